@@ -24,7 +24,7 @@ def identity(container):
 
 
 def main():
-    parser = argparse.ArgumentParser()
+    parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("mode", choices=["rootless", "plain", "remapped"])
     parser.add_argument("folder")
     parser.add_argument("verb", choices=["run"])
@@ -32,7 +32,7 @@ def main():
     parser.add_argument("--volume", required=True)
     parser.add_argument("--user", type=int, default=0)
     parser.add_argument("--group-add")
-    parser.add_argument("image")
+    parser.add_argument("image", choices=["IMAGE"])
     parser.add_argument("command", nargs="+")
     container = parser.parse_args()
 

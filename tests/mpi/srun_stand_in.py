@@ -8,7 +8,7 @@ import argparse
 import os
 from pathlib import Path
 
-parser = argparse.ArgumentParser()
+parser = argparse.ArgumentParser(allow_abbrev=False)
 parser.add_argument("folder", type=Path)
 parser.add_argument("nodes", type=int)
 parser.add_argument("tasks_per_node", type=int)

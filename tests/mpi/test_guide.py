@@ -33,12 +33,16 @@ def test_the_program_builds_and_runs(folder):
     (folder / "total.c").write_text(snippet("MPI_Init"))
     (folder / "client").symlink_to(ROOT / "client")
     (folder / "build").symlink_to(BUILD)
-    assert output(["sh", "-ec", snippet("mpicc")], cwd=folder) == "sum 9, argmax 5\n"
+    script = snippet("mpicc")
+    shown = script.rpartition("# ")[2]
+    assert output(["sh", "-ec", script], cwd=folder) == shown == "sum 9, argmax 5\n"
 
 
 def job_run(folder, daemon_options):
     job = snippet("#SBATCH")
-    request = dict(re.findall(r"^#SBATCH --([\w-]+)=(\w+)$", job, re.MULTILINE))
+    comments = re.findall(r"^#(?!!).*", job, re.MULTILINE)
+    request = dict(re.fullmatch(r"#SBATCH --([\w-]+)=(\d+)", line).groups() for line in comments)
+    assert request.keys() == {"nodes", "ntasks-per-node", "gpus-per-node"}
     shape = request["nodes"], request["ntasks-per-node"]
     path = stand_in_install(folder, "srun", "srun_stand_in.py", folder, *shape)
     script_write(
@@ -47,7 +51,9 @@ def job_run(folder, daemon_options):
         exec '{BUILD}/bin/gpuoffloadd' {daemon_options} "$@" """,
     )
     (folder / "solver").symlink_to(SOLVER)
-    return run(["bash", "-c", job], path, cwd=folder)
+    (folder / "job").write_text(job)
+    (folder / "job").chmod(0o755)
+    return run([folder / "job"], path, cwd=folder)
 
 
 def test_the_slurm_job_has_one_private_daemon_on_each_node(folder):
