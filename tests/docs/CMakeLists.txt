@@ -1,4 +1,5 @@
 add_pytest(docs_folders test_folders.py)
+add_pytest(docs_session test_session.py)
 
 # The manual's own compiler lines cannot link a library that was built with a sanitizer.
 if(GPUOFFLOAD_SANITIZE)
@@ -6,3 +7,4 @@ if(GPUOFFLOAD_SANITIZE)
 endif()
 
 add_pytest(docs_manual test_manual.py)
+add_pytest(docs_starting test_starting.py)

@@ -12,32 +12,13 @@ import re
 import shutil
 import subprocess
 import sys
-from typing import NamedTuple
 
 import numpy as np
 import pytest
-from harness import BUILD, PATIENCE_SECONDS, ROOT, SIMULATED_DRIVER
+from harness import BUILD, PATIENCE_SECONDS, ROOT
+from manual import BLOCKS, FENCE, MARKDOWN, block
 
-MARKDOWN = [
-    *sorted(ROOT.glob("*.md")),
-    ROOT / "examples/README.md",
-    *sorted(ROOT.glob("docs/*.md")),
-]
-FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 USER = pwd.getpwuid(os.geteuid()).pw_name
-
-
-class Block(NamedTuple):
-    page: str
-    language: str
-    text: str
-
-
-BLOCKS = [
-    Block(str(path.relative_to(ROOT)), *found)
-    for path in [*MARKDOWN, *sorted(ROOT.glob("man/*.scd"))]
-    for found in FENCE.findall(path.read_text())
-]
 
 # Each is run as written, and prints a line that matches.
 SCRIPTS = {
@@ -52,15 +33,16 @@ CONFIGURATIONS = [("docs/operations.md", "[quota]"), ("man/gpuoffload.conf.5.scd
 REDUCING = [("docs/command-line.md", "numpy.save"), ("docs/command-line.md", "--bins 2")]
 NAMING = ("docs/command-line.md", "put vectors")
 STATUS = ("docs/command-line.md", "$ gpuoffloadctl status")
-SIMULATING = ("docs/simulated-driver.md", "LD_LIBRARY_PATH")
+STATISTICS = ("docs/simulated-driver.md", "injected OOM")
 TUNING = ("docs/tuning.md", "gpuoffloadctl tune")
 TUNING_FILE = ("docs/tuning.md", "gpuoffload-tuning")
-HERE = [*SCRIPTS, *CONFIGURATIONS, *REDUCING, NAMING, STATUS, SIMULATING, TUNING, TUNING_FILE]
+HERE = [*SCRIPTS, *CONFIGURATIONS, *REDUCING, NAMING, STATUS, STATISTICS, TUNING, TUNING_FILE]
 
 # These suites take every block of a language from the page.
 WHOLE_LANGUAGES = {("docs/c-guide.md", "c"), ("docs/python.md", "python")}
 ELSEWHERE = {
     ("README.md", "int main"): "api/test_examples.py",
+    ("README.md", "scripts/demo"): "install/test_checkout.py",
     ("docs/clusters.md", "MPI_Init"): "mpi/test_guide.py",
     ("docs/clusters.md", "mpicc"): "mpi/test_guide.py",
     ("docs/clusters.md", "#SBATCH"): "mpi/test_guide.py",
@@ -72,24 +54,14 @@ ELSEWHERE = {
     ("docs/install.md", "find_package("): "install/test_prefix.py",
     ("docs/install.md", "CMAKE_PREFIX_PATH"): "install/test_prefix.py",
     ("docs/install.md", "FetchContent_Declare"): "install/test_fetch_content.py",
-    # These two suites take the same steps, but do not read them from the page.
-    ("docs/protocol.md", "hello {"): "service/test_protocol.py",
+    ("docs/gpu-check.md", "--pack"): "install/test_checkout.py",
+    ("docs/gpu-check.md", "gpu_benchmarks"): "install/test_checkout.py",
+    ("docs/operations.md", "systemctl"): "docs/test_starting.py",
+    ("docs/protocol.md", "hello {"): "docs/test_session.py",
     ("docs/python.md", "pip install"): "install/test_pip.py",
+    ("docs/simulated-driver.md", "LD_LIBRARY_PATH"): "install/test_checkout.py",
 }
-NOT_RUN = {
-    ("README.md", "scripts/demo"): "it installs packages and runs these tests; .ci/run runs both",
-    ("docs/architecture.md", "event loop"): "it is a diagram",
-    ("docs/gpu-check.md", "--pack"): "it needs a GPU; faults/test_gpu_check.py rehearses it",
-    ("docs/gpu-check.md", "gpu_benchmarks"): "it needs a GPU",
-    ("docs/operations.md", "systemctl"): "it needs root and a service manager",
-    ("docs/simulated-driver.md", "injected OOM"): "it is the outline of a file",
-}
-
-
-def block(page, words):
-    found = [one for one in BLOCKS if one.page == page and words in one.text]
-    assert len(found) == 1, f"{len(found)} blocks of {page} hold {words!r}"
-    return found[0]
+NOT_RUN = {("docs/architecture.md", "event loop"): "it is a diagram"}
 
 
 def session(name):
@@ -175,11 +147,19 @@ def test_status_has_the_columns_shown(shell):
     assert headings(shell(commands)) == headings(output) != []
 
 
-def test_simulating(shell):
-    """Only the middle line: the others build, and run suites of their own."""
-    if not (SIMULATED_DRIVER / "libcuda.so.1").exists():
-        pytest.skip("the CUDA back end or the simulated driver was not built")
-    assert "0* cuda" in shell(block(*SIMULATING).text.splitlines()[1])
+def test_the_statistics_shown_are_written(shell, start_daemon, tmp_path):
+    statistics, full = tmp_path / "statistics", tmp_path / "full"
+    settings = {"GPUOFFLOAD_SIM_STATS": str(statistics), "GPUOFFLOAD_SIM_OOM": str(full)}
+    daemon = start_daemon("cuda", env=settings)
+    np.save(tmp_path / "small.npy", np.ones(1024, np.float32))
+    np.save(tmp_path / "large.npy", np.ones(1 << 22, np.float32))
+    shell("gpuoffloadctl reduce sum small.npy", daemon)
+    full.touch()
+    shell("! gpuoffloadctl put large large.npy", daemon)
+    daemon.stop()
+    written = iter(statistics.read_text().splitlines())
+    for line in block(*STATISTICS).text.splitlines():
+        assert line in written
 
 
 def test_tuning_prints_the_table_shown_and_the_file_shown_is_read(shell, start_daemon, tmp_path):

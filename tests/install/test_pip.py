@@ -1,4 +1,4 @@
-"""Installs with pip outside the checkout, from a wheel and from a git URL, and runs the main job.
+"""Installs with pip outside the checkout, in each way that docs/python.md gives, and runs a job.
 
 Each install builds the project and fetches NumPy, so ctest does not run this file. $CMAKE_ARGS
 reaches CMake, as in CMAKE_ARGS=-DGPUOFFLOAD_CUDA_FATBIN=$PWD/build/cuda/kernels.fatbin.
@@ -13,8 +13,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from docs.manual import block
 from harness import ROOT
 
+INSTALL, RUN = block("docs/python.md", "pip install").text.splitlines()
 SCRIPT = """
 import gpuoffload
 with gpuoffload.connect() as gpu:
@@ -53,15 +55,28 @@ def repository(tmp_path_factory):
     return copy
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+def install_script(source, repository, wheels):
+    """The page's line, or that line with one of the other sources that its comment names."""
+    pattern = r"(.*) \S+ +# or (\S*URL), or a wheel from `(.*)`"
+    install, url, wheel = re.fullmatch(pattern, INSTALL).groups()
+    return {
+        "folder": INSTALL,
+        "wheel": f"PIP_WHEEL_DIR='{wheels}' {wheel}\n"
+        f"{install} '{wheels}'/gpuoffload-*-py3-none-linux_*.whl",
+        "git": f"{install} '{url.replace('URL', repository.as_uri())}'",
+    }[source]
+
+
+@pytest.fixture(scope="module", params=["folder", "wheel", "git"])
 def venv(request, repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     run(sys.executable, "-m", "venv", folder, cwd=folder)
-    pip, source = folder / "bin" / "pip", f"git+file://{repository}"
-    if request.param == "wheel":
-        run(pip, "wheel", "--no-deps", repository, cwd=folder)
-        (source,) = folder.glob("gpuoffload-*-py3-none-linux_*.whl")
-    run(pip, "install", source, cwd=folder)
+    script = install_script(request.param, repository, folder / "wheels")
+    cwd = folder
+    if request.param != "git":
+        # These two build the same folder, so the second reuses the objects of the first.
+        script, cwd = f"export SKBUILD_BUILD_DIR=build\n{script}", repository
+    run("bash", "-ec", script, cwd=cwd, path=f"{folder}/bin:{os.environ['PATH']}")
     return folder
 
 
@@ -71,7 +86,7 @@ def run_in(venv, *command, status=0):
 
 def test_the_main_job_runs(venv):
     (venv / "script.py").write_text(SCRIPT)
-    output = run_in(venv, "gpuoffloadd", "--", "python", "script.py")
+    output = run_in(venv, "/bin/sh", "-ec", RUN)
     assert output.split() == ["3.0", "0.00169", "3.0", str(12 * 768 + 4)]
 
 

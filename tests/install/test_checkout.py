@@ -1,0 +1,108 @@
+"""The manual's commands that build in a checkout, each run as written.
+
+They bring the build up to date, so they run after ctest and not beside its suites. Where they want
+a GPU they get the simulated driver.
+"""
+
+import os
+import re
+import shutil
+
+import numpy as np
+import pytest
+from docs.manual import block
+from harness import BUILD, ROOT, SIMULATED_DRIVER
+from mpi.cluster import script_write
+from outside import shell
+
+BENCHMARKS = "bench/gpu/gpu_benchmarks"
+TIMING = re.compile(r"\d *(ns|us|µs|ms|s|GB/s)\b")
+
+needs_cuda = pytest.mark.skipif(
+    not (SIMULATED_DRIVER / "libcuda.so.1").exists(), reason="there is no nvcc"
+)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A copy of the scripts beside the build, so that what they write stays out of the real one."""
+    folder = tmp_path / "checkout"
+    shutil.copytree(ROOT / "scripts", folder / "scripts")
+    (folder / "build").symlink_to(BUILD)
+    return folder
+
+
+@pytest.fixture
+def benchmarks():
+    if "CUDART-NOTFOUND" in (BUILD / "CMakeCache.txt").read_text():
+        pytest.skip("the toolkit has no libcudart_static.a for gpu_benchmarks")
+
+
+def suites_passed(output):
+    return re.findall(r"Test +#\d+: (\S+) \.* +Passed", output)
+
+
+def test_the_readme_s_first_commands(tmp_path):
+    """A wrapper holds ctest to one suite, and nothing can be installed."""
+    if (ROOT / "build").resolve() != BUILD:
+        pytest.skip("scripts/test builds only in build/")
+    script_write(tmp_path / "ctest", f"exec '{shutil.which('ctest')}' \"$@\" -R '^docs_folders$'")
+    for program in "apt-get", "sudo":
+        script_write(tmp_path / program, "exit 1")
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    np.save(tmp_path / "data.npy", [1, 7, 2])
+
+    demo, test = block("README.md", "scripts/demo").text.splitlines()
+    for argument, total in ("", "500000500000.0"), (f"'{tmp_path}/data.npy'", "10"):
+        output = shell(demo.replace("[FILE.npy]", argument), ROOT, PATH=path)
+        assert ["sum", total] in map(str.split, output.splitlines())
+    assert suites_passed(shell(test, ROOT, PATH=path)) == ["docs_folders"]
+
+
+@needs_cuda
+def test_simulating(checkout):
+    output = shell(block("docs/simulated-driver.md", "LD_LIBRARY_PATH").text, checkout)
+    assert re.search(r"^0\* +cuda .*Simulated GPU", output, re.M), output
+    checks = (ROOT / "tests/sim/checks").glob("*_test.c")
+    suites = [f"sim_{path.name.removesuffix('_test.c')}" for path in checks]
+    assert sorted(suites_passed(output)) == sorted(suites) != []
+
+
+def assert_rehearsed(report, printed):
+    assert report.read_text() == printed[printed.index("gpu-check, simulated: no GPU") :]
+    assert printed.endswith("\nresult:      passed, simulated\n")
+    assert not TIMING.search(report.read_text())
+    report.unlink()
+
+
+@needs_cuda
+def test_checking_a_gpu(checkout, benchmarks, tmp_path):
+    here, pack, there, rehearse = block("docs/gpu-check.md", "--pack").text.splitlines()
+    gpu = {"LD_LIBRARY_PATH": SIMULATED_DRIVER}
+    assert_rehearsed(checkout / here.split()[-1], shell(here, checkout, **gpu))
+
+    shell(pack, checkout)
+    (program,) = (path for path in checkout.iterdir() if path.is_file())
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    program.rename(elsewhere / program.name)
+    assert_rehearsed(elsewhere / "h100.txt", shell(there, elsewhere, **gpu))
+
+    assert_rehearsed(checkout / "gpu-check.txt", shell(rehearse, checkout))
+
+
+@needs_cuda
+def test_running_some_rows(checkout, benchmarks, tmp_path):
+    """CUB needs a real driver, so the program runs as built without it, and times nothing."""
+    build, run = block("docs/gpu-check.md", "gpu_benchmarks").text.splitlines()
+    (BUILD / BENCHMARKS).unlink(missing_ok=True)
+    shell(build, checkout)
+    rows = shell(f"build/{BENCHMARKS} --list", checkout).split()
+
+    stand_in = tmp_path / "build" / BENCHMARKS
+    stand_in.parent.mkdir(parents=True)
+    stand_in.symlink_to(BUILD / f"{BENCHMARKS}_rehearsal")
+    (tmp_path / "build/bin").symlink_to(BUILD / "bin")
+    output = shell(run, tmp_path, LD_LIBRARY_PATH=SIMULATED_DRIVER)
+    expected = [[row, "right", "answers"] for row in run.split() if row in rows]
+    assert [line.split() for line in output.splitlines()] == expected != []
