@@ -21,6 +21,7 @@ add_library(gpuoffload SHARED
     reduce.c
     report.c
     result.c
+    rings.c
     sized.c
     stream.c
     submission.c

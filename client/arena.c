@@ -27,19 +27,18 @@ static struct arena *arena_find(struct gpuoffload *gpu, uint64_t id)
 }
 
 /* A file that is too short, or could become so, would raise SIGBUS in the caller. */
-static int arena_map(struct arena *arena, int fd, uint64_t size, struct error *error)
+int sealed_file_map(int fd, uint64_t size, void **base, struct error *error)
 {
     struct stat file;
     int seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &file) < 0 ||
         (uint64_t)file.st_size < size)
         return error_set(error, -EPROTO,
-                         "the daemon's arena is not a sealed file of %" PRIu64 " bytes", size);
-    arena->size = (size_t)size;
-    arena->base = arena->size == size
-                      ? mmap(NULL, arena->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                      : MAP_FAILED;
-    if (arena->base == MAP_FAILED)
+                         "the daemon's memory is not a sealed file of %" PRIu64 " bytes", size);
+    *base = (size_t)size == size
+                ? mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                : MAP_FAILED;
+    if (*base == MAP_FAILED)
         return error_set(error, -ENOMEM, "cannot map %" PRIu64 " bytes of host memory: %s", size,
                          strerror(errno));
     return 0;
@@ -55,7 +54,8 @@ static int arena_add(struct gpuoffload *gpu, const WirePlacement *placement, str
         return error_set(error, -EMFILE,
                          "cannot receive host memory: this process has too many open files");
     struct arena *arena = calloc(1, sizeof *arena);
-    int status = arena ? arena_map(arena, fd, placement->arena_size, error)
+    void *base = NULL;
+    int status = arena ? sealed_file_map(fd, placement->arena_size, &base, error)
                        : error_set(error, -ENOMEM, "out of memory for a host buffer");
     close(fd);
     if (status < 0) {
@@ -63,6 +63,8 @@ static int arena_add(struct gpuoffload *gpu, const WirePlacement *placement, str
         return status;
     }
     arena->id = placement->arena;
+    arena->base = base;
+    arena->size = (size_t)placement->arena_size;
     list_append(&gpu->arenas, &arena->node);
     return 0;
 }

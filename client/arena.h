@@ -15,6 +15,9 @@ struct arena {
     size_t buffer_count;
 };
 
+/* Maps the start of a file from the daemon, shared and writable. */
+int sealed_file_map(int fd, uint64_t size, void **base, struct error *error);
+
 /*
  * Finds or maps the arena of a placement, checks that `size` bytes fit there, and counts one more
  * buffer in it. Returns 1 for a new arena, which has yet to be filled and pinned.

@@ -14,6 +14,7 @@
 #include "client/device.h"
 #include "client/dispatch.h"
 #include "client/operation.h"
+#include "client/rings.h"
 #include "client/stream.h"
 #include "client/wait.h"
 
@@ -28,6 +29,7 @@ static void connection_close_descriptors(struct gpuoffload *gpu)
 {
     doorbell_close(&gpu->doorbell);
     descriptor_queue_close(&gpu->descriptors);
+    rings_unmap(gpu);
     if (gpu->socket >= 0)
         close(gpu->socket);
     gpu->socket = -1;

@@ -51,6 +51,10 @@ struct gpuoffload {
     unsigned batch_depth;
     bool batch_must_not_wait;
 
+    /* rings.c */
+    struct ring_pair *rings; /* or NULL */
+    unsigned polls;          /* until it asks for them */
+
     /* wait.c */
     bool has_reader;
     unsigned sleepers; /* threads in poll() on the socket */

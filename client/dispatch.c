@@ -65,6 +65,8 @@ static int doorbell_open(struct gpuoffload *gpu)
     struct doorbell *doorbell = &gpu->doorbell;
     if (gpu->is_inherited)
         return report_error(&gpu->failure);
+    if (!gpu->has_reader) /* which would do this as it left */
+        link_leave_ring(gpu);
     struct epoll_event event = {.events = EPOLLIN};
     doorbell->eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (doorbell->eventfd >= 0)

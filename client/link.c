@@ -25,6 +25,8 @@ static void link_lose(struct gpuoffload *gpu, int status)
     struct error error;
     if (status == 0 || status == -EPIPE || status == -ECONNRESET)
         error_format(&error, -ECONNRESET, "the daemon went away: it closed the socket unannounced");
+    else if (status == -EPROTO)
+        frame_reader_explain(&gpu->reader, &error);
     else
         error_format(&error, status, "cannot use the daemon's socket: %s", strerror(-status));
     connection_fail(gpu, &error);
@@ -97,6 +99,25 @@ bool link_receive(struct gpuoffload *gpu)
     else if (size <= 0)
         link_lose(gpu, (int)size);
     return true;
+}
+
+bool link_poll(struct gpuoffload *gpu)
+{
+    if (gpu->failure.code)
+        return true;
+    bool has_news = !ring_is_silent(&gpu->reader.ring) && link_receive(gpu);
+    if (!gpu->failure.code)
+        ring_open(&gpu->reader.ring);
+    return has_news;
+}
+
+bool link_leave_ring(struct gpuoffload *gpu)
+{
+    bool had_input = false;
+    ring_close(&gpu->reader.ring);
+    while (!gpu->failure.code && ring_has_input(&gpu->reader.ring))
+        had_input = link_receive(gpu);
+    return had_input;
 }
 
 void link_catch_up(struct gpuoffload *gpu)

@@ -1,4 +1,4 @@
-/* The bytes on the socket, in both directions. Nothing here blocks. */
+/* The bytes on the socket and its rings, in both directions. Nothing here blocks. */
 #ifndef CLIENT_LINK_H
 #define CLIENT_LINK_H
 
@@ -18,6 +18,13 @@ void link_flush_if_due(struct gpuoffload *gpu);
  * there is none: it would sleep on for a reply that somebody else had taken.
  */
 bool link_receive(struct gpuoffload *gpu);
+
+/* The same, for a reader that polls. It opens the ring, and spares the socket if that is empty. */
+bool link_poll(struct gpuoffload *gpu);
+
+/* Closes the ring and handles what was in it; false if nothing was. Later replies will make the
+ * socket readable. The same threads may call it. */
+bool link_leave_ring(struct gpuoffload *gpu);
 
 /* Handles what has arrived, unless there is a reader to do so. */
 void link_catch_up(struct gpuoffload *gpu);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "client/link.h"
+#include "client/rings.h"
 
 struct waiter {
     struct list node;
@@ -39,8 +40,9 @@ static bool reader_spin(struct gpuoffload *gpu)
 {
     if (gpu->spinner.limit_ns == 0 || gpu->socket_is_full)
         return false;
+    rings_consider(gpu);
     spinner_start(&gpu->spinner);
-    while (!link_receive(gpu)) {
+    while (!link_poll(gpu)) {
         connection_unlock(gpu);
         bool is_worth_it = spinner_continue(&gpu->spinner);
         connection_lock(gpu);
@@ -51,10 +53,14 @@ static bool reader_spin(struct gpuoffload *gpu)
     return true;
 }
 
+/* The ring stays open for the next wait, unless somebody will be watching the socket alone. */
 static void wait_as_reader(struct gpuoffload *gpu, uint64_t deadline)
 {
     gpu->has_reader = true;
-    if (!reader_spin(gpu) && !gpu->failure.code) {
+    bool has_news = reader_spin(gpu);
+    if (!has_news || gpu->sleepers > 0 || gpu->doorbell.epoll >= 0)
+        has_news |= link_leave_ring(gpu);
+    if (!has_news && !gpu->failure.code) {
         socket_sleep(gpu, deadline);
         link_receive(gpu);
     }

@@ -37,6 +37,7 @@ add_library(daemon STATIC
     replay.c
     reply.c
     request.c
+    rings.c
     rows.c
     run.c
     screen.c

@@ -110,7 +110,7 @@ static bool descriptors_are_too_many(const struct user *user, uint64_t count)
            count - SPARE_DESCRIPTORS >= user->limits[QUOTA_CONNECTIONS];
 }
 
-static int arenas_check_descriptors(const struct user *user, struct error *error)
+int arenas_check_descriptors(const struct user *user, struct error *error)
 {
     if (descriptors_are_too_many(user, user->unpinned_arenas))
         return error_set(error, -EDQUOT, "user %s already has %" PRIu64 " arenas not yet pinned",

@@ -38,6 +38,9 @@ uint64_t arenas_reserved_bytes(void);
 /* How much more this user may pin, by their quota and by pinned_limit. */
 uint64_t arenas_room(const struct user *user);
 
+/* Fails if this user may not be sent another descriptor for now. */
+int arenas_check_descriptors(const struct user *user, struct error *error);
+
 /* Counts pinned memory that is in no client's pool against both, and stops counting it. */
 int arenas_charge(struct charge *charge, struct user *user, uint64_t size, struct error *error);
 void arenas_discharge(struct charge *charge);

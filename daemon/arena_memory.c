@@ -46,7 +46,7 @@ static int arena_memory_seal(struct arena_memory *memory, struct error *error)
     return 0;
 }
 
-int arena_memory_pin(struct arena_memory *memory, struct error *error)
+int arena_memory_map(struct arena_memory *memory, struct error *error)
 {
     void *mapping = mmap(NULL, memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
     if (mapping == MAP_FAILED)
@@ -59,10 +59,17 @@ int arena_memory_pin(struct arena_memory *memory, struct error *error)
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     for (uint64_t offset = 0; offset < memory->size; offset += page)
         (void)*(volatile char *)(memory->mapping + offset);
-    status = devices_pin(mapping, memory->size, memory->addresses, error);
-    memory->is_pinned = status == 0;
     close(memory->fd);
     memory->fd = -1;
+    return 0;
+}
+
+int arena_memory_pin(struct arena_memory *memory, struct error *error)
+{
+    int status = arena_memory_map(memory, error);
+    if (status == 0)
+        status = devices_pin(memory->mapping, memory->size, memory->addresses, error);
+    memory->is_pinned = status == 0;
     return status;
 }
 

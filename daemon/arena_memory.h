@@ -9,7 +9,7 @@
 #include "daemon/device.h"
 
 struct arena_memory {
-    int fd; /* -1 once it has been pinned */
+    int fd; /* -1 once it has been mapped */
     uint64_t size;
     char *mapping;
     bool is_pinned;
@@ -21,7 +21,8 @@ struct arena_memory {
 /* Quick enough for the loop. */
 int arena_memory_create(struct arena_memory *memory, uint64_t size, struct error *error);
 
-/* These are for a worker. The second undoes as much as was done. */
+/* These are for a worker. Pinning maps it first, and destroying undoes as much as was done. */
+int arena_memory_map(struct arena_memory *memory, struct error *error);
 int arena_memory_pin(struct arena_memory *memory, struct error *error);
 int arena_memory_destroy(struct arena_memory *memory, struct error *error);
 

@@ -17,6 +17,7 @@ struct client {
     size_t references; /* its connection, objects and pending requests */
     uint64_t id;
     struct connection connection;
+    struct rings *rings; /* or NULL */
 
     struct user *user;
     pid_t pid;

@@ -7,12 +7,16 @@
 #include "daemon/client.h"
 #include "daemon/closer.h"
 #include "daemon/request.h"
+#include "daemon/rings.h"
 
 #define BACKLOG_BYTES (256u << 10)
 #define HANGUP_CHECK_NS (250 * NS_PER_MS)
 
 /* A buffer up to this size is part of what a connection costs. */
 #define UNCHARGED_BUFFER (64u << 10)
+
+/* A polling client can handle this many replies while we work on the rest of its batch. */
+#define EARLY_REPLIES 8
 
 static bool connection_may_read(const struct client *client)
 {
@@ -71,6 +75,7 @@ static bool connection_update_watches(struct client *client)
         return false;
     if (!connection_may_read(client)) {
         watch_stop(&connection->readable);
+        rings_unwatch(client);
         /* A wait for room to write ends at a hang-up too. */
         if (!watch_is_started(&connection->writable) && !watch_is_started(&connection->paused))
             watch_start_timer(&connection->paused, HANGUP_CHECK_NS);
@@ -83,12 +88,13 @@ static bool connection_update_watches(struct client *client)
     return watch_start(&connection->readable);
 }
 
-static bool connection_is_quiet(const struct client *client)
+static bool connection_is_quiet(struct client *client)
 {
-    const struct connection *connection = &client->connection;
+    struct connection *connection = &client->connection;
     return client->pending_count == 0 && frame_writer_pending(&connection->writer) == 0 &&
            watch_is_started(&connection->readable) &&
-           list_is_empty(&connection->readable.call.link) && !socket_has_input(connection->fd);
+           list_is_empty(&connection->readable.call.link) &&
+           !ring_has_input(&connection->reader.ring) && !socket_has_input(connection->fd);
 }
 
 /* Sends what is queued, and decides what the connection waits for next. It may close the client. */
@@ -128,25 +134,9 @@ static ssize_t connection_receive(struct client *client)
                      "it sent descriptors, and no request takes any");
     else if (size == -ENOMEM)
         error_no_memory(&connection->farewell);
-    return size == -ENOMEM ? 1 : size;
-}
-
-static bool connection_try_receive(struct watch *watch)
-{
-    struct client *client = container_of(watch, struct client, connection.readable);
-    ssize_t size = connection_receive(client);
-    client->connection.has_received = size > 0;
-    return size != -EAGAIN;
-}
-
-/* A client that is served twice running, and waits for nothing, probably speaks next too. */
-static void connection_predict(struct client *client)
-{
-    static uint64_t previous;
-    struct watch *readable = &client->connection.readable;
-    bool is_likely = client->id == previous && client->pending_count == 0;
-    previous = client->id;
-    loop_expect(is_likely ? readable : NULL, connection_try_receive);
+    else if (size == -EPROTO)
+        frame_reader_explain(&connection->reader, &connection->farewell);
+    return size == -ENOMEM || size == -EPROTO ? 1 : size;
 }
 
 /* Returns false if there was no whole request. */
@@ -173,8 +163,7 @@ static void connection_serve(struct call *call)
 {
     struct client *client = container_of(call, struct client, connection.readable.call);
     uint64_t now = clock_now_ns(), deadline = now + CONNECTION_TURN_NS;
-    bool received = client->connection.has_received;
-    client->connection.has_received = false;
+    bool received = false;
     for (unsigned served = 0;;) {
         if (!connection_may_read(client) || served == CONNECTION_TURN_REQUESTS ||
             (served > 0 && now > deadline)) {
@@ -182,7 +171,8 @@ static void connection_serve(struct call *call)
             break;
         }
         if (connection_serve_one(client, now)) {
-            served++;
+            if (++served % EARLY_REPLIES == 0 && client->connection.passing_fd < 0)
+                frame_writer_offer(&client->connection.writer);
             now = loop_clock_after(now);
         } else if (received) {
             break;
@@ -195,7 +185,7 @@ static void connection_serve(struct call *call)
             received = true;
         }
     }
-    connection_predict(client); /* settling withdraws this if it stops reading */
+    rings_watch(client); /* ahead of the replies; settling withdraws this if it stops reading */
     connection_settle(client);
 }
 
@@ -255,6 +245,7 @@ void connection_close(struct client *client, const struct error *reason)
     watch_stop(&connection->paused);
     call_cancel(&connection->settle);
     call_cancel(&connection->admission);
+    rings_release(client);
     frame_reader_destroy(&connection->reader);
     frame_writer_destroy(&connection->writer);
     charge_release(&connection->buffer_charge);

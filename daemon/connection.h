@@ -30,7 +30,6 @@ struct connection {
     struct watch paused; /* a timer, while nothing else would notice a hang-up */
     struct call settle;
     struct call admission; /* while its next request waits for its user's budget */
-    bool has_received;     /* since it was last served */
     struct charge socket_charge, buffer_charge;
     struct error farewell; /* once it has a code, the client is about to be closed */
 };

@@ -11,16 +11,12 @@
 
 #define UNARMED_RETRY_US 2000
 
-/* Between two looks at all the descriptors. Together they take a few microseconds. */
-#define EXPECTED_TRIES 8
-
 static struct {
     struct event_base *base;
     struct list soon, later;
     struct list unarmed; /* timers to offer to libevent again */
     struct spinner spinner;
-    struct watch *expected;
-    bool (*try_expected)(struct watch *watch);
+    bool (*look)(bool is_last);
     uint64_t turn, clock_ns;
     bool fired;
 } loop;
@@ -96,11 +92,16 @@ void loop_close(void)
     event_base_free(loop.base);
 }
 
+static bool loop_look(bool is_last)
+{
+    return loop.look && loop.look(is_last);
+}
+
 static bool loop_poll(void)
 {
     loop.fired = false;
     event_base_loop(loop.base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-    return loop.fired;
+    return loop_look(false) || loop.fired;
 }
 
 static struct timeval delay_convert(uint64_t delay_ns)
@@ -122,17 +123,6 @@ static void timers_retry(void)
     }
 }
 
-static bool loop_try_expected(void)
-{
-    for (int tries = 0; loop.expected && tries < EXPECTED_TRIES; tries++) {
-        if (loop.try_expected(loop.expected)) {
-            loop_soon(&loop.expected->call);
-            return true;
-        }
-    }
-    return false;
-}
-
 static void loop_wait(void)
 {
     if (!list_is_empty(&loop.unarmed)) {
@@ -142,12 +132,13 @@ static void loop_wait(void)
     }
     spinner_start(&loop.spinner);
     while (spinner_continue(&loop.spinner)) {
-        if (loop_poll() || loop_try_expected()) {
+        if (loop_poll()) {
             spinner_succeed(&loop.spinner);
             return;
         }
     }
-    event_base_loop(loop.base, EVLOOP_ONCE);
+    if (!loop_look(true))
+        event_base_loop(loop.base, EVLOOP_ONCE);
 }
 
 void loop_run(bool (*is_finished)(void))
@@ -168,10 +159,9 @@ void loop_set_polling(uint64_t poll_ns)
     loop.spinner.limit_ns = poll_ns;
 }
 
-void loop_expect(struct watch *watch, bool (*try)(struct watch *watch))
+void loop_set_lookout(bool (*look)(bool is_last))
 {
-    loop.expected = watch;
-    loop.try_expected = try;
+    loop.look = look;
 }
 
 uint64_t loop_clock_read(void)
@@ -257,8 +247,6 @@ bool watch_is_started(const struct watch *watch)
 
 void watch_stop(struct watch *watch)
 {
-    if (loop.expected == watch)
-        loop.expected = NULL;
     if (watch_is_started(watch))
         event_del(&watch->event);
     list_remove(&watch->unarmed_link);

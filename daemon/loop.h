@@ -36,10 +36,10 @@ void loop_run(bool (*is_finished)(void));
 void loop_set_polling(uint64_t poll_ns);
 
 /*
- * Names the started watch that is likely to fire next, or NULL. While the loop polls, it also calls
- * `try`, which is quicker than asking libevent, and takes true to mean that the watch has fired.
+ * For input that no descriptor tells of. The loop calls `look` whenever it polls, and with
+ * `is_last` before it sleeps. It returns whether it has made any call due.
  */
-void loop_expect(struct watch *watch, bool (*try)(struct watch *watch));
+void loop_set_lookout(bool (*look)(bool is_last));
 
 /* Reading the clock is a share of a small operation, so the second gives the first's latest
  * reading if that is later than `earlier_ns`. */

@@ -8,6 +8,7 @@
 #include "daemon/name_open.h"
 #include "daemon/plan.h"
 #include "daemon/publication.h"
+#include "daemon/rings.h"
 #include "daemon/screen.h"
 #include "daemon/status.h"
 #include "daemon/tuner.h"
@@ -51,6 +52,8 @@ static const struct route {
     [KIND(EVICT)] = {.handle = client_handle_evict},
     [KIND(TUNE)] = {.handle = tuner_handle_tune},
     [KIND(TUNE_PROGRESS)] = {.handle = tuner_handle_progress},
+    [KIND(NEW_RINGS)] = {.handle = rings_handle_new},
+    [KIND(START_RINGS)] = {.handle = rings_handle_start},
 };
 
 static int request_check(const struct client *client, const WireRequest *request,

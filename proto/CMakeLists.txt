@@ -13,6 +13,7 @@ add_library(gpuoffload_proto STATIC
     field.c
     frame_reader.c
     frame_writer.c
+    ring.c
     shortcut.c
     wire.c
     ${generated}.c

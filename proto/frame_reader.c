@@ -104,14 +104,9 @@ static void descriptors_collect(struct frame_descriptors *descriptors, struct ms
     }
 }
 
-ssize_t frame_reader_receive(struct frame_reader *reader, int fd,
-                             struct frame_descriptors *descriptors)
+static ssize_t reader_read_socket(struct frame_reader *reader, int fd,
+                                  struct frame_descriptors *descriptors)
 {
-    descriptors->count = 0;
-    descriptors->truncated = false;
-    int status = reader_make_room(reader);
-    if (status < 0)
-        return status;
     _Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof descriptors->fds)];
     struct iovec room = {reader->data + reader->end, reader->capacity - reader->end};
     struct msghdr header = {.msg_iov = &room,
@@ -122,8 +117,33 @@ ssize_t frame_reader_receive(struct frame_reader *reader, int fd,
     if (size < 0)
         return errno == EINTR ? -EAGAIN : -errno;
     descriptors_collect(descriptors, &header);
-    reader->end += (size_t)size;
+    reader->ring.position += (size_t)size;
     return size;
+}
+
+ssize_t frame_reader_receive(struct frame_reader *reader, int fd,
+                             struct frame_descriptors *descriptors)
+{
+    descriptors->count = 0;
+    descriptors->truncated = false;
+    int status = reader_make_room(reader);
+    if (status < 0)
+        return status;
+    if (!ring_has_input(&reader->ring))
+        ring_close(&reader->ring);
+    ssize_t size =
+        ring_take(&reader->ring, reader->data + reader->end, reader->capacity - reader->end);
+    if (size == 0)
+        size = reader_read_socket(reader, fd, descriptors);
+    if (size > 0)
+        reader->end += (size_t)size;
+    return size;
+}
+
+int frame_reader_explain(const struct frame_reader *reader, struct error *error)
+{
+    return error_set(error, -EPROTO, "a ring claims %" PRIu64 " bytes, and can hold only %d",
+                     reader->ring.end - reader->ring.position, RING_CAPACITY);
 }
 
 static bool reader_take_field(struct frame_reader *reader, uint64_t *tag, struct cursor *payload)
@@ -217,5 +237,5 @@ int frame_reader_next(struct frame_reader *reader, const ProtobufCMessageDescrip
 void frame_reader_destroy(struct frame_reader *reader)
 {
     free(reader->data);
-    *reader = (struct frame_reader){.max_frame = reader->max_frame};
+    *reader = (struct frame_reader){.max_frame = reader->max_frame, .ring = reader->ring};
 }

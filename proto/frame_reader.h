@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "proto/field.h"
+#include "proto/ring.h"
 #include "proto/shortcut.h"
 
 /* The most descriptors that the kernel delivers at once (SCM_MAX_FD). */
@@ -24,6 +25,7 @@ struct frame_reader {
     uint32_t taken;      /* the size of the latest message, with its tag and length */
     uint8_t *data;
     size_t capacity, start, end;
+    struct ring_receiver ring;
 };
 
 struct frame_descriptors {
@@ -46,10 +48,14 @@ struct frame_scratch {
 /*
  * Reads once without blocking. Returns the number of bytes, 0 at the end, or a negative errno
  * value such as -EAGAIN. The caller owns whatever is in `descriptors`, in every case. Call it
- * only when frame_reader_next() has returned 0.
+ * only when frame_reader_next() has returned 0. It takes from the ring if that has bytes, and
+ * otherwise closes the ring and reads the socket.
  */
 ssize_t frame_reader_receive(struct frame_reader *reader, int fd,
                              struct frame_descriptors *descriptors);
+
+/* Says why frame_reader_receive() gave -EPROTO, and returns that. */
+int frame_reader_explain(const struct frame_reader *reader, struct error *error);
 
 /*
  * Returns 1 with the next message, valid until `scratch` is next used, or 0 if more bytes are

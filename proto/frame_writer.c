@@ -72,14 +72,25 @@ static int writer_send(struct frame_writer *writer, int fd, size_t size, void *c
     ssize_t sent = sendmsg(fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0)
         return errno == EINTR ? -EAGAIN : -errno;
+    ring_bypass(&writer->ring, (size_t)sent);
     writer->start += (size_t)sent;
     if (writer->start > writer->frame)
         writer->frame_is_open = false; /* its header has gone out */
     return (size_t)sent == size ? 0 : -EAGAIN;
 }
 
+void frame_writer_offer(struct frame_writer *writer)
+{
+    size_t pending = frame_writer_pending(writer);
+    if (pending > 0 && ring_put(&writer->ring, writer->data + writer->start, pending)) {
+        writer->start = writer->end = 0;
+        writer->frame_is_open = false;
+    }
+}
+
 int frame_writer_flush(struct frame_writer *writer, int fd)
 {
+    frame_writer_offer(writer);
     size_t pending = frame_writer_pending(writer);
     int status = pending > 0 ? writer_send(writer, fd, pending, NULL, 0) : 0;
     if (status < 0)
@@ -114,5 +125,5 @@ void frame_writer_retract(struct frame_writer *writer)
 void frame_writer_destroy(struct frame_writer *writer)
 {
     free(writer->data);
-    *writer = (struct frame_writer){.max_frame = writer->max_frame};
+    *writer = (struct frame_writer){.max_frame = writer->max_frame, .ring = writer->ring};
 }

@@ -8,6 +8,8 @@
 #include <protobuf-c/protobuf-c.h>
 #include <stdbool.h>
 
+#include "proto/ring.h"
+
 /* Zero it and set `max_frame` to start. */
 struct frame_writer {
     uint32_t max_frame;
@@ -15,10 +17,14 @@ struct frame_writer {
     size_t frame; /* where the open frame's header is */
     uint8_t *data;
     size_t capacity, start, end;
+    struct ring_sender ring;
 };
 
 /* Returns 0, -ENOMEM, or -EMSGSIZE for a message that no frame could hold. */
 int frame_writer_append(struct frame_writer *writer, const ProtobufCMessage *message);
+
+/* Sends everything if the ring will take it, and otherwise nothing. */
+void frame_writer_offer(struct frame_writer *writer);
 
 /*
  * Sends what it can. Returns 0 once nothing is left, -EAGAIN if the socket is full, or another

@@ -68,7 +68,8 @@ const char *gpuoffload_version(void);
 /* ---- Connections and devices ---- */
 
 enum gpuoffload_connect_flag {
-    /* Waits sleep at once instead of first polling for some microseconds. */
+    /* Waits sleep at once instead of first polling for some microseconds. Requests and replies then
+     * all go through the socket, and never through shared memory. */
     GPUOFFLOAD_CONNECT_NO_POLLING = 1 << 0,
 };
 

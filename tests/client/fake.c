@@ -82,7 +82,11 @@ static const WireRequest *fake_next(struct fake *fake, int timeout_ms)
         require(status >= 0);
         if (status == 1) {
             fake->frame_count += fake->reader.frame_left == 0;
-            return (const WireRequest *)message;
+            const WireRequest *request = (const WireRequest *)message;
+            if (fake->knows_rings || request->kind_case != WIRE(REQUEST__KIND_NEW_RINGS))
+                return request;
+            fake_answer(fake, request->id, -EOPNOTSUPP, "");
+            continue;
         }
         if (!fd_is_readable(fake->socket, timeout_ms))
             return NULL;

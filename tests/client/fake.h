@@ -27,6 +27,7 @@ struct fake {
     struct frame_writer writer;
     struct frame_scratch scratch;
     size_t frame_count; /* whole frames taken */
+    bool knows_rings;   /* otherwise it refuses them unseen, whenever the library asks */
 
     struct errand player;
     struct cue cues[2];

@@ -145,6 +145,8 @@ def work(client):
     for part in reductions, slices, events, plans, failures, names:
         part(client, stream, device, host)
     assert client.call(least_loaded={}).number == 0
+    if not client.rings:
+        client.start_rings()
     client.release(device)
     client.release(host)
 

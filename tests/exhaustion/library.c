@@ -8,6 +8,9 @@
 
 #define EVENT_COUNT 400
 
+/* Enough waits for the library to have set up its rings. */
+#define BUSY_ROUNDS 50
+
 static void small_operations(struct session *session, int rounds)
 {
     struct tally tally = {0};
@@ -27,7 +30,7 @@ static void small_operations(struct session *session, int rounds)
 static void a_steady_state_allocates_nothing(void **state)
 {
     int64_t cold = allocations->calls;
-    small_operations(*state, 10);
+    small_operations(*state, BUSY_ROUNDS);
     int64_t warm = allocations->calls;
     assert_true(warm > cold);
     small_operations(*state, 500);
@@ -93,6 +96,29 @@ static void any_allocation_may_fail_alone_or_with_all_that_follow(void **state)
     assert_int_equal(descriptors_count(), descriptors);
 }
 
+/* Once one sum has been made, only the asking for rings allocates. */
+static void no_sum_fails_for_want_of_rings(void **state)
+{
+    const struct session *session = *state;
+    for (int64_t victim = 0;; victim++) {
+        struct session own = {0};
+        assert_ok(session_connect(&own, session->daemon.socket));
+        assert_int_equal(session_sum(&own, RAMP_LENGTH), RAMP_SUM);
+        int64_t refused = allocations->failures;
+        int right = 0;
+        allocations_fail(victim, 1);
+        for (int round = 0; round < BUSY_ROUNDS; round++)
+            right += session_sum(&own, RAMP_LENGTH) == RAMP_SUM;
+        allocations_fail(0, 0);
+        assert_int_equal(right, BUSY_ROUNDS);
+        session_disconnect(&own);
+        if (allocations->failures == refused) {
+            assert_true(victim > 0);
+            return;
+        }
+    }
+}
+
 static void releases_survive_a_lack_of_memory(void **state)
 {
     struct fake *fake = *state;
@@ -127,6 +153,7 @@ int main(void)
         session_test(a_steady_state_allocates_nothing),
         session_test(a_million_operations_stay_bounded),
         session_test(any_allocation_may_fail_alone_or_with_all_that_follow),
+        session_test(no_sum_fails_for_want_of_rings),
         fake_test(releases_survive_a_lack_of_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

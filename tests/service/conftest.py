@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("service", "wire")
+pytest.register_assert_rewrite("ring_client", "service", "wire")
 
 from service import Service  # noqa: E402
 

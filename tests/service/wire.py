@@ -37,6 +37,7 @@ def schema_load():
 pb = schema_load()
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+RINGS_SIZE = 16 * KIB
 
 
 class User(NamedTuple):
@@ -120,7 +121,7 @@ class Client:
         self.replies, self.notices = {}, []
         self.descriptors = collections.deque()
         self.arenas, self.placements = {}, {}
-        self.child = self.lifeline = self.default_stream = None
+        self.child = self.lifeline = self.default_stream = self.rings = None
         try:
             self.connect(str(path), user, forked)
             if hello:
@@ -274,6 +275,21 @@ class Client:
         if placement.arena_size:
             self.call(pin_arena={"handle": self.map(placement)})
         return handle
+
+    def new_rings(self):
+        """Returns their memory, untouched."""
+        self.call(new_rings={})
+        descriptor = self.descriptors.popleft()
+        memory = mmap.mmap(descriptor, RINGS_SIZE)
+        os.close(descriptor)
+        return memory
+
+    def start_rings(self):
+        """This client goes on using the socket alone, as any may."""
+        memory = self.new_rings()
+        memory[:] = bytes(RINGS_SIZE)
+        self.call(start_rings={})
+        self.rings = memory
 
     def memory(self, handle):
         placement, size = self.placements[handle]
