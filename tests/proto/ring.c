@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "proto/frame_reader.h"
@@ -17,6 +18,7 @@ struct conduit {
     struct frame_writer writer;
     struct frame_reader reader;
     struct frame_scratch scratch;
+    struct random *meddler; /* lets the sender act just before the socket is read */
     uint64_t written, read, by_ring, by_socket;
 };
 
@@ -66,18 +68,25 @@ static bool sender_step(struct random *random)
     return status == 0 || status == -EAGAIN;
 }
 
+ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+    for (int step = 0; conduit.meddler && step < 2; step++)
+        assert_true(sender_step(conduit.meddler));
+    return syscall(SYS_recvmsg, fd, message, flags);
+}
+
 static bool sender_is_done(void)
 {
     return conduit.written == MESSAGES && frame_writer_pending(&conduit.writer) == 0;
 }
 
-/* It believes a ring that says there is nothing, so a wrong word from it would never end. */
-static void receiver_step(struct random *random)
+/* A trusting receiver would never end if the ring were wrongly silent. */
+static void receiver_step(struct random *random, bool is_trusting)
 {
     struct frame_descriptors descriptors;
     ProtobufCMessage *message;
     struct error error;
-    if (!ring_is_silent(&conduit.reader.ring)) {
+    if (!is_trusting || !ring_is_silent(&conduit.reader.ring)) {
         ssize_t size = frame_reader_receive(&conduit.reader, conduit.ends[1], &descriptors);
         assert_true(size > 0 || size == -EAGAIN);
     }
@@ -96,13 +105,14 @@ static void receiver_step(struct random *random)
 static void any_interleaving_keeps_the_order(void **state)
 {
     (void)state;
-    struct random random = {1};
+    static struct random random = {1};
+    conduit.meddler = &random;
     for (int steps = 0; conduit.read < MESSAGES; steps++) {
         assert_true(steps < 20 * MESSAGES);
         if (random_one_in(&random, 3))
             assert_true(sender_step(&random));
         else
-            receiver_step(&random);
+            receiver_step(&random, sender_is_done() || random_one_in(&random, 2));
     }
     assert_true(conduit.by_ring > 1000 * RING_CAPACITY && conduit.by_socket > 1000 * RING_CAPACITY);
 }
@@ -122,7 +132,7 @@ static void two_threads_keep_the_order(void **state)
     struct random random = {3};
     assert_int_equal(pthread_create(&sender, NULL, sender_run, NULL), 0);
     while (conduit.read < MESSAGES) {
-        receiver_step(&random);
+        receiver_step(&random, true);
         if (ring_is_silent(&conduit.reader.ring))
             sched_yield();
     }

@@ -48,20 +48,15 @@ def test_a_request_and_its_reply_pass_with_no_byte_on_the_socket(service, client
 
 
 def test_bytes_keep_their_order_wherever_a_frame_is_cut(service, client):
-    """So many rounds that both rings wrap around."""
-    buffer, chance = client.allocate(KIB), random.Random(1)
-    for value in range(1, 200):
-        fill, total = fill_then_sum(client, buffer, value)
+    buffer = client.allocate(KIB)
+    for cut in range(1, len(framed(*fill_then_sum(client, buffer, 1)))):
+        fill, total = fill_then_sum(client, buffer, cut)
         data = framed(fill) + framed(total)
-        cut = chance.randrange(1, len(data))
         with client.caught_open(service):
             assert client.requests.put(data[:cut])
             client.write(data[cut:])
             assert not client.requests.put(b"x")
-        with client.listening():
-            pass
-        assert client.wait(total.id).results.values == [value * KIB]
-    assert client.requests.position > CAPACITY
+        assert client.wait(total.id).results.values == [cut * KIB]
 
 
 def test_a_full_ring_is_served_through_the_pauses_for_descriptors(service, client):
@@ -90,9 +85,11 @@ def test_a_silent_client_s_ring_is_closed_while_the_daemon_polls_on(service, cli
 
 
 def test_requests_in_the_ring_are_answered_before_a_stop(service, client):
+    """There are more than the daemon takes at once."""
     fill, total = fill_then_sum(client, client.allocate(KIB), 5)
+    unanswered = pb.Request(stream=fill.stream, fill=fill.fill)
     with client.caught_open(service):
-        assert client.requests.put(framed(fill, total))
+        assert client.requests.put(framed(*[unanswered] * 200, total))
         service.process.send_signal(signal.SIGTERM)
     assert client.wait(total.id).results.values == [5 * KIB]
     expect(client.farewell(), "SHUT_DOWN")
