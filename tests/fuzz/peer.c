@@ -51,16 +51,24 @@ void peer_close(struct peer *peer)
     peer->fd = -1;
     frame_reader_destroy(&peer->reader);
     peer_unmap(peer);
+    if (peer->rings)
+        munmap(peer->rings, sizeof *peer->rings);
     for (size_t i = 0; i < peer->passed_count; i++)
         close(peer->passed_fds[i]);
+}
+
+static int peer_take_descriptor(struct peer *peer)
+{
+    require_that(peer->passed_count > 0, "a descriptor with new shared memory");
+    int fd = peer->passed_fds[0];
+    memmove(peer->passed_fds, peer->passed_fds + 1, --peer->passed_count * sizeof fd);
+    return fd;
 }
 
 /* Populating a shared mapping fills its file. */
 static void peer_map(struct peer *peer, const WirePlacement *placement)
 {
-    require_that(peer->passed_count > 0, "a descriptor with a new arena");
-    int fd = peer->passed_fds[0];
-    memmove(peer->passed_fds, peer->passed_fds + 1, --peer->passed_count * sizeof fd);
+    int fd = peer_take_descriptor(peer);
     peer_unmap(peer);
     peer->latest_arena = placement->arena;
     peer->memory_size = placement->arena_size;
@@ -93,13 +101,17 @@ static void peer_take_replies(struct peer *peer)
 static void peer_read(struct peer *peer)
 {
     while (peer->fd >= 0) {
+        if (peer->ledger.is_partial && peer->passed_count == COUNT_OF(peer->passed_fds))
+            close(peer_take_descriptor(peer)); /* raw bytes may ask for rings many times */
         struct frame_descriptors passed;
         ssize_t size = frame_reader_receive(&peer->reader, peer->fd, &passed);
         require(peer->passed_count + passed.count <= COUNT_OF(peer->passed_fds));
         for (size_t i = 0; i < passed.count; i++)
             peer->passed_fds[peer->passed_count++] = passed.fds[i];
-        if (size == -EAGAIN)
+        if (size == -EAGAIN) {
+            ring_open(&peer->reader.ring);
             return;
+        }
         peer_take_replies(peer);
         if (size <= 0) {
             require_that(peer->was_dismissed || peer->ledger.is_partial, "a reason for closing");
@@ -147,6 +159,9 @@ WireRequest *peer_request(struct peer *peer, unsigned kind)
 /* Inputs are too short to fill a socket, as long as the daemon gets its turns. */
 void peer_write(struct peer *peer, const void *bytes, size_t size)
 {
+    if (peer->fd < 0 || ring_put(&peer->sender, bytes, size))
+        return;
+    ring_bypass(&peer->sender, size);
     for (int tries = 0;
          peer->fd >= 0 && send(peer->fd, bytes, size, MSG_NOSIGNAL) < 0 && errno == EAGAIN;
          tries++) {
@@ -194,9 +209,26 @@ static void peer_greet(struct peer *peer)
     }
 }
 
+static void peer_start_rings(struct peer *peer)
+{
+    peer_send(peer, peer_request(peer, KIND(NEW_RINGS)));
+    peers_wait();
+    if (peer->fd < 0 || peer->passed_count == 0)
+        return;
+    int fd = peer_take_descriptor(peer);
+    peer->rings =
+        mmap(NULL, sizeof *peer->rings, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+    require(peer->rings != MAP_FAILED && close(fd) == 0);
+    peer->reader.ring.ring = &peer->rings->replies;
+    ring_join(&peer->sender, &peer->rings->requests);
+    peer_send(peer, peer_request(peer, KIND(START_RINGS)));
+}
+
 void peer_furnish(struct peer *peer)
 {
     peer_greet(peer);
+    if ((peer - peers) % 2 == 0)
+        peer_start_rings(peer);
     WireRequest *request = peer_request(peer, KIND(NEW_EVENT));
     request->new_event->handle = HANDLE_EVENT;
     peer_send(peer, request);

@@ -26,6 +26,8 @@ struct peer {
     struct frame_reader reader;
     int passed_fds[8]; /* of new arenas, ahead of their replies */
     size_t passed_count;
+    struct ring_sender sender;
+    struct ring_pair *rings; /* or NULL */
     uint64_t latest_arena;
     uint8_t *memory; /* that arena's, which the first buffer in it begins */
     size_t memory_size;
@@ -38,8 +40,9 @@ struct peer *peer_connect(uint32_t number);
 /* The connected peer with that number, or NULL. */
 struct peer *peer_find(uint32_t number);
 
-/* Says hello, and makes two device buffers, a host buffer, two streams and an event. The first
- * time, a bystander of the same user then takes the memory next to those. */
+/* Says hello, and makes two device buffers, a host buffer, two streams and an event. Even
+ * numbers also take to rings. The first time, a bystander of the same user then takes the memory
+ * next to those. */
 void peer_furnish(struct peer *peer);
 
 /* A request with the peer's next id, and in it an empty message of this kind. */
