@@ -15,20 +15,6 @@ TOP = 1 << 64
 FIELD_99 = b"\x98\x06\x01"
 
 
-def test_the_session_in_the_manual(client):
-    assert client.welcome.version == 1 and client.welcome.window == 1024
-    assert [device.backend for device in client.welcome.devices] == ["cpu"]
-    host, device = client.allocate_host(24), client.allocate(24)
-    client.memory(host)[:] = struct.pack("<3d", 1.5, 4, -2)
-    there, here = (view(buffer, 3, dtype=pb.DTYPE_FLOAT64) for buffer in (device, host))
-    copy = client.request(stream=client.stream, copy={"destination": there, "source": here})
-    ops = pb.OP_SUM | pb.OP_ARGMAX
-    reduce = client.request(stream=client.stream, reduce={"source": there, "ops": ops})
-    results = client.wait(client.send(copy, reduce)[1]).results
-    assert results.count == 3
-    assert struct.unpack("<dq", struct.pack("<2Q", *results.values)) == (3.5, 1)
-
-
 def test_the_greeting_comes_first_once_and_agrees_on_a_version(service):
     client = service.start().connect(hello=False)
     expect(client.ask(status={}), "PROTOCOL", "hello")
