@@ -74,14 +74,22 @@ class Relay:
         memory = np.frombuffer(self.arenas[placement.arena], "u1", allocate.size, placement.offset)
         self.buffers[allocate.handle] = memory, np.zeros_like(memory)
 
+    def refuse_rings(self, request):
+        """They would take the conversation past us. The library asks in a frame of its own."""
+        refusal = pb.Reply(id=request.id, code=pb.CODE_UNSUPPORTED)
+        self.client.sendall(frame(pb.Replies(replies=[refusal]).SerializeToString()))
+        return True
+
     def pass_requests(self):
         """Returns whether the connection goes on, as does pass_replies()."""
         payload, _ = frame_receive(self.client)
         if not payload:
             return False
+        requests = pb.Requests.FromString(payload).requests
+        if requests[0].HasField("new_rings"):
+            return self.refuse_rings(*requests)
         self.note_changes("put")
         self.note(">", payload)
-        requests = pb.Requests.FromString(payload).requests
         for request in requests:
             self.buffers.pop(request.release.handle, None)
         self.unanswered = {request.id: request for request in requests if request.id}

@@ -7,6 +7,9 @@ from wire import pb  # first, since it skips these tests without protobuf
 import schema
 from replay import events, replay
 
+# Nothing that passes through rings can be recorded. service/ring_client.py pins their layout.
+UNRECORDED = {"new_rings", "start_rings"}
+
 
 def test_the_schema_has_only_grown(release):
     assert not schema.promises(release / "gpuoffload.proto") - schema.promises(SCHEMA)
@@ -19,7 +22,7 @@ def test_the_recording_has_every_kind_of_request_and_step(release):
     known = schema.field_names(release / "gpuoffload.proto")
     for name, messages in ("Request", requests), ("Step", steps):
         used = {field.name for message in messages for field, _ in message.ListFields()}
-        assert used == set(known[name])
+        assert used == set(known[name]) - UNRECORDED
 
 
 def test_the_recording_replays(release, backend, start_daemon):

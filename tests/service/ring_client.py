@@ -1,4 +1,7 @@
-"""A client that uses the rings, written from docs/protocol.md alone."""
+"""A client that uses the rings, written from docs/protocol.md alone.
+
+Its numbers are released: other people's clients have them too.
+"""
 
 import contextlib
 import ctypes
