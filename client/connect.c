@@ -1,4 +1,5 @@
 /* Finds the daemon's socket, connects to it, and exchanges greetings. */
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
@@ -77,6 +78,7 @@ static int socket_connect(struct gpuoffload *gpu, const char *path, uint64_t dea
         if (pause_ms < MAX_RETRY_MS)
             pause_ms *= 2;
     }
+    fcntl(gpu->socket, F_SETFL, 0); /* for wait.c; every other use says MSG_DONTWAIT */
     return 0;
 }
 

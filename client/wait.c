@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "client/link.h"
@@ -19,13 +20,19 @@ uint64_t deadline_in(int timeout_ms)
     return timeout_ms < 0 ? DEADLINE_NEVER : clock_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
 }
 
+/*
+ * Unlike poll(), a blocked recv() is also roused when the daemon reads the request. For a lone one
+ * that was sent just now, the core then wakes while the daemon works, rather than afterwards.
+ */
 static void socket_sleep(struct gpuoffload *gpu, uint64_t deadline)
 {
     struct pollfd watch = {gpu->socket, gpu->socket_is_full ? POLLIN | POLLOUT : POLLIN};
+    bool wakes_early = gpu->spinner.limit_ns == 0 && gpu->awaited == 1 && !gpu->socket_is_full;
     gpu->sleepers++;
     connection_unlock(gpu);
     if (deadline == DEADLINE_NEVER) {
-        poll(&watch, 1, -1);
+        if (!wakes_early || recv(watch.fd, &(char){0}, 1, MSG_PEEK) < 0)
+            poll(&watch, 1, -1);
     } else {
         uint64_t now = clock_now_ns();
         struct timespec left = timespec_from_ns(deadline > now ? deadline - now : 0);

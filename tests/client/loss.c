@@ -96,6 +96,25 @@ static void a_killed_daemon_ends_every_kind_of_wait(void **state)
     session_disconnect(&other);
 }
 
+/* Such a wait sleeps in another system call, which must leave the reply and its descriptor. */
+static void a_killed_daemon_ends_a_lone_wait_without_polling(void **state)
+{
+    struct session *session = *state, own = {0};
+    struct gpuoffload_connect_options options = {.size = sizeof options,
+                                                 .socket = session->daemon.socket,
+                                                 .flags = GPUOFFLOAD_CONNECT_NO_POLLING};
+    struct gpuoffload_buffer *buffer;
+    struct errand waiter;
+    assert_ok(gpuoffload_connect(&options, &own.gpu));
+    assert_ok(gpuoffload_host_buffer_new(own.gpu, 1, 0, &buffer));
+    gpuoffload_buffer_free(buffer);
+    errand_start(&waiter, wait_for_a_name, &own);
+    errand_await_sleep(&waiter);
+    daemon_kill(session);
+    assert_int_equal(errand_finish(&waiter), -ECONNRESET);
+    session_disconnect(&own);
+}
+
 /* With its default action, SIGPIPE would end this test. */
 static void sending_to_a_dead_daemon_raises_no_signal(void **state)
 {
@@ -173,6 +192,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         session_test(a_killed_daemon_fails_everything_once),
         session_test(a_killed_daemon_ends_every_kind_of_wait),
+        session_test(a_killed_daemon_ends_a_lone_wait_without_polling),
         session_test(sending_to_a_dead_daemon_raises_no_signal),
         session_test(a_stopped_daemon_says_so),
         session_test(objects_outlive_their_connection),

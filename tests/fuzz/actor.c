@@ -221,6 +221,12 @@ EXPORTED int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
     return 0;
 }
 
+/* So that every wait comes to poll(). */
+EXPORTED ssize_t recv(int fd, void *buf, size_t n, int flags)
+{
+    return recvfrom(fd, buf, n, flags | MSG_DONTWAIT, NULL, NULL);
+}
+
 /* With nothing left to say, it hangs up: no wait may outlast that. */
 EXPORTED int poll(struct pollfd *fds, nfds_t nfds, int timeout)
 {

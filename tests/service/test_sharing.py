@@ -159,7 +159,7 @@ def test_only_the_costly_requests_of_a_user_wait_for_its_budget(service):
     expect(greedy.wait(number), "OK")
 
 
-def test_the_client_that_a_polling_daemon_expects_cannot_keep_it(service):
+def test_the_client_that_a_polling_daemon_served_last_cannot_keep_it(service):
     """Empty frames space out the requests, so no read has enough of them to use up a turn."""
     service.start("poll_microseconds = 100000")
     for _ in range(10):
