@@ -149,7 +149,8 @@ static uint64_t cpu_scratch_bytes(const struct backend *backend, uint32_t device
     if (job->kind != JOB_HISTOGRAM)
         return 0;
     struct plan plan;
-    plan_init(&plan, job, backend->kernels, knobs_slice_bytes(knobs, &backend->options, job));
+    plan_init(&plan, job, backend->kernels, knobs_slice_bytes(knobs, &backend->options, job),
+              knobs_prefetcher());
     return plan.table_pieces ? (uint64_t)plan.cells * plan.cell_bytes : 0;
 }
 

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "cpu/plan.h"
-
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
@@ -63,4 +61,14 @@ uint64_t knobs_slice_bytes(const struct knob_values *values, const struct backen
 uint64_t knobs_inline_bytes(const struct knob_values *values)
 {
     return value_of(values, KNOB_INLINE);
+}
+
+/* From Zen 4 on, AMD's hardware keeps more lines on their way than prefetch instructions can. */
+enum prefetcher knobs_prefetcher(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f"))
+        return PREFETCHER_HARDWARE;
+#endif
+    return PREFETCHER_SOFTWARE;
 }

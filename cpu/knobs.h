@@ -3,6 +3,7 @@
 #define CPU_KNOBS_H
 
 #include "compute/backend.h"
+#include "cpu/plan.h"
 
 /* These take options with the number of threads filled in. */
 
@@ -14,5 +15,7 @@ uint64_t knobs_slice_bytes(const struct knob_values *values, const struct backen
 
 /* A job that is a single slice of this size runs on the event loop. */
 uint64_t knobs_inline_bytes(const struct knob_values *values);
+
+enum prefetcher knobs_prefetcher(void);
 
 #endif

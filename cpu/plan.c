@@ -36,7 +36,7 @@ static uint32_t needs_read_directly(const struct job *job)
 {
     uint32_t products = job->second.dtype == job->source.dtype ? NEED_PRODUCTS : 0;
     uint32_t folds = NEED_SUM | NEED_DEVIATIONS | NEED_MAGNITUDES | NEED_SQUARES | products;
-    uint32_t extrema = NEED_MIN | NEED_MAX;
+    uint32_t extrema = NEEDS_OF_EXTREMA;
     switch (job->source.dtype) {
     case DTYPE_FLOAT64:
         return folds | extrema | NEED_EXACT;
@@ -67,7 +67,7 @@ static bool source_is_nearly_dense(const struct job *job)
 static uint32_t prefetch_rate(const struct plan *plan)
 {
     const struct job *job = plan->job;
-    uint32_t direct = plan->direct_needs, extrema = NEED_MIN | NEED_MAX;
+    uint32_t direct = plan->direct_needs, extrema = NEEDS_OF_EXTREMA;
     if (!source_is_nearly_dense(job) || job->walk.count * job->rows.count < PREFETCH_MIN_PLACES)
         return 0;
     uint32_t passes = (uint32_t)__builtin_popcount(direct & ~extrema) + ((direct & extrema) != 0) +
@@ -95,7 +95,17 @@ static bool rows_share_vector(const struct plan *plan)
            length_is_regular((uint32_t)length, plan->kernels->lanes);
 }
 
-static void plan_reduction(struct plan *plan)
+/* Whether the job has a loop whose first pass reads each tile in order. */
+static bool job_can_ascend(const struct plan *plan)
+{
+    uint32_t needs = plan->job->recipe.needs, rest = needs & ~NEEDS_OF_EXTREMA;
+    if (plan->direct_needs != needs || dtype_size(plan->job->source.dtype) < 4)
+        return false;
+    return needs == NEED_SUM || needs == NEED_PRODUCTS || needs == NEED_INTEGER_SUM ||
+           needs == NEED_EXACT || rest == NEEDS_OF_MOMENTS || (rest == 0 && needs != 0);
+}
+
+static void plan_reduction(struct plan *plan, enum prefetcher prefetcher)
 {
     const struct job *job = plan->job;
     const struct operand *source = &job->source;
@@ -105,8 +115,9 @@ static void plan_reduction(struct plan *plan)
                       !(job->flags & JOB_WHOLE) && job->walk.rank == 1;
     plan->across = rows_suit_lanes(plan);
     plan->prefetch_rate = prefetch_rate(plan);
-    plan->by_quarters = plan->prefetch_rate > 0 && operands_lie_ready(plan);
-    plan->dots_only = plan->by_quarters && rows_share_vector(plan);
+    plan->lies_ready = plan->prefetch_rate > 0 && operands_lie_ready(plan);
+    plan->ascends = prefetcher == PREFETCHER_HARDWARE && job_can_ascend(plan);
+    plan->dots_only = plan->lies_ready && rows_share_vector(plan);
     plan->source_end = source->address + shape_reach(&job->walk, source->strides) +
                        shape_reach(&job->rows, source->row_strides) + dtype_size(source->dtype);
     plan->row_cost = (plan->across ? 4 : 64) + 8 * job->output_count;
@@ -150,20 +161,20 @@ static uint64_t place_weight(const struct plan *plan)
     if (plan->dots_only)
         return sizeof(float);
     uint64_t needs = (uint64_t)__builtin_popcount(job->recipe.needs);
-    bool is_direct = plan->by_quarters && plan->direct_needs == job->recipe.needs;
+    bool is_direct = plan->lies_ready && plan->direct_needs == job->recipe.needs;
     if (job->kind == JOB_REDUCE)
         bytes = greater(bytes, is_direct ? needs : 2 + 2 * needs);
     return greater(bytes, 1);
 }
 
 void plan_init(struct plan *plan, const struct job *job, const struct kernels *kernels,
-               uint64_t slice_bytes)
+               uint64_t slice_bytes, enum prefetcher prefetcher)
 {
     bool has_floats = dtype_is_float(job->source.dtype) || dtype_is_float(job->second.dtype);
     *plan = (struct plan){.job = job, .kernels = kernels};
     plan->selective = job->mask.dtype || (job->flags & JOB_SKIP_NAN && has_floats);
     if (job->kind == JOB_REDUCE)
-        plan_reduction(plan);
+        plan_reduction(plan, prefetcher);
     if (job->kind == JOB_HISTOGRAM)
         plan_histogram(plan);
 

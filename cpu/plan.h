@@ -24,6 +24,15 @@
 /* The largest histogram of which each worker keeps a copy. */
 #define PRIVATE_TABLE_BYTES (576 * 1024)
 
+#define NEEDS_OF_EXTREMA (NEED_MIN | NEED_MAX)
+#define NEEDS_OF_MOMENTS (NEED_SUM | NEED_DEVIATIONS)
+
+/* What keeps memory busy in the long runs that can be read either way. */
+enum prefetcher {
+    PREFETCHER_HARDWARE = 1,
+    PREFETCHER_SOFTWARE = 2,
+};
+
 /* The same places of some rows that are neighbours along the fastest axis of the rows. */
 struct run {
     uint64_t row, rows;
@@ -42,7 +51,8 @@ struct plan {
 
     /* Reductions. */
     bool across;            /* each lane takes a row, not a share of one row */
-    bool by_quarters;       /* long runs are read as four streams */
+    bool lies_ready;        /* long runs are read where they lie, as four streams or ascending */
+    bool ascends;           /* they are read in order, and the hardware does all the prefetching */
     bool selective;         /* a mask or NaN skipping can leave elements out */
     bool sums_only;         /* rows that need only the plain sum of float32 or float64 */
     bool dots_only;         /* adjacent float32 rows that need only their product with one vector */
@@ -58,7 +68,7 @@ struct plan {
 };
 
 void plan_init(struct plan *plan, const struct job *job, const struct kernels *kernels,
-               uint64_t slice_bytes);
+               uint64_t slice_bytes, enum prefetcher prefetcher);
 
 /* The work in the whole job, or UINT64_MAX if it is more. */
 uint64_t plan_work(const struct plan *plan);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "cpu/knobs.h"
 
 static const struct method *const methods[JOB_KIND_END] = {
     [JOB_COPY] = &transfer_method,
@@ -68,7 +69,7 @@ void task_init(struct task *task, struct submission *submission, const struct ke
     task->running = 0;
     task->failure = (struct failure){OUTCOME_DONE, 0};
     task->busy_ns = 0;
-    plan_init(&task->plan, job, kernels, slice_bytes);
+    plan_init(&task->plan, job, kernels, slice_bytes, knobs_prefetcher());
     list_init(&task->spans);
     task_push_span(task, &task->all_rows, &(struct run){.rows = job->rows.count}, 0);
 }

@@ -11,8 +11,8 @@
 
 #define NEEDS_OF_FOLDS (NEEDS_OF_REALS & ~NEED_EXACT)
 
-/* A shorter run is over before four streams have got going. */
-#define QUARTERS_MIN_TILES 32
+/* A shorter run is over before its streams have got going. */
+#define SWEEP_MIN_TILES 32
 
 struct tile {
     const struct plan *plan;
@@ -20,6 +20,7 @@ struct tile {
     struct run run;
     const char *elements;
     struct lookahead ahead;
+    int32_t exact_guess; /* passes from each tile to the next */
 };
 
 /* The best tile so far for the minimum or the maximum. */
@@ -57,8 +58,8 @@ static void tile_reduce_widened(struct tile *tile, uint32_t needs, struct state 
     }
     block_reduce(&block, job, needs, positions, workspace, state);
     if (needs & NEED_EXACT)
-        exact_add_vectors(exact, block.real, block.vectors, (reals *)workspace->terms,
-                          (struct lookahead){0});
+        exact_add_tile(exact, block.real, block.vectors, (reals *)workspace->terms,
+                       (struct lookahead){0}, &tile->exact_guess);
 }
 
 INLINE double tile_fold_directly(struct tile *tile, struct fold *fold, enum need need)
@@ -115,8 +116,9 @@ static void tile_reduce(struct tile *tile, uint32_t needs, struct state *state, 
         state->integer_sum =
             integers_sum(dtype, tile->elements, length, lookahead_take(&tile->ahead, length));
     if (direct & NEED_EXACT)
-        exact_add_vectors(exact, (const reals *)tile->elements, length / LANES,
-                          (reals *)tile->workspace->terms, lookahead_take(&tile->ahead, length));
+        exact_add_tile(exact, (const reals *)tile->elements, length / LANES,
+                       (reals *)tile->workspace->terms, lookahead_take(&tile->ahead, length),
+                       &tile->exact_guess);
 }
 
 /* Returns the extrema for which this tile ties with the best. */
@@ -165,28 +167,30 @@ static void scout_search(const struct scout *scout, struct tile *tile, const str
     state->max = extremum_merge(state->max, found.max);
 }
 
-/* Takes a tile from each quarter in turn, and leaves each quarter's state in a tree of its own. */
-static void quarters_reduce(struct tile *tile, const struct run *run, uint64_t tiles,
-                            struct scout scouts[2], struct exact *exact)
+/* Reduces the first `count` tiles. By quarters, each quarter's state is left in a tree of its own.
+ */
+INLINE void tiles_sweep(struct tile *tile, const struct run *run, uint64_t count, bool ascends,
+                        struct scout scouts[2], struct exact *exact)
 {
     const struct plan *plan = tile->plan;
     const struct job *job = plan->job;
     uint32_t needs = job->recipe.needs, dtype = job->source.dtype;
-    uint64_t size = dtype_size(dtype), bytes = TILE_LENGTH * size;
+    uint64_t size = dtype_size(dtype), bytes = TILE_LENGTH * size, quarter = count / QUARTERS;
     uint64_t x = run_origin(run, job, &job->source) + run->first * size;
     uint64_t y = run_origin(run, job, &job->second) + run->first * size;
-    struct fold fold = {.x_ahead = quarters_lookahead(x, tiles, bytes, plan->prefetch_rate),
-                        .y_ahead = quarters_lookahead(y, tiles, bytes, 0),
-                        .workspace = tile->workspace};
+    struct fold fold = {
+        .x_ahead = quarters_lookahead(x, quarter, bytes, ascends ? 0 : plan->prefetch_rate),
+        .y_ahead = quarters_lookahead(y, quarter, bytes, 0),
+        .workspace = tile->workspace};
     struct state state = state_empty();
     state.count = TILE_LENGTH;
     bool sweeps = plan->direct_needs == needs;
-    for (uint64_t turn = 0; turn < QUARTERS * tiles; turn++) {
-        uint64_t index = quarters_index(turn, tiles);
+    for (uint64_t turn = 0; turn < count; turn++) {
+        uint64_t index = ascends ? turn : quarters_index(turn, quarter);
         struct bounds bounds;
         fold.x = (const char *)(x + index * bytes);
         fold.y = (const char *)(y + index * bytes);
-        sweeps = sweeps && sweep(dtype, needs, &fold, &state, &bounds);
+        sweeps = sweeps && sweep(dtype, needs, ascends, &fold, &state, &bounds);
         if (!sweeps) {
             tile->run = run_part(run, index, TILE_LENGTH);
             tile->elements = fold.x;
@@ -195,30 +199,35 @@ static void quarters_reduce(struct tile *tile, const struct run *run, uint64_t t
         } else if (needs & NEEDS_OF_EXTREMA) {
             scouts_note(scouts, dtype, bounds, index);
         }
-        tree_append(&tile->workspace->trees[turn % QUARTERS], &state, needs);
+        tree_append(&tile->workspace->trees[ascends ? 0 : turn % QUARTERS], &state, needs);
         fold.x_ahead.address += bytes;
         fold.y_ahead.address += bytes;
     }
 }
 
-/* Starts the first tree with a power of two of tiles if the run suits, and returns how many. */
-static uint64_t run_start_by_quarters(struct tile *tile, const struct run *run,
-                                      struct scout scouts[2], struct exact *exact)
+/* Starts the first tree with as many tiles as suit a sweep, and returns how many. */
+static uint64_t run_start(struct tile *tile, const struct run *run, struct scout scouts[2],
+                          struct exact *exact)
 {
     struct tree *trees = tile->workspace->trees;
     uint32_t needs = tile->plan->job->recipe.needs;
+    uint64_t count = run->length / TILE_LENGTH;
     trees[0].leaves = 0;
-    if (!tile->plan->by_quarters || run->length < QUARTERS_MIN_TILES * TILE_LENGTH)
+    if (!tile->plan->lies_ready || count < SWEEP_MIN_TILES)
         return 0;
-    uint64_t tiles = power_floor(run->length / TILE_LENGTH) / QUARTERS;
-    unsigned level = (unsigned)__builtin_ctzll(tiles);
+    if (tile->plan->ascends) {
+        tiles_sweep(tile, run, count, true, scouts, exact);
+        return count;
+    }
+    count = power_floor(count);
+    unsigned level = (unsigned)__builtin_ctzll(count / QUARTERS);
     trees[1].leaves = trees[2].leaves = trees[3].leaves = 0;
-    quarters_reduce(tile, run, tiles, scouts, exact);
+    tiles_sweep(tile, run, count, false, scouts, exact);
     state_merge(&trees[0].levels[level], &trees[1].levels[level], needs);
     state_merge(&trees[2].levels[level], &trees[3].levels[level], needs);
     state_merge(&trees[0].levels[level], &trees[2].levels[level], needs);
     trees[0].levels[level + 2] = trees[0].levels[level];
-    return trees[0].leaves = QUARTERS * tiles;
+    return trees[0].leaves = count;
 }
 
 static void reduce_along(const struct plan *plan, struct workspace *workspace,
@@ -234,7 +243,7 @@ static void reduce_along(const struct plan *plan, struct workspace *workspace,
     }
     struct tree *tree = &workspace->trees[0];
     struct scout scouts[2] = {0};
-    uint64_t index = run_start_by_quarters(&tile, run, scouts, exact);
+    uint64_t index = run_start(&tile, run, scouts, exact);
     for (; index * TILE_LENGTH < run->length; index++) {
         tile_open(&tile, run, index);
         tile_scout_and_reduce(&tile, index, scouts, state, exact);

@@ -82,7 +82,8 @@ INLINE struct bounds bounds_of_halfwords(uint32_t dtype, bool is_float, const ha
         lookahead_step(&ahead, 2 * DIRECT_STEP, 4);
         UNROLLED
         for (size_t k = 0; k < 4; k++) {
-            halfwords keys = halfwords_order(tile[i + k], is_float, flip);
+            halfwords keys =
+                halfwords_order((halfwords)reals_now((reals)tile[i + k]), is_float, flip);
             least = halfwords_min(least, keys);
             greatest = halfwords_max(greatest, keys);
         }

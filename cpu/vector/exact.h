@@ -2,7 +2,8 @@
  * Adds a tile to an exact sum without touching the wide accumulator for each value. Adding a large
  * constant to a value rounds it to a multiple of the constant's last place. That multiple can be
  * read from the bits and summed as an integer, and the remainder is exact. Two such levels cover
- * 103 bits below the tile's greatest value, which is all that most data has.
+ * 103 bits below the tile's greatest value, which is all that most data has. The levels that held
+ * one tile usually hold the next, which then takes a single pass.
  */
 #ifndef CPU_VECTOR_EXACT_H
 #define CPU_VECTOR_EXACT_H
@@ -15,6 +16,9 @@
 
 /* The greatest exponent field of a level whose sums cannot round to infinity. */
 #define LEVEL_MAX_EXPONENT 2045
+
+/* A guess leaves room for values that are greater by this many bits. */
+#define GUESS_HEADROOM 4
 
 struct level {
     uint32_t exponent; /* the constant's field; its last place is bit `exponent - 1` of the sum */
@@ -57,9 +61,14 @@ INLINE int32_t exponent_greatest(const reals *values, uint32_t vectors, struct l
     return (int32_t)(-words_least(-(words)greatest)[0] >> 52);
 }
 
-/* `values` is at most a tile. `rest` is overwritten, and may be the same memory. */
-static void exact_add_vectors(struct exact *sum, const reals *values, uint32_t vectors, reals *rest,
-                              struct lookahead ahead)
+INLINE bool magnitudes_are_zero(naturals bits)
+{
+    return words_least(-((words)bits & INT64_MAX))[0] == 0;
+}
+
+/* Returns the upper level's exponent if one round took everything, and otherwise 0. */
+static int32_t exact_add_in_rounds(struct exact *sum, const reals *values, uint32_t vectors,
+                                   reals *rest, struct lookahead ahead)
 {
     ahead.rate = (ahead.rate + 1) / 2; /* two passes share it */
     for (int round = 0; round < EXACT_ROUNDS; round++, values = rest, ahead.rate = 0) {
@@ -75,12 +84,48 @@ static void exact_add_vectors(struct exact *sum, const reals *values, uint32_t v
         }
         level_deposit(&upper, vectors, sum);
         level_deposit(&lower, vectors, sum);
-        if (words_least(-((words)remaining & INT64_MAX))[0] == 0)
-            return;
+        if (magnitudes_are_zero(remaining))
+            return round == 0 ? exponent : 0;
     }
     for (uint32_t i = 0; i < vectors; i++)
         for (uint32_t lane = 0; lane < LANES; lane++)
             exact_add(sum, values[i][lane]);
+    return 0;
+}
+
+/*
+ * Adds nothing, and returns false, unless two levels from `exponent` down hold every value. One
+ * that is too great, or not finite, changes the sign or the exponent of the upper constant.
+ */
+static bool exact_add_at(struct exact *sum, const reals *values, uint32_t vectors, int32_t exponent,
+                         struct lookahead ahead)
+{
+    struct level upper = level_at(exponent), lower = level_at(exponent - 52);
+    naturals changed = {0}, remaining = {0};
+    for (uint32_t i = 0; i < vectors; i++) {
+        reals value = values[i];
+        lookahead_step(&ahead, LANES, 8);
+        changed |= (naturals)(value + upper.constant) ^ (naturals)upper.constant;
+        remaining |= (naturals)level_extract(&lower, level_extract(&upper, value));
+    }
+    if (!magnitudes_are_zero(changed >> 52 | remaining))
+        return false;
+    level_deposit(&upper, vectors, sum);
+    level_deposit(&lower, vectors, sum);
+    return true;
+}
+
+/* `rest` is overwritten. `guess` is an exponent for the upper level, or 0 for none. */
+INLINE void exact_add_tile(struct exact *sum, const reals *values, uint32_t vectors, reals *rest,
+                           struct lookahead ahead, int32_t *guess)
+{
+    if (*guess != 0) {
+        if (exact_add_at(sum, values, vectors, *guess, ahead))
+            return;
+        ahead.rate = 0;
+    }
+    int32_t exponent = exact_add_in_rounds(sum, values, vectors, rest, ahead);
+    *guess = exponent ? (int32_t)lesser(exponent + GUESS_HEADROOM, LEVEL_MAX_EXPONENT) : 0;
 }
 
 #endif

@@ -1,15 +1,12 @@
 /*
- * The commonest folds of a full tile, in a run that is read by quarters. A core keeps memory busy
- * only as far ahead as it can see instructions, so here every length, type and prefetch is a
- * constant, and the extrema share the pass that sums.
+ * The commonest folds of a full tile, in a long run that ascends or is read by quarters. A core
+ * keeps memory busy only as far ahead as it can see instructions, so here every length, type and
+ * prefetch is a constant, and the extrema share the pass that sums.
  */
 #ifndef CPU_VECTOR_SWEEP_H
 #define CPU_VECTOR_SWEEP_H
 
-#include "cpu/vector/direct.h"
-
-#define NEEDS_OF_EXTREMA (NEED_MIN | NEED_MAX)
-#define NEEDS_OF_MOMENTS (NEED_SUM | NEED_DEVIATIONS)
+#include "cpu/vector/ascent.h"
 
 /* The vectors that one step takes from each stream, and the elements that this makes. */
 #define STEP_VECTORS (16 / LANES)
@@ -17,6 +14,7 @@
 
 struct sweep {
     uint32_t dtype, needs; /* constants */
+    bool ascends;          /* a constant */
     struct fold fold;
     struct extremes extremes;
 };
@@ -25,18 +23,22 @@ INLINE double sweep_fold(struct sweep *sweep, enum need need, double mean)
 {
     struct fold *fold = &sweep->fold;
     uint32_t dtype = sweep->dtype;
+    bool finds_extremes = need == NEED_SUM && sweep->needs & NEEDS_OF_EXTREMA;
+    if (sweep->ascends && need != NEED_DEVIATIONS)
+        return ascent_fold(fold, need, dtype, finds_extremes ? &sweep->extremes : NULL);
     size_t size = dtype_size(dtype), each = TILE_LENGTH / FOLD_STREAMS * size;
     size_t bytes = STEP_LENGTH * size, passes = sweep->needs & NEED_DEVIATIONS ? 2 : 1;
     reals folded[STREAM_VECTORS], means = reals_splat(mean);
     for (size_t step = 0; step < STREAM_VECTORS / STEP_VECTORS; step++) {
-        if (need == NEED_SUM && sweep->needs & NEEDS_OF_EXTREMA)
+        if (finds_extremes)
             extremes_add(&sweep->extremes, dtype, (const words *)(fold->x + step * bytes),
                          bytes / VECTOR_BYTES);
         UNROLLED
         for (size_t j = 0; j < STEP_VECTORS; j++) {
             size_t i = step * STEP_VECTORS + j;
             reals terms[FOLD_STREAMS];
-            lookahead_part(&fold->x_ahead, bytes / passes, j, STEP_VECTORS);
+            if (!sweep->ascends)
+                lookahead_part(&fold->x_ahead, bytes / passes, j, STEP_VECTORS);
             if (need == NEED_PRODUCTS)
                 lookahead_part(&fold->y_ahead, bytes, j, STEP_VECTORS);
             UNROLLED
@@ -51,10 +53,10 @@ INLINE double sweep_fold(struct sweep *sweep, enum need need, double mean)
     return reals_fold(fold_unrolled(folded, STREAM_VECTORS))[0];
 }
 
-INLINE bool sweep_as(uint32_t dtype, uint32_t needs, const struct fold *fold, struct state *state,
-                     struct bounds *bounds)
+INLINE bool sweep_as(uint32_t dtype, uint32_t needs, bool ascends, const struct fold *fold,
+                     struct state *state, struct bounds *bounds)
 {
-    struct sweep sweep = {dtype, needs, *fold, extremes_start((const words *)fold->x)};
+    struct sweep sweep = {dtype, needs, ascends, *fold, extremes_start((const words *)fold->x)};
     if (needs & NEED_PRODUCTS)
         state->products = sweep_fold(&sweep, NEED_PRODUCTS, 0);
     if (needs & NEED_SUM)
@@ -67,31 +69,31 @@ INLINE bool sweep_as(uint32_t dtype, uint32_t needs, const struct fold *fold, st
     return true;
 }
 
-INLINE bool sweep_floats(uint32_t dtype, uint32_t needs, const struct fold *fold,
+INLINE bool sweep_floats(uint32_t dtype, uint32_t needs, bool ascends, const struct fold *fold,
                          struct state *state, struct bounds *bounds)
 {
     if (needs == NEED_SUM)
-        return sweep_as(dtype, NEED_SUM, fold, state, bounds);
+        return sweep_as(dtype, NEED_SUM, ascends, fold, state, bounds);
     if (needs == NEED_PRODUCTS)
-        return sweep_as(dtype, NEED_PRODUCTS, fold, state, bounds);
+        return sweep_as(dtype, NEED_PRODUCTS, ascends, fold, state, bounds);
     if (needs == NEEDS_OF_MOMENTS)
-        return sweep_as(dtype, NEEDS_OF_MOMENTS, fold, state, bounds);
+        return sweep_as(dtype, NEEDS_OF_MOMENTS, ascends, fold, state, bounds);
     return (needs & ~NEEDS_OF_EXTREMA) == NEEDS_OF_MOMENTS &&
-           sweep_as(dtype, NEEDS_OF_MOMENTS | NEEDS_OF_EXTREMA, fold, state, bounds);
+           sweep_as(dtype, NEEDS_OF_MOMENTS | NEEDS_OF_EXTREMA, ascends, fold, state, bounds);
 }
 
 /* Gives the folds, and the bounds if extrema are needed. False if it has no loop for the job. */
-INLINE bool sweep(uint32_t dtype, uint32_t needs, const struct fold *fold, struct state *state,
-                  struct bounds *bounds)
+INLINE bool sweep(uint32_t dtype, uint32_t needs, bool ascends, const struct fold *fold,
+                  struct state *state, struct bounds *bounds)
 {
     if (dtype == DTYPE_FLOAT32)
-        return sweep_floats(DTYPE_FLOAT32, needs, fold, state, bounds);
+        return sweep_floats(DTYPE_FLOAT32, needs, ascends, fold, state, bounds);
     if (dtype == DTYPE_FLOAT64)
-        return sweep_floats(DTYPE_FLOAT64, needs, fold, state, bounds);
-    if (dtype == DTYPE_FLOAT16 && needs == NEED_SUM)
-        return sweep_as(DTYPE_FLOAT16, NEED_SUM, fold, state, bounds);
+        return sweep_floats(DTYPE_FLOAT64, needs, ascends, fold, state, bounds);
+    if (!ascends && dtype == DTYPE_FLOAT16 && needs == NEED_SUM)
+        return sweep_as(DTYPE_FLOAT16, NEED_SUM, ascends, fold, state, bounds);
     return dtype == DTYPE_INT32 && needs == NEED_PRODUCTS &&
-           sweep_as(DTYPE_INT32, NEED_PRODUCTS, fold, state, bounds);
+           sweep_as(DTYPE_INT32, NEED_PRODUCTS, ascends, fold, state, bounds);
 }
 
 #endif

@@ -24,7 +24,7 @@
 
 #define INLINE COMPUTE_INLINE
 #ifndef UNROLLED
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
 #define VECTOR_BYTES (8 * LANES)
@@ -52,6 +52,15 @@ INLINE words words_splat(int64_t value)
 INLINE reals reals_splat(double value)
 {
     return (reals)words_splat((int64_t)bits_from_double(value));
+}
+
+/* Keeps the compiler from putting off the work that gives `value`, or reordering two of these. */
+INLINE reals reals_now(reals value)
+{
+#ifdef __x86_64__
+    __asm__ volatile("" : "+v"(value));
+#endif
+    return value;
 }
 
 INLINE words words_counting(void)

@@ -1,0 +1,52 @@
+/*
+ * The fold of a full tile, for a CPU that prefetches best by itself. It does so only while loads
+ * come evenly and in the order of their addresses. So this is straight code that reads the streams
+ * of fold.h one after another, and keeps each term until its partner has been read.
+ */
+#ifndef CPU_VECTOR_ASCENT_H
+#define CPU_VECTOR_ASCENT_H
+
+#include "cpu/vector/direct.h"
+
+/* Of four vectors. */
+INLINE void extremes_add_now(struct extremes *extremes, uint32_t dtype, const reals *values)
+{
+    words loaded[4];
+    UNROLLED
+    for (size_t i = 0; i < 4; i++)
+        loaded[i] = (words)reals_now(values[i]);
+    extremes_add(extremes, dtype, loaded, 4);
+    extremes->least = (words)reals_now((reals)extremes->least);
+    extremes->greatest = (words)reals_now((reals)extremes->greatest);
+}
+
+/* If there are `extremes`, the tile's values are added to them. */
+INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtype,
+                          struct extremes *extremes)
+{
+    reals kept[FOLD_STREAMS / 2][STREAM_VECTORS];
+    size_t bytes = LANES * dtype_size(dtype);
+    UNROLLED
+    for (size_t k = 0; k < FOLD_STREAMS; k++) {
+        UNROLLED
+        for (size_t i = 0; i < STREAM_VECTORS; i++) {
+            size_t offset = (k * STREAM_VECTORS + i) * bytes, end = offset + bytes;
+            reals term = reals_load(dtype, fold->x + offset);
+            if (need == NEED_PRODUCTS)
+                term *= reals_load(dtype, fold->y + offset);
+            /* As much of fold_registers() as this stream completes. */
+            if (k >= 4)
+                term += kept[k - 4][i];
+            if (k >= 6)
+                term += kept[k - 6][i];
+            if (k == 7)
+                term += kept[0][i];
+            kept[k < 6 ? k % 4 : 0][i] = reals_now(term);
+            if (extremes && end % (4 * VECTOR_BYTES) == 0)
+                extremes_add_now(extremes, dtype, (const reals *)(fold->x + end) - 4);
+        }
+    }
+    return reals_fold(fold_unrolled(kept[0], STREAM_VECTORS))[0];
+}
+
+#endif
