@@ -53,13 +53,14 @@ struct gpuoffload {
 
     /* rings.c */
     struct ring_pair *rings; /* or NULL */
-    unsigned polls;          /* until it asks for them */
+    bool has_asked_for_rings;
 
     /* wait.c */
     bool has_reader;
     unsigned sleepers; /* threads in poll() on the socket */
     struct list waiters;
     struct spinner spinner; /* the reader's */
+    uint64_t polls;         /* waits in which it has been used */
 
     /* object.c */
     uint64_t last_handle;

@@ -1,4 +1,4 @@
-/* The descriptors of new arenas, which arrive ahead of their replies. */
+/* The descriptors of new arenas and rings, which arrive ahead of their replies. */
 #ifndef CLIENT_DESCRIPTOR_QUEUE_H
 #define CLIENT_DESCRIPTOR_QUEUE_H
 
@@ -7,10 +7,10 @@
 struct descriptor_queue {
     int *fds;        /* -1 stands for one that the kernel had to drop */
     size_t count;    /* at most `expected` */
-    size_t expected; /* host allocations under way; `fds` has room for that many */
+    size_t expected; /* requests that may bring one; `fds` has room for that many */
 };
 
-/* Makes room for the descriptor that a host allocation may bring, until `expected` is lowered. */
+/* Makes room for the descriptor that a request may bring, until `expected` is lowered. */
 int descriptor_queue_expect(struct descriptor_queue *queue);
 
 /* Takes over what has arrived. A failure ends the connection. */

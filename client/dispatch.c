@@ -114,7 +114,6 @@ int gpuoffload_dispatch(struct gpuoffload *gpu)
         return report_null("the connection");
     connection_lock(gpu);
     link_catch_up(gpu);
-    link_flush_if_due(gpu);
     if (submission_has_room(gpu))
         gpu->doorbell.wants_room = false;
     int status = callbacks_run(gpu);

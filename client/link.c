@@ -124,4 +124,5 @@ void link_catch_up(struct gpuoffload *gpu)
 {
     if (!gpu->has_reader)
         link_drain(gpu);
+    link_flush_if_due(gpu);
 }

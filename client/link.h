@@ -26,7 +26,7 @@ bool link_poll(struct gpuoffload *gpu);
  * socket readable. The same threads may call it. */
 bool link_leave_ring(struct gpuoffload *gpu);
 
-/* Handles what has arrived, unless there is a reader to do so. */
+/* Handles what has arrived, unless there is a reader to do so, and sends what is then due. */
 void link_catch_up(struct gpuoffload *gpu);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/link.h"
+#include "client/rings.h"
 #include "client/stream.h"
 #include "client/wait.h"
 
@@ -48,6 +49,7 @@ void operations_free_spares(struct gpuoffload *gpu)
 
 struct gpuoffload_operation *operation_start(struct gpuoffload *gpu, WireRequest *request)
 {
+    rings_consider(gpu);
     if (connection_check(gpu) < 0)
         return NULL;
     struct gpuoffload_operation *operation = operation_new(gpu);
@@ -74,6 +76,7 @@ static void operation_complete(struct gpuoffload_operation *operation, int statu
     operation->status = status;
     list_remove(&operation->bucket);
     gpu->awaited--;
+    gpu->descriptors.expected -= operation->expects_descriptor;
     if (operation->stream)
         stream_complete(operation->stream, operation);
     if (!operation->callback) {

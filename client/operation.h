@@ -47,6 +47,7 @@ struct gpuoffload_operation {
     struct error *refusal;  /* receives the daemon's refusal, when nobody waits for it */
     reply_acceptor *accept;
     void *context;
+    bool expects_descriptor; /* and so has a place in the queue of them */
 
     /* None of this changes once `is_done`. */
     bool is_done;

@@ -7,7 +7,6 @@
 #include "client/arena.h"
 #include "client/link.h"
 #include "client/operation.h"
-#include "client/submission.h"
 
 /* By then, system calls have cost about as much as the setting up does. */
 #define POLLS_BEFORE_RINGS 32
@@ -20,7 +19,6 @@ static int rings_accept(void *context, const WireReply *reply, struct error *err
     struct gpuoffload *gpu = context;
     /* A relay between the sockets may have dropped the descriptor. */
     int fd = gpu->descriptors.count > 0 ? descriptor_queue_take(&gpu->descriptors) : -1;
-    gpu->descriptors.expected--;
     if (fd < 0)
         return 0;
     void *base;
@@ -35,7 +33,7 @@ static int rings_accept(void *context, const WireReply *reply, struct error *err
     WireRequest start = WIRE(REQUEST__INIT);
     start.kind_case = WIRE(REQUEST__KIND_START_RINGS);
     start.start_rings = &empty;
-    return frame_writer_append(&gpu->writer, &start.base); /* it goes with the next request */
+    return frame_writer_append(&gpu->writer, &start.base);
 }
 
 static void rings_ask(struct gpuoffload *gpu)
@@ -52,14 +50,16 @@ static void rings_ask(struct gpuoffload *gpu)
     }
     operation->accept = rings_accept;
     operation->context = gpu;
+    operation->expects_descriptor = true;
     link_flush(gpu);
 }
 
 void rings_consider(struct gpuoffload *gpu)
 {
-    if (gpu->polls == POLLS_BEFORE_RINGS || !submission_has_room(gpu) ||
-        ++gpu->polls < POLLS_BEFORE_RINGS)
+    if (gpu->has_asked_for_rings || gpu->polls < POLLS_BEFORE_RINGS ||
+        frame_writer_pending(&gpu->writer) > 0 || gpu->awaited + 2 >= gpu->window)
         return;
+    gpu->has_asked_for_rings = true;
     struct error before = *thread_error();
     rings_ask(gpu);
     *thread_error() = before;

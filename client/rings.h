@@ -7,7 +7,8 @@
 
 #include "client/connection.h"
 
-/* The reader is about to poll. This may send a request. */
+/* A request is about to be made, and there is room for it. This may send another first, so whoever
+ * waits for that one also finishes the setting up. */
 void rings_consider(struct gpuoffload *gpu);
 
 /* Leaves the shared memory as it is, since a parent process may still be using it. */

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "client/link.h"
-#include "client/rings.h"
 
 struct waiter {
     struct list node;
@@ -47,7 +46,7 @@ static bool reader_spin(struct gpuoffload *gpu)
 {
     if (gpu->spinner.limit_ns == 0 || gpu->socket_is_full)
         return false;
-    rings_consider(gpu);
+    gpu->polls++;
     spinner_start(&gpu->spinner);
     while (!link_poll(gpu)) {
         connection_unlock(gpu);
@@ -72,6 +71,7 @@ static void wait_as_reader(struct gpuoffload *gpu, uint64_t deadline)
         link_receive(gpu);
     }
     gpu->has_reader = false;
+    link_flush_if_due(gpu); /* a reply may have led to a request */
 }
 
 /*

@@ -282,6 +282,21 @@ void connection_pass(struct client *client, int fd)
         client->connection.passing_fd = fd;
 }
 
+int connection_try_pass(struct client *client, const WireReply *reply, int fd)
+{
+    struct connection *connection = &client->connection;
+    frame_writer_end_frame(&connection->writer);
+    int status = frame_writer_append(&connection->writer, &reply->base);
+    if (status == 0)
+        status = frame_writer_pass(&connection->writer, connection->fd, fd);
+    if (status == 0)
+        transit_add(&connection->transit);
+    else
+        frame_writer_retract(&connection->writer);
+    connection_reconsider(client);
+    return status;
+}
+
 void connection_reconsider(struct client *client)
 {
     if (!client_is_closed(client))

@@ -49,6 +49,10 @@ void connection_send(struct client *client, const WireReply *reply);
 /* Sends a descriptor with the reply just queued. No request is served until it has gone. */
 void connection_pass(struct client *client, int fd);
 
+/* For a descriptor that the client can do without. Sends it at once with this reply, or else fails
+ * and sends neither. */
+int connection_try_pass(struct client *client, const WireReply *reply, int fd);
+
 /* Something has changed that may let it read again, or end. */
 void connection_reconsider(struct client *client);
 

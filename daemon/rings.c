@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/arena.h"
 #include "daemon/client.h"
@@ -90,6 +91,20 @@ void rings_release(struct client *client)
     worker_run(WORKER_UNPIN, &rings->task, destroy_work, destroy_finish);
 }
 
+static int rings_offer(struct client *client, uint64_t request_id, struct error *error)
+{
+    WireReply reply = WIRE(REPLY__INIT);
+    reply.id = request_id;
+    int status = connection_try_pass(client, &reply, client->rings->memory.fd);
+    if (status == 0)
+        return 0;
+    rings_release(client);
+    if (status == -ENOMEM)
+        return error_no_memory(error);
+    return error_set(error, -EBUSY, "the daemon cannot send a descriptor now: %s",
+                     strerror(-status));
+}
+
 int rings_handle_new(struct client *client, const WireRequest *request, struct error *error)
 {
     struct user *user = client->user;
@@ -117,9 +132,7 @@ int rings_handle_new(struct client *client, const WireRequest *request, struct e
     rings->connection = &client->connection;
     list_init(&rings->watched_link);
     client->rings = rings;
-    reply_send(client, request->id, NULL);
-    connection_pass(client, rings->memory.fd);
-    return 0;
+    return rings_offer(client, request->id, error);
 }
 
 static void map_work(struct task *task)

@@ -35,6 +35,12 @@ int frame_writer_flush(struct frame_writer *writer, int fd);
 /* Sends just the next byte, and `passed_fd` with it. Returns as frame_writer_flush() does. */
 int frame_writer_pass(struct frame_writer *writer, int fd, int passed_fd);
 
+/* The next message will start a frame. */
+static inline void frame_writer_end_frame(struct frame_writer *writer)
+{
+    writer->frame_is_open = false;
+}
+
 /* Takes back the latest frame, unless some of it has been sent. */
 void frame_writer_retract(struct frame_writer *writer);
 

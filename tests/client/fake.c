@@ -47,6 +47,7 @@ void fake_hang_up(struct fake *fake)
     fake->socket = -1;
     frame_reader_destroy(&fake->reader);
     frame_writer_destroy(&fake->writer);
+    fake->writer.ring = (struct ring_sender){0};
     frame_scratch_clear(&fake->scratch);
 }
 

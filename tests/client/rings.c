@@ -207,15 +207,18 @@ static void without_a_spare_descriptor_it_carries_on(void **state)
     gpuoffload_buffer_free(buffer);
 }
 
-/* Each wait times out, so each polls. Returns the id of the request for rings. */
-static uint64_t fake_take_request_for_rings(struct fake *fake)
+/* Returns its id, and gives that of the fill behind it. */
+static uint64_t fake_take_request_for_rings(struct fake *fake, uint64_t *fill)
 {
     fake->knows_rings = true;
     uint64_t id = fake_fill_and_take(fake, NULL);
-    for (int i = 0; i < MANY_WAITS && !fd_is_readable(fake->socket, 0); i++)
+    for (int i = 0; i < MANY_WAITS; i++)
         assert_int_equal(gpuoffload_wait(fake->gpu, 1), -ETIMEDOUT);
     fake_answer(fake, id, 0, "");
-    return fake_take(fake, WIRE(REQUEST__KIND_NEW_RINGS))->id;
+    assert_ok(fake_fill(fake, NULL));
+    id = fake_take(fake, WIRE(REQUEST__KIND_NEW_RINGS))->id;
+    *fill = fake_take(fake, WIRE(REQUEST__KIND_FILL))->id;
+    return id;
 }
 
 static void fake_check_in_service(struct fake *fake)
@@ -231,27 +234,58 @@ static void an_old_daemon_or_a_lost_descriptor_changes_nothing(void **state)
     const int answers[] = {-EOPNOTSUPP, 0};
     for (size_t i = 0; i < COUNT_OF(answers); i++) {
         fake_connect(fake, FAKE_WINDOW);
-        fake_answer(fake, fake_take_request_for_rings(fake), answers[i], "");
+        uint64_t fill;
+        fake_answer(fake, fake_take_request_for_rings(fake, &fill), answers[i], "");
+        fake_answer(fake, fill, 0, "");
         for (int k = 0; k < MANY_WAITS; k++)
             fake_check_in_service(fake);
         assert_null(rings_find());
+        WireReply reply = reply_of(0, "");
+        reply.id = fake_fill_and_take(fake, NULL);
+        fake_send(fake, &reply, dup(STDERR_FILENO));
+        assert_fails(gpuoffload_wait(fake->gpu, PATIENCE_MS), -EPROTO, "not asked for");
     }
+}
+
+/* The wait that reads the offer also takes it up, or an idle client would hold the daemon's
+ * descriptor. Returns the ring of replies, open, which the daemon has not joined. */
+static struct ring *fake_start_rings(struct fake *fake)
+{
+    int fd = memfd_create("rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    assert_int_equal(ftruncate(fd, sizeof(struct ring_pair)), 0);
+    assert_int_equal(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 0);
+    WireReply replies[] = {reply_of(0, ""), reply_of(0, "")};
+    replies[0].id = fake_take_request_for_rings(fake, &replies[1].id);
+    assert_ok(frame_writer_append(&fake->writer, &replies[0].base));
+    fake_send(fake, &replies[1], fd);
+    assert_ok(gpuoffload_wait(fake->gpu, PATIENCE_MS));
+    assert_true(fd_is_readable(fake->socket, 0));
+    fake_take(fake, WIRE(REQUEST__KIND_START_RINGS));
+    fake_check_in_service(fake);
+    struct ring *ring = &rings_find()->replies;
+    assert_true(ring->end % 2 == 1);
+    return ring;
+}
+
+/* They are more than the library takes at once, and only the last has a callback. */
+static void making_the_descriptor_empties_the_ring(void **state)
+{
+    struct fake *fake = *state;
+    struct ring *replies = fake_start_rings(fake);
+    struct tally tally = {0};
+    struct gpuoffload_submit submit = tally_submit(&tally);
+    ring_join(&fake->writer.ring, replies);
+    while (replies->end / 2 - replies->taken < RING_CAPACITY - 100)
+        fake_answer(fake, fake_fill_and_take(fake, NULL), 0, "");
+    fake_answer(fake, fake_fill_and_take(fake, &submit), 0, "");
+    assert_true(fd_is_readable(assert_ok(gpuoffload_fd(fake->gpu)), 0));
+    assert_int_equal(gpuoffload_dispatch(fake->gpu), 1);
 }
 
 static void a_ring_that_claims_too_much_ends_the_connection(void **state)
 {
     struct fake *fake = *state;
-    int fd = memfd_create("rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    assert_int_equal(ftruncate(fd, sizeof(struct ring_pair)), 0);
-    assert_int_equal(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 0);
-    WireReply reply = reply_of(0, "");
-    reply.id = fake_take_request_for_rings(fake);
-    fake_send(fake, &reply, fd);
-    assert_ok(gpuoffload_dispatch(fake->gpu));
-    fake_take(fake, WIRE(REQUEST__KIND_START_RINGS));
-    fake_check_in_service(fake); /* by a daemon that has not joined */
-    struct ring *replies = &rings_find()->replies;
-    assert_true(replies->end % 2 == 1);
+    struct ring *replies = fake_start_rings(fake);
     replies->end += 2 * (RING_CAPACITY + 1);
     fake_fill_and_take(fake, NULL);
     assert_fails(gpuoffload_wait(fake->gpu, PATIENCE_MS), -EPROTO, "ring claims 7937 bytes");
@@ -268,6 +302,7 @@ int main(void)
         configured_test(a_request_in_a_dead_daemon_s_ring_fails, POLLING),
         session_test(without_a_spare_descriptor_it_carries_on),
         listening_test(an_old_daemon_or_a_lost_descriptor_changes_nothing),
+        fake_test(making_the_descriptor_empties_the_ring),
         fake_test(a_ring_that_claims_too_much_ends_the_connection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-foreach(subject amount budget config overlap pool text view)
+foreach(subject amount budget config loop overlap pool text view)
     add_cmocka_test(daemon_${subject} SOURCES ${subject}.c LIBRARIES daemon)
 endforeach()
 target_compile_definitions(daemon_config PRIVATE

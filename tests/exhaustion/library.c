@@ -96,8 +96,8 @@ static void any_allocation_may_fail_alone_or_with_all_that_follow(void **state)
     assert_int_equal(descriptors_count(), descriptors);
 }
 
-/* Once one sum has been made, only the asking for rings allocates. */
-static void no_sum_fails_for_want_of_rings(void **state)
+/* Once one sum has been made, only asking for rings allocates, and the sum that goes with it. */
+static void asking_for_rings_survives_a_lack_of_memory(void **state)
 {
     const struct session *session = *state;
     for (int64_t victim = 0;; victim++) {
@@ -107,10 +107,13 @@ static void no_sum_fails_for_want_of_rings(void **state)
         int64_t refused = allocations->failures;
         int right = 0;
         allocations_fail(victim, 1);
-        for (int round = 0; round < BUSY_ROUNDS; round++)
-            right += session_sum(&own, RAMP_LENGTH) == RAMP_SUM;
+        for (int round = 0; round < BUSY_ROUNDS; round++) {
+            int64_t sum = session_sum(&own, RAMP_LENGTH);
+            require(sum == RAMP_SUM || sum == -ENOMEM);
+            right += sum == RAMP_SUM;
+        }
         allocations_fail(0, 0);
-        assert_int_equal(right, BUSY_ROUNDS);
+        assert_in_range(right, BUSY_ROUNDS - (victim > 0), BUSY_ROUNDS);
         session_disconnect(&own);
         if (allocations->failures == refused) {
             assert_true(victim > 0);
@@ -153,7 +156,7 @@ int main(void)
         session_test(a_steady_state_allocates_nothing),
         session_test(a_million_operations_stay_bounded),
         session_test(any_allocation_may_fail_alone_or_with_all_that_follow),
-        session_test(no_sum_fails_for_want_of_rings),
+        session_test(asking_for_rings_survives_a_lack_of_memory),
         fake_test(releases_survive_a_lack_of_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -146,6 +146,11 @@ def test_more_in_transit_than_the_kernel_allows():
             allocate = {"handle": handle, "size": 1, "host": True}
             hoarder.send(hoarder.request(allocate=allocate), pb.Request(release={"handle": handle}))
         service.wait_for_log("dropped")
+        client = bystander.client  # whose library would ask for rings by itself
+        before, rings = client.request(least_loaded={}), client.request(new_rings={})
+        client.send(before, rings)
+        expect(client.wait(before.id), "OK")
+        expect(client.wait(rings.id), "BUSY", "descriptor")
         expect(hoarder.farewell(), "NO_DESCRIPTORS", "in transit", "LimitNOFILE")
         hoarder.close()
         bystander.check()

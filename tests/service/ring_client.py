@@ -5,6 +5,7 @@ Its numbers are released: other people's clients have them too.
 
 import contextlib
 import ctypes
+import select
 import time
 
 import pytest
@@ -105,9 +106,11 @@ class RingClient(Client):
         """Holds the daemon stopped, at a moment when the ring of requests is open."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            self.ping()
-            with service.frozen():
-                if self.requests.is_open():
+            number = self.submit(least_loaded={})
+            select.select([self.socket], [], [], PATIENCE_SECONDS)
+            with service.frozen():  # at once, since it stays open only for microseconds
+                self.receive()
+                if number in self.replies and self.requests.is_open():
                     yield
                     return
         pytest.fail("the daemon never opened the ring")

@@ -2,10 +2,12 @@
 
 import mmap
 import random
+import select
 import signal
+import time
 
 import pytest
-from harness import BUILD, wait_until
+from harness import BUILD, PATIENCE_SECONDS, wait_until
 from ring_client import CAPACITY, RingClient, framed
 from wire import ALICE, KIB, RINGS_SIZE, expect, pb, summing, view
 
@@ -68,6 +70,40 @@ def test_a_full_ring_is_served_through_the_pauses_for_descriptors(service, clien
         assert client.requests.put(framed(*requests))
     assert [client.wait(request.id).code for request in requests] == [pb.CODE_OK] * len(requests)
     assert len(client.descriptors) == (len(requests) + 99) // 100
+
+
+@pytest.mark.parametrize("earlier", range(10))
+def test_no_reply_overtakes_its_descriptor(client, earlier):
+    requests = [client.request(least_loaded={}) for _ in range(earlier)]
+    requests.append(client.request(allocate={"handle": 900, "size": KIB, "host": True}))
+    with client.listening():
+        client.send(*requests)
+        select.select([client.socket], [], [], PATIENCE_SECONDS)
+    assert client.wait(requests[-1].id).placement.arena_size and len(client.descriptors) == 1
+
+
+def test_the_ring_of_a_client_over_its_window_waits_without_spinning(service):
+    client = connect(service.start(POLLING))
+    waits = [
+        client.request(open={"handle": 5000 + number, "name": b"late", "timeout_ms": 1 << 30})
+        for number in range(client.welcome.window)
+    ]
+    pings = [client.request(least_loaded={}) for _ in range(500)]
+    for request in waits[1:]:  # singly, so that the daemon's buffer stays too small for the pings
+        client.send(request)
+        client.ping()
+    with client.caught_open(service):
+        assert client.requests.put(framed(waits[0]) + b"".join(map(framed, pings)))
+
+    def rested():
+        before = service.activity()[1]
+        time.sleep(0.3)
+        return service.activity()[1] == before
+
+    service.reload("")
+    wait_until(rested, "the daemon to rest")
+    service.connect().publish("late")
+    assert {client.wait(request.id).code for request in waits + pings} == {pb.CODE_OK}
 
 
 def test_a_sleeping_daemon_has_closed_the_ring(service):
