@@ -20,20 +20,29 @@ INLINE void extremes_add_now(struct extremes *extremes, uint32_t dtype, const re
     extremes->greatest = (words)reals_now((reals)extremes->greatest);
 }
 
-/* If there are `extremes`, the tile's values are added to them. */
+/*
+ * If there are `extremes`, the tile's values are added to them. A second operand is read one stream
+ * early: AMD's nearest cache cannot hold two lines that lie a multiple of 256 MiB apart, as the
+ * same places of large operands often do.
+ */
 INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtype,
                           struct extremes *extremes)
 {
-    reals kept[FOLD_STREAMS / 2][STREAM_VECTORS];
-    size_t bytes = LANES * dtype_size(dtype);
+    reals kept[FOLD_STREAMS / 2][STREAM_VECTORS], factors[STREAM_VECTORS];
+    size_t bytes = LANES * dtype_size(dtype), each = STREAM_VECTORS * bytes;
+    if (need == NEED_PRODUCTS) {
+        UNROLLED
+        for (size_t i = 0; i < STREAM_VECTORS; i++)
+            factors[i] = reals_now(reals_load(dtype, fold->y + i * bytes));
+    }
     UNROLLED
     for (size_t k = 0; k < FOLD_STREAMS; k++) {
         UNROLLED
         for (size_t i = 0; i < STREAM_VECTORS; i++) {
-            size_t offset = (k * STREAM_VECTORS + i) * bytes, end = offset + bytes;
+            size_t offset = k * each + i * bytes, end = offset + bytes;
             reals term = reals_load(dtype, fold->x + offset);
             if (need == NEED_PRODUCTS)
-                term *= reals_load(dtype, fold->y + offset);
+                term *= factors[i];
             /* As much of fold_registers() as this stream completes. */
             if (k >= 4)
                 term += kept[k - 4][i];
@@ -42,6 +51,8 @@ INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtyp
             if (k == 7)
                 term += kept[0][i];
             kept[k < 6 ? k % 4 : 0][i] = reals_now(term);
+            if (need == NEED_PRODUCTS && k + 1 < FOLD_STREAMS)
+                factors[i] = reals_now(reals_load(dtype, fold->y + offset + each));
             if (extremes && end % (4 * VECTOR_BYTES) == 0)
                 extremes_add_now(extremes, dtype, (const reals *)(fold->x + end) - 4);
         }
