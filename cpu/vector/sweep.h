@@ -82,10 +82,18 @@ INLINE bool sweep_floats(uint32_t dtype, uint32_t needs, bool ascends, const str
            sweep_as(dtype, NEEDS_OF_MOMENTS | NEEDS_OF_EXTREMA, ascends, fold, state, bounds);
 }
 
-/* Gives the folds, and the bounds if extrema are needed. False if it has no loop for the job. */
+/* Gives the sums, and the bounds if extrema are needed. False if it has no loop for the job. */
 INLINE bool sweep(uint32_t dtype, uint32_t needs, bool ascends, const struct fold *fold,
                   struct state *state, struct bounds *bounds)
 {
+    if (needs != 0 && (needs & ~NEEDS_OF_EXTREMA) == 0) {
+        *bounds = tile_bounds(dtype, fold->x, (words *)fold->workspace->wide, fold->x_ahead);
+        return true;
+    }
+    if (needs == NEED_INTEGER_SUM) {
+        state->integer_sum = integers_sum(dtype, fold->x, TILE_LENGTH, fold->x_ahead);
+        return true;
+    }
     if (dtype == DTYPE_FLOAT32)
         return sweep_floats(DTYPE_FLOAT32, needs, ascends, fold, state, bounds);
     if (dtype == DTYPE_FLOAT64)
