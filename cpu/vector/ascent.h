@@ -45,9 +45,9 @@ INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtyp
                 term *= factors[i];
             /* As much of fold_registers() as this stream completes. */
             if (k >= 4)
-                term += kept[k - 4][i];
+                term = reals_add_aside(term, kept[k - 4][i]);
             if (k >= 6)
-                term += kept[k - 6][i];
+                term = reals_add_aside(term, kept[k - 6][i]);
             if (k == 7)
                 term += kept[0][i];
             kept[k < 6 ? k % 4 : 0][i] = reals_now(term);

@@ -74,7 +74,8 @@ INLINE reals fold_term(enum need need, reals x, reals other)
 {
     switch (need) {
     case NEED_DEVIATIONS:
-        return (x - other) * (x - other);
+        x = reals_add_aside(x, -other);
+        return x * x;
     case NEED_MAGNITUDES:
         return reals_keep(x, words_splat(INT64_MAX));
     case NEED_SQUARES:

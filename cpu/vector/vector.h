@@ -83,6 +83,18 @@ INLINE reals reals_keep(reals values, words condition)
     return (reals)((words)values & condition);
 }
 
+/* The bits of `a + b` from the multipliers, since AMD's adders also widen float32. */
+INLINE reals reals_add_aside(reals a, reals b)
+{
+#if LANES == 8
+    reals ones = reals_splat(1);
+    __asm__("" : "+v"(ones)); /* or the compiler would make it an addition again */
+    return _mm512_fmadd_pd(a, ones, b);
+#else
+    return a + b;
+#endif
+}
+
 INLINE words reals_are_nan(reals values)
 {
     return values != values; /* NOLINT(misc-redundant-expression) */
