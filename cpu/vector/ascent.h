@@ -33,14 +33,14 @@ INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtyp
     if (need == NEED_PRODUCTS) {
         UNROLLED
         for (size_t i = 0; i < STREAM_VECTORS; i++)
-            factors[i] = reals_now(reals_load(dtype, fold->y + i * bytes));
+            factors[i] = reals_now(reals_load_paced(dtype, fold->y + i * bytes));
     }
     UNROLLED
     for (size_t k = 0; k < FOLD_STREAMS; k++) {
         UNROLLED
         for (size_t i = 0; i < STREAM_VECTORS; i++) {
             size_t offset = k * each + i * bytes, end = offset + bytes;
-            reals term = reals_load(dtype, fold->x + offset);
+            reals term = reals_load_paced(dtype, fold->x + offset);
             if (need == NEED_PRODUCTS)
                 term *= factors[i];
             /* As much of fold_registers() as this stream completes. */
@@ -52,7 +52,7 @@ INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtyp
                 term += kept[0][i];
             kept[k < 6 ? k % 4 : 0][i] = reals_now(term);
             if (need == NEED_PRODUCTS && k + 1 < FOLD_STREAMS)
-                factors[i] = reals_now(reals_load(dtype, fold->y + offset + each));
+                factors[i] = reals_now(reals_load_paced(dtype, fold->y + offset + each));
             if (extremes && end % (4 * VECTOR_BYTES) == 0)
                 extremes_add_now(extremes, dtype, (const reals *)(fold->x + end) - 4);
         }

@@ -1,7 +1,7 @@
 /*
  * Vectors of 64-bit lanes, as wide as the instruction set being compiled for. This file holds all
  * that differs between instruction sets. Intrinsics appear only where the compiler's own vector
- * extensions give poor code: widening loads, blends, minima and maxima.
+ * extensions give poor code: widening loads, blends, minima and maxima, and the choice of units.
  */
 #ifndef CPU_VECTOR_VECTOR_H
 #define CPU_VECTOR_VECTOR_H
@@ -346,6 +346,20 @@ INLINE reals reals_load(uint32_t dtype, const char *elements)
     if (dtype == DTYPE_INT32)
         return reals_from_indices(*(const indices *)elements);
     return reals_from_wide(dtype, words_load(dtype, elements));
+}
+
+/* At most half a line at a time. From memory, AMD's cores read bursts of whole lines more slowly.
+ */
+INLINE reals reals_load_paced(uint32_t dtype, const char *elements)
+{
+#if LANES == 8
+    if (dtype == DTYPE_FLOAT64) {
+        const double *values = (const double *)elements;
+        reals lower = reals_now(_mm512_castpd256_pd512(_mm256_loadu_pd(values)));
+        return _mm512_insertf64x4(lower, _mm256_loadu_pd(values + 4), 1);
+    }
+#endif
+    return reals_load(dtype, elements);
 }
 
 #endif
