@@ -5,11 +5,12 @@
 
 #define CROWD 6
 
+static const uint32_t common_dtypes[] = {DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT32};
+
 static uint32_t draw_dtype(struct random *random)
 {
-    static const uint32_t common[] = {DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT32};
     if (random_one_in(random, 3))
-        return common[random_between(random, 0, 2)];
+        return common_dtypes[random_between(random, 0, 2)];
     return (uint32_t)random_between(random, DTYPE_BOOL, DTYPE_FLOAT64);
 }
 
@@ -92,6 +93,21 @@ static void outline_long(struct sketch *sketch, struct random *random)
     sketch->flavour = (enum flavour)random_between(random, 0, FLAVOUR_RARE);
     if (random_one_in(random, 2))
         sketch->ops = 1 << OP_SUM | 1 << OP_VAR | (sketch->ops & OPS_EXTREMA) | 1 << OP_ARGMIN;
+}
+
+/* One operation alone on a long run, which has a loop of its own in each common type. */
+static void outline_long_single(struct sketch *sketch, struct random *random)
+{
+    static const uint32_t ops[] = {OP_SUM, OP_DOT, OP_DOT, OP_VAR, OP_ARGMIN, OP_ARGMAX};
+    static const enum flavour flavours[] = {FLAVOUR_CANCELLING, FLAVOUR_CANCELLING, FLAVOUR_SPREAD,
+                                            FLAVOUR_RARE};
+    outline_contiguous(sketch, random);
+    sketch->walk[0] = random_between(random, 32 * TILE_LENGTH, 40 * TILE_LENGTH);
+    if (!random_one_in(random, 3))
+        sketch->dtype = common_dtypes[random_between(random, 0, 2)];
+    sketch->second_dtype = sketch->dtype;
+    sketch->flavour = flavours[random_between(random, 0, 3)];
+    sketch->ops = 1u << ops[random_between(random, 0, 5)];
 }
 
 static void outline_short(struct sketch *sketch, struct random *random)
@@ -243,6 +259,19 @@ static void outline_exact(struct sketch *sketch, struct random *random)
     outline_any_shape(sketch, random);
     sketch->dtype = random_one_in(random, 2) ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     sketch->ops |= 1 << OP_SUM;
+    sketch->exact = true;
+}
+
+/* A back end may scale each tile of an exact sum by those before it. */
+static void outline_long_exact(struct sketch *sketch, struct random *random)
+{
+    static const enum flavour flavours[] = {FLAVOUR_PLAIN, FLAVOUR_CANCELLING, FLAVOUR_SHIFTING,
+                                            FLAVOUR_SHIFTING, FLAVOUR_RARE};
+    outline_contiguous(sketch, random);
+    sketch->walk[0] = random_between(random, 2 * TILE_LENGTH, 40 * TILE_LENGTH);
+    sketch->dtype = random_one_in(random, 4) ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+    sketch->flavour = flavours[random_between(random, 0, 4)];
+    sketch->ops = 1 << OP_SUM;
     sketch->exact = true;
 }
 
@@ -422,6 +451,8 @@ const struct test_case test_cases[CASE_COUNT] = {
     {"copies", outline_copy},
     {"fills", outline_fill},
     {"small_sums", outline_small_sums},
+    {"long_exact_sums", outline_long_exact},
+    {"long_single_operations", outline_long_single},
     {"several_at_once", .run = run_together},
     {"cancel", .run = run_cancelling},
     {"beside_an_endless_job", .run = run_beside_endless},

@@ -4,7 +4,7 @@
 
 #include "tests/backend/sketch.h"
 
-#define CASE_COUNT 28
+#define CASE_COUNT 30
 
 struct test_case {
     const char *name;

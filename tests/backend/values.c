@@ -63,6 +63,8 @@ static uint64_t integer_draw(struct random *random, uint32_t dtype, enum flavour
 
 static uint64_t value_draw(struct random *random, uint32_t dtype, enum flavour flavour)
 {
+    if (flavour == FLAVOUR_SHIFTING)
+        flavour = FLAVOUR_PLAIN;
     if (flavour == FLAVOUR_RARE)
         flavour = random_one_in(random, 700) ? FLAVOUR_SPECIAL : FLAVOUR_PLAIN;
     if (flavour == FLAVOUR_ZEROS && random_one_in(random, 3000))
@@ -85,6 +87,21 @@ static void floats_cancel(struct random *random, uint64_t address, uint64_t coun
     }
 }
 
+/* Every value meets its negative in another tile, so all that an exact sum loses will show. */
+static void floats_shift(struct random *random, uint64_t address, uint64_t count, uint32_t dtype)
+{
+    uint32_t size = dtype_size(dtype);
+    uint64_t scale = 0, sign = UINT64_C(1) << (8 * size - 1);
+    for (uint64_t i = 0; i < count / 2; i++) {
+        if (i % TILE_LENGTH == 0 && random_one_in(random, 2))
+            scale = random_between(random, 0, random_one_in(random, 2) ? 8 : 100);
+        uint64_t raw =
+            element_read(address + i * size, size) + (scale << float_mantissa_bits(dtype));
+        element_write(address + i * size, size, raw);
+        element_write(address + (count - 1 - i) * size, size, raw ^ sign);
+    }
+}
+
 void values_fill(struct random *random, uint64_t address, uint64_t count, uint32_t dtype,
                  enum flavour flavour)
 {
@@ -93,6 +110,8 @@ void values_fill(struct random *random, uint64_t address, uint64_t count, uint32
     for (uint64_t i = 0; i < count; i++)
         element_write(address + i * size, size,
                       flavour == FLAVOUR_CONSTANT ? constant : value_draw(random, dtype, flavour));
+    if (flavour == FLAVOUR_SHIFTING && dtype >= DTYPE_FLOAT32)
+        floats_shift(random, address, count, dtype);
     for (uint64_t i = 0; flavour == FLAVOUR_CANCELLING && dtype_is_float(dtype) && i < count;
          i += TILE_LENGTH)
         floats_cancel(random, address + i * size, count - i < TILE_LENGTH ? count - i : TILE_LENGTH,

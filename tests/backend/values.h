@@ -14,6 +14,7 @@ enum flavour {
     FLAVOUR_RARE,       /* plain, and rarely special */
     FLAVOUR_SPECIAL,    /* NaNs, infinities, subnormals and the type's extremes */
     FLAVOUR_CONSTANT,   /* one special value throughout */
+    FLAVOUR_SHIFTING,   /* plain, at a scale that jumps between tiles; then their negatives */
     FLAVOUR_END
 };
 
