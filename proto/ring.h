@@ -23,8 +23,10 @@
 struct ring {
     _Atomic uint64_t end;  /* twice the position after its last byte, plus 1 while it is open */
     _Atomic uint64_t sent; /* the position after the socket's last byte; 0 until the sender joins */
-    _Alignas(128) _Atomic uint64_t taken;
-    _Alignas(128) uint8_t bytes[RING_CAPACITY];
+    uint8_t padding[112];  /* so that the two ends seldom write to one cache line */
+    _Atomic uint64_t taken;
+    uint8_t more_padding[120];
+    uint8_t bytes[RING_CAPACITY];
 };
 
 struct ring_pair {
