@@ -60,4 +60,19 @@ INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtyp
     return reals_fold(fold_unrolled(kept[0], STREAM_VECTORS))[0];
 }
 
+/*
+ * The hardware fetches nothing during a second pass, and that of float32 is long. So each of its
+ * STREAM_VECTORS steps asks for a share of the tile after next, as far as the second cache.
+ */
+INLINE void ascent_prefetch(const char *tile, uint32_t dtype, size_t step)
+{
+    size_t bytes = TILE_LENGTH * sizeof(float), share = bytes / STREAM_VECTORS;
+    if (dtype != DTYPE_FLOAT32)
+        return;
+    UNROLLED
+    for (size_t offset = 0; offset < share; offset += LINE_BYTES)
+        __builtin_prefetch((const void *)((uintptr_t)tile + 2 * bytes + step * share + offset), 0,
+                           2);
+}
+
 #endif

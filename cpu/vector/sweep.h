@@ -37,7 +37,9 @@ INLINE double sweep_fold(struct sweep *sweep, enum need need, double mean)
         for (size_t j = 0; j < STEP_VECTORS; j++) {
             size_t i = step * STEP_VECTORS + j;
             reals terms[FOLD_STREAMS];
-            if (!sweep->ascends)
+            if (sweep->ascends)
+                ascent_prefetch(fold->x, dtype, i);
+            else
                 lookahead_part(&fold->x_ahead, bytes / passes, j, STEP_VECTORS);
             if (need == NEED_PRODUCTS)
                 lookahead_part(&fold->y_ahead, bytes, j, STEP_VECTORS);
