@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_KNOBS 3
+#define MAX_KNOBS 4
 #define MAX_CANDIDATES 8
 
 struct knob {
@@ -19,9 +19,9 @@ struct knob {
     bool is_fixed;
 
     /* The jobs that feel it: `probe_sizes` sizes, each half of the one before. */
-    uint64_t probe_bytes;
-    uint32_t probe_sizes;
     bool probes_host;
+    uint32_t probe_sizes;
+    uint64_t probe_bytes;
 };
 
 /* In the order of the device's knobs. 0 stands for `initial`; any other value is in range. */

@@ -150,7 +150,7 @@ static uint64_t cpu_scratch_bytes(const struct backend *backend, uint32_t device
         return 0;
     struct plan plan;
     plan_init(&plan, job, backend->kernels, knobs_slice_bytes(knobs, &backend->options, job),
-              knobs_prefetcher());
+              knobs_prefetcher(knobs));
     return plan.table_pieces ? (uint64_t)plan.cells * plan.cell_bytes : 0;
 }
 

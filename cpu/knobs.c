@@ -9,6 +9,7 @@ enum {
     KNOB_SLICE,
     KNOB_SHARE,
     KNOB_INLINE,
+    KNOB_PREFETCHER,
     KNOB_END
 };
 
@@ -22,7 +23,20 @@ static const struct knob knobs[KNOB_END] = {
     /* A few microseconds. */
     [KNOB_INLINE] = {"inline_bytes", 32 * KIB, 8 * KIB, 128 * KIB, .probe_bytes = 128 * KIB,
                      .probe_sizes = 5},
+    /* Its default depends on the CPU. */
+    [KNOB_PREFETCHER] = {"prefetcher", 0, PREFETCHER_HARDWARE, PREFETCHER_SOFTWARE,
+                         .probe_bytes = 512 * MIB, .probe_sizes = 1},
 };
+
+/* From Zen 4 on, AMD's hardware keeps more lines on their way than prefetch instructions can. */
+static enum prefetcher prefetcher_default(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f"))
+        return PREFETCHER_HARDWARE;
+#endif
+    return PREFETCHER_SOFTWARE;
+}
 
 void knobs_describe(struct device_info *info, const struct backend_options *options)
 {
@@ -30,6 +44,7 @@ void knobs_describe(struct device_info *info, const struct backend_options *opti
              __VERSION__);
     info->knob_count = KNOB_END;
     memcpy(info->knobs, knobs, sizeof knobs);
+    info->knobs[KNOB_PREFETCHER].initial = prefetcher_default();
     for (int i = KNOB_SLICE; i <= KNOB_SHARE && options->slice_bytes; i++) {
         info->knobs[i].initial = options->slice_bytes;
         info->knobs[i].is_fixed = true;
@@ -63,12 +78,8 @@ uint64_t knobs_inline_bytes(const struct knob_values *values)
     return value_of(values, KNOB_INLINE);
 }
 
-/* From Zen 4 on, AMD's hardware keeps more lines on their way than prefetch instructions can. */
-enum prefetcher knobs_prefetcher(void)
+enum prefetcher knobs_prefetcher(const struct knob_values *values)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f"))
-        return PREFETCHER_HARDWARE;
-#endif
-    return PREFETCHER_SOFTWARE;
+    uint64_t value = values->of[KNOB_PREFETCHER];
+    return value ? (enum prefetcher)value : prefetcher_default();
 }

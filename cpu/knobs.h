@@ -16,6 +16,6 @@ uint64_t knobs_slice_bytes(const struct knob_values *values, const struct backen
 /* A job that is a single slice of this size runs on the event loop. */
 uint64_t knobs_inline_bytes(const struct knob_values *values);
 
-enum prefetcher knobs_prefetcher(void);
+enum prefetcher knobs_prefetcher(const struct knob_values *values);
 
 #endif

@@ -69,7 +69,7 @@ void task_init(struct task *task, struct submission *submission, const struct ke
     task->running = 0;
     task->failure = (struct failure){OUTCOME_DONE, 0};
     task->busy_ns = 0;
-    plan_init(&task->plan, job, kernels, slice_bytes, knobs_prefetcher());
+    plan_init(&task->plan, job, kernels, slice_bytes, knobs_prefetcher(&submission->knobs));
     list_init(&task->spans);
     task_push_span(task, &task->all_rows, &(struct run){.rows = job->rows.count}, 0);
 }

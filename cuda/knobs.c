@@ -15,7 +15,8 @@ enum {
 /* A slice can at most double, and is timed on jobs of two such slices. */
 static struct knob slice_knob(const char *name, uint64_t bytes, bool is_fixed, bool probes_host)
 {
-    return (struct knob){name, bytes, bytes / 4, 2 * bytes, is_fixed, 4 * bytes, 1, probes_host};
+    return (struct knob){name,     bytes,       bytes / 4,        2 * bytes,
+                         is_fixed, probes_host, .probe_sizes = 1, .probe_bytes = 4 * bytes};
 }
 
 void gpu_describe_knobs(struct gpu *gpu, bool slices_are_fixed)

@@ -3,10 +3,29 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "cpu/plan.h"
+#include "tests/backend/cases.h"
 #include "tests/backend/suite.h"
 
 #define SKIPPED 77
+
+/* The suite meets only this CPU's default. */
+static bool long_cases_pass(const struct backend_options *options, enum prefetcher prefetcher,
+                            unsigned rounds)
+{
+    struct rig rig;
+    bool all_right = true;
+    printf("prefetcher %d\n", prefetcher);
+    rig_open(&rig, &cpu_backend_ops, options);
+    rig_set_knob(&rig, "prefetcher", prefetcher);
+    for (const struct test_case *one = test_cases; one < test_cases + CASE_COUNT; one++)
+        if (strncmp(one->name, "long", 4) == 0)
+            all_right &= case_run(one, &rig, rounds);
+    rig_close(&rig);
+    return all_right;
+}
 
 int main(int argc, char **argv)
 {
@@ -33,5 +52,7 @@ int main(int argc, char **argv)
         printf("%u threads, slices of %zu bytes\n", setting.threads, (size_t)setting.slice_bytes);
         failures += backend_suite_run(&cpu_backend_ops, &setting, rounds);
     }
+    failures += !long_cases_pass(&options, PREFETCHER_HARDWARE, rounds);
+    failures += !long_cases_pass(&options, PREFETCHER_SOFTWARE, rounds);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -53,6 +53,16 @@ void rig_close(struct rig *rig)
     rig->ops->close(rig->backend);
 }
 
+void rig_set_knob(struct rig *rig, const char *name, uint64_t value)
+{
+    const struct device_info *info = rig->ops->device_info(rig->backend, rig->device);
+    uint32_t i = 0;
+    while (i < info->knob_count && strcmp(info->knobs[i].name, name) != 0)
+        i++;
+    rig_require(i < info->knob_count, "find the knob", name);
+    rig->knobs.of[i] = value;
+}
+
 void rig_prepare(const struct rig *rig, struct ticket *ticket, const struct job *job,
                  uint64_t client)
 {

@@ -36,6 +36,9 @@ void rig_open(struct rig *rig, const struct backend_ops *ops,
               const struct backend_options *options);
 void rig_close(struct rig *rig);
 
+/* For the jobs prepared from now on. The device must have a knob of this name. */
+void rig_set_knob(struct rig *rig, const char *name, uint64_t value);
+
 /* Poisons the outcome, so that a field which the back end forgets is noticed. */
 void rig_prepare(const struct rig *rig, struct ticket *ticket, const struct job *job,
                  uint64_t client);

@@ -19,15 +19,18 @@ def in_force(ctl):
 def test_results_outlast_the_daemon_until_level_none(start_ctl, tmp_path):
     state = {"STATE_DIRECTORY": f"{tmp_path}:/another"}
     ctl = start_ctl(env=state)
-    assert in_force(ctl) == {name: (value, "default") for name, value in DEFAULTS.items()}
+    defaults = {**DEFAULTS, "prefetcher": in_force(ctl)["prefetcher"][0]}
+    assert defaults["prefetcher"] in (1, 2)
+    assert in_force(ctl) == {name: (value, "default") for name, value in defaults.items()}
     assert "tuning" not in ctl.daemon.log()
 
     report = ctl.json("tune", "--level", "rapid")
     found = {value["name"]: value["after"] for value in report["values"]}
     assert report["file"] == str(tmp_path / "tuning.json")
     for value in report["values"]:
-        assert value["before"] == DEFAULTS[value["name"]]
-        assert (value["candidates"], value["wrong"]) == (2, 0)
+        assert value["before"] == defaults[value["name"]]
+        assert value["candidates"] == (1 if value["name"] == "prefetcher" else 2)
+        assert value["wrong"] == 0
         assert (value["speedup"] is None) == (value["after"] == value["before"])
     assert in_force(ctl) == {name: (value, "search") for name, value in found.items()}
     assert [pool["used_bytes"] for pool in ctl.json("status")["pools"]] == [0, 0]

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "base/arithmetic.h"
 #include "tests/backend/cases.h"
 #include "tests/backend/reference.h"
 #include "tests/unit/unit.h"
@@ -102,8 +103,9 @@ static void test_long_sums(void **state)
             most_slices = value == knob->least ? slices : most_slices;
             print_message("%s %" PRIu64 ": %" PRIu64 " slices\n", knob->name, value, slices);
         }
-        /* The knob has an effect. Warps shape launches, which cannot be seen from here. */
-        assert_true(slices < most_slices || strcmp(knob->name, "warps") == 0);
+        /* The knob has an effect. Those of the others cannot be seen from here. */
+        assert_true(slices < most_slices || strcmp(knob->name, "warps") == 0 ||
+                    strcmp(knob->name, "prefetcher") == 0);
     }
 }
 
@@ -116,7 +118,8 @@ static void test_jobs_of_every_kind(void **state)
             const struct knob *knob = &info->knobs[i];
             uint64_t value = knob->least << step;
             assert_true(knob->least << (MAX_CANDIDATES - 1) > knob->greatest);
-            rig.knobs.of[i] = value <= knob->greatest ? value : knob->initial + 3;
+            rig.knobs.of[i] =
+                value <= knob->greatest ? value : lesser(knob->initial + 3, knob->greatest);
         }
         for (const struct test_case *one = test_cases; one < test_cases + CASE_COUNT; one++)
             assert_true(!one->outline || case_run(one, &rig, 2));
