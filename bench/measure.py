@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 # Takes one sample, in seconds.
 Sampler = Callable[[], float]
@@ -50,6 +51,7 @@ class Result:
     ratio_of: str
     target: float | None
     met: bool
+    stolen: float  # the time that a hypervisor withheld, as a share of the time that we ran
 
 
 def timed(work: Callable[[], object]) -> Sampler:
@@ -66,14 +68,33 @@ def require(holds: object, what: str) -> None:
         raise SystemExit(f"bench: wrong answer: {what}")
 
 
+def ticks_read() -> tuple[int, int]:
+    """Of all cores: those spent running, and those that a hypervisor gave to others."""
+    user, nice, system, *_, stolen = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return user + nice + system, stolen
+
+
 def measure(row: Row, samples: int) -> Result:
     taken: tuple[list[float], list[float]] = ([], [])
+    before = ticks_read()
     for _ in range(samples):
         for sampler, into in zip((row.ours, row.peer), taken):
             time.sleep(SETTLE_SECONDS)
             into.append(sampler())
+    ran, stolen = (now - then for now, then in zip(ticks_read(), before))
     ours, peer = map(Figure.of, taken)
     ratio = ours.median / peer.median if row.of_time else peer.median / ours.median
     met = row.target is None or (ratio <= row.target if row.of_time else ratio >= row.target)
     kind = "time" if row.of_time else "speed"
-    return Result(row.work, row.peer_name, row.unit, ours, peer, ratio, kind, row.target, met)
+    return Result(
+        row.work,
+        row.peer_name,
+        row.unit,
+        ours,
+        peer,
+        ratio,
+        kind,
+        row.target,
+        met,
+        stolen / max(ran, 1),
+    )

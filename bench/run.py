@@ -19,6 +19,7 @@ from servers import daemon
 import gpuoffload
 
 MIB = 1 << 20
+NOTABLY_STOLEN = 0.05
 
 
 def arguments_parse() -> argparse.Namespace:
@@ -49,6 +50,7 @@ def result_format(result: Result) -> str:
     bound = "at most" if result.ratio_of == "time" else "at least"
     target = "none" if result.target is None else f"{bound} {result.target:.2g}"
     target += "" if result.met else ", **missed**"
+    target += f" ({result.stolen:.0%} stolen)" if result.stolen >= NOTABLY_STOLEN else ""
     return (
         f"| {result.work} | {ours} | {result.peer_name} | {peer} | {result.ratio:.3g} | {target} |"
     )
