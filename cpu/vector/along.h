@@ -167,8 +167,7 @@ static void scout_search(const struct scout *scout, struct tile *tile, const str
     state->max = extremum_merge(state->max, found.max);
 }
 
-/* Reduces the first `count` tiles. By quarters, each quarter's state is left in a tree of its own.
- */
+/* Reduces the first `count` tiles. By quarters, each quarter's state goes to its own tree. */
 INLINE void tiles_sweep(struct tile *tile, const struct run *run, uint64_t count, bool ascends,
                         struct scout scouts[2], struct exact *exact)
 {

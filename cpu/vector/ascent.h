@@ -1,5 +1,5 @@
 /*
- * The fold of a full tile, for a CPU that prefetches best by itself. It does so only while loads
+ * The fold of a full tile, at the speed of memory. The hardware prefetches well only while loads
  * come evenly and in the order of their addresses. So this is straight code that reads the streams
  * of fold.h one after another, and keeps each term until its partner has been read.
  */
@@ -21,11 +21,12 @@ INLINE void extremes_add_now(struct extremes *extremes, uint32_t dtype, const re
 }
 
 /*
- * If there are `extremes`, the tile's values are added to them. A second operand is read one stream
- * early: AMD's nearest cache cannot hold two lines that lie a multiple of 256 MiB apart, as the
- * same places of large operands often do.
+ * Each stream asks for `prefetched` bytes of later tiles, a constant. If there are `extremes`, the
+ * tile's values are added to them. A second operand is read one stream early: AMD's nearest cache
+ * cannot hold two lines that lie a multiple of 256 MiB apart, as the same places of large operands
+ * often do.
  */
-INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtype,
+INLINE double ascent_fold(struct fold *fold, enum need need, uint32_t dtype, size_t prefetched,
                           struct extremes *extremes)
 {
     reals kept[FOLD_STREAMS / 2][STREAM_VECTORS], factors[STREAM_VECTORS];
@@ -40,6 +41,9 @@ INLINE double ascent_fold(const struct fold *fold, enum need need, uint32_t dtyp
         UNROLLED
         for (size_t i = 0; i < STREAM_VECTORS; i++) {
             size_t offset = k * each + i * bytes, end = offset + bytes;
+            lookahead_part(&fold->x_ahead, prefetched, i, STREAM_VECTORS);
+            if (need == NEED_PRODUCTS)
+                lookahead_part(&fold->y_ahead, prefetched, i, STREAM_VECTORS);
             reals term = reals_load_paced(dtype, fold->x + offset);
             if (need == NEED_PRODUCTS)
                 term *= factors[i];

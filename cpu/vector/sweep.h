@@ -19,15 +19,21 @@ struct sweep {
     struct extremes extremes;
 };
 
+/*
+ * Reading a tile in order keeps the most lines on their way. But it saves its terms on the stack,
+ * so the streams are read side by side where arithmetic is the limit: in narrow vectors, and at
+ * under four bytes a pass.
+ */
 INLINE double sweep_fold(struct sweep *sweep, enum need need, double mean)
 {
     struct fold *fold = &sweep->fold;
     uint32_t dtype = sweep->dtype;
-    bool finds_extremes = need == NEED_SUM && sweep->needs & NEEDS_OF_EXTREMA;
-    if (sweep->ascends && need != NEED_DEVIATIONS)
-        return ascent_fold(fold, need, dtype, finds_extremes ? &sweep->extremes : NULL);
     size_t size = dtype_size(dtype), each = TILE_LENGTH / FOLD_STREAMS * size;
     size_t bytes = STEP_LENGTH * size, passes = sweep->needs & NEED_DEVIATIONS ? 2 : 1;
+    bool finds_extremes = need == NEED_SUM && sweep->needs & NEEDS_OF_EXTREMA;
+    if (need != NEED_DEVIATIONS && (sweep->ascends || (LANES > 2 && size / passes >= 4)))
+        return ascent_fold(fold, need, dtype, sweep->ascends ? 0 : each / passes,
+                           finds_extremes ? &sweep->extremes : NULL);
     reals folded[STREAM_VECTORS], means = reals_splat(mean);
     for (size_t step = 0; step < STREAM_VECTORS / STEP_VECTORS; step++) {
         if (finds_extremes)

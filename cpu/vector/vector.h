@@ -348,8 +348,7 @@ INLINE reals reals_load(uint32_t dtype, const char *elements)
     return reals_from_wide(dtype, words_load(dtype, elements));
 }
 
-/* At most half a line at a time. From memory, AMD's cores read bursts of whole lines more slowly.
- */
+/* At most half a line at a time: AMD's cores read bursts of whole lines from memory slowly. */
 INLINE reals reals_load_paced(uint32_t dtype, const char *elements)
 {
 #if LANES == 8
