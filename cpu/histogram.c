@@ -15,9 +15,14 @@ static void table_count(const struct effort *effort, void *table, const struct r
     const uint64_t *cells = effort->workspace->cells;
     uint64_t *counts = table;
     struct exact *weights = table;
+    bool is_plain = !plan->job->second.dtype && !plan->selective && !plan->job->binning.edges;
+    bool is_deferred = false; /* the next tile counts this one */
     for (uint64_t index = 0; index * TILE_LENGTH < run->length; index++) {
         struct run tile = run_part(run, index, TILE_LENGTH);
-        plan->kernels->find_cells(plan, effort->workspace, &tile);
+        plan->kernels->find_cells(plan, effort->workspace, &tile, is_deferred ? counts : NULL);
+        is_deferred = is_plain && (index + 2) * TILE_LENGTH <= run->length;
+        if (is_deferred)
+            continue;
         uint64_t length = tile.length;
         if (plan->job->second.dtype) {
             for (uint64_t i = 0; i < length; i++)

@@ -62,10 +62,12 @@ struct kernels {
     /* With `sums_only` or `dots_only`, writes the results of rows of at most a tile, if it can. */
     bool (*finish_sums)(const struct plan *plan, struct workspace *workspace,
                         const struct run *run);
-    /* Leaves the histogram cell of each place of one tile in `cells`, and its weight in `second`.
+    /*
+     * Leaves the histogram cell of each place of one tile in `cells`, and its weight in `second`.
+     * A full tile of equal bins can be given `counts`, to count there the cells that it replaces.
      */
-    void (*find_cells)(const struct plan *plan, struct workspace *workspace,
-                       const struct run *tile);
+    void (*find_cells)(const struct plan *plan, struct workspace *workspace, const struct run *tile,
+                       uint64_t *counts);
 };
 
 extern const struct kernels kernels_baseline;

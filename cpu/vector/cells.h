@@ -19,16 +19,21 @@ INLINE words cells_finish(words bin, reals x, double low, double high, uint32_t 
 
 /*
  * The estimate is well within half a bin, so it rounds to one of the bin's own two edges. What a
- * value outside the range makes of it does not matter.
+ * value outside the range makes of it does not matter. Counting the tile before uses units that
+ * would otherwise be idle.
  */
-static void cells_find_equal(struct binning binning, const reals *values, uint32_t vectors,
-                             words *cells, struct lookahead ahead)
+INLINE void cells_find_equal(struct binning binning, const reals *values, uint32_t vectors,
+                             words *cells, uint64_t *counts, struct lookahead ahead)
 {
     words first = (words)reals_splat(ROUNDER), last = first + (binning.bins - 1);
     words inside = words_splat(-1);
     for (uint32_t i = 0; i < vectors; i++) {
         if (i % PACE == 0)
             lookahead_step(&ahead, PACE * LANES, 8);
+        UNROLLED
+        for (size_t lane = 0; lane < LANES; lane++)
+            if (counts)
+                counts[((const uint64_t *)(cells + i))[lane]]++;
         reals x = values[i], estimate = (x - binning.low) * binning.scale + ROUNDER;
         words edge = floats_min(DTYPE_FLOAT64, (words)estimate, last);
         words below = x < ((reals)edge - ROUNDER) * binning.step + binning.low;
@@ -63,7 +68,8 @@ static void cells_find_explicit(struct binning binning, const reals *values, uin
 }
 
 /* The values come from a private copy, so a client that rewrites them cannot forge a cell. */
-static void find_cells(const struct plan *plan, struct workspace *workspace, const struct run *run)
+static void find_cells(const struct plan *plan, struct workspace *workspace, const struct run *run,
+                       uint64_t *counts)
 {
     const struct job *job = plan->job;
     struct tile tile = {plan, workspace};
@@ -74,8 +80,10 @@ static void find_cells(const struct plan *plan, struct workspace *workspace, con
                job->second.dtype ? NEED_PRODUCTS : NEED_SUM, (struct lookahead){0});
     if (job->binning.edges)
         cells_find_explicit(job->binning, block.real, block.vectors, cells, tile.ahead);
+    else if (counts)
+        cells_find_equal(job->binning, block.real, TILE_LENGTH / LANES, cells, counts, tile.ahead);
     else
-        cells_find_equal(job->binning, block.real, block.vectors, cells, tile.ahead);
+        cells_find_equal(job->binning, block.real, block.vectors, cells, NULL, tile.ahead);
     for (uint32_t i = 0; plan->selective && i < block.vectors; i++) {
         words dropped = ~block_selected(&block, i);
         if (block.second && job->flags & JOB_SKIP_NAN)
