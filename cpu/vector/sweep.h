@@ -12,6 +12,9 @@
 #define STEP_VECTORS (16 / LANES)
 #define STEP_LENGTH (FOLD_STREAMS * STEP_VECTORS * LANES)
 
+/* The first of two passes outruns its half of the prefetches, so those keep this far ahead. */
+#define TWO_PASS_LEAD (8 * LINE_BYTES)
+
 struct sweep {
     uint32_t dtype, needs; /* constants */
     bool ascends;          /* a constant */
@@ -65,6 +68,8 @@ INLINE bool sweep_as(uint32_t dtype, uint32_t needs, bool ascends, const struct 
                      struct state *state, struct bounds *bounds)
 {
     struct sweep sweep = {dtype, needs, ascends, *fold, extremes_start((const words *)fold->x)};
+    if (needs & NEED_DEVIATIONS)
+        sweep.fold.x_ahead.address += QUARTERS * TWO_PASS_LEAD;
     if (needs & NEED_PRODUCTS)
         state->products = sweep_fold(&sweep, NEED_PRODUCTS, 0);
     if (needs & NEED_SUM)
