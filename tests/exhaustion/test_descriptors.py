@@ -142,9 +142,13 @@ def test_more_in_transit_than_the_kernel_allows():
     with Service() as service:
         service.start(wrapper=after("ulimit -n 64"), user=ALICE if os.geteuid() == 0 else None)
         bystander, hoarder = Bystander(service), service.connect()
+        at_rest = len(service.descriptors())
         for handle in range(1000, 1100):
             allocate = {"handle": handle, "size": 1, "host": True}
             hoarder.send(hoarder.request(allocate=allocate), pb.Request(release={"handle": handle}))
+            # Another thread closes the daemon's own copies. Left behind, it would hit the limit.
+            bystander.client.ping()
+            wait_until(lambda: len(service.descriptors()) < at_rest + 16, "arenas to be closed")
         service.wait_for_log("dropped")
         client = bystander.client  # whose library would ask for rings by itself
         before, rings = client.request(least_loaded={}), client.request(new_rings={})
