@@ -10,9 +10,9 @@
 /* Shared arenas start small, since most clients need little, and double from there. */
 #define FIRST_ARENA (UINT64_C(256) << 10)
 
-/* An arena costs the daemon a descriptor until it is pinned, and another until the client has
- * received it. A user may have one of each kind for each connection of their quota, and this many
- * more. */
+/* An arena costs the daemon a descriptor until it is pinned or, if it is retired first, until the
+ * thread that unpins has closed it. It costs another until the client has received it. A user may
+ * have one of each of these three kinds for each connection of their quota, and this many more. */
 #define SPARE_DESCRIPTORS 256
 
 static uint64_t reserved_bytes, unpinning_bytes, last_id;
@@ -54,6 +54,8 @@ static void destroy_finish(struct task *task)
                     size_describe(arena->memory.size).text, arena->error.message);
     unpinning_bytes -= arena->memory.size;
     arena->unpinning_for->unpinning_bytes -= arena->memory.size;
+    if (!arena->region.is_open)
+        arena->unpinning_for->closing_arenas--;
     user_put(arena->unpinning_for);
     free(arena);
 }
@@ -66,8 +68,10 @@ static void arena_retire(struct pool *pool, struct region *region)
     notice.arena_retired = arena->id;
     connection_send(container_of(pool, struct client, arenas), &notice);
     struct user *user = arena->unpinning_for = arena->charge.user;
-    if (!region->is_open)
+    if (!region->is_open) {
         user->unpinned_arenas--;
+        user->closing_arenas++;
+    }
     user->references++;
     user->unpinning_bytes += arena->memory.size;
     unpinning_bytes += arena->memory.size;
@@ -115,6 +119,9 @@ int arenas_check_descriptors(const struct user *user, struct error *error)
     if (descriptors_are_too_many(user, user->unpinned_arenas))
         return error_set(error, -EDQUOT, "user %s already has %" PRIu64 " arenas not yet pinned",
                          user->name, user->unpinned_arenas);
+    if (descriptors_are_too_many(user, user->closing_arenas))
+        return error_set(error, -EDQUOT, "user %s has %" PRIu64 " arenas waiting to be closed",
+                         user->name, user->closing_arenas);
     list_for_each(link, &clients.open) {
         struct connection *connection = &container_of(link, struct client, link)->connection;
         if (!descriptors_are_too_many(user, user->descriptors_in_transit))

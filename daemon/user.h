@@ -19,7 +19,7 @@ struct user {
     bool is_named;
     int lookup_failure; /* -ENOMEM or -EMFILE if the name is not known; user_get() tries again */
     uint64_t used[QUOTA_END], limits[QUOTA_END];
-    uint64_t unpinned_arenas, descriptors_in_transit, ring_pairs;
+    uint64_t unpinned_arenas, closing_arenas, descriptors_in_transit, ring_pairs;
     uint64_t unpinning_bytes; /* of retired arenas, which are no longer charged */
 
     struct task lookup;

@@ -136,6 +136,25 @@ def test_arenas_that_are_never_pinned_cannot_take_all_descriptors(service):
     client.allocate_host(1)
 
 
+def test_nor_can_those_that_wait_to_be_closed_behind_a_slow_unpinning(service):
+    release = service.directory / "release"
+    service.start("[quota]\nconnections = 2", "cuda", simulated(UNPIN_HOLD=1, PIN_RELEASE=release))
+    leaver = service.connect()
+    leaver.allocate_host(1)
+    leaver.close()
+    client = service.connect()
+    wait_until(lambda: client.used()["pinned_bytes"] == 0, "the unpinning to begin")
+    for _ in range(258):
+        client.release(client.place(1)[0])
+        os.close(client.descriptors.pop())
+    expect(refusal(client.place, 1), "OVER_QUOTA", "258 arenas waiting to be closed")
+    if os.geteuid() == 0:
+        service.connect(BOB).allocate_host(1)
+    release.touch()
+    allocate = {"handle": 1000, "size": 1, "host": True}
+    wait_until(lambda: client.ask(allocate=allocate).code == 0, "the arenas to be closed")
+
+
 @BYTES
 def test_a_large_request_is_rounded_up_by_at_most_2_mib(service, backend, quota, method):
     client = service.start(backend=backend).connect()
