@@ -51,7 +51,7 @@ class Result:
     ratio_of: str
     target: float | None
     met: bool
-    stolen: float  # the time that a hypervisor withheld, as a share of the time that we ran
+    stolen: float  # the time that a hypervisor withheld, as a share of all cores' busy time
 
 
 def timed(work: Callable[[], object]) -> Sampler:

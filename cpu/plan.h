@@ -52,7 +52,7 @@ struct plan {
     /* Reductions. */
     bool across;            /* each lane takes a row, not a share of one row */
     bool lies_ready;        /* long runs are read where they lie, as four streams or ascending */
-    bool ascends;           /* they are read in order, and the hardware does all the prefetching */
+    bool ascends;           /* their tiles are taken in order, for the hardware to prefetch */
     bool selective;         /* a mask or NaN skipping can leave elements out */
     bool sums_only;         /* rows that need only the plain sum of float32 or float64 */
     bool dots_only;         /* adjacent float32 rows that need only their product with one vector */

@@ -15,8 +15,14 @@ enum {
 /* A slice can at most double, and is timed on jobs of two such slices. */
 static struct knob slice_knob(const char *name, uint64_t bytes, bool is_fixed, bool probes_host)
 {
-    return (struct knob){name,     bytes,       bytes / 4,        2 * bytes,
-                         is_fixed, probes_host, .probe_sizes = 1, .probe_bytes = 4 * bytes};
+    return (struct knob){.name = name,
+                         .initial = bytes,
+                         .least = bytes / 4,
+                         .greatest = 2 * bytes,
+                         .is_fixed = is_fixed,
+                         .probes_host = probes_host,
+                         .probe_sizes = 1,
+                         .probe_bytes = 4 * bytes};
 }
 
 void gpu_describe_knobs(struct gpu *gpu, bool slices_are_fixed)

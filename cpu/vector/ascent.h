@@ -65,8 +65,9 @@ INLINE double ascent_fold(struct fold *fold, enum need need, uint32_t dtype, siz
 }
 
 /*
- * The hardware fetches nothing during a second pass, and that of float32 is long. So each of its
- * STREAM_VECTORS steps asks for a share of the tile after next, as far as the second cache.
+ * For a plan that `ascends`. The hardware fetches nothing during a second pass, and that of float32
+ * is long. So each of its STREAM_VECTORS steps asks for a share of the tile after next, as far as
+ * the second cache.
  */
 INLINE void ascent_prefetch(const char *tile, uint32_t dtype, size_t step)
 {

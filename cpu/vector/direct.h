@@ -82,7 +82,7 @@ INLINE struct bounds bounds_of_halfwords(uint32_t dtype, bool is_float, const ha
         lookahead_step(&ahead, 2 * DIRECT_STEP, 4);
         UNROLLED
         for (size_t k = 0; k < 4; k++) {
-            halfwords keys =
+            halfwords keys = /* loaded in the order of their addresses */
                 halfwords_order((halfwords)reals_now((reals)tile[i + k]), is_float, flip);
             least = halfwords_min(least, keys);
             greatest = halfwords_max(greatest, keys);

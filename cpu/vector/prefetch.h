@@ -1,8 +1,9 @@
 /*
- * A fold reads its tile out of order, and most jobs make several passes over it, so the hardware
- * does not keep memory busy by itself. Instead, each pass asks for its share of later data as it
- * goes, in bursts of a line from each of four places. Those are the pages of a stripe or, better
- * still, the quarters of a long run. A prefetch never faults, so it may run past the operand.
+ * Many folds read their tile out of order, and most jobs make several passes over it, so the
+ * hardware seldom keeps memory busy by itself. Unless the plan `ascends`, each pass asks for its
+ * share of later data as it goes, in bursts of a line from each of four places. Those are the pages
+ * of a stripe or, better still, the quarters of a long run. A prefetch never faults, so it may run
+ * past the operand.
  */
 #ifndef CPU_VECTOR_PREFETCH_H
 #define CPU_VECTOR_PREFETCH_H

@@ -24,8 +24,8 @@ struct sweep {
 
 /*
  * Reading a tile in order keeps the most lines on their way. But it saves its terms on the stack,
- * so the streams are read side by side where arithmetic is the limit: in narrow vectors, and at
- * under four bytes a pass.
+ * so a run by quarters reads the streams side by side where arithmetic is the limit: in narrow
+ * vectors, and at under four bytes a pass.
  */
 INLINE double sweep_fold(struct sweep *sweep, enum need need, double mean)
 {
@@ -111,7 +111,7 @@ INLINE bool sweep(uint32_t dtype, uint32_t needs, bool ascends, const struct fol
         return sweep_floats(DTYPE_FLOAT32, needs, ascends, fold, state, bounds);
     if (dtype == DTYPE_FLOAT64)
         return sweep_floats(DTYPE_FLOAT64, needs, ascends, fold, state, bounds);
-    if (!ascends && dtype == DTYPE_FLOAT16 && needs == NEED_SUM)
+    if (!ascends && dtype == DTYPE_FLOAT16 && needs == NEED_SUM) /* float16 never ascends */
         return sweep_as(DTYPE_FLOAT16, NEED_SUM, ascends, fold, state, bounds);
     return dtype == DTYPE_INT32 && needs == NEED_PRODUCTS &&
            sweep_as(DTYPE_INT32, NEED_PRODUCTS, ascends, fold, state, bounds);

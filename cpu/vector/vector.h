@@ -83,7 +83,7 @@ INLINE reals reals_keep(reals values, words condition)
     return (reals)((words)values & condition);
 }
 
-/* The bits of `a + b` from the multipliers, since AMD's adders also widen float32. */
+/* `a + b`. With AVX-512 it comes from the multipliers, since AMD's adders also widen float32. */
 INLINE reals reals_add_aside(reals a, reals b)
 {
 #if LANES == 8
