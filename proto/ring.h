@@ -19,7 +19,7 @@
 
 #define RING_CAPACITY 7936
 
-/* docs/protocol.md gives this layout to other clients. */
+/* docs/internals/protocol.md gives this layout to other clients. */
 struct ring {
     _Atomic uint64_t end;  /* twice the position after its last byte, plus 1 while it is open */
     _Atomic uint64_t sent; /* the position after the socket's last byte; 0 until the sender joins */

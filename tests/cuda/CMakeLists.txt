@@ -1,4 +1,4 @@
-# The CUDA back end under the simulated driver. The arguments are settings of docs/simulated-driver.md.
+# The CUDA back end on the simulated driver, with settings from docs/internals/simulated-driver.md.
 function(use_simulated_driver test)
     list(TRANSFORM ARGN PREPEND GPUOFFLOAD_SIM_ OUTPUT_VARIABLE settings)
     list(APPEND settings LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/sim)

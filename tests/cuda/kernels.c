@@ -1,6 +1,7 @@
 /*
- * Each kernel is reached by the request that docs/cuda.md names, gives the scalar definitions'
- * bits, and reads its input as it should. The last test fails if the fatbin holds any other.
+ * Each kernel is reached by the request that docs/internals/cuda.md names, gives the scalar
+ * definitions' bits, and reads its input as it should. The last test fails if the fatbin holds any
+ * other.
  */
 #include <setjmp.h>
 #include <stdarg.h>

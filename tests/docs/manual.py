@@ -8,7 +8,7 @@ from harness import ROOT
 MARKDOWN = [
     *sorted(ROOT.glob("*.md")),
     ROOT / "examples/README.md",
-    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
 ]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 

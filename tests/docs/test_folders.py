@@ -1,4 +1,4 @@
-"""Includes point down the table of folders in docs/architecture.md."""
+"""Includes point down the table of folders in docs/internals/architecture.md."""
 
 import re
 
@@ -59,7 +59,9 @@ def test_includes(folder):
 
 
 def test_what_is_allowed_points_down_the_table():
-    table = (ROOT / "docs/architecture.md").read_text().split("## Folders")[1].split("##")[0]
+    table = (
+        (ROOT / "docs/internals/architecture.md").read_text().split("## Folders")[1].split("##")[0]
+    )
     cells = re.findall(r"^\| (`[^|]*)\|", table, re.M)
     rows = {name: row for row, cell in enumerate(cells) for name in re.findall(r"`(\w+)/`", cell)}
     assert set(rows) == {name for name in MAY_INCLUDE if "/" not in name}

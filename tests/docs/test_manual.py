@@ -33,7 +33,7 @@ CONFIGURATIONS = [("docs/operations.md", "[quota]"), ("man/gpuoffload.conf.5.scd
 REDUCING = [("docs/command-line.md", "numpy.save"), ("docs/command-line.md", "--bins 2")]
 NAMING = ("docs/command-line.md", "put vectors")
 STATUS = ("docs/command-line.md", "$ gpuoffloadctl status")
-STATISTICS = ("docs/simulated-driver.md", "injected OOM")
+STATISTICS = ("docs/internals/simulated-driver.md", "injected OOM")
 TUNING = ("docs/tuning.md", "gpuoffloadctl tune")
 TUNING_FILE = ("docs/tuning.md", "gpuoffload-tuning")
 HERE = [*SCRIPTS, *CONFIGURATIONS, *REDUCING, NAMING, STATUS, STATISTICS, TUNING, TUNING_FILE]
@@ -57,11 +57,11 @@ ELSEWHERE = {
     ("docs/gpu-check.md", "--pack"): "install/test_checkout.py",
     ("docs/gpu-check.md", "gpu_benchmarks"): "install/test_checkout.py",
     ("docs/operations.md", "systemctl"): "docs/test_starting.py",
-    ("docs/protocol.md", "hello {"): "docs/test_session.py",
+    ("docs/internals/protocol.md", "hello {"): "docs/test_session.py",
     ("docs/python.md", "pip install"): "install/test_pip.py",
-    ("docs/simulated-driver.md", "LD_LIBRARY_PATH"): "install/test_checkout.py",
+    ("docs/internals/simulated-driver.md", "LD_LIBRARY_PATH"): "install/test_checkout.py",
 }
-NOT_RUN = {("docs/architecture.md", "event loop"): "it is a diagram"}
+NOT_RUN = {("docs/internals/architecture.md", "event loop"): "it is a diagram"}
 
 
 def session(name):
@@ -196,4 +196,4 @@ def test_relative_links_resolve(page):
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", (ROOT / "README.md").read_text(), re.M)
-    assert sorted(ROOT / page for page in listed) == sorted(ROOT.glob("docs/*.md"))
+    assert sorted(ROOT / page for page in listed) == sorted(ROOT.glob("docs/**/*.md"))

@@ -1,4 +1,4 @@
-"""Plays the session in docs/protocol.md to a daemon, which must give the replies shown."""
+"""Plays the session in docs/internals/protocol.md to a daemon, and expects the replies shown."""
 
 import contextlib
 import re
@@ -8,7 +8,7 @@ from harness import ROOT
 from manual import block
 from service.wire import Client, pb
 
-PAGE = "docs/protocol.md"
+PAGE = "docs/internals/protocol.md"
 
 
 def abbreviations():

@@ -61,7 +61,7 @@ def test_the_readme_s_first_commands(tmp_path):
 
 @needs_cuda
 def test_simulating(checkout):
-    output = shell(block("docs/simulated-driver.md", "LD_LIBRARY_PATH").text, checkout)
+    output = shell(block("docs/internals/simulated-driver.md", "LD_LIBRARY_PATH").text, checkout)
     assert re.search(r"^0\* +cuda .*Simulated GPU", output, re.M), output
     checks = (ROOT / "tests/sim/checks").glob("*_test.c")
     suites = [f"sim_{path.name.removesuffix('_test.c')}" for path in checks]

@@ -1,4 +1,4 @@
-"""A client that uses the rings, written from docs/protocol.md alone.
+"""A client that uses the rings, written from docs/internals/protocol.md alone.
 
 Its numbers are released: other people's clients have them too.
 """

@@ -1,4 +1,4 @@
-"""A client written from docs/protocol.md alone, on Google's protobuf runtime.
+"""A client written from docs/internals/protocol.md alone, on Google's protobuf runtime.
 
 It shares no code with libgpuoffload, and can also say what that library never would.
 """

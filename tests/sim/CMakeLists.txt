@@ -1,4 +1,4 @@
-# The simulated driver, build/tests/sim/libcuda.so.1. See docs/simulated-driver.md.
+# The simulated driver, build/tests/sim/libcuda.so.1. See docs/internals/simulated-driver.md.
 
 # The interpreter bounds the speed of every CUDA test, so it is optimised in all builds and left
 # out of sanitizers. It runs on one thread and checks each address that a kernel gives it.

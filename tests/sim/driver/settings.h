@@ -1,4 +1,4 @@
-/* The GPUOFFLOAD_SIM_* variables, which docs/simulated-driver.md describes, and the statistics. */
+/* The GPUOFFLOAD_SIM_* variables (see docs/internals/simulated-driver.md), and the statistics. */
 #ifndef TESTS_SIM_DRIVER_SETTINGS_H
 #define TESTS_SIM_DRIVER_SETTINGS_H
 
