@@ -18,7 +18,7 @@ find_package(PkgConfig REQUIRED)
 add_subdirectory(base)
 add_subdirectory(proto)
 add_subdirectory(compute)
-add_subdirectory(client)
+add_subdirectory(client/library)
 
 if(GPUOFFLOAD_PROGRAMS)
     add_library(base ALIAS gpuoffload_base)

@@ -1,40 +1,40 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 add_executable(gpuoffloadctl
-    array.c
-    disconnect.c
-    first_zero.c
-    fold.c
-    foreign.c
-    histogram.c
-    input.c
-    json.c
-    listing.c
-    load.c
     main.c
-    metrics.c
-    names.c
-    npy.c
-    number.c
-    options.c
-    output.c
-    progress.c
-    reduce.c
-    reduce_stream.c
-    reduce_whole.c
-    report.c
-    request.c
-    results.c
-    results_text.c
-    selftest.c
-    selftest_cases.c
-    selftest_compare.c
-    selftest_known.c
-    session.c
-    staging.c
-    status.c
-    table.c
-    text.c
-    tune.c
+    commands/disconnect.c
+    commands/listing.c
+    commands/metrics.c
+    commands/names.c
+    commands/status.c
+    commands/tune.c
+    files/array.c
+    files/format_guess.c
+    files/input.c
+    files/npy.c
+    files/output.c
+    reduce/collapse_axes.c
+    reduce/first_zero.c
+    reduce/histogram.c
+    reduce/reduction.c
+    reduce/request.c
+    reduce/results.c
+    reduce/results_text.c
+    reduce/streamed.c
+    reduce/whole.c
+    selftest/cases.c
+    selftest/compare.c
+    selftest/known_answers.c
+    selftest/selftest.c
+    session/load.c
+    session/options.c
+    session/session.c
+    session/staging.c
+    terminal/json.c
+    terminal/number.c
+    terminal/progress.c
+    terminal/report.c
+    terminal/table.c
+    terminal/text.c
 )
 target_link_libraries(gpuoffloadctl PRIVATE gpuoffload PkgConfig::JANSSON m)

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/ctl/commands.h"
-#include "client/ctl/report.h"
-#include "client/ctl/text.h"
+#include "client/ctl/commands/commands.h"
+#include "client/ctl/terminal/report.h"
+#include "client/ctl/terminal/text.h"
 
 static const struct command *const commands[] = {
     &status_command,     //

@@ -20,7 +20,7 @@ function(add_fuzz_target name)
     endif()
 endfunction()
 
-set(file_readers array.c foreign.c input.c npy.c text.c)
+set(file_readers files/array.c files/format_guess.c files/input.c files/npy.c terminal/text.c)
 list(TRANSFORM file_readers PREPEND ${PROJECT_SOURCE_DIR}/client/ctl/)
 add_fuzz_target(npy SOURCES ${file_readers} LIBRARIES gpuoffload m)
 set_source_files_properties(${file_readers} PROPERTIES COMPILE_DEFINITIONS free=held_free)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/ctl/input.h"
-#include "client/ctl/npy.h"
-#include "client/ctl/report.h"
+#include "client/ctl/files/input.h"
+#include "client/ctl/files/npy.h"
+#include "client/ctl/terminal/report.h"
 #include "tests/fuzz/fuzz.h"
 
 /* These stand in for report.c, where a failure ends the program and frees what it held. */

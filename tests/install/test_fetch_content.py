@@ -76,7 +76,7 @@ def test_results_keep_their_bits_under_fast_math(parent, build):
         parent,
     )
     outputs = []
-    for folder in build / "lib", parent / "build/_deps/gpuoffload-build/client":
+    for folder in build / "lib", parent / "build/_deps/gpuoffload-build/client/library":
         assert library_of(parent / "merge", LD_LIBRARY_PATH=folder).startswith(str(folder))
         script = f"'{build}/bin/gpuoffloadd' -- ./merge"
         outputs.append(shell(script, parent, LD_LIBRARY_PATH=folder).splitlines())

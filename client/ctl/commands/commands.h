@@ -1,0 +1,20 @@
+/* The commands. Each is defined beside its code and listed in main.c. */
+#ifndef CLIENT_CTL_COMMANDS_COMMANDS_H
+#define CLIENT_CTL_COMMANDS_COMMANDS_H
+
+#include "client/ctl/session/options.h"
+
+struct command {
+    const char *name;
+    const char *arguments; /* a word for each, as in "NAME FILE"; main() checks their number */
+    const char *summary;
+    const char *help; /* the rest of --help: details and examples */
+    uint64_t options; /* besides OPTIONS_COMMON */
+    /* Returns the exit status. The command's own name is not among the arguments. */
+    int (*run)(const struct invocation *invocation);
+};
+
+extern const struct command status_command, reduce_command, put_command, get_command, ls_command,
+    rm_command, metrics_command, selftest_command, tune_command, disconnect_command;
+
+#endif

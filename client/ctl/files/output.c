@@ -1,0 +1,116 @@
+#include "client/ctl/files/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/ctl/terminal/report.h"
+#include "client/ctl/terminal/text.h"
+
+/* Random, so it is ours to remove whether or not it exists yet. */
+static char hidden_path[PATH_MAX + 64];
+
+static void hidden_remove(void)
+{
+    unlink(hidden_path);
+}
+
+static void hidden_remove_and_die(int number)
+{
+    unlink(hidden_path);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static __attribute__((noreturn)) void output_fail(const struct output *output)
+{
+    fail("cannot write %s: %s", output->label, strerror(errno));
+}
+
+static void hidden_choose(const struct output *output, const char *directory)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
+    uint64_t random;
+    if (getrandom(&random, sizeof random, 0) < 0)
+        output_fail(output);
+    snprintf(hidden_path, sizeof hidden_path, "%s.gpuoffloadctl-%016" PRIx64, directory, random);
+    at_quick_exit(hidden_remove);
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
+        if (signal(signals[i], hidden_remove_and_die) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+}
+
+static int output_create(const struct output *output, mode_t mode)
+{
+    const char *slash = strrchr(output->target, '/');
+    char *directory = check_memory(
+        slash ? strndup(output->target, (size_t)(slash + 1 - output->target)) : strdup("./"));
+    hidden_choose(output, directory);
+    /* A file without a name can be given one only through /proc. */
+    int fd = access("/proc/self/fd", X_OK) == 0 ? open(directory, O_TMPFILE | O_WRONLY, mode) : -1;
+    free(directory);
+    return fd >= 0 ? fd : open(hidden_path, O_CREAT | O_EXCL | O_WRONLY, mode);
+}
+
+static int output_open_path(struct output *output, const char *path)
+{
+    struct stat old;
+    if (stat(path, &old) < 0) {
+        if (errno != ENOENT || !*path)
+            return -1;
+        output->target = check_memory(strdup(path));
+        return output_create(output, 0666);
+    }
+    if (!S_ISREG(old.st_mode))
+        return open(path, O_WRONLY | O_NOCTTY);
+    /* As a plain write would: follow links, respect a read-only file, and keep its mode. */
+    if (access(path, W_OK) < 0 || !(output->target = realpath(path, NULL)))
+        return -1;
+    int fd = output_create(output, old.st_mode & 0777);
+    if (fd >= 0)
+        fchmod(fd, old.st_mode & 0777);
+    return fd;
+}
+
+void output_open(struct output *output, const char *path)
+{
+    bool standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    *output = (struct output){.label = standard ? "to standard output" : path};
+    int fd = standard ? dup(STDOUT_FILENO) : output_open_path(output, path);
+    if (fd < 0 || !(output->file = fdopen(fd, "w")))
+        output_fail(output);
+    if (isatty(fd))
+        fail("will not write binary data to a terminal; give a file, or redirect the output");
+}
+
+void output_write(struct output *output, const void *bytes, size_t size)
+{
+    if (fwrite(bytes, 1, size, output->file) != size)
+        output_fail(output);
+}
+
+static bool output_link(int fd)
+{
+    return access(hidden_path, F_OK) == 0 ||
+           linkat(AT_FDCWD, text_format("/proc/self/fd/%d", fd).chars, AT_FDCWD, hidden_path,
+                  AT_SYMLINK_FOLLOW) == 0;
+}
+
+void output_commit(struct output *output)
+{
+    int fd = fileno(output->file);
+    if (fflush(output->file) != 0 || ferror(output->file))
+        output_fail(output);
+    if (output->target && (fsync(fd) < 0 || !output_link(fd)))
+        output_fail(output);
+    if (fclose(output->file) != 0 || (output->target && rename(hidden_path, output->target) < 0))
+        output_fail(output);
+    free(output->target);
+}

@@ -1,0 +1,40 @@
+/* The bins of a histogram, chosen as NumPy chooses them, and the cells that are counted into. */
+#ifndef CLIENT_CTL_REDUCE_HISTOGRAM_H
+#define CLIENT_CTL_REDUCE_HISTOGRAM_H
+
+#include "client/ctl/reduce/collapse_axes.h"
+
+struct histogram {
+    uint32_t bins;
+    double *edges;                     /* bins + 1 */
+    struct gpuoffload_view edges_view; /* of a device buffer; left out for equal bins */
+    enum gpuoffload_dtype dtype;       /* of the cells */
+    struct gpuoffload_buffer *cells;   /* for each line, the bins and then the extras */
+};
+
+/* Whether the request has a histogram whose range must come from the data. */
+bool histogram_needs_range(const struct request *request);
+
+/* `edges` is the file of --edges, loaded, if there was one. */
+void histogram_init(struct histogram *histogram, const struct request *request,
+                    struct session *session, const struct operand *edges);
+void histogram_release(struct histogram *histogram);
+
+/* Takes the outcome of reducing the data to its min and max, without NaNs. */
+void histogram_adopt_range(struct histogram *histogram, int status,
+                           const struct gpuoffload_result *result);
+
+/* Makes zeroed cells. */
+void histogram_allocate(struct histogram *histogram, struct session *session, uint64_t lines);
+
+struct gpuoffload_operation *histogram_start(const struct histogram *histogram,
+                                             struct session *session, const struct views *views,
+                                             uint32_t flags);
+
+/* The cells of the line at this place in memory. */
+const void *histogram_line(const struct histogram *histogram, uint64_t place);
+
+/* "underflow", "overflow" and "nan". */
+extern const char *const histogram_extra_names[GPUOFFLOAD_HISTOGRAM_EXTRAS];
+
+#endif

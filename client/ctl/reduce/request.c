@@ -1,0 +1,157 @@
+#include "client/ctl/reduce/request.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/ctl/files/array.h"
+#include "client/ctl/terminal/number.h"
+#include "client/ctl/terminal/report.h"
+
+#define DEFAULT_BINS 10
+
+static const enum option role_options[ROLE_COUNT] = {
+    [ROLE_SECOND] = OPTION_WITH,       [ROLE_MASK] = OPTION_MASK,   [ROLE_WEIGHTS] = OPTION_WEIGHTS,
+    [ROLE_SEGMENTS] = OPTION_SEGMENTS, [ROLE_EDGES] = OPTION_EDGES,
+};
+
+const char *role_option_name(enum role role)
+{
+    return option_name(role_options[role]);
+}
+
+const char *op_name(uint32_t op)
+{
+    return op == OP_HISTOGRAM ? "histogram" : gpuoffload_op_name(op);
+}
+
+static uint32_t op_find(const char *name)
+{
+    if (strcmp(name, op_name(OP_HISTOGRAM)) == 0)
+        return OP_HISTOGRAM;
+    struct text choices = {""};
+    for (uint32_t op = 1; gpuoffload_op_name(op); op <<= 1) {
+        if (strcmp(name, op_name(op)) == 0)
+            return op;
+        text_append(&choices, "%s, ", op_name(op));
+    }
+    fail_usage("unknown operation '%s'; the operations are %s%s", name, choices.chars,
+               op_name(OP_HISTOGRAM));
+}
+
+static void ops_parse(struct request *request, const char *given)
+{
+    char *list = check_memory(strdup(given));
+    for (char *rest = list; rest;) {
+        char *name = strsep(&rest, ",");
+        uint32_t op = op_find(name + strspn(name, " "));
+        if (op == OP_HISTOGRAM ? !request->histogram : !(request->ops & op))
+            request->order[request->op_count++] = op;
+        request->ops |= op;
+        request->histogram |= op == OP_HISTOGRAM;
+    }
+    free(list);
+}
+
+static void range_parse(struct request *request, const char *given)
+{
+    const char *colon = strchr(given, ':');
+    if (!colon ||
+        !number_parse_real(text_format("%.*s", (int)(colon - given), given).chars, &request->low) ||
+        !number_parse_real(colon + 1, &request->high))
+        fail_usage("--range must be two numbers as LO:HI, such as -1:2.5, not '%s'", given);
+    if (isinf(request->low) || isinf(request->high) || request->low > request->high)
+        fail_usage("--range must be finite, with LO not above HI, not '%s'", given);
+    request->has_range = true;
+}
+
+/* Anything that starts with a number and a comma is a list; the rest are files. */
+static bool edges_are_listed(const char *given)
+{
+    double first;
+    return number_parse_real(text_format("%.*s", (int)strcspn(given, ","), given).chars, &first);
+}
+
+static void edges_parse(struct request *request, const char *given)
+{
+    char *list = check_memory(strdup(given));
+    request->edges = check_memory(calloc(strlen(given), sizeof(double)));
+    uint32_t count = 0;
+    for (char *rest = list; rest; count++) {
+        const char *edge = strsep(&rest, ",");
+        if (!number_parse_real(edge, &request->edges[count]))
+            fail_usage("--edges: '%s' is not a number", edge);
+        if (count && request->edges[count] < request->edges[count - 1])
+            fail_usage("--edges must not decrease, but %s follows %s", edge,
+                       number_real(request->edges[count - 1]).chars);
+    }
+    free(list);
+    if (count < 2)
+        fail_usage("--edges needs at least two numbers, such as 0,1,10, not '%s'", given);
+    request->bins = count - 1;
+    request->paths[ROLE_EDGES] = NULL;
+}
+
+static void binning_parse(struct request *request, const struct invocation *invocation)
+{
+    const char *const *options = invocation->options;
+    for (enum option option = OPTION_BINS; option <= OPTION_WEIGHTS; option++)
+        if (options[option] && !request->histogram)
+            fail_usage("%s needs histogram among the operations", option_name(option));
+    if (options[OPTION_EDGES] && (options[OPTION_BINS] || options[OPTION_RANGE]))
+        fail_usage("give either --edges, or --bins and --range");
+    request->bins =
+        (uint32_t)option_integer(invocation, OPTION_BINS, 1, REQUEST_MAX_BINS, DEFAULT_BINS);
+    if (options[OPTION_RANGE])
+        range_parse(request, options[OPTION_RANGE]);
+    if (options[OPTION_EDGES] && edges_are_listed(options[OPTION_EDGES]))
+        edges_parse(request, options[OPTION_EDGES]);
+}
+
+static void request_check(const struct request *request)
+{
+    if (request->ops & GPUOFFLOAD_DOT && !request->paths[ROLE_SECOND])
+        fail_usage("dot needs its other operand: give --with FILE");
+    if (request->paths[ROLE_SECOND] && !(request->ops & GPUOFFLOAD_DOT))
+        fail_usage("--with needs dot among the operations");
+    if (request->flags & GPUOFFLOAD_EXACT && !(request->ops & (GPUOFFLOAD_SUM | GPUOFFLOAD_MEAN)))
+        fail_usage("--exact needs sum or mean among the operations");
+    if (request->flags & GPUOFFLOAD_ALONG_AXIS && request->paths[ROLE_SEGMENTS])
+        fail_usage("give either --axis or --segments");
+    if (request->out && request->op_count > 1)
+        fail_usage("--out saves one array, so it takes one operation, not %zu", request->op_count);
+    if (request->out && request->json && strcmp(request->out, "-") == 0)
+        fail_usage("--json and --out - cannot share standard output");
+    int piped = 0;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        piped += request->paths[role] && strcmp(request->paths[role], "-") == 0;
+    if (piped > 1)
+        fail_usage("only one array can come from standard input");
+}
+
+void request_parse(struct request *request, const struct invocation *invocation)
+{
+    const char *const *options = invocation->options;
+    *request = (struct request){
+        .paths[ROLE_SOURCE] = invocation->arguments[1],
+        .dtype = option_dtype(invocation),
+        .flags = (options[OPTION_SKIP_NAN] ? GPUOFFLOAD_SKIP_NAN : 0) |
+                 (options[OPTION_EXACT] ? GPUOFFLOAD_EXACT : 0) |
+                 (options[OPTION_AXIS] ? GPUOFFLOAD_ALONG_AXIS : 0),
+        .axis =
+            (int)option_integer(invocation, OPTION_AXIS, -ARRAY_MAX_RANK, ARRAY_MAX_RANK - 1, 0),
+        .ddof = (uint64_t)option_integer(invocation, OPTION_DDOF, 0, UINT32_MAX, 0),
+        .json = options[OPTION_JSON],
+        .out = options[OPTION_OUT],
+    };
+    for (enum role role = ROLE_SECOND; role < ROLE_COUNT; role++)
+        request->paths[role] = options[role_options[role]];
+    ops_parse(request, invocation->arguments[0]);
+    binning_parse(request, invocation);
+    request_check(request);
+}
+
+void request_release(struct request *request)
+{
+    free(request->edges);
+}

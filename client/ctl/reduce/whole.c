@@ -1,0 +1,123 @@
+/* Reduces arrays that are whole in buffers: over everything, along an axis, or by segments. */
+#include "client/ctl/reduce/first_zero.h"
+#include "client/ctl/reduce/reduction.h"
+#include "client/ctl/session/staging.h"
+#include "client/ctl/terminal/report.h"
+
+/* The shape of the results. Views walk a Fortran-order source backwards, so they keep its order. */
+static struct array lines_describe(const struct reduction *reduction)
+{
+    const struct array *source = &reduction->operands[ROLE_SOURCE].array;
+    struct array lines = {.fortran_order = array_is_transposed(source)};
+    if (reduction->operands[ROLE_SEGMENTS].buffer)
+        lines.shape[lines.rank++] = reduction->operands[ROLE_SEGMENTS].array.shape[0] - 1;
+    else if (reduction->request.flags & GPUOFFLOAD_ALONG_AXIS)
+        for (uint32_t axis = 0; axis < source->rank; axis++)
+            if ((int)axis != reduction->request.axis)
+                lines.shape[lines.rank++] = source->shape[axis];
+    return lines;
+}
+
+static int pass_wait(struct reduction *reduction, struct pass pass, const struct views *views,
+                     struct gpuoffload_result *result)
+{
+    struct gpuoffload_reduce_options options = pass_options(reduction, pass, views);
+    *result = (struct gpuoffload_result){.size = sizeof *result};
+    return gpuoffload_reduce_wait(reduction->session.stream, views->of[ROLE_SOURCE], pass.ops,
+                                  &options, result);
+}
+
+/* Returns the extrema that are zero. */
+static uint32_t scalars_compute(struct reduction *reduction, uint32_t ops,
+                                const struct views *views)
+{
+    if (!ops)
+        return 0;
+    struct gpuoffload_result result;
+    check(pass_wait(reduction, (struct pass){ops, reduction->request.flags}, views, &result));
+    results_take(&reduction->results, ops, &result);
+    return zero_extrema(&result);
+}
+
+static void scalars_compute_from_copy(struct reduction *reduction, uint32_t ops)
+{
+    if (!ops)
+        return;
+    struct operand needed[ROLE_COUNT] = {[ROLE_SOURCE] = reduction->operands[ROLE_SOURCE],
+                                         [ROLE_MASK] = reduction->operands[ROLE_MASK]};
+    struct views views;
+    views_fold(&views, &reduction->session, needed, false, NO_AXIS);
+    scalars_compute(reduction, ops, &views);
+}
+
+/* Positions count in C order, and an extremum of zero takes its sign from the first. For those a
+ * view cannot be walked backwards to fold its axes. */
+static void everything_compute(struct reduction *reduction, const struct views *in_memory_order)
+{
+    struct operand *operands = reduction->operands;
+    uint32_t ops = reduction->request.ops;
+    struct views views;
+    if (!(ops & (OPS_POSITIONS | OPS_EXTREMA)) ||
+        !array_is_transposed(&operands[ROLE_SOURCE].array)) {
+        scalars_compute(reduction, ops, in_memory_order);
+    } else if (views_try_fold(&views, operands, false, NO_AXIS)) {
+        scalars_compute(reduction, ops, &views);
+    } else {
+        uint32_t zeros =
+            scalars_compute(reduction, ops & ~(uint32_t)OPS_POSITIONS, in_memory_order);
+        scalars_compute_from_copy(reduction, (ops & OPS_POSITIONS) | zeros);
+    }
+}
+
+static void lines_compute(struct reduction *reduction, const struct views *views)
+{
+    const struct request *request = &reduction->request;
+    struct results *results = &reduction->results;
+    struct gpuoffload_output outputs[REQUEST_MAX_OPS];
+    struct gpuoffload_reduce_options options =
+        pass_options(reduction, (struct pass){request->ops, request->flags}, views);
+    options.segments = views->segments;
+    options.outputs = outputs;
+    for (uint32_t ops = request->ops; ops; ops &= ops - 1) {
+        uint32_t op = ops & -ops;
+        struct column *column = &results->columns[__builtin_ctz(op)];
+        column->dtype = gpuoffload_op_dtype(op, views->of[ROLE_SOURCE].dtype);
+        struct gpuoffload_buffer *buffer = session_buffer(
+            &reduction->session, GPUOFFLOAD_HOST,
+            array_count(&results->lines) * gpuoffload_dtype_size(column->dtype), "the results");
+        column->values = gpuoffload_buffer_data(buffer);
+        outputs[options.output_count++] = (struct gpuoffload_output){
+            op, gpuoffload_array(buffer, column->dtype, views->line_rank, views->line_shape)};
+    }
+    check(gpuoffload_reduce_wait(reduction->session.stream, views->of[ROLE_SOURCE], request->ops,
+                                 &options, NULL));
+}
+
+static void histogram_compute(struct reduction *reduction, const struct views *views)
+{
+    struct histogram *histogram = &reduction->results.histogram;
+    if (histogram_needs_range(&reduction->request)) {
+        struct gpuoffload_result range;
+        int status = pass_wait(reduction, PASS_FOR_RANGE, views, &range);
+        histogram_adopt_range(histogram, status, &range);
+    }
+    histogram_allocate(histogram, &reduction->session, array_count(&reduction->results.lines));
+    operation_finish(
+        histogram_start(histogram, &reduction->session, views, reduction->request.flags));
+}
+
+void reduce_whole(struct reduction *reduction)
+{
+    const struct request *request = &reduction->request;
+    bool along_axis = request->flags & GPUOFFLOAD_ALONG_AXIS;
+    reduction->results.lines = lines_describe(reduction);
+    struct views views;
+    views_fold(&views, &reduction->session, reduction->operands,
+               reduction->results.lines.fortran_order, along_axis ? request->axis : NO_AXIS);
+    if (request->histogram)
+        histogram_compute(reduction, &views);
+    if (!along_axis && !views.segments.buffer)
+        everything_compute(reduction, &views);
+    else if (request->ops)
+        lines_compute(reduction, &views);
+}

@@ -1,0 +1,312 @@
+/*
+ * The input, and the cases that are run on it. Between them they reach every kernel and every way
+ * of copying, which tests/faults/test_selftest.py enforces.
+ *
+ * The input has a region for each type. Its first half is ordinary values, whose sums round; in
+ * its second, floats also hold NaNs, signed zeros and subnormal numbers, and most integers are
+ * small enough for the bins.
+ */
+#include <string.h>
+
+#include "client/ctl/selftest/selftest.h"
+
+#define HALF 8192
+#define LENGTH 5003 /* several tiles, and a last one that ends within a vector */
+#define EDGE_COUNT 41
+#define LARGE_LENGTH (SELFTEST_LARGE_BYTES / sizeof(double) - 5)
+
+#define EXTREMA (GPUOFFLOAD_MIN | GPUOFFLOAD_MAX | GPUOFFLOAD_ARGMIN | GPUOFFLOAD_ARGMAX)
+#define ALL_BUT_DOT (GPUOFFLOAD_DOT - 1)
+#define EVERYTHING (ALL_BUT_DOT | GPUOFFLOAD_DOT)
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* Empty, short, just over a tile, and long. */
+static const int32_t segment_offsets[] = {0, 0, 1, 3, 40, 40, 700, 1725, 4990, LENGTH};
+#define SEGMENT_COUNT (COUNT_OF(segment_offsets) - 1)
+
+struct input {
+    uint64_t regions[GPUOFFLOAD_FLOAT64 + 1][2 * HALF];
+    double edges[EDGE_COUNT];
+    int32_t offsets[COUNT_OF(segment_offsets)];
+    _Alignas(16) double large[LARGE_LENGTH];
+};
+
+uint64_t selftest_input_bytes(void)
+{
+    return sizeof(struct input);
+}
+
+static uint64_t random_next(uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return *state ^ *state >> 32;
+}
+
+/* Ordinary floats have a magnitude between 2^-4 and 2^4. */
+static uint64_t float_make(unsigned bits, unsigned fraction_bits, uint64_t random, unsigned oddity)
+{
+    uint64_t sign = random >> 63, top = (UINT64_C(1) << (bits - 1 - fraction_bits)) - 1;
+    uint64_t exponent = top / 2 - 4 + (random >> 60 & 7);
+    uint64_t fraction = random & ((UINT64_C(1) << fraction_bits) - 1);
+    if (oddity == 1) {
+        exponent = top;
+        fraction |= 1;
+    } else if (oddity == 2) {
+        exponent = fraction = 0;
+    } else if (oddity == 3) {
+        exponent = 0;
+    }
+    return sign << (bits - 1) | exponent << fraction_bits | fraction;
+}
+
+/* 64-bit integers are small enough for their sums to fit. */
+static uint64_t element_make(enum gpuoffload_dtype dtype, uint64_t random, unsigned oddity)
+{
+    switch (dtype) {
+    case GPUOFFLOAD_BOOL:
+        return random % 3;
+    case GPUOFFLOAD_UINT64:
+        return random >> 16;
+    case GPUOFFLOAD_FLOAT16:
+        return float_make(16, 10, random, oddity);
+    case GPUOFFLOAD_BFLOAT16:
+        return float_make(16, 7, random, oddity);
+    case GPUOFFLOAD_FLOAT32:
+        return float_make(32, 23, random, oddity);
+    case GPUOFFLOAD_FLOAT64:
+        return float_make(64, 52, random, oddity);
+    default:
+        return (uint64_t)((int64_t)random >> (oddity ? 59 : 16));
+    }
+}
+
+/* The machines that have these GPUs are little-endian. */
+void selftest_input_make(void *memory)
+{
+    struct input *input = memory;
+    uint64_t state = 1;
+    for (enum gpuoffload_dtype dtype = GPUOFFLOAD_BOOL; dtype <= GPUOFFLOAD_FLOAT64; dtype++) {
+        size_t size = gpuoffload_dtype_size(dtype);
+        for (unsigned i = 0; i < 2 * HALF; i++) {
+            uint64_t element = element_make(dtype, random_next(&state), i < HALF ? 0 : i % 97);
+            memcpy((char *)input->regions[dtype] + i * size, &element, size);
+        }
+    }
+    for (int i = 0; i < EDGE_COUNT; i++)
+        input->edges[i] = i * i / 100.0 - 7;
+    memcpy(input->offsets, segment_offsets, sizeof segment_offsets);
+    for (size_t i = 0; i < LARGE_LENGTH; i++)
+        input->large[i] = (double)(int64_t)random_next(&state) * 0x1p-60;
+}
+
+static struct gpuoffload_view input_at(const struct selftest *test, uint64_t offset,
+                                       enum gpuoffload_dtype dtype, uint64_t count)
+{
+    struct gpuoffload_view view = gpuoffload_vector(test->host_input, dtype, count);
+    view.offset = offset;
+    return view;
+}
+
+/* `count` elements of a type's region, `step` apart. */
+static struct gpuoffload_view line(const struct selftest *test, enum gpuoffload_dtype dtype,
+                                   uint64_t first, uint64_t count, int64_t step)
+{
+    uint64_t region = dtype * sizeof(uint64_t[2 * HALF]);
+    return gpuoffload_slice(input_at(test, region, dtype, 2 * HALF), 0, first, count, step);
+}
+
+/* Folds a contiguous vector into rows that are `pitch` elements apart. */
+static struct gpuoffload_view fold(struct gpuoffload_view vector, uint64_t rows, uint64_t columns,
+                                   uint64_t pitch)
+{
+    struct gpuoffload_view table =
+        gpuoffload_array(vector.buffer, vector.dtype, 2, (uint64_t[]){rows, pitch});
+    table.offset = vector.offset;
+    return gpuoffload_slice(table, 1, 0, columns, 1);
+}
+
+static struct gpuoffload_view output(const struct selftest *test, enum gpuoffload_dtype dtype,
+                                     uint64_t count)
+{
+    return gpuoffload_vector(test->host_output, dtype, count);
+}
+
+static struct gpuoffload_view segments(const struct selftest *test)
+{
+    return input_at(test, offsetof(struct input, offsets), GPUOFFLOAD_INT32, SEGMENT_COUNT + 1);
+}
+
+struct named_case {
+    const char *name;
+    struct selftest_case trial;
+};
+
+static void cases_run(struct selftest *test, enum selftest_kind kind,
+                      const struct named_case *cases, size_t count, struct text suffix)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct selftest_case trial = cases[i].trial;
+        trial.kind = kind;
+        selftest_compare(test, text_format("%s%s", cases[i].name, suffix.chars), trial);
+    }
+}
+
+static void type_reduce(struct selftest *test, enum gpuoffload_dtype dtype)
+{
+    struct gpuoffload_view plain = line(test, dtype, 0, LENGTH, 1);
+    struct gpuoffload_view odd = line(test, dtype, HALF, LENGTH, 1);
+    const struct named_case cases[] = {
+        {"sum", {.source = plain, .ops = GPUOFFLOAD_SUM}},
+        {"extrema", {.source = plain, .ops = EXTREMA}},
+        {"dot",
+         {.source = plain, .ops = GPUOFFLOAD_DOT, .second = line(test, dtype, 64, LENGTH, 1)}},
+        {"statistics", {.source = plain, .ops = ALL_BUT_DOT}},
+        {"statistics keeping NaNs", {.source = odd, .ops = ALL_BUT_DOT}},
+        {"unaligned statistics skipping NaNs",
+         {.source = line(test, dtype, HALF + 1, LENGTH, 1),
+          .ops = ALL_BUT_DOT,
+          .flags = GPUOFFLOAD_SKIP_NAN}},
+        {"masked, reversed statistics and dot",
+         {.source = line(test, dtype, HALF - 1, 1500, -3),
+          .ops = EVERYTHING,
+          .second = line(test, GPUOFFLOAD_FLOAT32, 0, 1500, 1),
+          .mask = line(test, GPUOFFLOAD_BOOL, 0, 1500, 1)}},
+    };
+    cases_run(test, SELFTEST_REDUCE, cases, COUNT_OF(cases),
+              text_format(" of %s", gpuoffload_dtype_name(dtype)));
+}
+
+static void shapes_reduce(struct selftest *test, enum gpuoffload_dtype dtype)
+{
+    const uint32_t along = GPUOFFLOAD_ALONG_AXIS, sum = GPUOFFLOAD_SUM;
+    struct gpuoffload_view plain = line(test, dtype, 0, LENGTH, 1);
+    struct gpuoffload_view strided = line(test, dtype, 0, 2500, 3);
+    struct gpuoffload_view wide = fold(plain, 3, 2100, 2112), tall = fold(plain, 1100, 5, 5);
+    const struct named_case cases[] = {
+        {"strided sum", {.source = strided, .ops = sum}},
+        {"strided extrema", {.source = strided, .ops = EXTREMA}},
+        {"strided variance", {.source = strided, .ops = GPUOFFLOAD_VAR | GPUOFFLOAD_NORM2}},
+        {"exact sum", {.source = plain, .ops = sum, .flags = GPUOFFLOAD_EXACT}},
+        {"padded statistics", {.source = wide, .ops = ALL_BUT_DOT}},
+        {"sum into a buffer", {.source = plain, .ops = sum, .rows = 1}},
+        {"statistics in host memory",
+         {.source = plain, .ops = ALL_BUT_DOT, .rows = 1, .reads_host = true, .writes_host = true}},
+        {"sums of long rows", {.source = wide, .ops = sum, .flags = along, .axis = 1, .rows = 3}},
+        {"exact sums of rows",
+         {.source = wide, .ops = sum, .flags = along | GPUOFFLOAD_EXACT, .axis = 1, .rows = 3}},
+        {"sums of pairs",
+         {.source = fold(plain, 700, 2, 2), .ops = sum, .flags = along, .axis = 1, .rows = 700}},
+        {"statistics of columns", {.source = tall, .ops = ALL_BUT_DOT, .flags = along, .rows = 5}},
+        {"statistics of segments",
+         {.source = plain, .ops = ALL_BUT_DOT, .segments = segments(test), .rows = SEGMENT_COUNT}},
+    };
+    cases_run(test, SELFTEST_REDUCE, cases, COUNT_OF(cases),
+              text_format(" of %s", gpuoffload_dtype_name(dtype)));
+}
+
+static struct gpuoffload_view cells(const struct selftest *test, enum gpuoffload_dtype dtype,
+                                    uint64_t rows, uint64_t bins)
+{
+    uint64_t count = bins + GPUOFFLOAD_HISTOGRAM_EXTRAS;
+    return rows ? fold(output(test, dtype, count), rows, count, count) : output(test, dtype, count);
+}
+
+static void histograms_run(struct selftest *test, enum gpuoffload_dtype dtype)
+{
+    const enum gpuoffload_dtype counts = GPUOFFLOAD_INT64, sums = GPUOFFLOAD_FLOAT64;
+    struct gpuoffload_view odd = line(test, dtype, HALF, LENGTH, 1);
+    struct gpuoffload_view few = cells(test, counts, 0, EDGE_COUNT - 1);
+    struct gpuoffload_view edges = input_at(test, offsetof(struct input, edges), sums, EDGE_COUNT);
+    const struct named_case cases[] = {
+        {"histogram", {.source = odd, .destination = few}},
+        {"histogram with many bins", {.source = odd, .destination = cells(test, counts, 0, 5000)}},
+        {"histogram with edges", {.source = odd, .destination = few, .edges = edges}},
+        {"weighted histogram",
+         {.source = odd,
+          .destination = cells(test, sums, 0, 20),
+          .second = line(test, sums, 0, LENGTH, 1)}},
+        {"masked, accumulated histogram in host memory",
+         {.source = odd,
+          .destination = few,
+          .mask = line(test, GPUOFFLOAD_BOOL, 0, LENGTH, 1),
+          .flags = GPUOFFLOAD_ACCUMULATE,
+          .reads_host = true,
+          .writes_host = true}},
+        {"histograms of rows",
+         {.source = fold(odd, 3, 1100, 1104),
+          .destination = cells(test, counts, 3, 20),
+          .flags = GPUOFFLOAD_ALONG_AXIS,
+          .axis = 1}},
+        {"histograms of segments",
+         {.source = odd,
+          .destination = cells(test, counts, SEGMENT_COUNT, 20),
+          .segments = segments(test)}},
+    };
+    cases_run(test, SELFTEST_HISTOGRAM, cases, COUNT_OF(cases),
+              text_format(" of %s", gpuoffload_dtype_name(dtype)));
+}
+
+/* A copy between two places, and a fill of the second if the first is the device. */
+static void transfer_run(struct selftest *test, struct text what, struct selftest_case trial)
+{
+    const char *from = trial.reads_host ? "host" : "device";
+    const char *to = trial.writes_host ? "host" : "device";
+    trial.kind = SELFTEST_COPY;
+    selftest_compare(test, text_format("copy of %s from %s to %s", what.chars, from, to), trial);
+    if (trial.reads_host || trial.is_large)
+        return;
+    trial.kind = SELFTEST_FILL;
+    trial.value = UINT64_C(0x0123456789abcdef);
+    selftest_compare(test, text_format("fill of %s on the %s", what.chars, to), trial);
+}
+
+static void transfers_run(struct selftest *test, struct selftest_case trial)
+{
+    for (enum gpuoffload_dtype dtype = GPUOFFLOAD_UINT8; dtype <= GPUOFFLOAD_UINT64; dtype++) {
+        const char *name = gpuoffload_dtype_name(dtype);
+        struct gpuoffload_view all = output(test, dtype, HALF);
+        trial.source = line(test, dtype, 3, LENGTH, 1);
+        trial.destination = gpuoffload_slice(all, 0, 1, LENGTH, 1);
+        transfer_run(test, text_format("adjacent %s", name), trial);
+        trial.source = line(test, dtype, HALF, 2500, -3);
+        trial.destination = gpuoffload_slice(all, 0, 0, 2500, 2);
+        transfer_run(test, text_format("strided %s", name), trial);
+        trial.source = fold(line(test, dtype, 0, HALF, 1), 50, 48, 64);
+        trial.destination = fold(all, 50, 48, 80);
+        transfer_run(test, text_format("padded rows of %s", name), trial);
+    }
+    trial.source = input_at(test, offsetof(struct input, large), GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
+    trial.destination = output(test, GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
+    trial.is_large = true;
+    transfer_run(test, text_format("a large array"), trial);
+}
+
+static void large_reduce(struct selftest *test)
+{
+    struct gpuoffload_view large =
+        input_at(test, offsetof(struct input, large), GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
+    const struct named_case cases[] = {
+        {"sum", {.source = large, .ops = GPUOFFLOAD_SUM}},
+        {"sum, in host memory,",
+         {.source = large, .ops = GPUOFFLOAD_SUM, .rows = 1, .reads_host = true}},
+    };
+    cases_run(test, SELFTEST_REDUCE, cases, COUNT_OF(cases), text_format(" of a large array"));
+}
+
+void selftest_run_cases(struct selftest *test)
+{
+    for (unsigned way = 0; way < 4; way++)
+        transfers_run(test, (struct selftest_case){.reads_host = way & 1, .writes_host = way & 2});
+    for (enum gpuoffload_dtype dtype = GPUOFFLOAD_BOOL; dtype <= GPUOFFLOAD_FLOAT64; dtype++)
+        type_reduce(test, dtype);
+    shapes_reduce(test, GPUOFFLOAD_INT64);
+    shapes_reduce(test, GPUOFFLOAD_FLOAT32);
+    shapes_reduce(test, GPUOFFLOAD_FLOAT64);
+    histograms_run(test, GPUOFFLOAD_UINT8);
+    histograms_run(test, GPUOFFLOAD_INT16);
+    histograms_run(test, GPUOFFLOAD_INT32);
+    histograms_run(test, GPUOFFLOAD_FLOAT32);
+    histograms_run(test, GPUOFFLOAD_FLOAT64);
+    large_reduce(test);
+}

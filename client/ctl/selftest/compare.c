@@ -1,0 +1,173 @@
+/*
+ * Runs one case on the CPU and on a GPU, each over the same pattern, and compares all the bytes
+ * that it might have touched as well as the results that it returns.
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/ctl/selftest/selftest.h"
+
+#define UNTOUCHED 0xa5
+#define MAX_OPS 32
+
+/* Where a case runs. */
+struct place {
+    struct gpuoffload_stream *stream;
+    struct gpuoffload_buffer *input, *output;
+    int timeout_ms;
+    struct gpuoffload_result result;
+};
+
+static struct gpuoffload_view view_move(struct gpuoffload_view view, struct gpuoffload_buffer *to)
+{
+    if (view.buffer)
+        view.buffer = to;
+    return view;
+}
+
+static int reduce_submit(const struct selftest_case *trial, const struct place *place,
+                         const struct gpuoffload_submit *submit)
+{
+    struct gpuoffload_output outputs[MAX_OPS];
+    size_t count = 0;
+    for (uint32_t left = trial->rows ? trial->ops : 0; left; left &= left - 1, count++) {
+        enum gpuoffload_op op = left & -left;
+        enum gpuoffload_dtype dtype = gpuoffload_op_dtype(op, trial->source.dtype);
+        outputs[count] =
+            (struct gpuoffload_output){op, gpuoffload_vector(place->output, dtype, trial->rows)};
+        outputs[count].view.offset = count * trial->rows * sizeof(uint64_t);
+    }
+    struct gpuoffload_reduce_options options = {
+        .size = sizeof options,
+        .flags = trial->flags,
+        .axis = trial->axis,
+        .ddof = trial->ops & GPUOFFLOAD_STD ? 1 : 0,
+        .second = view_move(trial->second, place->input),
+        .mask = view_move(trial->mask, place->input),
+        .segments = view_move(trial->segments, place->input),
+        .outputs = count ? outputs : NULL,
+        .output_count = count,
+    };
+    return gpuoffload_reduce(place->stream, view_move(trial->source, place->input), trial->ops,
+                             &options, submit);
+}
+
+static int histogram_submit(const struct selftest_case *trial, const struct place *place,
+                            const struct gpuoffload_submit *submit)
+{
+    struct gpuoffload_histogram_options options = {
+        .size = sizeof options,
+        .flags = trial->flags,
+        .axis = trial->axis,
+        .low = trial->edges.buffer ? 0 : SELFTEST_BINS_LOW,
+        .high = trial->edges.buffer ? 0 : SELFTEST_BINS_HIGH,
+        .edges = view_move(trial->edges, place->input),
+        .weights = view_move(trial->second, place->input),
+        .mask = view_move(trial->mask, place->input),
+        .segments = view_move(trial->segments, place->input),
+    };
+    return gpuoffload_histogram(place->stream, view_move(trial->destination, place->output),
+                                view_move(trial->source, place->input), &options, submit);
+}
+
+static int operation_submit(const struct selftest_case *trial, const struct place *place,
+                            const struct gpuoffload_submit *submit)
+{
+    struct gpuoffload_view destination = view_move(trial->destination, place->output);
+    switch (trial->kind) {
+    case SELFTEST_COPY:
+        return gpuoffload_copy(place->stream, destination, view_move(trial->source, place->input),
+                               submit);
+    case SELFTEST_FILL:
+        return gpuoffload_fill(place->stream, destination, &trial->value, submit);
+    case SELFTEST_HISTOGRAM:
+        return histogram_submit(trial, place, submit);
+    default:
+        return reduce_submit(trial, place, submit);
+    }
+}
+
+/* Leaves the first `size` bytes of the output in `seen`, a host buffer that may be the output. */
+static int case_run(const struct selftest_case *trial, struct place *place,
+                    struct gpuoffload_buffer *seen, uint64_t size)
+{
+    struct gpuoffload_view output = gpuoffload_bytes(place->output, 0, size);
+    struct gpuoffload_operation *operation = NULL;
+    struct gpuoffload_submit submit = {.size = sizeof submit, .operation = &operation};
+    bool is_remote = size > 0 && place->output != seen;
+    memset(gpuoffload_buffer_data(seen), is_remote ? 0 : UNTOUCHED, size);
+    place->result.size = sizeof place->result;
+    int status = gpuoffload_stream_acknowledge(place->stream);
+    if (status == 0 && is_remote)
+        status = gpuoffload_fill(place->stream, output, &(uint8_t){UNTOUCHED}, NULL);
+    if (status == 0)
+        status = operation_submit(trial, place, &submit);
+    if (status == 0 && is_remote)
+        status = gpuoffload_copy(place->stream, view_move(output, seen), output, NULL);
+    if (status == 0)
+        status = gpuoffload_stream_wait(place->stream, place->timeout_ms);
+    if (status == 0 && trial->kind == SELFTEST_REDUCE && trial->rows <= 1)
+        status = gpuoffload_operation_result(operation, &place->result);
+    gpuoffload_operation_free(operation);
+    return status;
+}
+
+static uint64_t number_bits(struct gpuoffload_number number)
+{
+    uint64_t bits = number.unsigned_integer | (uint64_t)number.integer;
+    if (number.dtype == GPUOFFLOAD_FLOAT64)
+        memcpy(&bits, &number.real, sizeof bits);
+    return bits;
+}
+
+static struct text results_compare(const struct gpuoffload_result *gpu,
+                                   const struct gpuoffload_result *cpu)
+{
+    if (gpu->count != cpu->count)
+        return text_format("the count is %" PRIu64 ", and %" PRIu64 " on the CPU", gpu->count,
+                           cpu->count);
+    for (uint32_t left = cpu->ops; left; left &= left - 1) {
+        enum gpuoffload_op op = left & -left;
+        struct gpuoffload_number got = gpuoffload_result_get(gpu, op);
+        struct gpuoffload_number right = gpuoffload_result_get(cpu, op);
+        if (number_bits(got) != number_bits(right))
+            return text_format(
+                "%s is %.17g (bits %#" PRIx64 "), and %.17g (%#" PRIx64 ") on the CPU",
+                gpuoffload_op_name(op), got.real, number_bits(got), right.real, number_bits(right));
+    }
+    return (struct text){""};
+}
+
+static struct text outputs_compare(const uint8_t *gpu, const uint8_t *cpu, uint64_t size)
+{
+    if (memcmp(gpu, cpu, size) == 0)
+        return (struct text){""};
+    uint64_t at = 0;
+    while (gpu[at] == cpu[at])
+        at++;
+    return text_format("byte %" PRIu64 " of the output is 0x%02x, and 0x%02x on the CPU", at,
+                       gpu[at], cpu[at]);
+}
+
+void selftest_compare(struct selftest *test, struct text name, struct selftest_case trial)
+{
+    struct place cpu = {test->cpu_stream, test->host_input, test->cpu_output, test->timeout_ms};
+    struct place gpu = {test->stream, trial.reads_host ? test->host_input : test->device_input,
+                        trial.writes_host ? test->host_output : test->device_output,
+                        test->timeout_ms};
+    uint64_t size = trial.is_large ? SELFTEST_LARGE_BYTES : SELFTEST_SMALL_BYTES;
+    if (trial.kind == SELFTEST_REDUCE && trial.rows == 0)
+        size = 0;
+    int status = case_run(&trial, &cpu, test->cpu_output, size);
+    if (status == 0)
+        status = case_run(&trial, &gpu, test->host_output, size);
+    if (status < 0) {
+        selftest_record_error(test, name, status);
+        return;
+    }
+    struct text problem = results_compare(&gpu.result, &cpu.result);
+    if (!*problem.chars)
+        problem = outputs_compare(gpuoffload_buffer_data(test->host_output),
+                                  gpuoffload_buffer_data(test->cpu_output), size);
+    selftest_record(test, name, problem);
+}

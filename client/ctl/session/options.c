@@ -1,0 +1,149 @@
+#include "client/ctl/session/options.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+#include "client/ctl/files/array.h"
+#include "client/ctl/terminal/number.h"
+#include "client/ctl/terminal/report.h"
+
+static const struct {
+    const char *name;
+    const char *value; /* NULL if it takes none */
+    const char *help;
+} options[OPTION_COUNT] = {
+    [OPTION_JSON] = {"--json", NULL, "print JSON, with nothing left out"},
+    [OPTION_WATCH] = {"--watch", NULL, "refresh every second until interrupted"},
+    [OPTION_AXIS] = {"--axis", "N", "reduce along this axis; -1 is the last"},
+    [OPTION_SEGMENTS] = {"--segments", "FILE", "reduce between each offset in FILE and the next"},
+    [OPTION_DDOF] = {"--ddof", "N", "var and std divide by the count minus N (default 0)"},
+    [OPTION_SKIP_NAN] = {"--skip-nan", NULL, "leave NaNs out"},
+    [OPTION_EXACT] = {"--exact", NULL, "round sum only once, and take mean from it"},
+    [OPTION_WITH] = {"--with", "FILE", "the other operand of dot"},
+    [OPTION_MASK] = {"--mask", "FILE", "take only the elements where FILE is true"},
+    [OPTION_BINS] = {"--bins", "N", "histogram: the number of equal bins (default 10)"},
+    [OPTION_RANGE] = {"--range", "LO:HI", "histogram: their range (default: that of the data)"},
+    [OPTION_EDGES] = {"--edges", "LIST|FILE", "histogram: the bins' edges, such as 0,1,10,inf"},
+    [OPTION_WEIGHTS] = {"--weights", "FILE", "histogram: add these up instead of counting"},
+    [OPTION_DTYPE] = {"--dtype", "TYPE", "read raw elements of this type, such as float32"},
+    [OPTION_OUT] = {"--out", "FILE.npy", "save the result of one operation"},
+    [OPTION_RAW] = {"--raw", NULL, "write the bare elements instead of a .npy file"},
+    [OPTION_ACCESS] = {"--access", "WHO", "owner (default), group:GROUP or everyone may read it"},
+    [OPTION_LEVEL] = {"--level", "LEVEL", "none, rapid, normal (default) or exhaustive"},
+    [OPTION_DEVICE] = {"--device", "N|cpu", "the device to use, as numbered by status"},
+    [OPTION_WAIT] = {"--wait", "SECONDS", "wait this long for a name to appear"},
+    [OPTION_SOCKET] = {"--socket", "PATH", "the daemon's socket (default $GPUOFFLOAD_SOCKET)"},
+    [OPTION_TIMEOUT] = {"--timeout", "SECONDS", "give up if the daemon has not answered by then"},
+    [OPTION_HELP] = {"--help", NULL, "show this help"},
+    [OPTION_VERSION] = {"--version", NULL, "show the version"},
+};
+
+const char *option_name(enum option option)
+{
+    return options[option].name;
+}
+
+static enum option option_find(const char *word)
+{
+    if (strcmp(word, "-h") == 0)
+        return OPTION_HELP;
+    size_t length = strcspn(word, "=");
+    enum option option = 0;
+    while (option < OPTION_COUNT && (strncmp(word, options[option].name, length) != 0 ||
+                                     options[option].name[length] != '\0'))
+        option++;
+    return option;
+}
+
+/* Returns how many words it took after the first. */
+static int option_take(struct invocation *invocation, char *const *words)
+{
+    enum option option = option_find(words[0]);
+    if (option == OPTION_COUNT) {
+        invocation->unknown_option = invocation->unknown_option ?: words[0];
+        return 0;
+    }
+    const char *equals = strchr(words[0], '=');
+    if (!options[option].value) {
+        if (equals)
+            fail_usage("%s takes no value", options[option].name);
+        invocation->options[option] = "";
+        return 0;
+    }
+    const char *value = equals ? equals + 1 : words[1];
+    if (!value || !*value || (!equals && option_find(value) != OPTION_COUNT))
+        fail_usage("%s needs a value: %s", options[option].name, options[option].value);
+    invocation->options[option] = value;
+    return equals ? 0 : 1;
+}
+
+void options_parse(struct invocation *invocation, int argc, char **argv)
+{
+    *invocation = (struct invocation){.arguments = argv};
+    bool options_ended = false;
+    for (int i = 1; i < argc; i++) {
+        if (options_ended || argv[i][0] != '-' || argv[i][1] == '\0')
+            argv[invocation->argument_count++] = argv[i];
+        else if (strcmp(argv[i], "--") == 0)
+            options_ended = true;
+        else
+            i += option_take(invocation, &argv[i]);
+    }
+}
+
+void options_check(const struct invocation *invocation, uint64_t allowed)
+{
+    const char *wrong = invocation->unknown_option;
+    struct text choices = {""};
+    for (enum option option = 0; option < OPTION_COUNT; option++) {
+        if (allowed >> option & 1)
+            text_append(&choices, " %s", options[option].name);
+        else if (invocation->options[option])
+            wrong = wrong ?: options[option].name;
+    }
+    if (wrong)
+        fail_usage("unknown option '%s'; the options here are%s", wrong, choices.chars);
+}
+
+void options_print_help(uint64_t set)
+{
+    puts("Options:");
+    for (enum option option = 0; option < OPTION_COUNT; option++)
+        if (set >> option & 1)
+            printf("  %-19s%s\n",
+                   text_format("%s %s", options[option].name, options[option].value ?: "").chars,
+                   options[option].help);
+}
+
+int64_t option_integer(const struct invocation *invocation, enum option option, int64_t least,
+                       int64_t greatest, int64_t fallback)
+{
+    const char *given = invocation->options[option];
+    int64_t value = fallback;
+    if (given && (!number_parse_integer(given, &value) || value < least || value > greatest))
+        fail_usage("%s must be a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+                   options[option].name, least, greatest, given);
+    return value;
+}
+
+int option_milliseconds(const struct invocation *invocation, enum option option, int fallback)
+{
+    const char *given = invocation->options[option];
+    if (!given)
+        return fallback;
+    double seconds;
+    if (!number_parse_real(given, &seconds) || seconds < 0)
+        fail_usage("%s must be a number of seconds, such as 2.5, not '%s'", options[option].name,
+                   given);
+    return (int)fmin(fmax(1000 * seconds, 1), INT_MAX);
+}
+
+enum gpuoffload_dtype option_dtype(const struct invocation *invocation)
+{
+    const char *given = invocation->options[OPTION_DTYPE];
+    if (given && !dtype_find(given))
+        fail_usage("unknown --dtype '%s'; the types are %s", given, dtype_choices().chars);
+    return given ? dtype_find(given) : 0;
+}

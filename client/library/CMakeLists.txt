@@ -1,0 +1,43 @@
+add_library(gpuoffload SHARED
+    administration.c
+    connect.c
+    dispatch.c
+    connection/call.c
+    connection/connection.c
+    connection/receive.c
+    connection/rings.c
+    connection/wait.c
+    resources/buffer.c
+    resources/device.c
+    resources/name.c
+    resources/plan.c
+    resources/stream.c
+    resources/view.c
+    state/arena_table.c
+    state/object_table.c
+    state/operation_table.c
+    support/abi.c
+    support/flags.c
+    support/report.c
+    support/sized_struct.c
+    transport/descriptor_queue.c
+    work/copy.c
+    work/event.c
+    work/partial.c
+    work/reduce.c
+    work/result.c
+    work/submission.c
+    work/transfer.c
+)
+add_library(gpuoffload::gpuoffload ALIAS gpuoffload)
+target_include_directories(gpuoffload PUBLIC
+                           $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>)
+target_link_libraries(gpuoffload PRIVATE gpuoffload_proto gpuoffload_compute gpuoffload_base
+                                         Threads::Threads)
+
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libgpuoffload.map)
+target_link_options(gpuoffload PRIVATE LINKER:--version-script=${version_script})
+set_target_properties(gpuoffload PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION 0
+    LINK_DEPENDS ${version_script})

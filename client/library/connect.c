@@ -1,0 +1,155 @@
+/* Finds the daemon's socket, connects to it, and exchanges greetings. */
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "client/library/connection/call.h"
+#include "client/library/connection/wait.h"
+#include "client/library/resources/device.h"
+#include "client/library/resources/stream.h"
+#include "client/library/support/flags.h"
+#include "client/library/support/sized_struct.h"
+
+#define DEFAULT_TIMEOUT_MS 60000
+#define MAX_RETRY_MS 32
+#define MAX_COMMAND_SIZE 255
+
+/* Bounds our own memory, whatever the daemon allows. */
+#define MAX_WINDOW 16384
+
+static const char *socket_find(char user_socket[PATH_MAX])
+{
+    const char *named = secure_getenv("GPUOFFLOAD_SOCKET");
+    if (named && *named)
+        return named;
+    const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
+    if (!runtime || !*runtime)
+        return WIRE_SYSTEM_SOCKET;
+    snprintf(user_socket, PATH_MAX, "%s/gpuoffload/socket", runtime);
+    return access(user_socket, F_OK) == 0 ? user_socket : WIRE_SYSTEM_SOCKET;
+}
+
+static int connect_report(int number, const char *path)
+{
+    if (number == ENOENT || number == ECONNREFUSED)
+        return report(-number,
+                      "no daemon is listening at %s (%s): run your program as `gpuoffloadd -- "
+                      "COMMAND`, or start the service with `systemctl start gpuoffloadd.socket`",
+                      path, strerror(number));
+    if (number == EACCES || number == EPERM)
+        return report(-EACCES,
+                      "permission denied for the socket %s: join the group that owns it, usually "
+                      "the gpuoffload group, and log in again",
+                      path);
+    if (number == EAGAIN)
+        return report(-ETIMEDOUT,
+                      "timed out connecting to %s: its queue of new clients stayed full", path);
+    return report(-number, "cannot connect to %s: %s", path, strerror(number));
+}
+
+/* The socket is made under the lock, so that no fork() can miss it. */
+static int socket_connect(struct gpuoffload *gpu, const char *path, uint64_t deadline)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (length == 0)
+        return report(-EINVAL, "the socket's path is empty");
+    if (length >= sizeof address.sun_path)
+        return report(-ENAMETOOLONG, "a socket's path has at most %zu bytes, not %zu: %s",
+                      sizeof address.sun_path - 1, length, path);
+    memcpy(address.sun_path, path, length);
+    gpu->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (gpu->socket < 0)
+        return connect_report(errno, path);
+    for (int pause_ms = 1; connect(gpu->socket, (struct sockaddr *)&address, sizeof address) < 0;) {
+        int number = errno;
+        if (number != EAGAIN || clock_now_ns() >= deadline)
+            return connect_report(number, path);
+        connection_unlock(gpu);
+        poll(NULL, 0, pause_ms);
+        connection_lock(gpu);
+        if (pause_ms < MAX_RETRY_MS)
+            pause_ms *= 2;
+    }
+    fcntl(gpu->socket, F_SETFL, 0); /* for wait.c; every other use says MSG_DONTWAIT */
+    return 0;
+}
+
+static int welcome_accept(void *context, const WireReply *reply, struct error *error)
+{
+    struct gpuoffload *gpu = context;
+    if (reply->kind_case != WIRE(REPLY__KIND_WELCOME))
+        return error_set(error, -EPROTO, "the answer to our greeting is not a welcome");
+    const WireWelcome *welcome = reply->welcome;
+    if (welcome->version != WIRE_VERSION)
+        return error_set(error, -EOPNOTSUPP, "the daemon speaks protocol %u, and this library %d",
+                         welcome->version, WIRE_VERSION);
+    if (welcome->window == 0)
+        return error_set(error, -EPROTO, "the daemon's window is 0 requests");
+    gpu->window = welcome->window < MAX_WINDOW ? welcome->window : MAX_WINDOW;
+    return devices_accept(gpu, welcome, error);
+}
+
+static int connection_greet(struct gpuoffload *gpu, const char *command, uint64_t deadline)
+{
+    WireHello hello = WIRE(HELLO__INIT);
+    hello.version = WIRE_VERSION;
+    hello.command = (ProtobufCBinaryData){strnlen(command, MAX_COMMAND_SIZE), (uint8_t *)command};
+    struct call call = call_of(WIRE(REQUEST__KIND_HELLO));
+    call.request.hello = &hello;
+    call.accept = welcome_accept;
+    call.context = gpu;
+    call.deadline = deadline;
+    return call_run(gpu, &call);
+}
+
+static int connection_open(struct gpuoffload *gpu, const struct gpuoffload_connect_options *options)
+{
+    char user_socket[PATH_MAX];
+    const char *path = options->socket ? options->socket : socket_find(user_socket);
+    uint64_t deadline = deadline_in(options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS);
+    if (!(options->flags & GPUOFFLOAD_CONNECT_NO_POLLING))
+        gpu->spinner.limit_ns = SPINNER_DEFAULT_US * NS_PER_US;
+    int status = socket_connect(gpu, path, deadline);
+    if (status < 0)
+        return status;
+    status = connection_greet(
+        gpu, options->command ? options->command : program_invocation_short_name, deadline);
+    if (status < 0) {
+        error_prefix(thread_error(), "connecting to %s", path);
+        return status;
+    }
+    gpu->default_stream = stream_new(gpu, gpu->default_device);
+    return gpu->default_stream ? 0 : report_no_memory("a stream");
+}
+
+int gpuoffload_connect(const struct gpuoffload_connect_options *options, struct gpuoffload **gpu)
+{
+    if (!gpu)
+        return report_null("the place for the connection");
+    *gpu = NULL;
+    struct gpuoffload_connect_options settings;
+    int status = sized_read(&settings, options, SIZED(gpuoffload_connect_options, flags));
+    if (status == 0)
+        status = flags_check(settings.flags, GPUOFFLOAD_CONNECT_NO_POLLING, "connect flags");
+    if (status < 0)
+        return status;
+    struct gpuoffload *connection = connection_new();
+    if (!connection)
+        return report_no_memory("a connection");
+    connection_lock(connection);
+    status = connection_open(connection, &settings);
+    connection_unlock(connection);
+    if (status < 0)
+        gpuoffload_disconnect(connection);
+    else
+        *gpu = connection;
+    return status;
+}

@@ -1,0 +1,75 @@
+#include "client/library/connection/call.h"
+
+#define MEANWHILE_MS 100
+
+struct number {
+    int value, limit;
+};
+
+static bool window_is_open(const struct gpuoffload *gpu, const void *subject)
+{
+    (void)subject;
+    return gpu->awaited < gpu->window;
+}
+
+static int call_wait(struct gpuoffload *gpu, const struct call *call,
+                     struct gpuoffload_operation *operation)
+{
+    if (!call->meanwhile)
+        return operation_wait(operation, call->deadline);
+    struct error before = *thread_error();
+    int status;
+    while ((status = operation_wait(operation, deadline_in(MEANWHILE_MS))) == -ETIMEDOUT) {
+        connection_unlock(gpu);
+        call->meanwhile(gpu, call->context);
+        connection_lock(gpu);
+        *thread_error() = before;
+    }
+    return status;
+}
+
+int call_run(struct gpuoffload *gpu, struct call *call)
+{
+    int status = wait_for(gpu, window_is_open, NULL, call->deadline, "room to send a request");
+    if (status < 0)
+        return status;
+    struct gpuoffload_operation *operation = operation_start(gpu, &call->request);
+    if (!operation)
+        return thread_error()->code;
+    operation->references++;
+    operation->creates = call->creates;
+    operation->accept = call->accept;
+    operation->context = call->context;
+    status = call_wait(gpu, call, operation);
+    operation->accept = NULL; /* a late reply is dropped */
+    operation_drop(operation);
+    return status;
+}
+
+int call_lock_and_run(struct gpuoffload *gpu, struct call *call)
+{
+    connection_lock(gpu);
+    int status = call_run(gpu, call);
+    connection_unlock(gpu);
+    return status;
+}
+
+static int number_accept(void *context, const WireReply *reply, struct error *error)
+{
+    struct number *number = context;
+    if (reply->kind_case != WIRE(REPLY__KIND_NUMBER) || reply->number >= (uint64_t)number->limit)
+        return error_set(error, -EPROTO, "the daemon's reply lacks a number below %d",
+                         number->limit);
+    number->value = (int)reply->number;
+    return 0;
+}
+
+int call_for_number(struct gpuoffload *gpu, struct call *call, int limit)
+{
+    struct number number = {.limit = limit};
+    struct call asking = *call;
+    asking.accept = number_accept;
+    asking.context = &number;
+    int status = call_lock_and_run(gpu, &asking);
+    return status < 0 ? status : number.value;
+}

@@ -1,0 +1,196 @@
+#include "client/library/resources/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/library/connection/call.h"
+#include "client/library/resources/device.h"
+#include "client/library/state/arena_table.h"
+#include "client/library/support/flags.h"
+
+struct placing {
+    struct gpuoffload_buffer *buffer;
+    bool arena_is_new;
+};
+
+struct gpuoffload_buffer *buffer_new(struct gpuoffload *gpu, int device, uint64_t size)
+{
+    struct gpuoffload_buffer *buffer = object_new(gpu, sizeof *buffer);
+    if (!buffer)
+        return NULL;
+    buffer->holders = 1;
+    buffer->device = device;
+    buffer->size = size;
+    return buffer;
+}
+
+void buffer_release(struct gpuoffload_buffer *buffer)
+{
+    if (--buffer->holders > 0)
+        return;
+    if (buffer->arena)
+        arena_leave(buffer->object.gpu, buffer->arena);
+    free(buffer->named);
+    object_release(&buffer->object);
+}
+
+bool staging_release(struct gpuoffload *gpu)
+{
+    bool had_any = false;
+    for (size_t i = 0; i < MAX_IDLE_STAGING; i++) {
+        if (!gpu->staging[i])
+            continue;
+        buffer_release(gpu->staging[i]);
+        gpu->staging[i] = NULL;
+        had_any = true;
+    }
+    return had_any;
+}
+
+static int placement_accept(void *context, const WireReply *reply, struct error *error)
+{
+    struct placing *placing = context;
+    struct gpuoffload_buffer *buffer = placing->buffer;
+    if (reply->kind_case != WIRE(REPLY__KIND_PLACEMENT))
+        return error_set(error, -EPROTO, "the daemon did not say where a host buffer lies");
+    int status =
+        arena_enter(buffer->object.gpu, reply->placement, buffer->size, &buffer->arena, error);
+    if (status < 0)
+        return status;
+    placing->arena_is_new = status == 1;
+    buffer->data = buffer->arena->base + reply->placement->offset;
+    return 0;
+}
+
+/* `placing` is NULL for device memory. */
+static int buffer_allocate(struct gpuoffload_buffer *buffer, struct placing *placing)
+{
+    WireAllocate allocate = WIRE(ALLOCATE__INIT);
+    allocate.handle = buffer->object.handle;
+    allocate.size = buffer->size;
+    allocate.host = placing != NULL;
+    allocate.device = placing ? 0 : (uint32_t)buffer->device;
+    struct call call = call_of(WIRE(REQUEST__KIND_ALLOCATE));
+    call.request.allocate = &allocate;
+    call.creates = &buffer->object;
+    call.accept = placing ? placement_accept : NULL;
+    call.context = placing;
+    return call_run(buffer->object.gpu, &call);
+}
+
+static int arena_fill_and_pin(struct gpuoffload *gpu, const struct arena *arena)
+{
+    connection_unlock(gpu);
+    int status = arena_fill(arena);
+    connection_lock(gpu);
+    WireHandle handle = WIRE(HANDLE__INIT);
+    handle.handle = arena->id;
+    struct call call = call_of(WIRE(REQUEST__KIND_PIN_ARENA));
+    call.request.pin_arena = &handle;
+    if (status == 0)
+        status = call_run(gpu, &call);
+    if (status < 0)
+        arena_retire_by_id(gpu, arena->id);
+    return status;
+}
+
+/* Returns 1 if the memory is new, and so holds zeros. */
+static int host_buffer_allocate(struct gpuoffload_buffer *buffer)
+{
+    struct gpuoffload *gpu = buffer->object.gpu;
+    int status = descriptor_queue_expect(&gpu->descriptors);
+    if (status < 0)
+        return status;
+    struct placing placing = {buffer};
+    status = buffer_allocate(buffer, &placing);
+    gpu->descriptors.expected--;
+    if (status == 0 && placing.arena_is_new)
+        status = arena_fill_and_pin(gpu, buffer->arena);
+    return status < 0 ? status : placing.arena_is_new;
+}
+
+static int buffer_create(struct gpuoffload *gpu, int device, uint64_t size,
+                         struct gpuoffload_buffer **buffer)
+{
+    struct gpuoffload_buffer *made = buffer_new(gpu, device, size);
+    if (!made)
+        return report_no_memory("a buffer");
+    int status =
+        device == GPUOFFLOAD_HOST ? host_buffer_allocate(made) : buffer_allocate(made, NULL);
+    if (status < 0)
+        buffer_release(made);
+    else
+        *buffer = made;
+    return status;
+}
+
+int gpuoffload_device_buffer_new(struct gpuoffload *gpu, int device, uint64_t size,
+                                 struct gpuoffload_buffer **buffer)
+{
+    if (!buffer)
+        return report_null("the place for the buffer");
+    *buffer = NULL;
+    device = device_resolve(gpu, device);
+    if (device < 0)
+        return device;
+    connection_lock(gpu);
+    int status = buffer_create(gpu, device, size, buffer);
+    connection_unlock(gpu);
+    return status;
+}
+
+/* Idle staging must never be the reason for a refusal. */
+static int host_buffer_create(struct gpuoffload *gpu, uint64_t size,
+                              struct gpuoffload_buffer **buffer)
+{
+    struct error earlier = *thread_error();
+    int status = buffer_create(gpu, GPUOFFLOAD_HOST, size, buffer);
+    if ((status != -EDQUOT && status != -ENOMEM) || !staging_release(gpu))
+        return status;
+    *thread_error() = earlier;
+    return buffer_create(gpu, GPUOFFLOAD_HOST, size, buffer);
+}
+
+int gpuoffload_host_buffer_new(struct gpuoffload *gpu, uint64_t size, uint32_t flags,
+                               struct gpuoffload_buffer **buffer)
+{
+    if (!buffer)
+        return report_null("the place for the buffer");
+    *buffer = NULL;
+    if (!gpu)
+        return report_null("the connection");
+    int status = flags_check(flags, GPUOFFLOAD_ZEROED, "buffer flags");
+    if (status < 0)
+        return status;
+    connection_lock(gpu);
+    status = host_buffer_create(gpu, size, buffer);
+    connection_unlock(gpu);
+    if (status == 0 && flags & GPUOFFLOAD_ZEROED)
+        memset((*buffer)->data, 0, (size_t)size);
+    return status < 0 ? status : 0;
+}
+
+void gpuoffload_buffer_free(struct gpuoffload_buffer *buffer)
+{
+    if (!buffer)
+        return;
+    struct gpuoffload *gpu = buffer->object.gpu;
+    connection_lock(gpu);
+    buffer_release(buffer);
+    connection_unlock(gpu);
+}
+
+void *gpuoffload_buffer_data(const struct gpuoffload_buffer *buffer)
+{
+    return buffer ? buffer->data : NULL;
+}
+
+uint64_t gpuoffload_buffer_size(const struct gpuoffload_buffer *buffer)
+{
+    return buffer ? buffer->size : 0;
+}
+
+int gpuoffload_buffer_device(const struct gpuoffload_buffer *buffer)
+{
+    return buffer ? buffer->device : report_null("the buffer");
+}

@@ -1,0 +1,195 @@
+#include "client/library/resources/view.h"
+
+#include <inttypes.h>
+
+#include "compute/dtype.h"
+
+/*
+ * A helper that fails returns a view of no type and rank 0 at this offset. Its `shape` holds the
+ * fault and the numbers for its message, and later helpers pass it on unchanged.
+ */
+#define FAULT_OFFSET UINT64_MAX
+
+enum fault {
+    FAULT_DTYPE = 1, /* the type */
+    FAULT_RANK,      /* the rank */
+    FAULT_NO_SHAPE,  /* the rank */
+    FAULT_AXIS,      /* the axis, the rank */
+    FAULT_INDEX,     /* the index, the axis, its length */
+    FAULT_SLICE,     /* the start, the count, the axis's length; the step is in strides[0] */
+    FAULT_OVERFLOW,  /* the axis */
+};
+
+static struct gpuoffload_view view_fault(struct gpuoffload_buffer *buffer, enum fault fault,
+                                         uint64_t first, uint64_t second, uint64_t third)
+{
+    return (struct gpuoffload_view){
+        .buffer = buffer, .offset = FAULT_OFFSET, .shape = {fault, first, second, third}};
+}
+
+static bool view_is_sound(const struct gpuoffload_view *view)
+{
+    return dtype_is_valid(view->dtype) && view->rank <= GPUOFFLOAD_MAX_RANK;
+}
+
+/* The fault of a view that is not sound, whether a helper or the caller made it. */
+static struct gpuoffload_view view_diagnose(const struct gpuoffload_view *view)
+{
+    if (view->dtype == 0 && view->offset == FAULT_OFFSET)
+        return *view;
+    if (!dtype_is_valid(view->dtype))
+        return view_fault(view->buffer, FAULT_DTYPE, view->dtype, 0, 0);
+    return view_fault(view->buffer, FAULT_RANK, view->rank, 0, 0);
+}
+
+static int view_report(const struct gpuoffload_view *view)
+{
+    struct gpuoffload_view fault = view_diagnose(view);
+    uint64_t first = fault.shape[1], second = fault.shape[2], third = fault.shape[3];
+    switch (fault.shape[0]) {
+    case FAULT_RANK:
+        return report(-EINVAL, "rank %" PRIu64 " is above the limit of %d", first,
+                      GPUOFFLOAD_MAX_RANK);
+    case FAULT_NO_SHAPE:
+        return report(-EINVAL, "the shape of an array of rank %" PRIu64 " is NULL", first);
+    case FAULT_AXIS:
+        return report(-EINVAL, "there is no axis %" PRIu64 " in a view of rank %" PRIu64, first,
+                      second);
+    case FAULT_INDEX:
+        return report(-EINVAL,
+                      "index %" PRIu64 " is out of range for axis %" PRIu64 " of length %" PRIu64,
+                      first, second, third);
+    case FAULT_SLICE:
+        return report(-EINVAL,
+                      "a slice with start %" PRIu64 ", count %" PRIu64 " and step %" PRId64
+                      " is out of range for an axis of length %" PRIu64,
+                      first, second, fault.strides[0], third);
+    case FAULT_OVERFLOW:
+        return report(-EINVAL, "the offset or stride overflows along axis %" PRIu64, first);
+    default:
+        return report(-EINVAL, "type %" PRIu64 " is unknown", first);
+    }
+}
+
+struct gpuoffload_view gpuoffload_array(struct gpuoffload_buffer *buffer,
+                                        enum gpuoffload_dtype dtype, uint32_t rank,
+                                        const uint64_t *shape)
+{
+    struct gpuoffload_view view = {.buffer = buffer, .dtype = dtype, .rank = rank};
+    if (!view_is_sound(&view))
+        return view_diagnose(&view);
+    if (rank > 0 && !shape)
+        return view_fault(buffer, FAULT_NO_SHAPE, rank, 0, 0);
+    int64_t stride = dtype_size(dtype);
+    for (uint32_t axis = rank; axis-- > 0;) {
+        view.shape[axis] = shape[axis];
+        view.strides[axis] = stride;
+        if (shape[axis] > 0 && __builtin_mul_overflow(stride, shape[axis], &stride))
+            return view_fault(buffer, FAULT_OVERFLOW, axis, 0, 0);
+    }
+    return view;
+}
+
+struct gpuoffload_view gpuoffload_vector(struct gpuoffload_buffer *buffer,
+                                         enum gpuoffload_dtype dtype, uint64_t count)
+{
+    return gpuoffload_array(buffer, dtype, 1, &count);
+}
+
+struct gpuoffload_view gpuoffload_bytes(struct gpuoffload_buffer *buffer, uint64_t offset,
+                                        uint64_t size)
+{
+    struct gpuoffload_view view = gpuoffload_vector(buffer, GPUOFFLOAD_UINT8, size);
+    if (view_is_sound(&view))
+        view.offset = offset;
+    return view;
+}
+
+/* An empty view keeps its offset, which might otherwise move beyond the buffer. */
+static bool view_advance(struct gpuoffload_view *view, uint32_t axis, uint64_t index)
+{
+    for (uint32_t other = 0; other < view->rank; other++)
+        if (view->shape[other] == 0)
+            return true;
+    int64_t distance;
+    return !__builtin_mul_overflow(view->strides[axis], index, &distance) &&
+           !__builtin_add_overflow(view->offset, distance, &view->offset);
+}
+
+static bool slice_fits(uint64_t length, uint64_t start, uint64_t count, int64_t step)
+{
+    if (count == 0)
+        return start <= length;
+    int64_t span;
+    uint64_t last;
+    return start < length && !__builtin_mul_overflow(count - 1, step, &span) &&
+           !__builtin_add_overflow(start, span, &last) && last < length;
+}
+
+struct gpuoffload_view gpuoffload_slice(struct gpuoffload_view view, uint32_t axis, uint64_t start,
+                                        uint64_t count, int64_t step)
+{
+    if (!view_is_sound(&view))
+        return view_diagnose(&view);
+    if (axis >= view.rank)
+        return view_fault(view.buffer, FAULT_AXIS, axis, view.rank, 0);
+    if (!slice_fits(view.shape[axis], start, count, step)) {
+        view = view_fault(view.buffer, FAULT_SLICE, start, count, view.shape[axis]);
+        view.strides[0] = step;
+        return view;
+    }
+    view.shape[axis] = count;
+    if (!view_advance(&view, axis, start) ||
+        (count > 1 && __builtin_mul_overflow(view.strides[axis], step, &view.strides[axis])))
+        return view_fault(view.buffer, FAULT_OVERFLOW, axis, 0, 0);
+    return view;
+}
+
+struct gpuoffload_view gpuoffload_index(struct gpuoffload_view view, uint32_t axis, uint64_t index)
+{
+    if (view_is_sound(&view) && axis < view.rank && index >= view.shape[axis])
+        return view_fault(view.buffer, FAULT_INDEX, index, axis, view.shape[axis]);
+    view = gpuoffload_slice(view, axis, index, 1, 1);
+    if (!view_is_sound(&view))
+        return view;
+    for (view.rank--; axis < view.rank; axis++) {
+        view.shape[axis] = view.shape[axis + 1];
+        view.strides[axis] = view.strides[axis + 1];
+    }
+    view.shape[view.rank] = 0;
+    view.strides[view.rank] = 0;
+    return view;
+}
+
+static bool view_is_in_c_order(const struct gpuoffload_view *view)
+{
+    int64_t stride = dtype_size(view->dtype);
+    for (uint32_t axis = view->rank; axis-- > 0;)
+        if (view->strides[axis] != stride ||
+            __builtin_mul_overflow(stride, view->shape[axis], &stride))
+            return false;
+    return true;
+}
+
+int operand_init(struct operand *operand, const struct gpuoffload_view *view,
+                 const struct gpuoffload *gpu, const char *role)
+{
+    int status = object_check((const struct object *)view->buffer, gpu, "its buffer");
+    if (status == 0 && !view_is_sound(view))
+        status = view_report(view);
+    if (status < 0) {
+        error_prefix(thread_error(), "the %s", role);
+        return status;
+    }
+    operand->view = *view;
+    WireView *wire = &operand->wire;
+    *wire = (WireView)WIRE(VIEW__INIT);
+    wire->buffer = view->buffer->object.handle;
+    wire->offset = view->offset;
+    wire->dtype = (Gpuoffload__Wire__Dtype)view->dtype;
+    wire->n_shape = view->rank;
+    wire->shape = operand->view.shape;
+    wire->n_strides = view_is_in_c_order(view) ? 0 : view->rank;
+    wire->strides = operand->view.strides;
+    return 0;
+}

@@ -1,0 +1,112 @@
+/*
+ * The public header's numbers pass to compute/ and to the wire without a table. This file proves
+ * that the three agree, and tells callers what the numbers mean.
+ */
+#include <gpuoffload.h>
+
+#include "client/library/support/flags.h"
+#include "compute/histogram.h"
+#include "compute/job.h"
+#include "compute/summary.h"
+#include "proto/wire.h"
+
+#define SAME(left, right) _Static_assert((long)(left) == (long)(right), #left " is not " #right)
+
+#define SAME_DTYPE(name)                                                                           \
+    SAME(GPUOFFLOAD_##name, DTYPE_##name);                                                         \
+    SAME(GPUOFFLOAD_##name, WIRE(DTYPE__DTYPE_##name))
+#define SAME_OP(name)                                                                              \
+    SAME(GPUOFFLOAD_##name, 1 << OP_##name);                                                       \
+    SAME(GPUOFFLOAD_##name, WIRE(OP__OP_##name))
+#define SAME_FLAG(name)                                                                            \
+    SAME(GPUOFFLOAD_##name, WIRE(REDUCE_FLAG__REDUCE_FLAG_##name) << REDUCE_FLAGS_SHIFT)
+#define SAME_ACCESS(name) SAME(GPUOFFLOAD_ACCESS_##name, WIRE(ACCESS__ACCESS_##name))
+#define SAME_LEVEL(name) SAME(GPUOFFLOAD_TUNE_##name, WIRE(TUNE_LEVEL__TUNE_LEVEL_##name))
+
+SAME_DTYPE(BOOL);
+SAME_DTYPE(INT8);
+SAME_DTYPE(INT16);
+SAME_DTYPE(INT32);
+SAME_DTYPE(INT64);
+SAME_DTYPE(UINT8);
+SAME_DTYPE(UINT16);
+SAME_DTYPE(UINT32);
+SAME_DTYPE(UINT64);
+SAME_DTYPE(FLOAT16);
+SAME_DTYPE(BFLOAT16);
+SAME_DTYPE(FLOAT32);
+SAME_DTYPE(FLOAT64);
+SAME(GPUOFFLOAD_FLOAT64 + 1, DTYPE_END);
+
+SAME_OP(SUM);
+SAME_OP(MIN);
+SAME_OP(MAX);
+SAME_OP(ARGMIN);
+SAME_OP(ARGMAX);
+SAME_OP(MEAN);
+SAME_OP(VAR);
+SAME_OP(STD);
+SAME_OP(COUNT_NONZERO);
+SAME_OP(COUNT_NAN);
+SAME_OP(ANY);
+SAME_OP(ALL);
+SAME_OP(NORM1);
+SAME_OP(NORM2);
+SAME_OP(NORMINF);
+SAME_OP(DOT);
+SAME(GPUOFFLOAD_DOT, 1 << (OP_END - 1));
+
+SAME_FLAG(SKIP_NAN);
+SAME_FLAG(ALONG_AXIS);
+SAME_FLAG(EXACT);
+SAME_FLAG(PARTIAL);
+SAME_FLAG(ACCUMULATE);
+
+SAME((REDUCE_FLAGS | SUBMIT_FLAGS) & OPS_ALL, 0);
+_Static_assert(!(REDUCE_FLAGS & SUBMIT_FLAGS), "a reduce flag is a submit flag too");
+
+SAME_ACCESS(OWNER);
+SAME_ACCESS(GROUP);
+SAME_ACCESS(EVERYONE);
+
+SAME_LEVEL(NONE);
+SAME_LEVEL(RAPID);
+SAME_LEVEL(NORMAL);
+SAME_LEVEL(EXHAUSTIVE);
+
+SAME(GPUOFFLOAD_HISTOGRAM_UNDERFLOW, HISTOGRAM_UNDERFLOW);
+SAME(GPUOFFLOAD_HISTOGRAM_OVERFLOW, HISTOGRAM_OVERFLOW);
+SAME(GPUOFFLOAD_HISTOGRAM_NAN, HISTOGRAM_NAN);
+SAME(GPUOFFLOAD_HISTOGRAM_EXTRAS, HISTOGRAM_EXTRAS);
+
+SAME(GPUOFFLOAD_MAX_RANK, MAX_RANK);
+SAME(GPUOFFLOAD_MAX_NAMED_RANK, WIRE_MAX_NAMED_RANK);
+SAME(GPUOFFLOAD_TILE_LENGTH, TILE_LENGTH);
+SAME(sizeof(struct gpuoffload_partial), PARTIAL_SIZE);
+
+const char *gpuoffload_version(void)
+{
+    return GPUOFFLOAD_VERSION_TEXT;
+}
+
+const char *gpuoffload_dtype_name(enum gpuoffload_dtype dtype)
+{
+    return dtype_name(dtype);
+}
+
+size_t gpuoffload_dtype_size(enum gpuoffload_dtype dtype)
+{
+    return dtype_is_valid(dtype) ? dtype_size(dtype) : 0;
+}
+
+const char *gpuoffload_op_name(enum gpuoffload_op op)
+{
+    return __builtin_popcount(op) == 1 ? op_name((uint32_t)__builtin_ctz(op)) : NULL;
+}
+
+enum gpuoffload_dtype gpuoffload_op_dtype(enum gpuoffload_op op, enum gpuoffload_dtype source)
+{
+    if (!gpuoffload_op_name(op) || !dtype_is_valid(source))
+        return 0;
+    return (enum gpuoffload_dtype)op_result_dtype((uint32_t)__builtin_ctz(op), source);
+}

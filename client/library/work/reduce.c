@@ -1,0 +1,149 @@
+/* Reductions and histograms: from the caller's options to a request, and back to its results. */
+#include "client/library/support/flags.h"
+#include "client/library/support/sized_struct.h"
+#include "client/library/work/submission.h"
+
+/* We could not read the answer to an operation or flag that we do not know. */
+static int reduce_options_read(struct gpuoffload_reduce_options *copy,
+                               const struct gpuoffload_reduce_options *given, uint32_t ops)
+{
+    int status = sized_read(copy, given, SIZED(gpuoffload_reduce_options, output_count));
+    if (status == 0)
+        status = flags_check(ops, OPS_ALL, "operations");
+    if (status == 0)
+        status = flags_check(copy->flags, REDUCE_FLAGS, "reduce flags");
+    if (status < 0)
+        return status;
+    if (copy->output_count > OP_END)
+        return report(-EINVAL, "there are %zu outputs, but only %d operations exist",
+                      copy->output_count, OP_END);
+    return copy->output_count > 0 && !copy->outputs ? report_null("the array of outputs") : 0;
+}
+
+static enum yield reduce_yield(const struct gpuoffload_reduce_options *options)
+{
+    if (options->flags & GPUOFFLOAD_ALONG_AXIS || options->segments.buffer)
+        return YIELD_NOTHING;
+    return options->flags & GPUOFFLOAD_PARTIAL ? YIELD_PARTIAL : YIELD_RESULTS;
+}
+
+int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view source, uint32_t ops,
+                      const struct gpuoffload_reduce_options *options,
+                      const struct gpuoffload_submit *submit)
+{
+    struct submission submission;
+    struct gpuoffload_reduce_options settings;
+    int status = submission_begin(&submission, stream, submit);
+    if (status == 0)
+        status = reduce_options_read(&settings, options, ops);
+    if (status != 0)
+        return status;
+    WireReduce reduce = WIRE(REDUCE__INIT);
+    reduce.source = submission_view(&submission, &source, "source");
+    reduce.ops = ops;
+    reduce.flags = settings.flags >> REDUCE_FLAGS_SHIFT;
+    reduce.axis = settings.axis;
+    reduce.ddof = settings.ddof;
+    reduce.second = submission_optional_view(&submission, &settings.second, "second operand");
+    reduce.mask = submission_optional_view(&submission, &settings.mask, "mask");
+    reduce.segments = submission_optional_view(&submission, &settings.segments, "segments");
+    WireOutput outputs[OP_END], *output_pointers[OP_END];
+    for (size_t i = 0; i < settings.output_count; i++) {
+        outputs[i] = (WireOutput)WIRE(OUTPUT__INIT);
+        outputs[i].op = (Gpuoffload__Wire__Op)settings.outputs[i].op;
+        outputs[i].view = submission_view(&submission, &settings.outputs[i].view, "output");
+        output_pointers[i] = &outputs[i];
+    }
+    reduce.n_outputs = settings.output_count;
+    reduce.outputs = output_pointers;
+    submission.request.kind_case = WIRE(REQUEST__KIND_REDUCE);
+    submission.request.reduce = &reduce;
+    submission.expectation = (struct expectation){reduce_yield(&settings), ops, source.dtype};
+    return submission_send(&submission);
+}
+
+static void operation_write_result(const struct gpuoffload_operation *operation,
+                                   struct gpuoffload_result *result)
+{
+    const struct expectation *expectation = &operation->expectation;
+    if (expectation->yield == YIELD_RESULTS)
+        result_write(result, expectation->ops, expectation->dtype, &operation->totals);
+    else
+        result_write(result, 0, expectation->dtype, &(struct totals){0});
+}
+
+int gpuoffload_operation_result(struct gpuoffload_operation *operation,
+                                struct gpuoffload_result *result)
+{
+    int status = result_check(result);
+    if (status == 0)
+        status = operation_wait_for_yield(operation, YIELD_RESULTS,
+                                          "a whole-array reduction without GPUOFFLOAD_PARTIAL");
+    if (status == 0)
+        operation_write_result(operation, result);
+    return status;
+}
+
+static int reduce_wait_check(const struct gpuoffload_stream *stream, uint32_t ops,
+                             const struct gpuoffload_reduce_options *options,
+                             const struct gpuoffload_result *result)
+{
+    struct gpuoffload_reduce_options settings;
+    int status = stream_check_runs(stream, "wait for a reduction on");
+    if (status == 0)
+        status = reduce_options_read(&settings, options, ops);
+    if (status != 0)
+        return status;
+    if (reduce_yield(&settings) == YIELD_PARTIAL)
+        return report(-EINVAL, "a partial result comes from gpuoffload_operation_partial(), not "
+                               "gpuoffload_reduce_wait()");
+    bool needs_result = reduce_yield(&settings) == YIELD_RESULTS && settings.output_count == 0;
+    return result || needs_result ? result_check(result) : 0;
+}
+
+int gpuoffload_reduce_wait(struct gpuoffload_stream *stream, struct gpuoffload_view source,
+                           uint32_t ops, const struct gpuoffload_reduce_options *options,
+                           struct gpuoffload_result *result)
+{
+    int status = reduce_wait_check(stream, ops, options, result);
+    if (status < 0)
+        return status;
+    struct gpuoffload_operation *operation = NULL;
+    struct gpuoffload_submit submit = {
+        .size = sizeof submit, .operation = &operation, .flags = GPUOFFLOAD_BLOCK};
+    status = gpuoffload_reduce(stream, source, ops, options, &submit);
+    if (status == 0 && result)
+        operation_write_result(operation, result);
+    gpuoffload_operation_free(operation);
+    return status;
+}
+
+int gpuoffload_histogram(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
+                         struct gpuoffload_view source,
+                         const struct gpuoffload_histogram_options *options,
+                         const struct gpuoffload_submit *submit)
+{
+    struct submission submission;
+    struct gpuoffload_histogram_options settings;
+    int status = submission_begin(&submission, stream, submit);
+    if (status == 0)
+        status = sized_read(&settings, options, SIZED(gpuoffload_histogram_options, segments));
+    if (status == 0)
+        status = flags_check(settings.flags, REDUCE_FLAGS, "histogram flags");
+    if (status != 0)
+        return status;
+    WireHistogram histogram = WIRE(HISTOGRAM__INIT);
+    histogram.source = submission_view(&submission, &source, "source");
+    histogram.destination = submission_view(&submission, &destination, "destination");
+    histogram.flags = settings.flags >> REDUCE_FLAGS_SHIFT;
+    histogram.axis = settings.axis;
+    histogram.low = settings.low;
+    histogram.high = settings.high;
+    histogram.edges = submission_optional_view(&submission, &settings.edges, "edges");
+    histogram.weights = submission_optional_view(&submission, &settings.weights, "weights");
+    histogram.mask = submission_optional_view(&submission, &settings.mask, "mask");
+    histogram.segments = submission_optional_view(&submission, &settings.segments, "segments");
+    submission.request.kind_case = WIRE(REQUEST__KIND_HISTOGRAM);
+    submission.request.histogram = &histogram;
+    return submission_send(&submission);
+}

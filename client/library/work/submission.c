@@ -1,0 +1,171 @@
+#include "client/library/work/submission.h"
+
+#include "client/library/connection/receive.h"
+#include "client/library/connection/wait.h"
+#include "client/library/resources/plan.h"
+#include "client/library/support/flags.h"
+#include "client/library/support/sized_struct.h"
+
+static int submission_read_options(struct submission *submission,
+                                   const struct gpuoffload_submit *submit)
+{
+    struct gpuoffload_submit *options = &submission->options;
+    int status = sized_read(options, submit, SIZED(gpuoffload_submit, reserved));
+    if (submit && status != -EINVAL && submit->operation)
+        *submit->operation = NULL;
+    if (status == 0)
+        status = flags_check(options->flags, SUBMIT_FLAGS, "submit flags");
+    if (status == 0)
+        status = flags_check(options->reserved, 0, "reserved bits");
+    if (status < 0)
+        return status;
+    if (!submission->stream)
+        return report_null("the stream");
+    if (submit && submission->stream->plan)
+        return report(-EINVAL,
+                      "a plan's step takes a NULL `submit`: give it to gpuoffload_plan_run()");
+    if (options->flags & GPUOFFLOAD_TIMED)
+        submission->request.flags |= WIRE(REQUEST_FLAG__REQUEST_FLAG_TIMED);
+    if (options->flags & GPUOFFLOAD_BLOCK)
+        submission->request.flags |= WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING);
+    return 0;
+}
+
+int submission_begin(struct submission *submission, struct gpuoffload_stream *stream,
+                     const struct gpuoffload_submit *submit)
+{
+    submission->stream = stream;
+    submission->request = (WireRequest)WIRE(REQUEST__INIT);
+    submission->expectation = (struct expectation){YIELD_NOTHING};
+    submission->latest = NULL;
+    submission->operand_count = 0;
+    submission->status = submission_read_options(submission, submit);
+    return submission->status;
+}
+
+WireView *submission_view(struct submission *submission, const struct gpuoffload_view *view,
+                          const char *role)
+{
+    struct operand *operand = &submission->operands[submission->operand_count++];
+    if (submission->status == 0)
+        submission->status = operand_init(operand, view, submission->stream->object.gpu, role);
+    return &operand->wire;
+}
+
+/* The window's last place is kept free, so that the daemon goes on reading notes and calls. */
+bool submission_has_room(const struct gpuoffload *gpu)
+{
+    return !gpu->socket_is_full && (gpu->awaited == 0 || gpu->awaited + 1 < gpu->window);
+}
+
+static bool room_is_free(const struct gpuoffload *gpu, const void *subject)
+{
+    (void)subject;
+    return submission_has_room(gpu);
+}
+
+static int room_take(struct gpuoffload *gpu, bool may_wait)
+{
+    if (wait_quietly(gpu, room_is_free, NULL, may_wait ? DEADLINE_NEVER : 0))
+        return 0;
+    if (gpu->failure.code)
+        return report_error(&gpu->failure);
+    gpu->doorbell.wants_room = true;
+    if (gpu->socket_is_full)
+        return report(-EAGAIN, "the socket is full: try again after gpuoffload_dispatch()");
+    return report(-EAGAIN, "%u requests are pending: try again after gpuoffload_dispatch()",
+                  gpu->awaited);
+}
+
+static bool bytes_are_sent(const struct gpuoffload *gpu, const void *subject)
+{
+    (void)subject;
+    return !gpu->socket_is_full;
+}
+
+/* From here on the operation counts as submitted, and any failure is its status. */
+static int submission_commit(struct submission *submission, struct gpuoffload_operation *operation)
+{
+    const struct gpuoffload_submit *options = &submission->options;
+    struct gpuoffload *gpu = operation->gpu;
+    operation->callback = options->callback;
+    operation->user_data = options->user_data;
+    if (options->operation) {
+        operation->references++;
+        *options->operation = operation;
+    }
+    if (submission->latest) {
+        operation->references++;
+        if (*submission->latest)
+            operation_drop(*submission->latest);
+        *submission->latest = operation;
+    }
+    if (options->flags & GPUOFFLOAD_BLOCK)
+        return operation_wait(operation, DEADLINE_NEVER);
+    if (!(options->flags & GPUOFFLOAD_NO_WAIT))
+        wait_quietly(gpu, bytes_are_sent, NULL, DEADLINE_NEVER);
+    else if (gpu->batch_depth > 0)
+        gpu->batch_must_not_wait = true;
+    return 0;
+}
+
+static int submission_run(struct submission *submission, struct gpuoffload *gpu)
+{
+    int status = room_take(gpu, !(submission->options.flags & GPUOFFLOAD_NO_WAIT));
+    if (status < 0)
+        return status;
+    struct gpuoffload_operation *operation = stream_start(submission->stream, &submission->request);
+    if (!operation)
+        return thread_error()->code;
+    operation->references++;
+    operation->expectation = submission->expectation;
+    link_flush_if_due(gpu); /* it keeps the lock, and takes in replies only if it fails */
+    status =
+        gpu->failure.code ? report_error(&gpu->failure) : submission_commit(submission, operation);
+    operation_drop(operation);
+    return status;
+}
+
+int submission_send(struct submission *submission)
+{
+    if (submission->status < 0)
+        return submission->status;
+    struct gpuoffload *gpu = submission->stream->object.gpu;
+    connection_lock(gpu);
+    int status =
+        submission->stream->plan ? plan_record(submission) : submission_run(submission, gpu);
+    connection_unlock(gpu);
+    return status;
+}
+
+void gpuoffload_batch_begin(struct gpuoffload *gpu)
+{
+    if (!gpu)
+        return;
+    connection_lock(gpu);
+    if (gpu->batch_depth++ == 0)
+        gpu->batch_must_not_wait = false;
+    connection_unlock(gpu);
+}
+
+static int batch_end(struct gpuoffload *gpu)
+{
+    if (gpu->batch_depth == 0)
+        return report(-EINVAL, "no batch is open: gpuoffload_batch_begin() was not called");
+    if (--gpu->batch_depth == 0) {
+        link_flush(gpu);
+        if (!gpu->batch_must_not_wait)
+            wait_quietly(gpu, bytes_are_sent, NULL, DEADLINE_NEVER);
+    }
+    return connection_check(gpu);
+}
+
+int gpuoffload_batch_end(struct gpuoffload *gpu)
+{
+    if (!gpu)
+        return report_null("the connection");
+    connection_lock(gpu);
+    int status = batch_end(gpu);
+    connection_unlock(gpu);
+    return status;
+}
