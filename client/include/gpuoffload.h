@@ -75,7 +75,8 @@ enum gpuoffload_connect_flag {
 
 struct gpuoffload_connect_options {
     size_t size;
-    /* By default $GPUOFFLOAD_SOCKET, else $XDG_RUNTIME_DIR/gpuoffload/socket if it exists, else
+    /* The default is $GPUOFFLOAD_SOCKET. If that is not set either, the library uses
+     * $XDG_RUNTIME_DIR/gpuoffload/socket if a daemon is listening there, and otherwise
      * /run/gpuoffload/socket. */
     const char *socket;
     const char *command; /* shown by `gpuoffloadctl status`; by default the program's name */

@@ -21,6 +21,7 @@ add_library(gpuoffload SHARED
     support/report.c
     support/sized_struct.c
     transport/descriptor_queue.c
+    transport/socket_search.c
     work/copy.c
     work/event.c
     work/partial.c

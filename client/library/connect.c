@@ -1,13 +1,9 @@
 /* Finds the daemon's socket, connects to it, and exchanges greetings. */
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "client/library/connection/call.h"
@@ -16,6 +12,7 @@
 #include "client/library/resources/stream.h"
 #include "client/library/support/flags.h"
 #include "client/library/support/sized_struct.h"
+#include "client/library/transport/socket_search.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 #define MAX_RETRY_MS 32
@@ -24,61 +21,55 @@
 /* Bounds our own memory, whatever the daemon allows. */
 #define MAX_WINDOW 16384
 
-static const char *socket_find(char user_socket[PATH_MAX])
+static int address_fill(struct sockaddr_un *address, const char *path)
 {
-    const char *named = secure_getenv("GPUOFFLOAD_SOCKET");
-    if (named && *named)
-        return named;
-    const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
-    if (!runtime || !*runtime)
-        return WIRE_SYSTEM_SOCKET;
-    snprintf(user_socket, PATH_MAX, "%s/gpuoffload/socket", runtime);
-    return access(user_socket, F_OK) == 0 ? user_socket : WIRE_SYSTEM_SOCKET;
-}
-
-static int connect_report(int number, const char *path)
-{
-    if (number == ENOENT || number == ECONNREFUSED)
-        return report(-number,
-                      "no daemon is listening at %s (%s): run your program as `gpuoffloadd -- "
-                      "COMMAND`, or start the service with `systemctl start gpuoffloadd.socket`",
-                      path, strerror(number));
-    if (number == EACCES || number == EPERM)
-        return report(-EACCES,
-                      "permission denied for the socket %s: join the group that owns it, usually "
-                      "the gpuoffload group, and log in again",
-                      path);
-    if (number == EAGAIN)
-        return report(-ETIMEDOUT,
-                      "timed out connecting to %s: its queue of new clients stayed full", path);
-    return report(-number, "cannot connect to %s: %s", path, strerror(number));
-}
-
-/* The socket is made under the lock, so that no fork() can miss it. */
-static int socket_connect(struct gpuoffload *gpu, const char *path, uint64_t deadline)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     size_t length = strlen(path);
     if (length == 0)
         return report(-EINVAL, "the socket's path is empty");
-    if (length >= sizeof address.sun_path)
+    if (length >= sizeof address->sun_path)
         return report(-ENAMETOOLONG, "a socket's path has at most %zu bytes, not %zu: %s",
-                      sizeof address.sun_path - 1, length, path);
-    memcpy(address.sun_path, path, length);
-    gpu->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (gpu->socket < 0)
-        return connect_report(errno, path);
-    for (int pause_ms = 1; connect(gpu->socket, (struct sockaddr *)&address, sizeof address) < 0;) {
-        int number = errno;
-        if (number != EAGAIN || clock_now_ns() >= deadline)
-            return connect_report(number, path);
+                      sizeof address->sun_path - 1, length, path);
+    memcpy(address->sun_path, path, length);
+    return 0;
+}
+
+/* Returns 0 or an errno value. It tries again for as long as the daemon's queue is full. */
+static int socket_connect(struct gpuoffload *gpu, const struct sockaddr_un *address,
+                          uint64_t deadline)
+{
+    int pause_ms = 1;
+    while (connect(gpu->socket, (const struct sockaddr *)address, sizeof *address) < 0) {
+        int cause = errno;
+        if (cause != EAGAIN || clock_now_ns() >= deadline)
+            return cause;
         connection_unlock(gpu);
         poll(NULL, 0, pause_ms);
         connection_lock(gpu);
         if (pause_ms < MAX_RETRY_MS)
             pause_ms *= 2;
     }
-    fcntl(gpu->socket, F_SETFL, 0); /* for wait.c; every other use says MSG_DONTWAIT */
+    return 0;
+}
+
+/* The socket is made under the lock, so that no fork() can miss it. */
+static int socket_open(struct gpuoffload *gpu, struct socket_search *search, uint64_t deadline)
+{
+    gpu->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (gpu->socket < 0)
+        return socket_search_report(search, errno);
+    int cause;
+    do {
+        struct sockaddr_un address;
+        int status = address_fill(&address, search->path);
+        if (status < 0)
+            return status;
+        cause = socket_connect(gpu, &address, deadline);
+    } while (socket_search_next(search, cause));
+    if (cause)
+        return socket_search_report(search, cause);
+    /* Only wait.c blocks on the socket. Every other use passes MSG_DONTWAIT. */
+    fcntl(gpu->socket, F_SETFL, 0);
     return 0;
 }
 
@@ -112,18 +103,18 @@ static int connection_greet(struct gpuoffload *gpu, const char *command, uint64_
 
 static int connection_open(struct gpuoffload *gpu, const struct gpuoffload_connect_options *options)
 {
-    char user_socket[PATH_MAX];
-    const char *path = options->socket ? options->socket : socket_find(user_socket);
+    struct socket_search search;
+    socket_search_start(&search, options->socket);
     uint64_t deadline = deadline_in(options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS);
     if (!(options->flags & GPUOFFLOAD_CONNECT_NO_POLLING))
         gpu->spinner.limit_ns = SPINNER_DEFAULT_US * NS_PER_US;
-    int status = socket_connect(gpu, path, deadline);
+    int status = socket_open(gpu, &search, deadline);
     if (status < 0)
         return status;
     status = connection_greet(
         gpu, options->command ? options->command : program_invocation_short_name, deadline);
     if (status < 0) {
-        error_prefix(thread_error(), "connecting to %s", path);
+        error_prefix(thread_error(), "connecting to %s", search.path);
         return status;
     }
     gpu->default_stream = stream_new(gpu, gpu->default_device);
