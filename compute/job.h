@@ -43,14 +43,14 @@ struct output {
 };
 
 enum job_kind {
-    /* `source` to `destination`, of the same type, in one row. A copy between two host buffers
-     * goes to the CPU. */
+    /* Copies `source` to `destination`, of the same type, in one row. A copy between two host
+     * buffers goes to the CPU. */
     JOB_COPY,
-    /* `value` to each element of `destination`, in one row. */
+    /* Writes one value to each element of `destination`, in one row. */
     JOB_FILL,
-    /* `recipe` on each row of `source`, with `second` for products, to `outputs`. */
+    /* Reduces each row of `source`, with `second` as the other factor of products. */
     JOB_REDUCE,
-    /* Each row of `source`, weighted by `second` if present, into cells that lie
+    /* Counts each row of `source`, weighted by `second` if present, into cells that lie
      * `destination.strides[0]` apart: int64 counts or float64 sums. */
     JOB_HISTOGRAM,
     JOB_KIND_END
@@ -69,6 +69,22 @@ enum job_flag {
     JOB_TIMED = 1 << 4,
 };
 
+struct fill_job {
+    uint64_t value; /* the bytes of one element, in the low end */
+};
+
+struct reduce_job {
+    struct recipe recipe;
+    int64_t position_strides[MAX_RANK]; /* with JOB_TRANSPOSED */
+    uint32_t output_count;
+    struct output outputs[OP_END];
+};
+
+struct histogram_job {
+    struct binning binning;
+};
+
+/* What every kind of job has, and then what only one kind has. */
 struct job {
     uint32_t kind, flags;
     struct shape rows, walk;
@@ -79,13 +95,17 @@ struct job {
      * r + 1 (integers, `offsets.row_strides[0]` apart). Its tiles and positions start there.
      */
     struct operand offsets;
-    int64_t position_strides[MAX_RANK];
-    uint64_t value;
-    struct binning binning;
-    struct recipe recipe;
     uint64_t scratch; /* device memory of the size that the back end asked for, not cleared */
-    uint32_t output_count;
-    struct output outputs[OP_END];
+
+    /*
+     * Only the member that `kind` names may be read; a copy has none. The largest comes first,
+     * because an initialiser clears only the first member of a union.
+     */
+    union {
+        struct reduce_job reduce;
+        struct fill_job fill;
+        struct histogram_job histogram;
+    };
 };
 
 enum outcome_code {
@@ -132,12 +152,12 @@ COMPUTE_INLINE bool segment_is_valid(uint64_t start, uint64_t end, uint64_t leng
 COMPUTE_INLINE void job_write_row(const struct job *job, uint64_t row, const struct state *state,
                                   double exact_sum)
 {
-    for (uint32_t i = 0; i < job->output_count; i++) {
-        const struct output *output = &job->outputs[i];
+    for (uint32_t i = 0; i < job->reduce.output_count; i++) {
+        const struct output *output = &job->reduce.outputs[i];
         int64_t offset = shape_offset(&job->rows, output->row_strides, row);
         element_write(output->address + (uint64_t)offset,
-                      dtype_size(op_result_dtype(output->op, job->recipe.dtype)),
-                      op_finish(output->op, &job->recipe, state, exact_sum));
+                      dtype_size(op_result_dtype(output->op, job->reduce.recipe.dtype)),
+                      op_finish(output->op, &job->reduce.recipe, state, exact_sum));
     }
 }
 

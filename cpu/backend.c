@@ -165,10 +165,10 @@ static bool thread_flushes_subnormals(void)
 static bool job_is_tile_sum(const struct job *job)
 {
     const struct operand *source = &job->source;
-    return job->kind == JOB_REDUCE && job->flags == JOB_WHOLE && job->recipe.needs == NEED_SUM &&
-           source->dtype >= DTYPE_FLOAT32 && job->walk.rank == 1 &&
-           job->walk.count <= TILE_LENGTH && source->strides[0] == dtype_size(source->dtype) &&
-           !job->mask.dtype;
+    return job->kind == JOB_REDUCE && job->flags == JOB_WHOLE &&
+           job->reduce.recipe.needs == NEED_SUM && source->dtype >= DTYPE_FLOAT32 &&
+           job->walk.rank == 1 && job->walk.count <= TILE_LENGTH &&
+           source->strides[0] == dtype_size(source->dtype) && !job->mask.dtype;
 }
 
 static bool cpu_run_inline(struct backend *backend, struct submission *submission)

@@ -15,7 +15,8 @@ static void table_count(const struct effort *effort, void *table, const struct r
     const uint64_t *cells = effort->workspace->cells;
     uint64_t *counts = table;
     struct exact *weights = table;
-    bool is_plain = !plan->job->second.dtype && !plan->selective && !plan->job->binning.edges;
+    bool is_plain =
+        !plan->job->second.dtype && !plan->selective && !plan->job->histogram.binning.edges;
     bool is_deferred = false; /* the next tile counts this one */
     for (uint64_t index = 0; index * TILE_LENGTH < run->length; index++) {
         struct run tile = run_part(run, index, TILE_LENGTH);
@@ -116,7 +117,7 @@ static void histogram_run_piece(struct effort *effort, struct cut *cut, uint64_t
 
 void histogram_check_edges(struct effort *effort)
 {
-    const struct binning *binning = &effort->plan->job->binning;
+    const struct binning *binning = &effort->plan->job->histogram.binning;
     for (uint32_t bin = 0; bin < binning->bins; bin++) {
         if (!binning_bin_is_ordered(binning, bin)) {
             failure_note(&effort->failure, OUTCOME_BAD_EDGES, bin);

@@ -23,8 +23,9 @@ static bool rows_suit_lanes(const struct plan *plan)
 {
     const struct job *job = plan->job;
     uint64_t row_stride = stride_distance(job->source.row_strides[0]);
-    if (job->offsets.dtype || job->flags & JOB_TRANSPOSED || job->recipe.needs & NEED_EXACT ||
-        job->walk.rank > 1 || job->walk.count == 0 || job->rows.extents[0] == 1)
+    if (job->offsets.dtype || job->flags & JOB_TRANSPOSED ||
+        job->reduce.recipe.needs & NEED_EXACT || job->walk.rank > 1 || job->walk.count == 0 ||
+        job->rows.extents[0] == 1)
         return false;
     if (row_stride < stride_distance(job->source.strides[0]) && row_stride < LINE_BYTES)
         return true;
@@ -44,7 +45,7 @@ static uint32_t needs_read_directly(const struct job *job)
         return folds | extrema;
     case DTYPE_FLOAT16:
     case DTYPE_BFLOAT16:
-        return job->recipe.needs & NEED_DEVIATIONS ? 0 : NEED_SUM;
+        return job->reduce.recipe.needs & NEED_DEVIATIONS ? 0 : NEED_SUM;
     case DTYPE_INT32:
         return NEED_INTEGER_SUM | extrema | products;
     default:
@@ -71,7 +72,7 @@ static uint32_t prefetch_rate(const struct plan *plan)
     if (!source_is_nearly_dense(job) || job->walk.count * job->rows.count < PREFETCH_MIN_PLACES)
         return 0;
     uint32_t passes = (uint32_t)__builtin_popcount(direct & ~extrema) + ((direct & extrema) != 0) +
-                      (direct != job->recipe.needs || direct == 0);
+                      (direct == 0 || direct != job->reduce.recipe.needs);
     return (16 * dtype_size(job->source.dtype) + passes - 1) / passes;
 }
 
@@ -82,7 +83,7 @@ static bool operands_lie_ready(const struct plan *plan)
     if (plan->across || job->walk.rank > 1 || job->flags & JOB_TRANSPOSED || job->mask.dtype)
         return false;
     return !job->second.dtype ||
-           (job->recipe.needs == NEED_PRODUCTS && plan->direct_needs == NEED_PRODUCTS &&
+           (job->reduce.recipe.needs == NEED_PRODUCTS && plan->direct_needs == NEED_PRODUCTS &&
             job->second.strides[0] == job->source.strides[0]);
 }
 
@@ -98,7 +99,7 @@ static bool rows_share_vector(const struct plan *plan)
 /* Whether the job has a loop whose first pass reads each tile in order. */
 static bool job_can_ascend(const struct plan *plan)
 {
-    uint32_t needs = plan->job->recipe.needs, rest = needs & ~NEEDS_OF_EXTREMA;
+    uint32_t needs = plan->job->reduce.recipe.needs, rest = needs & ~NEEDS_OF_EXTREMA;
     if (plan->direct_needs != needs || dtype_size(plan->job->source.dtype) < 4)
         return false;
     return needs == NEED_SUM || needs == NEED_PRODUCTS || needs == NEED_INTEGER_SUM ||
@@ -109,7 +110,7 @@ static void plan_reduction(struct plan *plan, enum prefetcher prefetcher)
 {
     const struct job *job = plan->job;
     const struct operand *source = &job->source;
-    uint32_t needs = job->recipe.needs;
+    uint32_t needs = job->reduce.recipe.needs;
     plan->direct_needs = plan->selective ? 0 : needs & needs_read_directly(job);
     plan->sums_only = !plan->selective && needs == NEED_SUM && source->dtype >= DTYPE_FLOAT32 &&
                       !(job->flags & JOB_WHOLE) && job->walk.rank == 1;
@@ -120,9 +121,9 @@ static void plan_reduction(struct plan *plan, enum prefetcher prefetcher)
     plan->dots_only = plan->lies_ready && rows_share_vector(plan);
     plan->source_end = source->address + shape_reach(&job->walk, source->strides) +
                        shape_reach(&job->rows, source->row_strides) + dtype_size(source->dtype);
-    plan->row_cost = (plan->across ? 4 : 64) + 8 * job->output_count;
+    plan->row_cost = (plan->across ? 4 : 64) + 8 * job->reduce.output_count;
     if ((plan->across && plan->sums_only) || plan->dots_only)
-        plan->row_cost = 2 * job->output_count;
+        plan->row_cost = 2 * job->reduce.output_count;
     if (needs & NEED_EXACT)
         plan->row_cost += 4 * EXACT_LIMBS;
 }
@@ -130,7 +131,7 @@ static void plan_reduction(struct plan *plan, enum prefetcher prefetcher)
 static void plan_histogram(struct plan *plan)
 {
     const struct job *job = plan->job;
-    plan->cells = job->binning.bins + HISTOGRAM_EXTRAS;
+    plan->cells = job->histogram.binning.bins + HISTOGRAM_EXTRAS;
     plan->cell_bytes = job->second.dtype ? sizeof(struct exact) : sizeof(uint64_t);
     plan->table_is_large = (uint64_t)plan->cells * plan->cell_bytes > PRIVATE_TABLE_BYTES;
     plan->row_cost = 32 + (uint64_t)plan->cells * plan->cell_bytes / 8;
@@ -157,14 +158,15 @@ static uint64_t place_weight(const struct plan *plan)
     if (job->walk.rank > 1 && job->walk.extents[0] < LINE_BYTES)
         bytes += LINE_BYTES / greater(job->walk.extents[0], 1);
     if (job->kind == JOB_HISTOGRAM)
-        return bytes + (job->second.dtype || job->binning.edges || plan->table_is_large ? 48 : 8);
+        return bytes +
+               (job->second.dtype || job->histogram.binning.edges || plan->table_is_large ? 48 : 8);
     if (plan->dots_only)
         return sizeof(float);
-    uint64_t needs = (uint64_t)__builtin_popcount(job->recipe.needs);
-    bool is_direct = plan->lies_ready && plan->direct_needs == job->recipe.needs;
-    if (job->kind == JOB_REDUCE)
-        bytes = greater(bytes, is_direct ? needs : 2 + 2 * needs);
-    return greater(bytes, 1);
+    if (job->kind != JOB_REDUCE)
+        return greater(bytes, 1);
+    uint64_t needs = (uint64_t)__builtin_popcount(job->reduce.recipe.needs);
+    bool is_direct = plan->lies_ready && plan->direct_needs == job->reduce.recipe.needs;
+    return greater(bytes, is_direct ? needs : 2 + 2 * needs);
 }
 
 void plan_init(struct plan *plan, const struct job *job, const struct kernels *kernels,

@@ -33,7 +33,7 @@ static void run_reduce(const struct effort *effort, const struct run *run, struc
 static void output_write(const struct output *output, const struct job *job, const struct run *run,
                          const struct state *states, double exact_sum)
 {
-    const struct recipe recipe = job->recipe;
+    const struct recipe recipe = job->reduce.recipe;
     uint32_t op = output->op, size = dtype_size(op_result_dtype(op, recipe.dtype));
     uint64_t stride = (uint64_t)output->row_strides[0];
     uint64_t address =
@@ -46,12 +46,12 @@ static void run_finish(struct effort *effort, const struct run *run, const struc
                        const struct exact *exact)
 {
     const struct job *job = effort->plan->job;
-    double exact_sum = exact && job->output_count ? exact_round(exact) : 0;
-    for (uint32_t i = 0; i < job->output_count; i++)
-        output_write(&job->outputs[i], job, run, states, exact_sum);
-    bool may_overflow = job->recipe.needs & NEED_INTEGER_SUM && !(job->flags & JOB_WHOLE);
+    double exact_sum = exact && job->reduce.output_count ? exact_round(exact) : 0;
+    for (uint32_t i = 0; i < job->reduce.output_count; i++)
+        output_write(&job->reduce.outputs[i], job, run, states, exact_sum);
+    bool may_overflow = job->reduce.recipe.needs & NEED_INTEGER_SUM && !(job->flags & JOB_WHOLE);
     for (uint64_t i = 0; may_overflow && i < run->rows; i++)
-        if (recipe_overflows(&job->recipe, &states[i]))
+        if (recipe_overflows(&job->reduce.recipe, &states[i]))
             failure_note(&effort->failure, OUTCOME_OVERFLOW, run->row + i);
     if (job->flags & JOB_WHOLE)
         effort->outcome->state = states[0];
@@ -65,7 +65,7 @@ static void reduction_run_whole(struct effort *effort, const struct run *run)
     if ((plan->sums_only || plan->dots_only) && run->length <= TILE_LENGTH &&
         plan->kernels->finish_sums(plan, effort->workspace, run))
         return;
-    struct exact sum, *exact = plan->job->recipe.needs & NEED_EXACT ? &sum : NULL;
+    struct exact sum, *exact = plan->job->reduce.recipe.needs & NEED_EXACT ? &sum : NULL;
     run_reduce(effort, run, exact);
     run_finish(effort, run, effort->workspace->states, exact);
 }
@@ -103,7 +103,7 @@ static struct subtree *subtree_merge(struct subtree *left, struct subtree *right
 static void reduction_run_piece(struct effort *effort, struct cut *cut, uint64_t piece)
 {
     struct run part = run_part(&cut->run, piece, effort->plan->piece_length);
-    uint32_t needs = effort->plan->job->recipe.needs;
+    uint32_t needs = effort->plan->job->reduce.recipe.needs;
     struct subtree *node = malloc(sizeof *node + part.rows * sizeof(struct state));
     if (!node) {
         failure_note(&effort->failure, OUTCOME_NO_MEMORY, 0);

@@ -65,7 +65,7 @@ void task_init(struct task *task, struct submission *submission, const struct ke
     const struct job *job = submission->job;
     task->submission = submission;
     task->queued = task->alone = false;
-    task->edges_unchecked = job->kind == JOB_HISTOGRAM && job->binning.edges;
+    task->edges_unchecked = job->kind == JOB_HISTOGRAM && job->histogram.binning.edges;
     task->running = 0;
     task->failure = (struct failure){OUTCOME_DONE, 0};
     task->busy_ns = 0;

@@ -59,7 +59,7 @@ static void transfer_run(struct effort *effort, const struct run *run)
     struct view to = {job->destination.address, job->destination.strides, size};
     struct view from = {job->source.address, job->source.strides, size};
     if (job->kind == JOB_FILL)
-        from = (struct view){(uintptr_t)&job->value, no_strides, size};
+        from = (struct view){(uintptr_t)&job->fill.value, no_strides, size};
     uint64_t done = 0;
     if (job->walk.count >= UNCACHED_MIN_BYTES / size && job->walk.rank == 1 &&
         to.strides[0] == size && (from.strides[0] == size || from.strides[0] == 0)) {

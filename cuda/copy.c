@@ -26,7 +26,7 @@ static bool driver_try(struct slice *slice, const struct job *job, uint64_t offs
 {
     const struct operand *to = &job->destination, *from = &job->source;
     if (job->kind == JOB_FILL) {
-        uint64_t pattern = value_repeat(job->value, dtype_size(to->dtype));
+        uint64_t pattern = value_repeat(job->fill.value, dtype_size(to->dtype));
         if (to->host || pattern != (uint8_t)pattern * EVERY_BYTE)
             return false;
         slice_fill(slice, to->address + offset, (uint8_t)pattern, bytes);
@@ -68,7 +68,7 @@ static void kernel_issue(struct slice *slice, const struct job *job, uint64_t fi
     uint32_t size = dtype_size(job->destination.dtype), word = word_size(job, size, places);
     uint32_t joined = word / size;
     struct job in_words = *job;
-    in_words.value = value_repeat(job->value, size);
+    in_words.fill.value = value_repeat(job->fill.value, size);
     in_words.walk.extents[0] /= joined;
     in_words.source.strides[0] *= joined;
     in_words.destination.strides[0] *= joined;

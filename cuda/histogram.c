@@ -14,7 +14,7 @@ void histogram_issue_edges(struct slice *slice, const struct launch *launch, boo
     struct launch copy = *launch;
     copy.rows = 1;
     copy.report = check ? launch->report : 0;
-    slice_launch(slice, KERNEL_HISTOGRAM_EDGES, &copy, launch->job.binning.bins + 1);
+    slice_launch(slice, KERNEL_HISTOGRAM_EDGES, &copy, launch->job.histogram.binning.bins + 1);
 }
 
 static void chunks_count(const struct task *task, struct slice *slice, const struct piece *piece,
@@ -42,7 +42,7 @@ void histogram_issue(const struct task *task, struct slice *slice, const struct 
 {
     const struct job *job = task->job;
     /* The edges have passed their check. Whatever they hold by now gives some bin. */
-    if (job->binning.edges)
+    if (job->histogram.binning.edges)
         histogram_issue_edges(slice, launch, false);
     bool in_scratch = piece->first && piece->last && task->plan.cell_bytes <= MAX_CELL_BYTES;
     launch->cells = in_scratch ? scratch_address(slice->gpu, cells) : job->scratch;
@@ -54,5 +54,5 @@ void histogram_issue(const struct task *task, struct slice *slice, const struct 
     bool needs_carry = job->second.dtype && task->place % (EXACT_MAX_ADDITIONS / 2) == 0;
     if (piece->last || needs_carry)
         slice_launch(slice, KERNEL_HISTOGRAM_FINISH, launch,
-                     (uint64_t)piece->rows * (job->binning.bins + HISTOGRAM_EXTRAS));
+                     (uint64_t)piece->rows * (job->histogram.binning.bins + HISTOGRAM_EXTRAS));
 }

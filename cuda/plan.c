@@ -73,7 +73,7 @@ static bool job_has_plain_rows(const struct job *job)
 
 static enum kernel vector_kernel(const struct job *job)
 {
-    uint32_t needs = job->recipe.needs, dtype = job->source.dtype;
+    uint32_t needs = job->reduce.recipe.needs, dtype = job->source.dtype;
     if (!job_has_plain_rows(job) || job->walk.count < VECTOR_MIN_PLACES)
         return KERNEL_END;
     if (needs & NEED_PRODUCTS &&
@@ -87,7 +87,7 @@ static enum kernel vector_kernel(const struct job *job)
 
 static void reduce_plan(struct plan *plan, const struct tuning *tuning, const struct job *job)
 {
-    uint32_t needs = job->recipe.needs;
+    uint32_t needs = job->reduce.recipe.needs;
     uint64_t row_distance = stride_distance(job->source.row_strides[0]);
     plan->vector = vector_kernel(job);
     plan->columns = plan->vector == KERNEL_END && !job->offsets.dtype && job->rows.count > 1 &&
@@ -101,7 +101,7 @@ static void reduce_plan(struct plan *plan, const struct tuning *tuning, const st
         uint64_t passes = greater(__builtin_popcount(needs & FOLDED_NEEDS), 1);
         plan->slice_places = slice_places(tuning, traffic, effort, passes, MAX_GENERAL_PLACES);
     }
-    plan->row_places = 8 + 8 * job->output_count;
+    plan->row_places = 8 + 8 * job->reduce.output_count;
     if (needs & NEED_EXACT) {
         plan->cell_bytes = sizeof(struct exact);
         plan->row_places += EXACT_LIMBS;
@@ -110,7 +110,7 @@ static void reduce_plan(struct plan *plan, const struct tuning *tuning, const st
 
 bool job_has_few_bins(const struct job *job)
 {
-    return !job->second.dtype && job->binning.bins <= MAX_SHARED_BINS;
+    return !job->second.dtype && job->histogram.binning.bins <= MAX_SHARED_BINS;
 }
 
 static void histogram_plan(struct plan *plan, const struct tuning *tuning, const struct job *job)
@@ -118,13 +118,13 @@ static void histogram_plan(struct plan *plan, const struct tuning *tuning, const
     /* At worst, all of a slice's atomics fall on one cell. */
     uint64_t effort = job->second.dtype ? 1024 : 512;
     if (job_has_few_bins(job)) {
-        if (job_has_plain_rows(job) && !job->binning.edges)
+        if (job_has_plain_rows(job) && !job->histogram.binning.edges)
             plan->vector = kernel_find_histogram(job->source.dtype);
-        effort = job->binning.edges ? 64 : plan->vector == KERNEL_END ? 16 : 4;
+        effort = job->histogram.binning.edges ? 64 : plan->vector == KERNEL_END ? 16 : 4;
     }
     plan->slice_places =
         slice_places(tuning, job_traffic(job, false), effort, 1, MAX_VECTOR_PLACES);
-    plan->cell_bytes = (job->binning.bins + HISTOGRAM_EXTRAS) *
+    plan->cell_bytes = (job->histogram.binning.bins + HISTOGRAM_EXTRAS) *
                        (job->second.dtype ? sizeof(struct exact) : sizeof(uint64_t));
     plan->row_places = 32 * plan->cell_bytes / effort + 1;
 }

@@ -51,7 +51,7 @@ static enum kernel kernel_choose(const struct task *task, const struct tuning *t
         return task->plan.vector;
     }
     general_shape(launch, tuning, task, tiles);
-    return kernel_find_general(task->job->recipe.needs);
+    return kernel_find_general(task->job->reduce.recipe.needs);
 }
 
 /* Merges until each row has at most `most` states, which go to `destination` unless that is 0. */
@@ -77,9 +77,9 @@ void reduce_issue(struct task *task, struct slice *slice, struct piece *piece,
                   struct launch *launch)
 {
     const struct job *job = task->job;
-    bool entire = piece->first && piece->last, exact = job->recipe.needs & NEED_EXACT;
+    bool entire = piece->first && piece->last, exact = job->reduce.recipe.needs & NEED_EXACT;
     bool to_host = job->flags & JOB_WHOLE || !entire;
-    bool finish = entire && (job->output_count > 0 || !to_host);
+    bool finish = entire && (job->reduce.output_count > 0 || !to_host);
     if (to_host && !task_reserve(task, &task->carries, piece->rows * sizeof(struct carry)))
         return;
     uint64_t leaves = to_host ? mailbox_address(slice, leaves) : 0;
@@ -106,7 +106,7 @@ void reduce_issue(struct task *task, struct slice *slice, struct piece *piece,
 
 void reduce_retire(struct task *task, const struct mailbox *mailbox, const struct piece *piece)
 {
-    uint32_t needs = task->job->recipe.needs;
+    uint32_t needs = task->job->reduce.recipe.needs;
     struct carry *carries = task->carries.memory;
     for (uint32_t row = 0; row < piece->rows; row++) {
         struct carry *carry = &carries[row];
@@ -131,7 +131,7 @@ void reduce_retire(struct task *task, const struct mailbox *mailbox, const struc
 
 void reduce_issue_results(struct task *task, struct slice *slice, struct launch *launch)
 {
-    uint32_t needs = task->job->recipe.needs;
+    uint32_t needs = task->job->reduce.recipe.needs;
     const struct carry *carries = task->carries.memory;
     for (uint32_t row = 0; row < launch->rows; row++) {
         slice->mailbox->leaves[row] = tree_root(&carries[row].tree, needs);

@@ -62,8 +62,9 @@ static bool job_can_overflow(const struct job *job)
 {
     /* An element of n bytes needs 2^(63 - 8n) fellows to overflow a sum. */
     uint32_t bits = 8 * dtype_size(job->source.dtype);
-    return job->kind == JOB_REDUCE && !(job->flags & JOB_WHOLE) && job->recipe.ops & 1u << OP_SUM &&
-           job->recipe.needs & NEED_INTEGER_SUM && (bits == 64 || job->walk.count >> (63 - bits));
+    return job->kind == JOB_REDUCE && !(job->flags & JOB_WHOLE) &&
+           job->reduce.recipe.ops & 1u << OP_SUM && job->reduce.recipe.needs & NEED_INTEGER_SUM &&
+           (bits == 64 || job->walk.count >> (63 - bits));
 }
 
 static void group_describe(const struct task *task, struct slice *slice, struct launch *launch)
@@ -99,7 +100,7 @@ static void group_issue(struct task *task, struct slice *slice, struct piece *pi
         histogram_issue(task, slice, piece, launch);
     } else if (piece->first || piece->places > 0) {
         reduce_issue(task, slice, piece, launch);
-        if (piece->last && !piece->first && task->job->output_count > 0) {
+        if (piece->last && !piece->first && task->job->reduce.output_count > 0) {
             task->pace = TASK_WAITING;
             return;
         }
@@ -118,7 +119,8 @@ static void group_issue(struct task *task, struct slice *slice, struct piece *pi
 static void rows_issue(struct task *task, struct slice *slice, struct piece *piece)
 {
     const struct job *job = task->job;
-    bool checks_edges = job->kind == JOB_HISTOGRAM && job->binning.edges && !task->edges_checked;
+    bool checks_edges =
+        job->kind == JOB_HISTOGRAM && job->histogram.binning.edges && !task->edges_checked;
     if (!checks_edges && task->group.rows == 0)
         group_start(task);
 

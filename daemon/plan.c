@@ -24,7 +24,7 @@ static int step_prepare_reduce(struct step *step, const WireReduce *reduce, stru
 {
     if (work_prepare_reduce(&step->work, reduce, error) < 0)
         return error->code;
-    if (step->work.job.output_count != (uint32_t)__builtin_popcount(reduce->ops))
+    if (step->work.job.reduce.output_count != (uint32_t)__builtin_popcount(reduce->ops))
         return error_set(error, -EINVAL, "in a plan, each operation needs an output");
     return 0;
 }

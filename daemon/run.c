@@ -29,7 +29,7 @@ static void outcome_explain(const struct outcome *outcome, const struct job *job
     case OUTCOME_OVERFLOW:
         error_format(error, -EOVERFLOW, "the sum of %s %" PRIu64 " does not fit %s",
                      job->offsets.dtype ? "segment" : "row", outcome->index,
-                     dtype_name(dtype_wide(job->recipe.dtype)));
+                     dtype_name(dtype_wide(job->reduce.recipe.dtype)));
         break;
     case OUTCOME_NO_MEMORY:
         error_no_memory(error);
@@ -50,8 +50,8 @@ static void run_read_outcome(struct run *run)
     work->device->jobs++;
     work->device->bytes_processed += work->bytes;
     if (work->job.flags & JOB_WHOLE && !work->is_partial) {
-        int count = summary_finish(&work->job.recipe, &outcome->state, &outcome->exact, run->values,
-                                   run->error);
+        int count = summary_finish(&work->job.reduce.recipe, &outcome->state, &outcome->exact,
+                                   run->values, run->error);
         run->value_count = count < 0 ? 0 : (size_t)count;
     }
 }

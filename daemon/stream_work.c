@@ -46,7 +46,7 @@ static bool work_operation_start(struct operation *operation)
 static void work_operation_reply_partial(struct operation *operation, const struct outcome *outcome)
 {
     const struct job *job = &operation->work.job;
-    struct summary summary = {job->recipe, job->flags & JOB_SKIP_NAN, job->walk.count,
+    struct summary summary = {job->reduce.recipe, job->flags & JOB_SKIP_NAN, job->walk.count,
                               outcome->state, outcome->exact};
     uint8_t bytes[PARTIAL_SIZE];
     summary_encode(&summary, bytes);

@@ -86,7 +86,7 @@ static void probe_reduce(struct probe *probe, const struct form *form, bool on_h
     job->flags = JOB_WHOLE;
     job->source = probe_operand(probe, on_host, 0);
     job->source.strides[0] *= form->step;
-    job->recipe =
+    job->reduce.recipe =
         (struct recipe){form->ops, recipe_needs(form->ops, DTYPE_FLOAT32, false), DTYPE_FLOAT32};
     probe_run(probe, then);
 }

@@ -8,7 +8,7 @@
 void work_init(struct work *work, struct client *client, struct device *device)
 {
     /* Most jobs have no outputs, and those are half of the struct. */
-    memset(work, 0, offsetof(struct work, job.outputs));
+    memset(work, 0, offsetof(struct work, job.reduce.outputs));
     work->client = client;
     work->device = device;
     work->may_run_inline = true;

@@ -99,7 +99,7 @@ int work_prepare_fill(struct work *work, const WireFill *fill, struct error *err
         return error_set(error, -EINVAL, "the value %#" PRIx64 " has more bits than %s",
                          fill->value, dtype_name(destination.dtype));
     work->job.kind = JOB_FILL;
-    work->job.value = fill->value;
+    work->job.fill.value = fill->value;
     work_lay_out(work, &destination, NULL);
     return 0;
 }

@@ -56,7 +56,7 @@ static int binning_take_range(struct binning *binning, double low, double high, 
 
 static int binning_take_edges(struct work *work, const struct view *edges, struct error *error)
 {
-    struct binning *binning = &work->job.binning;
+    struct binning *binning = &work->job.histogram.binning;
     if (edges->dtype != DTYPE_FLOAT64 || edges->rank != 1 || edges->count != binning->bins + 1 ||
         !view_is_contiguous(edges))
         return error_set(error, -EINVAL,
@@ -92,10 +92,10 @@ int work_prepare_histogram(struct work *work, const WireHistogram *histogram, st
     int bins = destination_check(&rows, &destination, error);
     if (bins < 0)
         return bins;
-    job->binning.bins = (uint32_t)bins;
-    int status = edges.buffer
-                     ? binning_take_edges(work, &edges, error)
-                     : binning_take_range(&job->binning, histogram->low, histogram->high, error);
+    job->histogram.binning.bins = (uint32_t)bins;
+    int status = edges.buffer ? binning_take_edges(work, &edges, error)
+                              : binning_take_range(&job->histogram.binning, histogram->low,
+                                                   histogram->high, error);
     if (status < 0)
         return status;
 

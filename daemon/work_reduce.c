@@ -72,13 +72,13 @@ static int outputs_add(struct work *work, struct view *views, const WireReduce *
         if (op < 0)
             return outputs_abandon(work, reduce, i, op);
         seen |= 1u << op;
-        work->job.outputs[i] = (struct output){.op = (uint32_t)op};
+        work->job.reduce.outputs[i] = (struct output){.op = (uint32_t)op};
         if (work_add_destination(work, &views[i], reduce->outputs[i]->view, "output", error) < 0) {
             error_prefix(error, "%s", op_name((uint32_t)op));
             return outputs_abandon(work, reduce, i + 1, error->code);
         }
     }
-    work->job.output_count = (uint32_t)reduce->n_outputs;
+    work->job.reduce.output_count = (uint32_t)reduce->n_outputs;
     return (int)seen;
 }
 
@@ -103,7 +103,7 @@ static int outputs_bind(struct work *work, const struct rows *rows, const struct
                         size_t count, struct stride_map *maps, struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        struct output *output = &work->job.outputs[i];
+        struct output *output = &work->job.reduce.outputs[i];
         if (output_check(rows, &views[i], output->op, error) < 0)
             return error->code;
         for (size_t earlier = 0; earlier < i; earlier++)
@@ -140,9 +140,9 @@ int work_prepare_reduce(struct work *work, const WireReduce *reduce, struct erro
     uint32_t dtype = rows.source.dtype;
     job->kind = JOB_REDUCE;
     job->flags |= rows.is_whole ? JOB_WHOLE : 0;
-    job->recipe =
+    job->reduce.recipe =
         (struct recipe){reduce->ops, recipe_needs(reduce->ops, dtype, reduce->flags & FLAG(EXACT)),
                         dtype, (uint32_t)reduce->ddof};
-    rows_lay_out(&rows, work, maps, job->output_count);
+    rows_lay_out(&rows, work, maps, job->reduce.output_count);
     return 0;
 }

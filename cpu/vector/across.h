@@ -206,8 +206,8 @@ static bool finish_sums(const struct plan *plan, struct workspace *workspace, co
         group_dots(plan, workspace, run);
     else if (!group_sum(plan, workspace, run))
         return false;
-    for (uint32_t i = 0; i < job->output_count; i++) {
-        const struct output *output = &job->outputs[i];
+    for (uint32_t i = 0; i < job->reduce.output_count; i++) {
+        const struct output *output = &job->reduce.outputs[i];
         int64_t offset = shape_offset(&job->rows, output->row_strides, run->row);
         sums_write((const reals *)workspace->terms, output, output->address + (uint64_t)offset,
                    run);
@@ -230,9 +230,9 @@ static void group_reduce(const struct plan *plan, struct workspace *workspace,
                             tile->length};
         struct block block;
         block_load(&block, plan, workspace, &lanes,
-                   block_gather(plan, &job->source, &lanes, workspace->raw), job->recipe.needs,
-                   (struct lookahead){0});
-        block_reduce(&block, job, job->recipe.needs, (struct positions){NULL, tile->first},
+                   block_gather(plan, &job->source, &lanes, workspace->raw),
+                   job->reduce.recipe.needs, (struct lookahead){0});
+        block_reduce(&block, job, job->reduce.recipe.needs, (struct positions){NULL, tile->first},
                      workspace, &workspace->states[row]);
     }
 }
@@ -240,7 +240,7 @@ static void group_reduce(const struct plan *plan, struct workspace *workspace,
 static void reduce_across(const struct plan *plan, struct workspace *workspace,
                           const struct run *run)
 {
-    uint32_t needs = plan->job->recipe.needs;
+    uint32_t needs = plan->job->reduce.recipe.needs;
     if (run->length <= TILE_LENGTH) {
         group_reduce(plan, workspace, run);
         return;

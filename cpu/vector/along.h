@@ -52,8 +52,8 @@ static void tile_reduce_widened(struct tile *tile, uint32_t needs, struct state 
     block_load(&block, tile->plan, workspace, &tile->run, tile->elements, needs,
                lookahead_take(&tile->ahead, tile->run.length));
     if (job->flags & JOB_TRANSPOSED && needs & NEEDS_OF_EXTREMA) {
-        walk_offsets(&job->walk, workspace->positions, job->position_strides, tile->run.first,
-                     tile->run.length);
+        walk_offsets(&job->walk, workspace->positions, job->reduce.position_strides,
+                     tile->run.first, tile->run.length);
         positions.listed = (const words *)workspace->positions;
     }
     block_reduce(&block, job, needs, positions, workspace, state);
@@ -144,7 +144,7 @@ static void tile_scout_and_reduce(struct tile *tile, uint64_t index, struct scou
                                   struct state *state, struct exact *exact)
 {
     const struct job *job = tile->plan->job;
-    uint32_t needs = job->recipe.needs, dtype = job->source.dtype;
+    uint32_t needs = job->reduce.recipe.needs, dtype = job->source.dtype;
     if (tile->plan->direct_needs & NEEDS_OF_EXTREMA && tile->run.length == TILE_LENGTH) {
         struct bounds bounds = tile_bounds(dtype, tile->elements, (words *)tile->workspace->wide,
                                            lookahead_take(&tile->ahead, TILE_LENGTH));
@@ -157,7 +157,7 @@ static void tile_scout_and_reduce(struct tile *tile, uint64_t index, struct scou
 static void scout_search(const struct scout *scout, struct tile *tile, const struct run *run,
                          enum need need, struct state *state)
 {
-    if (!scout->found || !(tile->plan->job->recipe.needs & need))
+    if (!scout->found || !(tile->plan->job->reduce.recipe.needs & need))
         return;
     struct state found;
     tile_open(tile, run, scout->tile);
@@ -173,7 +173,7 @@ INLINE void tiles_sweep(struct tile *tile, const struct run *run, uint64_t count
 {
     const struct plan *plan = tile->plan;
     const struct job *job = plan->job;
-    uint32_t needs = job->recipe.needs, dtype = job->source.dtype;
+    uint32_t needs = job->reduce.recipe.needs, dtype = job->source.dtype;
     uint64_t size = dtype_size(dtype), bytes = TILE_LENGTH * size, quarter = count / QUARTERS;
     uint64_t x = run_origin(run, job, &job->source) + run->first * size;
     uint64_t y = run_origin(run, job, &job->second) + run->first * size;
@@ -209,7 +209,7 @@ static uint64_t run_start(struct tile *tile, const struct run *run, struct scout
                           struct exact *exact)
 {
     struct tree *trees = tile->workspace->trees;
-    uint32_t needs = tile->plan->job->recipe.needs;
+    uint32_t needs = tile->plan->job->reduce.recipe.needs;
     uint64_t count = run->length / TILE_LENGTH;
     trees[0].leaves = 0;
     if (!tile->plan->lies_ready || count < SWEEP_MIN_TILES)
@@ -232,7 +232,7 @@ static uint64_t run_start(struct tile *tile, const struct run *run, struct scout
 static void reduce_along(const struct plan *plan, struct workspace *workspace,
                          const struct run *run, struct exact *exact)
 {
-    uint32_t needs = plan->job->recipe.needs;
+    uint32_t needs = plan->job->reduce.recipe.needs;
     struct state *state = &workspace->states[0];
     struct tile tile = {plan, workspace};
     if (run->length > 0 && run->length <= TILE_LENGTH) {

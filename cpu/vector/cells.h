@@ -78,12 +78,14 @@ static void find_cells(const struct plan *plan, struct workspace *workspace, con
     tile_open(&tile, run, 0);
     block_load(&block, plan, workspace, run, tile.elements,
                job->second.dtype ? NEED_PRODUCTS : NEED_SUM, (struct lookahead){0});
-    if (job->binning.edges)
-        cells_find_explicit(job->binning, block.real, block.vectors, cells, tile.ahead);
+    if (job->histogram.binning.edges)
+        cells_find_explicit(job->histogram.binning, block.real, block.vectors, cells, tile.ahead);
     else if (counts)
-        cells_find_equal(job->binning, block.real, TILE_LENGTH / LANES, cells, counts, tile.ahead);
+        cells_find_equal(job->histogram.binning, block.real, TILE_LENGTH / LANES, cells, counts,
+                         tile.ahead);
     else
-        cells_find_equal(job->binning, block.real, block.vectors, cells, NULL, tile.ahead);
+        cells_find_equal(job->histogram.binning, block.real, block.vectors, cells, NULL,
+                         tile.ahead);
     for (uint32_t i = 0; plan->selective && i < block.vectors; i++) {
         words dropped = ~block_selected(&block, i);
         if (block.second && job->flags & JOB_SKIP_NAN)

@@ -31,25 +31,25 @@ DEVICE_INLINE void words_copy(const launch &launch, Word pattern)
 
 KERNEL(copy_1, 3)
 {
-    words_copy<uint8_t>(launch, launch.job.value);
+    words_copy<uint8_t>(launch, launch.job.fill.value);
 }
 
 KERNEL(copy_2, 3)
 {
-    words_copy<uint16_t>(launch, launch.job.value);
+    words_copy<uint16_t>(launch, launch.job.fill.value);
 }
 
 KERNEL(copy_4, 3)
 {
-    words_copy<uint32_t>(launch, launch.job.value);
+    words_copy<uint32_t>(launch, launch.job.fill.value);
 }
 
 KERNEL(copy_8, 3)
 {
-    words_copy<uint64_t>(launch, launch.job.value);
+    words_copy<uint64_t>(launch, launch.job.fill.value);
 }
 
 KERNEL(copy_16, 2)
 {
-    words_copy<ulonglong2>(launch, {launch.job.value, launch.job.value});
+    words_copy<ulonglong2>(launch, {launch.job.fill.value, launch.job.fill.value});
 }

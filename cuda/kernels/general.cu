@@ -58,7 +58,7 @@ DEVICE_INLINE void extrema_add(progress &progress, const launch &launch, const b
 {
     batch_words positions;
     if (launch.job.flags & JOB_TRANSPOSED)
-        batch_offsets(positions, batch, launch, 0, launch.job.position_strides);
+        batch_offsets(positions, batch, launch, 0, launch.job.reduce.position_strides);
     else
         batch_each([&](int i) { positions[i] = batch.first + i * batch.step; });
 #pragma unroll 1
@@ -234,7 +234,7 @@ DEVICE_INLINE void reduce(const launch &launch)
     team &team = progress.team;
     team_read_segment(team, launch);
     progress.row = row_addresses_find(launch, team.span);
-    progress.needs = launch.job.recipe.needs & SERVED;
+    progress.needs = launch.job.reduce.recipe.needs & SERVED;
     progress.state = state_empty();
     if (SERVED & NEED_EXACT)
         expansion_open(progress, launch);

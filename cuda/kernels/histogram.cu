@@ -47,12 +47,13 @@ DEVICE_INLINE void chunk_visit(const launch &launch, const team &team, const row
 template <typename Cell>
 DEVICE_INLINE Cell *row_cells(const launch &launch, uint32_t row)
 {
-    return pointer_to<Cell>(launch.cells) + row * (launch.job.binning.bins + HISTOGRAM_EXTRAS);
+    return pointer_to<Cell>(launch.cells) +
+           row * (launch.job.histogram.binning.bins + HISTOGRAM_EXTRAS);
 }
 
 DEVICE_INLINE binning binning_with_edges(const launch &launch, uint64_t edges)
 {
-    binning binning = launch.job.binning;
+    binning binning = launch.job.histogram.binning;
     binning.edges = binning.edges ? edges : 0;
     return binning;
 }
@@ -65,7 +66,7 @@ DEVICE_INLINE void block_count(const launch &launch, Fill fill)
     if (launch.rows == 0)
         return;
     const team team = team_find(launch, 1);
-    uint32_t cells = launch.job.binning.bins + HISTOGRAM_EXTRAS;
+    uint32_t cells = launch.job.histogram.binning.bins + HISTOGRAM_EXTRAS;
 #pragma unroll 1
     for (uint32_t i = threadIdx.x; i < cells; i += BLOCK_THREADS)
         counts[i] = 0;
@@ -83,7 +84,7 @@ template <uint32_t DTYPE>
 DEVICE_INLINE void vector_count(const launch &launch, const team &team, uint32_t *counts)
 {
     using E = element<DTYPE>;
-    const binning &binning = launch.job.binning;
+    const binning &binning = launch.job.histogram.binning;
     uint64_t source = row_address(launch, launch.job.source, team.span);
     uint64_t first = launch.first_place + (uint64_t)team.chunk * launch.tiles * TILE_LENGTH;
 #pragma unroll 1
@@ -202,7 +203,7 @@ KERNEL(histogram_direct, 2)
 /* A thread to an edge: copies it to device memory, and reports a bin that is out of order. */
 KERNEL(histogram_edges, 4)
 {
-    const binning &binning = launch.job.binning;
+    const binning &binning = launch.job.histogram.binning;
     uint32_t edge = thread_number();
     if (launch.rows == 0 || edge > binning.bins)
         return;
@@ -215,7 +216,7 @@ KERNEL(histogram_edges, 4)
 KERNEL(histogram_finish, 1)
 {
     const job &job = launch.job;
-    uint32_t cells = job.binning.bins + HISTOGRAM_EXTRAS;
+    uint32_t cells = job.histogram.binning.bins + HISTOGRAM_EXTRAS;
     uint32_t row = thread_number() / cells, cell = thread_number() % cells;
     if (row >= launch.rows)
         return;

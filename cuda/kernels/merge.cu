@@ -8,7 +8,7 @@ KERNEL(reduce_merge, 1)
 {
     if (launch.rows == 0)
         return;
-    uint32_t needs = launch.job.recipe.needs;
+    uint32_t needs = launch.job.reduce.recipe.needs;
     uint32_t teams = (launch.chunks + launch.team - 1) >> power_log2(launch.team);
     uint32_t number = thread_number() >> power_log2(launch.team), row = number / teams;
     uint32_t member = threadIdx.x & (launch.team - 1);

@@ -231,7 +231,7 @@ DEVICE_INLINE void row_finish(const launch &launch, uint64_t row, const state &s
                               double exact_sum)
 {
     if (launch.report && !(launch.job.flags & JOB_WHOLE) &&
-        recipe_overflows(&launch.job.recipe, &state))
+        recipe_overflows(&launch.job.reduce.recipe, &state))
         report_index(&pointer_to<report>(launch.report)->overflow, row);
     job_write_row(&launch.job, row, &state, exact_sum);
 }

@@ -248,7 +248,7 @@ DEVICE_INLINE void reduce(const launch &launch)
         return;
     constexpr uint32_t UNUSED = E::is_float ? NEED_INTEGER_SUM : NEED_NANS;
     constexpr bool SINGLE = (SERVED & (SERVED - 1)) == 0;
-    const uint32_t needs = SINGLE ? SERVED : launch.job.recipe.needs & SERVED & ~UNUSED;
+    const uint32_t needs = SINGLE ? SERVED : launch.job.reduce.recipe.needs & SERVED & ~UNUSED;
     const bool skip_nan = launch.job.flags & JOB_SKIP_NAN;
     const team team = team_find(launch, 1);
     uint64_t source = row_address(launch, launch.job.source, team.span);

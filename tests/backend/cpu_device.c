@@ -18,7 +18,7 @@ static struct job job_summing(const double *values, uint64_t count)
                         {1, {1, 1, 1, 1}, 1},
                         {count, {count, 1, 1, 1}, 1},
                         .source = {(uintptr_t)values, (uintptr_t)values, {8}, {0}, DTYPE_FLOAT64},
-                        .recipe = {1 << OP_SUM, NEED_SUM, DTYPE_FLOAT64}};
+                        .reduce.recipe = {1 << OP_SUM, NEED_SUM, DTYPE_FLOAT64}};
 }
 
 static void thread_flush_subnormals(void)
@@ -67,7 +67,7 @@ static void test_only_tiny_jobs_run_inline(void **state)
     assert_false(cpu_backend_ops.run_inline(rig.backend, &ticket.submission));
     job = job_summing(values, 1);
     job.kind = JOB_HISTOGRAM;
-    job.binning = (struct binning){0, 60000, 0, 60000, 1, 1};
+    job.histogram.binning = (struct binning){0, 60000, 0, 60000, 1, 1};
     assert_false(cpu_backend_ops.run_inline(rig.backend, &ticket.submission));
     rig_close(&rig);
 }

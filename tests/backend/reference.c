@@ -46,7 +46,7 @@ static void run_copy_or_fill(const struct job *job)
     struct row row = row_at(job, 0);
     uint32_t size = dtype_size(job->destination.dtype);
     for (uint64_t place = 0; place < row.length; place++) {
-        uint64_t raw = job->value;
+        uint64_t raw = job->fill.value;
         if (job->kind == JOB_COPY)
             raw = element_read(element_address(job, &job->source, row, place), size);
         element_write(element_address(job, &job->destination, row, place), size, raw);
@@ -63,9 +63,10 @@ static void tile_load(struct tile *tile, const struct job *job, struct row row, 
         tile->wide[i] = element_load(job, &job->source, row, place);
         tile->second[i] = job->second.dtype ? element_value(job, &job->second, row, place) : 0;
         tile->unmasked[i] = element_is_unmasked(job, row, place);
-        tile->position[i] = job->flags & JOB_TRANSPOSED
-                                ? (uint64_t)shape_offset(&job->walk, job->position_strides, place)
-                                : place;
+        tile->position[i] =
+            job->flags & JOB_TRANSPOSED
+                ? (uint64_t)shape_offset(&job->walk, job->reduce.position_strides, place)
+                : place;
     }
 }
 
@@ -78,14 +79,14 @@ static void reduce_row(const struct job *job, uint64_t number, struct outcome *o
     outcome->exact = (struct exact){0};
     for (uint64_t first = 0; first < row.length; first += TILE_LENGTH) {
         tile_load(&tile, job, row, first);
-        struct state leaf = tile_state(&tile, job->recipe.needs, &outcome->exact);
-        tree_append(&tree, &leaf, job->recipe.needs);
+        struct state leaf = tile_state(&tile, job->reduce.recipe.needs, &outcome->exact);
+        tree_append(&tree, &leaf, job->reduce.recipe.needs);
     }
-    outcome->state = tree_root(&tree, job->recipe.needs);
+    outcome->state = tree_root(&tree, job->reduce.recipe.needs);
     exact_carry(&outcome->exact);
     job_write_row(job, number, &outcome->state, exact_round(&outcome->exact));
     if (!(job->flags & JOB_WHOLE) && outcome->code == OUTCOME_DONE &&
-        recipe_overflows(&job->recipe, &outcome->state)) {
+        recipe_overflows(&job->reduce.recipe, &outcome->state)) {
         outcome->code = OUTCOME_OVERFLOW;
         outcome->index = number;
     }
@@ -94,7 +95,7 @@ static void reduce_row(const struct job *job, uint64_t number, struct outcome *o
 static void histogram_row(const struct job *job, uint64_t number)
 {
     struct row row = row_at(job, number);
-    uint32_t cells = job->binning.bins + HISTOGRAM_EXTRAS;
+    uint32_t cells = job->histogram.binning.bins + HISTOGRAM_EXTRAS;
     uint64_t *counts = calloc(cells, sizeof *counts);
     struct exact *weights = calloc(job->second.dtype ? cells : 1, sizeof *weights);
     if (!counts || !weights)
@@ -105,7 +106,7 @@ static void histogram_row(const struct job *job, uint64_t number)
         if (!element_is_unmasked(job, row, place) ||
             (job->flags & JOB_SKIP_NAN && (isnan(x) || isnan(weight))))
             continue;
-        uint32_t cell = binning_cell(&job->binning, x);
+        uint32_t cell = binning_cell(&job->histogram.binning, x);
         counts[cell]++;
         if (job->second.dtype)
             exact_add(&weights[cell], weight);
@@ -125,8 +126,9 @@ static void histogram_row(const struct job *job, uint64_t number)
 
 static enum outcome_code job_check(const struct job *job, uint64_t *index)
 {
-    for (*index = 0; job->binning.edges && *index < job->binning.bins; ++*index)
-        if (!binning_bin_is_ordered(&job->binning, (uint32_t)*index))
+    bool has_edges = job->kind == JOB_HISTOGRAM && job->histogram.binning.edges;
+    for (*index = 0; has_edges && *index < job->histogram.binning.bins; ++*index)
+        if (!binning_bin_is_ordered(&job->histogram.binning, (uint32_t)*index))
             return OUTCOME_BAD_EDGES;
     for (*index = 0; job->offsets.dtype && *index < job->rows.count; ++*index)
         if (!segment_is_valid(segment_offset(&job->offsets, *index),

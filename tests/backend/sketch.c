@@ -151,12 +151,12 @@ static void offsets_build(struct trial *trial, enum segments segments)
 static void reduction_build(const struct sketch *sketch, struct trial *trial)
 {
     struct job *job = &trial->model;
-    job->recipe =
+    job->reduce.recipe =
         (struct recipe){sketch->ops, recipe_needs(sketch->ops, sketch->dtype, sketch->exact),
                         sketch->dtype, (uint32_t)random_between(&trial->random, 0, 2)};
     if (job->flags & JOB_TRANSPOSED) {
         struct axes axes = {0};
-        axes_add(&axes, &job->walk, job->position_strides);
+        axes_add(&axes, &job->walk, job->reduce.position_strides);
         axes_shuffle(&axes, &trial->random);
         for (uint64_t i = 0, step = 1; i < axes.count; step *= axes.extents[i++])
             *axes.strides[i] = (int64_t)step;
@@ -166,7 +166,7 @@ static void reduction_build(const struct sketch *sketch, struct trial *trial)
     for (uint32_t op = 0; op < OP_END; op++) {
         if (!(sketch->ops >> op & 1))
             continue;
-        struct output *output = &job->outputs[job->output_count++];
+        struct output *output = &job->reduce.outputs[job->reduce.output_count++];
         struct axes axes = {0};
         axes_add(&axes, &job->rows, output->row_strides);
         output->op = op;
@@ -185,7 +185,7 @@ static void binning_build(const struct sketch *sketch, struct trial *trial)
     double width = range[1] - range[0];
     struct binning equal = {0,        sketch->bins,         range[0],
                             range[1], width / sketch->bins, sketch->bins / width};
-    trial->model.binning = equal;
+    trial->model.histogram.binning = equal;
     if (sketch->edges == EDGES_EQUAL)
         return;
     int64_t stride;
@@ -197,7 +197,8 @@ static void binning_build(const struct sketch *sketch, struct trial *trial)
         edges[i] = random_one_in(random, 4) ? edges[i - 1] : binning_equal_edge(&equal, i);
     for (int i = 0; sketch->edges == EDGES_BAD && i < 2; i++)
         edges[random_between(random, 0, sketch->bins - 1)] = random_one_in(random, 2) ? NAN : 1e99;
-    trial->model.binning = (struct binning){.edges = (uintptr_t)edges, .bins = sketch->bins};
+    trial->model.histogram.binning =
+        (struct binning){.edges = (uintptr_t)edges, .bins = sketch->bins};
 }
 
 /* Moves a third of a float64 source onto the edges of equal bins, or one step beside them. */
@@ -205,8 +206,8 @@ static void source_move_to_edges(struct trial *trial)
 {
     const struct job *job = &trial->model;
     for (uint64_t place = 0; place < job->walk.count; place += 3) {
-        uint32_t bin = (uint32_t)random_between(&trial->random, 0, job->binning.bins);
-        double edge = binning_equal_edge(&job->binning, bin);
+        uint32_t bin = (uint32_t)random_between(&trial->random, 0, job->histogram.binning.bins);
+        double edge = binning_equal_edge(&job->histogram.binning, bin);
         int64_t offset = shape_offset(&job->walk, job->source.strides, place);
         *(double *)(job->source.address + (uint64_t)offset) =
             nextafter(edge, edge + (double)random_between(&trial->random, 0, 2) - 1);
@@ -234,8 +235,8 @@ static void transfer_build(const struct sketch *sketch, struct trial *trial)
         /* A back end that pins is never asked to copy between two host buffers. */
         trial->device_only = trial->rig->ops->pin && !trial->buffers[0].device_address;
     } else {
-        job->value = random_one_in(&trial->random, 3) ? 0 : random_bits(&trial->random);
-        job->value >>= 64 - 8 * dtype_size(sketch->dtype);
+        job->fill.value = random_one_in(&trial->random, 3) ? 0 : random_bits(&trial->random);
+        job->fill.value >>= 64 - 8 * dtype_size(sketch->dtype);
     }
     operand_build(&job->destination, trial, sketch->dtype, sketch->second_layout, FLAVOUR_SPREAD);
 }

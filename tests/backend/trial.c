@@ -37,6 +37,11 @@ static uint64_t trial_relocate(const struct trial *trial, uint64_t *address)
     return mirror->device_address ? 0 : (uintptr_t)mirror->host + offset;
 }
 
+static uint32_t job_output_count(const struct job *job)
+{
+    return job->kind == JOB_REDUCE ? job->reduce.output_count : 0;
+}
+
 void trial_stage(struct trial *trial, uint64_t client)
 {
     struct rig *rig = trial->rig;
@@ -46,9 +51,10 @@ void trial_stage(struct trial *trial, uint64_t client)
                                   &job->offsets};
     for (size_t i = 0; i < sizeof operands / sizeof operands[0]; i++)
         operands[i]->host = trial_relocate(trial, &operands[i]->address);
-    for (uint32_t i = 0; i < job->output_count; i++)
-        trial_relocate(trial, &job->outputs[i].address);
-    trial_relocate(trial, &job->binning.edges);
+    for (uint32_t i = 0; i < job_output_count(job); i++)
+        trial_relocate(trial, &job->reduce.outputs[i].address);
+    if (job->kind == JOB_HISTOGRAM)
+        trial_relocate(trial, &job->histogram.binning.edges);
     trial->scratch_bytes = rig->ops->scratch_bytes(rig->backend, rig->device, job, &rig->knobs);
     if (trial->scratch_bytes) {
         trial->device_only = true;
@@ -117,8 +123,9 @@ static bool outcome_matches(const struct job *job, const struct outcome *expecte
         return false;
     if (job->kind != JOB_REDUCE || !(job->flags & JOB_WHOLE))
         return true;
-    return state_matches(&expected->state, &actual->state, job->recipe.needs) &&
-           (!(job->recipe.needs & NEED_EXACT) || exact_matches(&expected->exact, &actual->exact));
+    return state_matches(&expected->state, &actual->state, job->reduce.recipe.needs) &&
+           (!(job->reduce.recipe.needs & NEED_EXACT) ||
+            exact_matches(&expected->exact, &actual->exact));
 }
 
 /* Lets these bytes of a model hold whatever the back end left there. */
@@ -133,14 +140,17 @@ static void trial_excuse_results(const struct trial *trial)
 {
     const struct job *job = &trial->model;
     const struct operand *destination = &job->destination;
-    uint64_t cells = job->binning.bins + HISTOGRAM_EXTRAS;
-    struct shape written =
-        job->kind == JOB_HISTOGRAM ? (struct shape){cells, {cells}, 1} : job->walk;
+    const struct output *outputs = job->reduce.outputs;
+    struct shape written = job->walk;
+    if (job->kind == JOB_HISTOGRAM) {
+        uint64_t cells = job->histogram.binning.bins + HISTOGRAM_EXTRAS;
+        written = (struct shape){cells, {cells}, 1};
+    }
     for (uint64_t row = 0; row < job->rows.count; row++) {
-        for (const struct output *o = job->outputs; o < job->outputs + job->output_count; o++)
+        for (const struct output *o = outputs; o < outputs + job_output_count(job); o++)
             trial_excuse(trial,
                          o->address + (uint64_t)shape_offset(&job->rows, o->row_strides, row),
-                         dtype_size(op_result_dtype(o->op, job->recipe.dtype)));
+                         dtype_size(op_result_dtype(o->op, job->reduce.recipe.dtype)));
         for (uint64_t i = 0; destination->dtype && i < written.count; i++) {
             int64_t offset = shape_offset(&job->rows, destination->row_strides, row) +
                              shape_offset(&written, destination->strides, i);
@@ -158,8 +168,9 @@ static bool buffer_matches(const struct trial *trial, const struct mirror *mirro
         return true;
     while (*expected == *actual)
         expected++, actual++;
-    for (const struct output *o = trial->model.outputs; o < trial->model.outputs + OP_END; o++)
-        if (o->address && trial_find_buffer(trial, o->address) == mirror)
+    const struct output *outputs = trial->model.reduce.outputs;
+    for (const struct output *o = outputs; o < outputs + job_output_count(&trial->model); o++)
+        if (trial_find_buffer(trial, o->address) == mirror)
             fprintf(stderr,
                     "in the results of %s, %" PRId64 " bytes after the first: ", op_name(o->op),
                     (int64_t)((uintptr_t)expected - o->address));
@@ -187,9 +198,12 @@ static void operand_print(const char *name, const struct operand *operand)
 static void trial_print(const struct trial *trial)
 {
     const struct job *job = &trial->job;
-    fprintf(stderr, "seed %" PRIu64 ": kind %u flags %#x ops %#x needs %#x bins %u (%s)",
-            trial->seed, job->kind, job->flags, job->recipe.ops, job->recipe.needs,
-            job->binning.bins, job->binning.edges ? "explicit" : "equal");
+    fprintf(stderr, "seed %" PRIu64 ": kind %u flags %#x", trial->seed, job->kind, job->flags);
+    if (job->kind == JOB_REDUCE)
+        fprintf(stderr, " ops %#x needs %#x", job->reduce.recipe.ops, job->reduce.recipe.needs);
+    if (job->kind == JOB_HISTOGRAM)
+        fprintf(stderr, " bins %u (%s)", job->histogram.binning.bins,
+                job->histogram.binning.edges ? "explicit" : "equal");
     axes_print("walk", (const int64_t *)job->walk.extents);
     axes_print("rows", (const int64_t *)job->rows.extents);
     operand_print("source", &job->source);

@@ -78,7 +78,7 @@ static void assert_reduction_crosses(uint64_t width)
     uint32_t ops = 1u << OP_SUM | 1u << OP_ARGMAX;
     struct job job = job_over_bytes(JOB_REDUCE, width);
     job.flags = JOB_WHOLE;
-    job.recipe = (struct recipe){ops, recipe_needs(ops, DTYPE_UINT8, false), DTYPE_UINT8};
+    job.reduce.recipe = (struct recipe){ops, recipe_needs(ops, DTYPE_UINT8, false), DTYPE_UINT8};
 
     struct task task = {0};
     struct outcome outcome;
@@ -95,8 +95,9 @@ static void assert_reduction_crosses(uint64_t width)
     task_end(&task, false);
 
     assert_int_equal(outcome.state.count, LENGTH);
-    assert_int_equal(op_finish(OP_SUM, &job.recipe, &outcome.state, 0), sum);
-    assert_int_equal(op_finish(OP_ARGMAX, &job.recipe, &outcome.state, 0), FIRST + LENGTH - 1);
+    assert_int_equal(op_finish(OP_SUM, &job.reduce.recipe, &outcome.state, 0), sum);
+    assert_int_equal(op_finish(OP_ARGMAX, &job.reduce.recipe, &outcome.state, 0),
+                     FIRST + LENGTH - 1);
 }
 
 static void test_vector_reduction(void **state)
@@ -118,7 +119,7 @@ static void test_fill(void **state)
     (void)state;
     memset(bytes, 0, LENGTH + 1);
     struct job job = job_over_bytes(JOB_FILL, 3);
-    job.value = 7;
+    job.fill.value = 7;
     struct task task = {0};
     struct outcome outcome;
     struct piece piece;

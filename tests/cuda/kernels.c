@@ -54,7 +54,7 @@ static long sketch_run(const struct sketch *sketch, bool aligned)
         if (trial.model.second.dtype)
             operand_align(&trial.model.second, &trial.buffers[1]);
         if (sketch->flags & JOB_WHOLE)
-            trial.model.output_count = 0;
+            trial.model.reduce.output_count = 0;
     }
     return trial_run(&trial);
 }
@@ -210,7 +210,7 @@ static void test_copies_use_the_widest_words(void **state)
                                {1, {1, 1, 1, 1}, 1},
                                {104 * 50, {104, 50, 1, 1}, 2},
                                .destination = {address, 0, {2, 320}, {0}, DTYPE_INT16},
-                               .value = 0x1234};
+                               .fill.value = 0x1234};
     assert_launched(trial_run(&trial), "copy_16");
 }
 
