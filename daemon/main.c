@@ -1,6 +1,6 @@
 /* gpuoffloadd: owns a machine's GPUs and pinned memory, and lends them to its clients. */
-#include "daemon/log.h"
-#include "daemon/server.h"
+#include "daemon/runtime/log.h"
+#include "daemon/server/server.h"
 
 int main(int count, char **arguments)
 {

@@ -14,7 +14,7 @@ add_library(gpuoffload_proto STATIC
     frame_reader.c
     frame_writer.c
     ring.c
-    shortcut.c
+    fast_codec.c
     wire.c
     ${generated}.c
 )

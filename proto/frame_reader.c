@@ -207,7 +207,7 @@ int frame_unpack(const ProtobufCMessageDescriptor *descriptor, struct cursor byt
 {
     uint64_t size = (uint64_t)(bytes.end - bytes.at);
     ProtobufCAllocator allocator = {scratch_allocate, scratch_keep, scratch};
-    *message = shortcut_unpack(descriptor, bytes.at, size, &scratch->shortcut);
+    *message = fast_codec_unpack(descriptor, bytes.at, size, &scratch->fast_codec);
     scratch->unchecked = (struct cursor){*message ? bytes.end : bytes.at, bytes.end};
     if (!*message)
         *message = protobuf_c_message_unpack(descriptor, &allocator, size, bytes.at);

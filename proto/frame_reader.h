@@ -11,9 +11,9 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "proto/fast_codec.h"
 #include "proto/field.h"
 #include "proto/ring.h"
-#include "proto/shortcut.h"
 
 /* The most descriptors that the kernel delivers at once (SCM_MAX_FD). */
 #define FRAME_MAX_DESCRIPTORS 253
@@ -40,8 +40,9 @@ struct frame_scratch {
     size_t spilled; /* bytes taken from the heap, for a message larger than `bytes` */
     struct spill *spills;
     bool exhausted;
-    struct cursor unchecked; /* its bytes, for fields_check(); none if the shortcut read them all */
-    union shortcut_message shortcut;
+    struct cursor
+        unchecked; /* its bytes, for fields_check(); none if the fast codec read them all */
+    union fast_codec_message fast_codec;
     _Alignas(16) uint8_t bytes[8192];
 };
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "proto/shortcut.h"
+#include "proto/fast_codec.h"
 
 #define HEADER_SIZE sizeof(uint32_t)
 #define MAX_PREFIX_SIZE 6 /* a tag and a 32-bit varint */
@@ -36,8 +36,8 @@ static int writer_reserve(struct frame_writer *writer, size_t size)
 
 int frame_writer_append(struct frame_writer *writer, const ProtobufCMessage *message)
 {
-    uint8_t packed[SHORTCUT_ROOM];
-    size_t packed_size = shortcut_pack(message, packed);
+    uint8_t packed[FAST_CODEC_ROOM];
+    size_t packed_size = fast_codec_pack(message, packed);
     size_t size = packed_size ? packed_size : protobuf_c_message_get_packed_size(message);
     size_t entry = MAX_PREFIX_SIZE + size;
     if (entry > writer->max_frame)

@@ -1,5 +1,5 @@
 /* The example configuration says that its commented-out settings are the defaults. */
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Input that no descriptor tells of is never slept on. */
-#include "daemon/loop.h"
+#include "daemon/runtime/loop.h"
 
 #include "base/clock.h"
 #include "tests/unit/unit.h"
@@ -38,7 +38,7 @@ static void what_the_last_look_finds_is_served_at_once(void **state)
     struct watch alarm;
     assert_int_equal(loop_open(&error), 0);
     call_init(&input, input_serve);
-    loop_set_lookout(input_arrive_last);
+    loop_set_poll_hook(input_arrive_last);
     watch_init(&alarm, -1, 0, alarm_ring);
     watch_start_timer(&alarm, NS_PER_SECOND);
     loop_run(is_over);

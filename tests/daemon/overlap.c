@@ -1,9 +1,9 @@
 /* The overlap rules, against marking every byte. */
-#include "daemon/overlap.h"
+#include "daemon/check/overlap.h"
 
 #include <string.h>
 
-#include "daemon/buffer.h"
+#include "daemon/buffer/buffer.h"
 #include "tests/daemon/views.h"
 
 #define TRIALS 100000

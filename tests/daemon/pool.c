@@ -1,9 +1,9 @@
 /* The pool's bookkeeping, against a plain list of the pieces that are out. */
-#include "daemon/pool.h"
+#include "daemon/device/pool.h"
 
 #include <stdlib.h>
 
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 #include "tests/unit/unit.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -12,7 +12,7 @@
 static struct pool pool;
 static uint64_t system_bytes;
 
-static void region_free(struct pool *owner, struct region *region)
+static void region_free(struct pool *owner, struct pool_region *region)
 {
     assert_ptr_equal(owner, &pool);
     assert_int_equal(region->used, 0);
@@ -37,11 +37,11 @@ static int pool_tear_down(void **state)
     return system_bytes == 0 && list_is_empty(&pool.regions) ? 0 : -1;
 }
 
-static void pool_grow(uint64_t size, struct piece *piece, bool is_open)
+static void pool_grow(uint64_t size, struct pool_piece *piece, bool is_open)
 {
     uint64_t region_size = pool_region_size(size, POOL_SHARED_REGION);
     pool_make_way(&pool, region_size);
-    struct region *region = malloc(sizeof *region);
+    struct pool_region *region = malloc(sizeof *region);
     if (!region)
         abort();
     system_bytes += region_size;
@@ -49,10 +49,10 @@ static void pool_grow(uint64_t size, struct piece *piece, bool is_open)
     region->is_open = is_open;
 }
 
-static bool range_is_free(const struct piece *pieces, const struct region *region, uint64_t offset,
-                          uint64_t size)
+static bool range_is_free(const struct pool_piece *pieces, const struct pool_region *region,
+                          uint64_t offset, uint64_t size)
 {
-    for (const struct piece *piece = pieces; piece < pieces + PIECES; piece++)
+    for (const struct pool_piece *piece = pieces; piece < pieces + PIECES; piece++)
         if (piece->region == region && piece->offset < offset + size &&
             offset < piece->offset + piece->size)
             return false;
@@ -60,14 +60,14 @@ static bool range_is_free(const struct piece *pieces, const struct region *regio
 }
 
 /* A gap starts at the start of a region or at the end of a piece. */
-static bool some_gap_fits(const struct piece *pieces, uint64_t size)
+static bool some_gap_fits(const struct pool_piece *pieces, uint64_t size)
 {
     bool fits = false;
     list_for_each(link, &pool.regions) {
-        const struct region *region = container_of(link, struct region, link);
+        const struct pool_region *region = container_of(link, struct pool_region, link);
         fits = fits || (region->is_shared && range_is_free(pieces, region, 0, size));
     }
-    for (const struct piece *piece = pieces; piece < pieces + PIECES; piece++)
+    for (const struct pool_piece *piece = pieces; piece < pieces + PIECES; piece++)
         fits = fits || (piece->region && piece->region->is_shared &&
                         range_is_free(pieces, piece->region, piece->offset + piece->size, size));
     return fits;
@@ -77,10 +77,10 @@ static void test_pieces_never_overlap_and_no_gap_is_missed(void **state)
 {
     (void)state;
     struct random random = {1};
-    struct piece pieces[PIECES] = {0};
+    struct pool_piece pieces[PIECES] = {0};
     uint64_t used = 0;
     for (unsigned trial = 0; trial < 30000; trial++) {
-        struct piece *slot = &pieces[random_between(&random, 0, PIECES - 1)], piece;
+        struct pool_piece *slot = &pieces[random_between(&random, 0, PIECES - 1)], piece;
         used -= slot->region ? slot->size : 0;
         piece_give_back(slot);
         uint64_t size = random_between(&random, 0, UINT64_C(1) << random_between(&random, 8, 21));
@@ -99,7 +99,7 @@ static void test_pieces_never_overlap_and_no_gap_is_missed(void **state)
         if (random_one_in(&random, 100))
             pool_trim(&pool, 0);
     }
-    for (struct piece *piece = pieces; piece < pieces + PIECES; piece++)
+    for (struct pool_piece *piece = pieces; piece < pieces + PIECES; piece++)
         piece_give_back(piece);
     assert_int_equal(pool.idle_bytes, system_bytes);
 }
@@ -107,7 +107,7 @@ static void test_pieces_never_overlap_and_no_gap_is_missed(void **state)
 static void test_a_large_region_is_kept_for_its_own_size_and_does_not_pile_up(void **state)
 {
     (void)state;
-    struct piece piece;
+    struct pool_piece piece;
     for (uint64_t size = 2 * MIB; size <= 40 * MIB; size += MIB) {
         assert_false(pool_take(&pool, 0, size, &piece));
         pool_grow(size, &piece, true);
@@ -121,7 +121,7 @@ static void test_a_large_region_is_kept_for_its_own_size_and_does_not_pile_up(vo
 static void test_a_region_that_is_not_open_serves_nobody_else(void **state)
 {
     (void)state;
-    struct piece first, second;
+    struct pool_piece first, second;
     pool_grow(1, &first, false);
     assert_false(pool_take(&pool, 0, 1, &second));
     piece_give_back(&first);
@@ -136,7 +136,7 @@ static bool at_once(void)
 static void test_idle_regions_age_out_down_to_what_is_kept(void **state)
 {
     (void)state;
-    struct piece pieces[3];
+    struct pool_piece pieces[3];
     settings.idle_seconds = 3600;
     for (size_t i = 0; i < 3; i++)
         pool_grow((4 - i) * MIB, &pieces[i], true);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "daemon/buffer.h"
-#include "daemon/client.h"
+#include "daemon/buffer/buffer.h"
+#include "daemon/session/client.h"
 #include "tests/daemon/views.h"
 
 #define TRIALS 200000

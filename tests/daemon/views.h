@@ -3,7 +3,7 @@
 #define TESTS_DAEMON_VIEWS_H
 
 #include "compute/dtype.h"
-#include "daemon/view.h"
+#include "daemon/check/view.h"
 #include "tests/unit/unit.h"
 
 static inline uint32_t random_dtype(struct random *random)

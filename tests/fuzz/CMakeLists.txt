@@ -38,7 +38,7 @@ add_fuzz_target(requests LIBRARIES fuzz_daemon)
 add_fuzz_target(sessions SOURCES work.c LIBRARIES fuzz_daemon)
 
 if(libfuzzer GREATER -1)
-    target_compile_options(daemon PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/no_recycler.h)
+    target_compile_definitions(daemon PRIVATE FREE_LIST_KEEPS_NOTHING)
     # Tracing every comparison in the vector loops would take minutes to compile and slow each run.
     foreach(kernels cpu_kernels_baseline cpu_kernels_avx2 cpu_kernels_avx512)
         if(TARGET ${kernels})

@@ -137,7 +137,7 @@ static int arena_create(void)
 static void reply_send(const WireReply *reply, bool with_arena)
 {
     struct frame_writer writer = {.max_frame = WIRE_MAX_REPLY_FRAME};
-    shortcut_check_pack(&reply->base);
+    fast_codec_check_pack(&reply->base);
     require(frame_writer_append(&writer, &reply->base) == 0);
     if (with_arena) {
         int fd = arena_create();
@@ -154,7 +154,7 @@ static void raw_send(bool is_message)
     uint8_t size = frame[5] = (uint8_t)choose(actor.choices, 128), *body = frame + 6;
     frame[0] = size + 2;
     choose_bytes(actor.choices, body, size);
-    shortcut_check_unpack(&gpuoffload__wire__reply__descriptor, body, size);
+    fast_codec_check_unpack(&gpuoffload__wire__reply__descriptor, body, size);
     send(actor.fd, is_message ? frame : body, is_message ? size + 6u : size, MSG_NOSIGNAL);
 }
 

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 #include "tests/fuzz/fuzz.h"
 
-static void amount_check(struct amount amount)
+static void amount_check(struct size_limit amount)
 {
     const uint64_t whole = UINT64_C(1) << 40;
     require(amount.percent >= 0 && amount.percent <= 100);
-    require(amount.percent == 0 || amount_resolve(amount, whole) <= whole);
-    require(amount.value <= UINT64_C(1) << 62 || amount.value == AMOUNT_UNLIMITED);
+    require(amount.percent == 0 || size_limit_resolve(amount, whole) <= whole);
+    require(amount.value <= UINT64_C(1) << 62 || amount.value == SIZE_UNLIMITED);
 }
 
 static void config_check(const struct config *config)
@@ -45,7 +45,7 @@ static struct error text_read(struct config *config, const uint8_t *text, size_t
     return error;
 }
 
-static bool amounts_are_equal(struct amount a, struct amount b)
+static bool amounts_are_equal(struct size_limit a, struct size_limit b)
 {
     return a.value == b.value && a.percent == b.percent;
 }

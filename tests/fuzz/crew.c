@@ -7,7 +7,7 @@
 #include "cpu/crew.h"
 #include "cpu/knobs.h"
 #include "cpu/task.h"
-#include "daemon/loop.h"
+#include "daemon/runtime/loop.h"
 
 struct crew {
     struct backend_options options;

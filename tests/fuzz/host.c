@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/arena.h"
-#include "daemon/client.h"
-#include "daemon/document.h"
-#include "daemon/name.h"
-#include "daemon/status.h"
+#include "daemon/buffer/arena.h"
+#include "daemon/name/name.h"
+#include "daemon/request/status.h"
+#include "daemon/runtime/json.h"
+#include "daemon/session/client.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MOST_SLICES 100
@@ -95,7 +95,7 @@ static bool host_run_inline(struct backend *backend, struct submission *submissi
 static void host_start(void)
 {
     struct error error;
-    documents_init();
+    json_watch_allocations();
     log_init(LOG_ERR);
     config_init(&settings);
     const char *path = fuzz_file(configuration, sizeof configuration - 1);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/shortcut.h"
+#include "proto/fast_codec.h"
 
 #define MAX_LIST 70 /* just over every limit on a rank or on a plan's streams */
 
@@ -138,32 +138,32 @@ void message_spoil(ProtobufCMessage *message, struct choices *choices)
 
 static void packing_compare(const ProtobufCMessage *message, const uint8_t *bytes, size_t size)
 {
-    uint8_t packed[2 * SHORTCUT_ROOM];
+    uint8_t packed[2 * FAST_CODEC_ROOM];
     require(size <= sizeof packed && protobuf_c_message_get_packed_size(message) == size);
     protobuf_c_message_pack(message, packed);
     require(memcmp(packed, bytes, size) == 0);
 }
 
-void shortcut_check_pack(const ProtobufCMessage *message)
+void fast_codec_check_pack(const ProtobufCMessage *message)
 {
-    uint8_t bytes[SHORTCUT_ROOM];
-    size_t size = shortcut_pack(message, bytes);
+    uint8_t bytes[FAST_CODEC_ROOM];
+    size_t size = fast_codec_pack(message, bytes);
     if (size == 0)
         return;
     packing_compare(message, bytes, size);
-    shortcut_check_unpack(message->descriptor, bytes, size);
+    fast_codec_check_unpack(message->descriptor, bytes, size);
 }
 
 /* Two messages are equal if protobuf-c packs them alike. */
-void shortcut_check_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *bytes,
-                           size_t size)
+void fast_codec_check_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *bytes,
+                             size_t size)
 {
-    union shortcut_message storage;
-    const ProtobufCMessage *quick = shortcut_unpack(descriptor, bytes, size, &storage);
+    union fast_codec_message storage;
+    const ProtobufCMessage *quick = fast_codec_unpack(descriptor, bytes, size, &storage);
     if (!quick)
         return;
     ProtobufCMessage *slow = protobuf_c_message_unpack(descriptor, NULL, size, bytes);
-    uint8_t packed[2 * SHORTCUT_ROOM];
+    uint8_t packed[2 * FAST_CODEC_ROOM];
     require(slow && protobuf_c_message_get_packed_size(quick) <= sizeof packed);
     packing_compare(slow, packed, protobuf_c_message_pack(quick, packed));
     protobuf_c_message_free_unpacked(slow, NULL);

@@ -20,9 +20,9 @@ void *message_select(void *message, unsigned number);
 /* Changes or removes one field, at any depth. */
 void message_spoil(ProtobufCMessage *message, struct choices *choices);
 
-/* These hold proto/shortcut.c to protobuf-c, wherever it offers a shortcut. */
-void shortcut_check_pack(const ProtobufCMessage *message);
-void shortcut_check_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *bytes,
-                           size_t size);
+/* These hold proto/fast_codec.c to protobuf-c, wherever it offers a fast path. */
+void fast_codec_check_pack(const ProtobufCMessage *message);
+void fast_codec_check_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *bytes,
+                             size_t size);
 
 #endif

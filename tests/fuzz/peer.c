@@ -173,7 +173,7 @@ void peer_write(struct peer *peer, const void *bytes, size_t size)
 
 void peer_send(struct peer *peer, const WireRequest *request)
 {
-    shortcut_check_pack(&request->base);
+    fast_codec_check_pack(&request->base);
     ledger_add_request(&peer->ledger, request);
     struct frame_writer writer = {.max_frame = WIRE_MAX_REQUEST_FRAME};
     require(frame_writer_append(&writer, &request->base) == 0);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "daemon/screen.h"
+#include "daemon/request/precheck.h"
 #include "tests/fuzz/host.h"
 #include "tests/fuzz/peer.h"
 
@@ -69,7 +69,7 @@ static void screen_compare(struct choices body)
     WireRequest envelope;
     struct error error;
     int status =
-        screen_request((struct cursor){body.data, body.data + body.size}, &envelope, &error);
+        request_precheck((struct cursor){body.data, body.data + body.size}, &envelope, &error);
     WireRequest *request = gpuoffload__wire__request__unpack(NULL, body.size, body.data);
     if (!request)
         return;
@@ -86,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct choices input = {data, size < 1 << 14 ? size : 1 << 14};
     uint32_t mode = choose(&input, WRAPPING_END * PEER_COUNT);
     enum wrapping wrapping = mode % WRAPPING_END;
-    shortcut_check_unpack(&gpuoffload__wire__request__descriptor, input.data, input.size);
+    fast_codec_check_unpack(&gpuoffload__wire__request__descriptor, input.data, input.size);
     screen_compare(input);
     if (wrapping == AS_REQUEST && size > 0 && data[0] & 0x80)
         input = body_pad(input);

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/document.h"
-#include "daemon/log.h"
-#include "daemon/tuning.h"
-#include "daemon/tuning_file.h"
+#include "daemon/runtime/json.h"
+#include "daemon/runtime/log.h"
+#include "daemon/tuning/file.h"
+#include "daemon/tuning/tuning.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct backend_ops backends[] = {{"cuda"}, {"cpu"}};
@@ -34,7 +34,7 @@ static void folder_make(void)
     snprintf(config.tuning_file, sizeof config.tuning_file, "%s/tuning.json", folder);
     snprintf(rejected, sizeof rejected, "%s/tuning.json.rejected", folder);
     atexit(folder_remove);
-    documents_init();
+    json_watch_allocations();
     log_init(LOG_ERR);
 }
 

@@ -1,26 +1,27 @@
-/* Stands in for daemon/worker.c, as crew.c does for its own: a task runs in the loop's next turn.
+/* Stands in for daemon/runtime/worker.c, as crew.c does for its own: a task runs in the loop's next
+ * turn.
  */
-#include "daemon/worker.h"
+#include "daemon/runtime/worker.h"
 
 static size_t unfinished;
 
 static void task_finish(struct call *call)
 {
-    struct task *task = container_of(call, struct task, call);
+    struct worker_task *task = container_of(call, struct worker_task, call);
     unfinished--;
     task->finish(task);
 }
 
 static void task_work(struct call *call)
 {
-    struct task *task = container_of(call, struct task, call);
+    struct worker_task *task = container_of(call, struct worker_task, call);
     task->work(task);
     call_init(call, task_finish);
     loop_later(call);
 }
 
-void worker_run(enum worker_kind kind, struct task *task, void (*work)(struct task *task),
-                void (*finish)(struct task *task))
+void worker_run(enum worker_kind kind, struct worker_task *task,
+                void (*work)(struct worker_task *task), void (*finish)(struct worker_task *task))
 {
     (void)kind;
     task->work = work;

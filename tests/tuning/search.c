@@ -1,5 +1,5 @@
 /* The search, on imagined devices whose times and results are known. */
-#include "daemon/tuning_search.h"
+#include "daemon/tuning/search.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ static const struct device_info info = {
     .knobs = {{"a", 8, 1, 64}, {"b", 8, 1, 64}, {"fixed", 5, 1, 64, .is_fixed = true}},
 };
 
-static const struct search_effort thorough = {256, 15, 3};
+static const struct search_limits thorough = {256, 15, 3};
 
 struct imagined {
     uint64_t fastest;    /* of knob a; the others make no difference */
@@ -20,14 +20,14 @@ struct imagined {
     uint32_t lucky_duel; /* in this one, counted from 1, the rival seems fast */
 };
 
-static struct search search_run(const struct imagined *device, const struct search_effort *effort,
+static struct search search_run(const struct imagined *device, const struct search_limits *limits,
                                 uint64_t present)
 {
     struct search search;
     struct random random = {1};
     struct knob_values values;
     uint32_t knob, percent = 0;
-    search_start(&search, &info, &(struct knob_values){{present}}, effort);
+    search_start(&search, &info, &(struct knob_values){{present}}, limits);
     while (search_next(&search, &knob, &values)) {
         assert_in_range(values.of[knob], 1, 64);
         assert_int_equal(values.of[2], 5);
@@ -58,7 +58,7 @@ static void test_a_short_search_stays_near_the_present_value(void **state)
 {
     (void)state;
     struct search search =
-        search_run(&(struct imagined){64, 250}, &(struct search_effort){2, 7, 1}, 2);
+        search_run(&(struct imagined){64, 250}, &(struct search_limits){2, 7, 1}, 2);
     assert_int_equal(search.findings[0].before, 2);
     assert_int_equal(search.findings[0].candidates, 2);
     assert_int_equal(search.best.of[0], 4);

@@ -1,0 +1,268 @@
+#include "daemon/buffer/arena.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/buffer/buffer.h"
+#include "daemon/session/client.h"
+
+/* Shared arenas start small, since most clients need little, and double from there. */
+#define FIRST_ARENA (UINT64_C(256) << 10)
+
+/* An arena costs the daemon a descriptor until it is pinned or, if it is retired first, until the
+ * thread that unpins has closed it. It costs another until the client has received it. A user may
+ * have one of each of these three kinds for each connection of their quota, and this many more. */
+#define SPARE_DESCRIPTORS 256
+
+static uint64_t reserved_bytes, unpinning_bytes, last_id;
+
+uint64_t arenas_limit_bytes(void)
+{
+    return size_limit_resolve(settings.pinned_limit, devices.cpu->info->memory_bytes);
+}
+
+uint64_t arenas_reserved_bytes(void)
+{
+    return reserved_bytes;
+}
+
+static void arenas_add_charge(struct charge *charge, struct user *user, uint64_t size)
+{
+    charge_open(charge, user, QUOTA_PINNED_BYTES);
+    charge_resize(charge, size);
+    reserved_bytes += size;
+}
+
+void arenas_discharge(struct charge *charge)
+{
+    reserved_bytes -= charge->amount;
+    charge_release(charge);
+}
+
+static void destroy_work(struct worker_task *task)
+{
+    struct arena *arena = container_of(task, struct arena, task);
+    arena->error.code = arena_memory_destroy(&arena->memory, &arena->error);
+}
+
+static void destroy_finish(struct worker_task *task)
+{
+    struct arena *arena = container_of(task, struct arena, task);
+    if (arena->error.code < 0)
+        log_message(LOG_ERR, "%s stay pinned until a restart: %s",
+                    size_describe(arena->memory.size).text, arena->error.message);
+    unpinning_bytes -= arena->memory.size;
+    arena->unpinning_for->unpinning_bytes -= arena->memory.size;
+    if (!arena->region.is_open)
+        arena->unpinning_for->closing_arenas--;
+    user_put(arena->unpinning_for);
+    free(arena);
+}
+
+static void arena_retire(struct pool *pool, struct pool_region *region)
+{
+    struct arena *arena = container_of(region, struct arena, region);
+    WireReply notice = WIRE(REPLY__INIT);
+    notice.kind_case = WIRE(REPLY__KIND_ARENA_RETIRED);
+    notice.arena_retired = arena->id;
+    connection_send(container_of(pool, struct client, arenas), &notice);
+    struct user *user = arena->unpinning_for = arena->charge.user;
+    if (!region->is_open) {
+        user->unpinned_arenas--;
+        user->closing_arenas++;
+    }
+    user->references++;
+    user->unpinning_bytes += arena->memory.size;
+    unpinning_bytes += arena->memory.size;
+    arenas_discharge(&arena->charge);
+    worker_run(WORKER_UNPIN, &arena->task, destroy_work, destroy_finish);
+}
+
+void arena_pool_init(struct pool *pool)
+{
+    pool_init(pool, arena_retire);
+}
+
+static uint64_t arenas_common_room(void)
+{
+    uint64_t limit = arenas_limit_bytes();
+    return reserved_bytes < limit ? limit - reserved_bytes : 0;
+}
+
+uint64_t arenas_room(const struct user *user)
+{
+    uint64_t room = arenas_common_room(), quota = user_room(user, QUOTA_PINNED_BYTES);
+    return room < quota ? room : quota;
+}
+
+/* Idle arenas are only a cache: they go before anyone is refused. */
+static void arenas_reclaim(const struct user *user, uint64_t size, bool only_own)
+{
+    list_for_each(link, &clients.open) {
+        struct client *other = container_of(link, struct client, link);
+        if (size <= arenas_room(user))
+            return;
+        if (other->user == user || !only_own)
+            pool_trim(&other->arenas, 0);
+    }
+}
+
+static bool descriptors_are_too_many(const struct user *user, uint64_t count)
+{
+    return count >= SPARE_DESCRIPTORS &&
+           count - SPARE_DESCRIPTORS >= user->limits[QUOTA_CONNECTIONS];
+}
+
+int arenas_check_descriptors(const struct user *user, struct error *error)
+{
+    if (descriptors_are_too_many(user, user->unpinned_arenas))
+        return error_set(error, -EDQUOT, "user %s already has %" PRIu64 " arenas not yet pinned",
+                         user->name, user->unpinned_arenas);
+    if (descriptors_are_too_many(user, user->closing_arenas))
+        return error_set(error, -EDQUOT, "user %s has %" PRIu64 " arenas waiting to be closed",
+                         user->name, user->closing_arenas);
+    list_for_each(link, &clients.open) {
+        struct connection *connection = &container_of(link, struct client, link)->connection;
+        if (!descriptors_are_too_many(user, user->descriptors_in_flight))
+            return 0;
+        if (connection->transit.user == user)
+            descriptors_in_flight_review(&connection->transit, connection->fd);
+    }
+    if (descriptors_are_too_many(user, user->descriptors_in_flight))
+        return error_set(error, -EDQUOT, "user %s has left %" PRIu64 " arenas' descriptors unread",
+                         user->name, user->descriptors_in_flight);
+    return 0;
+}
+
+static int arenas_make_room(struct user *user, uint64_t size, struct error *error)
+{
+    arenas_reclaim(user, size, true);
+    if (user_check(user, QUOTA_PINNED_BYTES, size, error) < 0)
+        return -EDQUOT;
+    arenas_reclaim(user, size, false);
+    if (size > arenas_room(user))
+        return error_set(error, -ENOMEM,
+                         "no room for %s of pinned memory: pinned_limit is %s, with %s in use",
+                         size_describe(size).text, size_describe(arenas_limit_bytes()).text,
+                         size_describe(reserved_bytes).text);
+    return arenas_check_descriptors(user, error);
+}
+
+int arenas_charge(struct charge *charge, struct user *user, uint64_t size, struct error *error)
+{
+    int status = arenas_make_room(user, size, error);
+    if (status == 0)
+        arenas_add_charge(charge, user, size);
+    return status;
+}
+
+static int arena_create(struct buffer *buffer, struct error *error)
+{
+    struct client *client = buffer->object.client;
+    struct pool *pool = &client->arenas;
+    uint64_t size = pool_region_size(buffer->size, 0);
+    pool_make_way(pool, size);
+    int status = arenas_make_room(client->user, size, error);
+    if (status < 0)
+        return status;
+    uint64_t preferred = pool->reserved_bytes > FIRST_ARENA ? pool->reserved_bytes : FIRST_ARENA;
+    uint64_t room = arenas_room(client->user);
+    size = pool_region_size(buffer->size, preferred < room ? preferred : room);
+
+    struct arena *arena = calloc(1, sizeof *arena);
+    status = arena ? arena_memory_create(&arena->memory, size, error) : error_no_memory(error);
+    if (status < 0) {
+        free(arena);
+        return status;
+    }
+    arena->id = ++last_id;
+    arena->first_buffer = buffer;
+    arenas_add_charge(&arena->charge, client->user, size);
+    client->user->unpinned_arenas++;
+    pool_add(pool, &arena->region, size, buffer->size, &buffer->pinned);
+    arena->region.tenant = client->user->uid;
+    return 0;
+}
+
+int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error)
+{
+    struct client *client = buffer->object.client;
+    buffer->is_ready = pool_take(&client->arenas, client->user->uid, buffer->size, &buffer->pinned);
+    int status = buffer->is_ready ? 0 : arena_create(buffer, error);
+    if (status < 0)
+        return status;
+    const struct arena *arena = arena_of_piece(&buffer->pinned);
+    WirePlacement placement = WIRE(PLACEMENT__INIT);
+    placement.arena = arena->id;
+    placement.offset = buffer->pinned.offset;
+    placement.arena_size = buffer->is_ready ? 0 : arena->region.size;
+    WireReply reply = WIRE(REPLY__INIT);
+    reply.kind_case = WIRE(REPLY__KIND_PLACEMENT);
+    reply.placement = &placement;
+    reply_send(client, request_id, &reply);
+    if (!buffer->is_ready && request_id != 0)
+        connection_pass(client, arena->memory.fd);
+    return 0;
+}
+
+static void pin_work(struct worker_task *task)
+{
+    struct arena *arena = container_of(task, struct arena, task);
+    arena->error.code = arena_memory_pin(&arena->memory, &arena->error);
+}
+
+static void pin_finish(struct worker_task *task)
+{
+    struct arena *arena = container_of(task, struct arena, task);
+    struct buffer *buffer = arena->pinning_for;
+    if (arena->error.code == 0) {
+        arena->region.is_open = buffer->is_ready = true;
+        arena->charge.user->unpinned_arenas--;
+    } else {
+        client_log(buffer->object.client, "cannot pin its memory: %s", arena->error.message);
+    }
+    pending_finish(&arena->pin, &arena->error, NULL);
+    object_put(&buffer->object);
+}
+
+static void pin_start(struct worker_task *task)
+{
+    worker_run(WORKER_PIN, task, pin_work, pin_finish);
+}
+
+static void turn_pass(struct worker_task *task)
+{
+    (void)task;
+}
+
+/* A retired arena's charge ends at once, so that whoever frees can allocate again. A pin that needs
+ * its room therefore takes a turn behind it on the one thread that unpins. */
+static void pin_start_when_room(struct arena *arena)
+{
+    const struct user *user = arena->charge.user;
+    if (user->unpinning_bytes > user_room(user, QUOTA_PINNED_BYTES) ||
+        unpinning_bytes > arenas_common_room())
+        worker_run(WORKER_UNPIN, &arena->task, turn_pass, pin_start);
+    else
+        pin_start(&arena->task);
+}
+
+int arena_handle_pin(struct client *client, const WireRequest *request, struct error *error)
+{
+    list_for_each(link, &client->arenas.regions) {
+        struct arena *arena = container_of(link, struct arena, region.link);
+        if (arena->id != request->pin_arena->handle || !arena->first_buffer)
+            continue;
+        int status = pending_start(&arena->pin, client, request->id, 1, error);
+        if (status < 0)
+            return status;
+        arena->pinning_for = arena->first_buffer;
+        arena->first_buffer = NULL;
+        object_hold(&arena->pinning_for->object);
+        pin_start_when_room(arena);
+        return 0;
+    }
+    return error_set(error, -EINVAL, "no arena %" PRIu64 " is waiting to be pinned",
+                     request->pin_arena->handle);
+}

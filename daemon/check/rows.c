@@ -1,0 +1,177 @@
+#include "daemon/check/rows.h"
+
+#include <inttypes.h>
+
+#define SOURCES 3
+
+static int rows_take_axis(struct rows *rows, int32_t axis, struct error *error)
+{
+    const struct view *source = &rows->source;
+    int32_t rank = (int32_t)source->rank;
+    if (rows->segments.buffer)
+        return error_set(error, -EINVAL, "give an axis or segments, not both");
+    if (axis < -rank || axis >= rank)
+        return error_set(error, -EINVAL, "axis %d is out of range for a source of rank %d", axis,
+                         rank);
+    rows->axis = (uint32_t)(axis < 0 ? axis + rank : axis);
+    for (uint32_t kept = 0; kept < source->rank; kept++)
+        if (kept != rows->axis)
+            rows->shape[rows->rank++] = source->shape[kept];
+    return 0;
+}
+
+static int rows_take_segments(struct rows *rows, struct error *error)
+{
+    const struct view *offsets = &rows->segments;
+    if (rows->source.rank != 1)
+        return error_set(error, -EINVAL, "segments need a source of rank 1, not %u",
+                         rows->source.rank);
+    if (dtype_is_float(offsets->dtype) || offsets->dtype == DTYPE_BOOL)
+        return error_set(error, -EINVAL, "segments: offsets are integers, not %s",
+                         dtype_name(offsets->dtype));
+    if (offsets->rank != 1 || offsets->count == 0)
+        return error_set(error, -EINVAL, "segments: n segments need shape (n + 1,), not %s",
+                         shape_describe(offsets->shape, offsets->rank).text);
+    rows->axis = 0;
+    rows->shape[rows->rank++] = offsets->count - 1;
+    return 0;
+}
+
+static int rows_add_others(struct rows *rows, struct work *work, const struct rows_request *request,
+                           struct error *error)
+{
+    if (work_add_source(work, &rows->second, request->second, request->second_role, error) < 0 ||
+        work_add_source(work, &rows->mask, request->mask, "mask", error) < 0 ||
+        work_add_source(work, &rows->segments, request->segments, "segments", error) < 0 ||
+        view_broadcast(&rows->second, &rows->source, error) < 0 ||
+        view_broadcast(&rows->mask, &rows->source, error) < 0)
+        return error->code;
+    if (rows->mask.buffer && dtype_size(rows->mask.dtype) != 1)
+        return error_set(error, -EINVAL, "a mask is bool, int8 or uint8, not %s",
+                         dtype_name(rows->mask.dtype));
+    return 0;
+}
+
+int rows_check(struct rows *rows, struct work *work, const struct rows_request *request,
+               struct error *error)
+{
+    if (!request->source)
+        return error_set(error, -EINVAL, "the source is missing");
+    bool has_others = request->second || request->mask || request->segments;
+    rows->second.buffer = rows->mask.buffer = rows->segments.buffer = NULL;
+    if (work_add_source(work, &rows->source, request->source, "source", error) < 0 ||
+        (has_others && rows_add_others(rows, work, request, error) < 0))
+        return error->code;
+    if (request->flags & WIRE(REDUCE_FLAG__REDUCE_FLAG_SKIP_NAN))
+        work->job.flags |= JOB_SKIP_NAN;
+    bool along_axis = request->flags & WIRE(REDUCE_FLAG__REDUCE_FLAG_ALONG_AXIS);
+    rows->is_whole = !along_axis && !rows->segments.buffer;
+    rows->rank = 0;
+    if (along_axis)
+        return rows_take_axis(rows, request->axis, error);
+    if (request->axis != 0)
+        return error_set(error, -EINVAL, "axis %d is given without the ALONG_AXIS flag",
+                         request->axis);
+    return rows->is_whole ? 0 : rows_take_segments(rows, error);
+}
+
+int rows_check_apart(const struct rows *rows, const struct view *destination, struct error *error)
+{
+    if (work_check_apart(destination, &rows->source, error) < 0 ||
+        work_check_apart(destination, &rows->second, error) < 0 ||
+        work_check_apart(destination, &rows->mask, error) < 0 ||
+        work_check_apart(destination, &rows->segments, error) < 0)
+        return error->code;
+    return 0;
+}
+
+/* The sources that are present, each with its place in the job. */
+struct sources {
+    size_t count;
+    const struct view *views[SOURCES];
+    struct operand *operands[SOURCES];
+};
+
+static struct sources sources_bind(const struct rows *rows, struct work *work)
+{
+    const struct view *views[SOURCES] = {&rows->source, &rows->second, &rows->mask};
+    struct operand *operands[SOURCES] = {&work->job.source, &work->job.second, &work->job.mask};
+    struct sources sources = {0};
+    for (size_t i = 0; i < SOURCES; i++) {
+        if (!views[i]->buffer)
+            continue;
+        work_bind(work, operands[i], views[i]);
+        work->bytes += views[i]->count * dtype_size(views[i]->dtype);
+        sources.views[sources.count] = views[i];
+        sources.operands[sources.count++] = operands[i];
+    }
+    return sources;
+}
+
+/* A whole array is walked in memory order. Its positions then need strides of their own. */
+static void walk_lay_out(const struct rows *rows, const struct sources *sources, struct job *job)
+{
+    const struct view *source = &rows->source;
+    struct stride_map maps[SOURCES + 1];
+    size_t count = 0;
+    for (; count < sources->count; count++)
+        maps[count] =
+            (struct stride_map){sources->views[count]->strides, sources->operands[count]->strides};
+    uint32_t axes[MAX_RANK] = {rows->is_whole ? 0 : rows->axis};
+    int64_t positions[MAX_RANK];
+    if (rows->is_whole && view_order_axes(source, axes) && job->kind == JOB_REDUCE &&
+        job->reduce.recipe.needs & (NEED_MIN | NEED_MAX)) {
+        int64_t step = 1;
+        for (uint32_t axis = source->rank; axis-- > 0; step *= (int64_t)source->shape[axis])
+            positions[axis] = step;
+        maps[count++] = (struct stride_map){positions, job->reduce.position_strides};
+        job->flags |= JOB_TRANSPOSED;
+    }
+    shape_build(&job->walk, source->shape, axes, rows->is_whole ? source->rank : 1, maps, count);
+    for (size_t i = 0; i < sources->count && job->walk.count <= 1; i++)
+        sources->operands[i]->strides[0] = dtype_size(sources->views[i]->dtype);
+}
+
+/* The commonest request has nothing to order or join. */
+static void vector_lay_out(const struct view *source, struct work *work)
+{
+    struct job *job = &work->job;
+    work_bind(work, &job->source, source);
+    work->bytes += source->count * dtype_size(source->dtype);
+    job->source.strides[0] = source->strides[0];
+    job->walk = (struct shape){source->count, {source->count, 1, 1, 1}, 1};
+}
+
+void rows_lay_out(const struct rows *rows, struct work *work, const struct stride_map *results,
+                  size_t result_count)
+{
+    struct job *job = &work->job;
+    if (rows->is_whole && rows->source.rank == 1 && rows->source.count > 1 &&
+        !rows->second.buffer && !rows->mask.buffer) {
+        vector_lay_out(&rows->source, work);
+        return;
+    }
+    struct sources sources = sources_bind(rows, work);
+    walk_lay_out(rows, &sources, job);
+    if (rows->is_whole)
+        return;
+
+    struct stride_map maps[SOURCES + OP_END];
+    int64_t kept_strides[SOURCES][MAX_RANK];
+    size_t count = 0;
+    for (; !rows->segments.buffer && count < sources.count; count++) {
+        for (uint32_t axis = 0; axis < rows->rank; axis++)
+            kept_strides[count][axis] = sources.views[count]->strides[axis + (axis >= rows->axis)];
+        maps[count] =
+            (struct stride_map){kept_strides[count], sources.operands[count]->row_strides};
+    }
+    memcpy(maps + count, results, result_count * sizeof *results);
+    uint32_t axes[MAX_RANK];
+    for (uint32_t i = 0; i < rows->rank; i++)
+        axes[i] = rows->rank - 1 - i;
+    shape_build(&job->rows, rows->shape, axes, rows->rank, maps, count + result_count);
+    work_bind(work, &job->offsets, &rows->segments);
+    if (rows->segments.buffer)
+        job->offsets.row_strides[0] = rows->segments.strides[0];
+    work->is_empty = job->rows.count == 0;
+}

@@ -1,0 +1,172 @@
+#include "daemon/check/view.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/arithmetic.h"
+
+int dtype_check(uint32_t dtype, struct error *error)
+{
+    if (dtype == DTYPE_NONE)
+        return error_set(error, -EINVAL, "it has no dtype");
+    if (!dtype_is_valid(dtype))
+        return error_set(error, -EOPNOTSUPP, "dtype %u is unsupported", dtype);
+    return 0;
+}
+
+int view_check_rank(size_t rank, size_t strides, size_t limit, struct error *error)
+{
+    if (rank > limit)
+        return error_set(error, -EINVAL, "rank %zu is over the limit of %zu", rank, limit);
+    if (strides != 0 && strides != rank)
+        return error_set(error, -EINVAL, "it has %zu strides for %zu axes", strides, rank);
+    return 0;
+}
+
+/* Bounds the product of the other axes even when one is empty, since they may number rows. */
+static int view_take_shape(struct view *view, const WireView *wire, struct error *error)
+{
+    if (view_check_rank(wire->n_shape, wire->n_strides, MAX_RANK, error) < 0)
+        return -EINVAL;
+    view->rank = (uint32_t)wire->n_shape;
+    uint64_t product = 1;
+    bool empty = false;
+    for (uint32_t axis = 0; axis < view->rank; axis++) {
+        uint64_t length = view->shape[axis] = wire->shape[axis];
+        empty = empty || length == 0;
+        if (__builtin_mul_overflow(product, length ? length : 1, &product) ||
+            product > MAX_ELEMENTS)
+            return error_set(error, -EINVAL, "shape %s has more than 2^62 elements",
+                             shape_describe(wire->shape, view->rank).text);
+    }
+    view->count = empty ? 0 : product;
+    return 0;
+}
+
+static int view_refuse_range(const struct view *view, __int128 low, __int128 high,
+                             struct error *error)
+{
+    char reach[48] = "far outside";
+    if (low < 0 && low > INT64_MIN)
+        snprintf(reach, sizeof reach, "to byte %" PRId64 " of", (int64_t)low);
+    else if (low >= 0 && high <= UINT64_MAX)
+        snprintf(reach, sizeof reach, "to byte %" PRIu64 " of", (uint64_t)high);
+    return error_set(error, -EINVAL,
+                     "out of bounds: %s of shape %s at offset %" PRIu64
+                     " reaches %s a buffer of %" PRIu64 " bytes",
+                     dtype_name(view->dtype), shape_describe(view->shape, view->rank).text,
+                     view->offset, reach, view->buffer->size);
+}
+
+/* The count is at most 2^62 and a stride at most 2^65, so nothing here overflows 128 bits. */
+static int view_take_strides(struct view *view, const WireView *wire, struct error *error)
+{
+    int64_t size = dtype_size(view->dtype);
+    if (view->offset & (uint64_t)(size - 1))
+        return error_set(error, -EINVAL,
+                         "offset %" PRIu64 " is not aligned to the %" PRId64 " bytes of %s",
+                         view->offset, size, dtype_name(view->dtype));
+    __int128 low = view->offset, high = low + (view->count ? size : 0), packed = size;
+    for (uint32_t axis = view->rank; axis-- > 0 && view->count > 0;) {
+        __int128 stride = wire->n_strides ? wire->strides[axis] : packed;
+        packed *= view->shape[axis];
+        if (view->shape[axis] == 1)
+            continue;
+        if (stride & (size - 1))
+            return error_set(error, -EINVAL,
+                             "stride %" PRId64 " is not aligned to the %" PRId64 " bytes of %s",
+                             (int64_t)stride, size, dtype_name(view->dtype));
+        *(stride < 0 ? &low : &high) += stride * (view->shape[axis] - 1);
+        view->strides[axis] = (int64_t)stride;
+    }
+    if (low < 0 || high > view->buffer->size)
+        return view_refuse_range(view, low, high, error);
+    view->low = (uint64_t)low;
+    view->high = (uint64_t)high;
+    return 0;
+}
+
+int view_check(struct view *view, struct client *client, const WireView *wire, const char *role,
+               struct error *error)
+{
+    view->buffer = NULL;
+    view->role = role;
+    if (!wire)
+        return 0;
+    *view =
+        (struct view){buffer_find(client, wire->buffer, error), role, wire->offset, wire->dtype};
+    if (view->buffer && dtype_check(view->dtype, error) == 0 &&
+        view_take_shape(view, wire, error) == 0 && view_take_strides(view, wire, error) == 0)
+        return 0;
+    error_prefix(error, "%s", role);
+    return error->code;
+}
+
+int view_broadcast(struct view *view, const struct view *like, struct error *error)
+{
+    if (!view->buffer)
+        return 0;
+    bool fits = view->rank <= like->rank;
+    uint32_t added = like->rank - view->rank;
+    for (uint32_t axis = 0; fits && axis < view->rank; axis++)
+        fits = view->shape[axis] == 1 || view->shape[axis] == like->shape[added + axis];
+    if (!fits)
+        return error_set(error, -EINVAL, "%s: shape %s does not broadcast to the %s's shape %s",
+                         view->role, shape_describe(view->shape, view->rank).text, like->role,
+                         shape_describe(like->shape, like->rank).text);
+    for (uint32_t axis = like->rank; axis-- > 0;) {
+        view->strides[axis] = axis < added ? 0 : view->strides[axis - added];
+        view->shape[axis] = like->shape[axis];
+    }
+    view->rank = like->rank;
+    view->count = like->count;
+    return 0;
+}
+
+bool view_is_contiguous(const struct view *view)
+{
+    uint64_t packed = dtype_size(view->dtype);
+    for (uint32_t axis = view->rank; axis-- > 0 && view->count > 0; packed *= view->shape[axis])
+        if (view->shape[axis] > 1 && (uint64_t)view->strides[axis] != packed)
+            return false;
+    return true;
+}
+
+void view_flatten(struct view *view, uint64_t count)
+{
+    view->rank = 1;
+    view->count = view->shape[0] = count;
+    view->strides[0] = count > 1 ? dtype_size(view->dtype) : 0;
+    view->high = view->low + count * dtype_size(view->dtype);
+}
+
+bool view_order_axes(const struct view *view, uint32_t axes[MAX_RANK])
+{
+    bool reordered = false;
+    for (uint32_t i = 0; i < view->rank; i++) {
+        axes[i] = view->rank - 1 - i;
+        uint64_t size = stride_distance(view->strides[axes[i]]);
+        /* An insertion sort, which keeps equal strides in order, that hops over stride 0. */
+        for (uint32_t at = i, before = i; size > 0 && before-- > 0;) {
+            uint32_t other = axes[before];
+            if (stride_distance(view->strides[other]) <= size)
+                continue;
+            axes[before] = axes[at];
+            axes[at] = other;
+            at = before;
+            reordered = true;
+        }
+    }
+    return reordered;
+}
+
+struct shape_text shape_describe(const uint64_t *shape, uint32_t rank)
+{
+    struct shape_text result = {"("};
+    size_t used = 1;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        used += (size_t)snprintf(result.text + used, sizeof result.text - used, "%s%" PRIu64,
+                                 axis ? ", " : "", shape[axis]);
+    snprintf(result.text + used, sizeof result.text - used, rank == 1 ? ",)" : ")");
+    return result;
+}

@@ -1,0 +1,50 @@
+/*
+ * Views from the wire, checked. Every element of a `struct view` is aligned and inside its
+ * buffer. Since all clients share one address space on a device, nothing else keeps them apart.
+ */
+#ifndef DAEMON_CHECK_VIEW_H
+#define DAEMON_CHECK_VIEW_H
+
+#include "compute/job.h"
+#include "daemon/buffer/buffer.h"
+
+/* Axes are in the client's order, slowest first. One of length 1 has stride 0. */
+struct view {
+    struct buffer *buffer; /* NULL for an operand left out */
+    const char *role;      /* for messages */
+    uint64_t offset;
+    uint32_t dtype, rank;
+    uint64_t shape[MAX_RANK];
+    int64_t strides[MAX_RANK];
+    uint64_t count;
+    uint64_t low, high; /* the range of bytes that it touches */
+};
+
+struct shape_text {
+    char text[MAX_RANK * 22 + 4];
+};
+
+/* A NULL `wire` gives a view with no buffer. */
+int view_check(struct view *view, struct client *client, const WireView *wire, const char *role,
+               struct error *error);
+
+int dtype_check(uint32_t dtype, struct error *error);
+int view_check_rank(size_t rank, size_t strides, size_t limit, struct error *error);
+
+/* Gives `view` the shape of `like`, as NumPy broadcasts. */
+int view_broadcast(struct view *view, const struct view *like, struct error *error);
+
+/* Whether its elements are adjacent, in C order. */
+bool view_is_contiguous(const struct view *view);
+
+/* Makes a contiguous view a vector of its first `count` elements. */
+void view_flatten(struct view *view, uint64_t count);
+
+/* Lists axes fastest first: by the size of their strides, where they have one, and otherwise in C
+ * order. Returns whether that differs from C order. */
+bool view_order_axes(const struct view *view, uint32_t axes[MAX_RANK]);
+
+/* "(3, 4)". */
+struct shape_text shape_describe(const uint64_t *shape, uint32_t rank);
+
+#endif

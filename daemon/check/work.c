@@ -1,0 +1,142 @@
+#include "daemon/check/work.h"
+
+#include <inttypes.h>
+
+#include "daemon/buffer/arena.h"
+#include "daemon/check/overlap.h"
+
+void work_init(struct work *work, struct client *client, struct device *device)
+{
+    /* Most jobs have no outputs, and those are half of the struct. */
+    memset(work, 0, offsetof(struct work, job.reduce.outputs));
+    work->client = client;
+    work->device = device;
+    work->may_run_inline = true;
+    work->job.rows = (struct shape){1, {1, 1, 1, 1}, 1};
+}
+
+void work_release(struct work *work)
+{
+    for (uint32_t i = 0; i < work->buffer_count; i++)
+        object_put(&work->buffers[i]->object);
+    work->buffer_count = work->written_count = 0;
+}
+
+void work_begin_writes(const struct work *work)
+{
+    for (uint32_t i = 0; i < work->written_count; i++)
+        work->buffers[i]->pending_writes++;
+}
+
+void work_end_writes(const struct work *work, struct failure *failure)
+{
+    for (uint32_t i = 0; i < work->written_count; i++)
+        buffer_end_write(work->buffers[i], failure);
+}
+
+int work_check_writable(const struct work *work, struct error *error)
+{
+    for (uint32_t i = 0; i < work->written_count; i++)
+        if (work->buffers[i]->is_read_only)
+            return error_set(error, -EACCES,
+                             "the destination has been published, and is read-only");
+    return 0;
+}
+
+static int work_check_device(const struct work *work, const struct view *view, struct error *error)
+{
+    const struct device *device = buffer_device(view->buffer);
+    if (!device || device == work->device)
+        return 0;
+    return error_set(error, -EXDEV,
+                     "the %s is on device %u (%s) but the stream is on device %u (%s); data "
+                     "crosses devices through host buffers",
+                     view->role, device->index, device->info->name, work->device->index,
+                     work->device->info->name);
+}
+
+int work_add_source(struct work *work, struct view *view, const WireView *wire, const char *role,
+                    struct error *error)
+{
+    int status = view_check(view, work->client, wire, role, error);
+    struct buffer *buffer = view->buffer;
+    if (!buffer)
+        return status;
+    object_hold(&buffer->object);
+    work->buffers[work->buffer_count++] = buffer;
+    if (!buffer->hold && !arena_of_piece(&buffer->pinned)->memory.is_sealed)
+        work->may_run_inline = false;
+    return status < 0 ? status : work_check_device(work, view, error);
+}
+
+int work_add_destination(struct work *work, struct view *view, const WireView *wire,
+                         const char *role, struct error *error)
+{
+    if (!wire)
+        return error_set(error, -EINVAL, "the %s is missing", role);
+    int status = work_add_source(work, view, wire, role, error);
+    work->written_count = work->buffer_count; /* even if refused: the buffer misses a write */
+    if (status < 0 || work_check_writable(work, error) < 0)
+        return error->code;
+    if (view_may_overlap_itself(view))
+        return error_set(error, -EINVAL, "the %s overlaps itself: its strides are too small for %s",
+                         role, shape_describe(view->shape, view->rank).text);
+    return 0;
+}
+
+int work_check_apart(const struct view *destination, const struct view *other, struct error *error)
+{
+    if (!other->buffer || !views_may_overlap(destination, other))
+        return 0;
+    return error_set(error, -EINVAL,
+                     "the %s (bytes %" PRIu64 " to %" PRIu64 ") overlaps the %s (bytes %" PRIu64
+                     " to %" PRIu64 ")",
+                     destination->role, destination->low, destination->high, other->role,
+                     other->low, other->high);
+}
+
+void work_bind(const struct work *work, struct operand *operand, const struct view *view)
+{
+    if (!view->buffer)
+        return;
+    operand->dtype = view->dtype;
+    operand->address = buffer_address(view->buffer, work->device) + view->offset;
+    if (!view->buffer->hold)
+        operand->host = buffer_address(view->buffer, devices.cpu) + view->offset;
+}
+
+static bool shape_can_join(const struct shape *shape, uint32_t axis, const struct stride_map *maps,
+                           size_t map_count)
+{
+    if (shape->rank == 0)
+        return false;
+    uint32_t last = shape->rank - 1;
+    for (size_t i = 0; i < map_count; i++)
+        if ((uint64_t)maps[i].by_axis[axis] !=
+            (uint64_t)maps[i].in_job[last] * shape->extents[last])
+            return false;
+    return true;
+}
+
+void shape_build(struct shape *shape, const uint64_t *lengths, const uint32_t *axes, uint32_t count,
+                 const struct stride_map *maps, size_t map_count)
+{
+    *shape = (struct shape){1, {1, 1, 1, 1}, 0};
+    for (uint32_t i = 0; i < count; i++)
+        shape->count *= lengths[axes[i]];
+    for (uint32_t i = 0; i < count && shape->count > 0; i++) {
+        uint32_t axis = axes[i];
+        if (lengths[axis] == 1)
+            continue;
+        if (!shape_can_join(shape, axis, maps, map_count)) {
+            for (size_t map = 0; map < map_count; map++)
+                maps[map].in_job[shape->rank] = maps[map].by_axis[axis];
+            shape->rank++;
+        }
+        shape->extents[shape->rank - 1] *= lengths[axis];
+    }
+    if (shape->rank == 0) {
+        shape->rank = 1;
+        shape->extents[0] = shape->count;
+    }
+}

@@ -1,0 +1,69 @@
+/* The daemon's settings, and the optional INI file that they come from. */
+#ifndef DAEMON_CONFIG_CONFIG_H
+#define DAEMON_CONFIG_CONFIG_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "daemon/runtime/size_text.h"
+
+#define CONFIG_DEFAULT_PATH "/etc/gpuoffload.conf"
+#define CONFIG_TEXT_SIZE 1024
+#define CONFIG_NO_GROUP UINT64_MAX
+
+enum quota {
+    QUOTA_PINNED_BYTES,
+    QUOTA_DEVICE_BYTES,
+    QUOTA_UNREAD_REPLIES, /* the last that counts bytes */
+    QUOTA_CONNECTIONS,
+    QUOTA_HANDLES,
+    QUOTA_NAMES,
+    QUOTA_QUEUED_OPERATIONS,
+    QUOTA_END
+};
+
+/* As the file and the status spell them. */
+extern const char *const quota_names[QUOTA_END];
+
+/* One quota of one user, from a [user NAME] section. */
+struct quota_override {
+    uid_t uid;
+    enum quota quota;
+    struct size_limit limit;
+};
+
+/* What only a restart can change. */
+struct startup_config {
+    char backend[CONFIG_TEXT_SIZE], isa[CONFIG_TEXT_SIZE];
+    char socket[CONFIG_TEXT_SIZE], gpus[CONFIG_TEXT_SIZE]; /* empty for the default */
+    char tuning_file[CONFIG_TEXT_SIZE];                    /* likewise */
+    uint64_t socket_group, socket_mode, threads, poll_microseconds;
+    struct size_limit slice_size;
+};
+
+struct config {
+    struct startup_config startup;
+    uint64_t drain_seconds, hang_seconds, idle_seconds;
+    struct size_limit pinned_limit, device_limit, cpu_device_limit, device_reserve;
+    struct size_limit quotas[QUOTA_END];
+    struct quota_override *overrides;
+    size_t override_count;
+    char warning[ERROR_MESSAGE_SIZE]; /* about what was ignored, or empty */
+};
+
+/* The settings in force. They belong to the event loop. */
+extern struct config settings;
+
+void config_init(struct config *config);
+void config_destroy(struct config *config);
+
+/* Sets one key, as a line of the file would. It can block on the user database. */
+int config_set(struct config *config, const char *section, const char *key, const char *value,
+               struct error *error);
+
+/* Applies a file. An error names its line, and leaves `config` partly changed. */
+int config_read(struct config *config, const char *path, struct error *error);
+
+struct size_limit config_quota(const struct config *config, uid_t uid, enum quota quota);
+
+#endif

@@ -1,0 +1,75 @@
+#include "daemon/device/block.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/device/device.h"
+#include "daemon/session/reply.h"
+
+static void hold_update_charge(struct hold *hold)
+{
+    const struct block *block = hold->block;
+    bool pays = !block->payer || block->payer == hold->charge.user;
+    charge_resize(&hold->charge, pays ? piece_size_for(block->size) : 0);
+}
+
+struct hold *block_hold(struct block *block, struct user *user)
+{
+    list_for_each(link, &block->holds) {
+        struct hold *hold = container_of(link, struct hold, link);
+        if (hold->charge.user == user) {
+            hold->references++;
+            return hold;
+        }
+    }
+    struct hold *hold = malloc(sizeof *hold);
+    if (!hold)
+        return NULL;
+    *hold = (struct hold){.block = block, .references = 1};
+    list_append(&block->holds, &hold->link);
+    charge_open(&hold->charge, user, QUOTA_DEVICE_BYTES);
+    hold_update_charge(hold);
+    return hold;
+}
+
+int block_new(struct device *device, struct user *user, struct slab_request *request,
+              struct hold **hold)
+{
+    *hold = NULL;
+    if (user_check(user, QUOTA_DEVICE_BYTES, piece_size_for(request->size), request->error) < 0)
+        return -EDQUOT;
+    struct block *block = malloc(sizeof *block);
+    if (block) {
+        *block = (struct block){device, request->size};
+        list_init(&block->holds);
+        *hold = block_hold(block, user);
+    }
+    if (!*hold) {
+        free(block);
+        return error_no_memory(request->error);
+    }
+    request->user = user;
+    request->piece = &block->piece;
+    return slab_pool_take(&device->slabs, request);
+}
+
+void block_set_payer(struct block *block, const struct user *payer)
+{
+    block->payer = payer;
+    list_for_each(link, &block->holds)
+        hold_update_charge(container_of(link, struct hold, link));
+}
+
+void hold_release(struct hold *hold)
+{
+    if (!hold || --hold->references > 0)
+        return;
+    struct block *block = hold->block;
+    list_remove(&hold->link);
+    charge_release(&hold->charge);
+    free(hold);
+    if (list_is_empty(&block->holds)) {
+        piece_give_back(&block->piece);
+        free(block);
+    }
+}

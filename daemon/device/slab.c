@@ -1,0 +1,166 @@
+#include "daemon/device/slab.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/device/device.h"
+#include "daemon/runtime/worker.h"
+#include "daemon/session/reply.h"
+
+struct slab {
+    struct pool_region region;
+    struct slab_pool *owner;
+    struct worker_task task;
+    uint64_t address, size;
+    struct error error;
+};
+
+static void release_work(struct worker_task *task)
+{
+    struct slab *slab = container_of(task, struct slab, task);
+    struct device *device = slab->owner->device;
+    device->ops->release(device->backend, device->local_index, slab->address, slab->size);
+}
+
+static void release_finish(struct worker_task *task)
+{
+    free(container_of(task, struct slab, task));
+}
+
+static void slab_retire(struct pool *pool, struct pool_region *region)
+{
+    (void)pool;
+    struct slab *slab = container_of(region, struct slab, region);
+    worker_run(WORKER_DEVICE, &slab->task, release_work, release_finish);
+}
+
+void slab_pool_init(struct slab_pool *slabs, struct device *device)
+{
+    pool_init(&slabs->pool, slab_retire);
+    slabs->device = device;
+    list_init(&slabs->line);
+}
+
+uint64_t slab_piece_address(const struct pool_piece *piece)
+{
+    return container_of(piece->region, struct slab, region)->address + piece->offset;
+}
+
+static uint64_t slab_pool_room(const struct slab_pool *slabs)
+{
+    uint64_t reserved = slabs->pool.reserved_bytes;
+    return reserved < slabs->limit_bytes ? slabs->limit_bytes - reserved : 0;
+}
+
+static void fetch_work(struct worker_task *task)
+{
+    struct slab *slab = container_of(task, struct slab, task);
+    struct device *device = slab->owner->device;
+    slab->error.code = device->ops->allocate(device->backend, device->local_index, slab->size,
+                                             &slab->address, &slab->error);
+}
+
+static void fetch_finish(struct worker_task *task);
+
+/* Returns 1 if a slab is on its way. */
+static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *request)
+{
+    struct pool *pool = &slabs->pool;
+    uint64_t needed = pool_region_size(request->size, 0);
+    pool_make_way(pool, needed);
+    if (needed > slab_pool_room(slabs))
+        pool_trim(pool, 0);
+    if (needed > slab_pool_room(slabs))
+        return error_set(request->error, -ENOMEM,
+                         "device %u has no room for %s: its pool is limited to %s, with %s in use",
+                         slabs->device->index, size_describe(request->size).text,
+                         size_describe(slabs->limit_bytes).text,
+                         size_describe(pool->reserved_bytes).text);
+    struct slab *slab = calloc(1, sizeof *slab);
+    if (!slab)
+        return error_no_memory(request->error);
+    slab->owner = slabs;
+    slab->size = pool_region_size(request->size, slab_pool_room(slabs));
+    worker_run(WORKER_DEVICE, &slab->task, fetch_work, fetch_finish);
+    return 1;
+}
+
+/*
+ * Returns 0 with a piece, or 1 if a slab is needed. Only pieces are charged, so a user who keeps a
+ * few in each of many slabs gets no further slab once their gaps exceed the quota.
+ */
+static int slab_pool_try(struct slab_pool *slabs, const struct slab_request *request)
+{
+    const struct user *user = request->user;
+    struct pool_piece *piece = request->piece;
+    uint64_t limit = user->limits[QUOTA_DEVICE_BYTES];
+    bool taken = pool_take(&slabs->pool, user->uid, request->size, piece);
+    bool starts_slab = !taken || piece->region->used == piece->size;
+    bool is_checked =
+        starts_slab && limit != SIZE_UNLIMITED && request->size <= POOL_LARGEST_SHARED_PIECE;
+    uint64_t gaps = is_checked ? pool_gaps(&slabs->pool, user->uid) : 0;
+    if (!is_checked || gaps <= limit + 2 * POOL_SHARED_REGION)
+        return !taken;
+    piece_give_back(piece);
+    return error_set(request->error, -EDQUOT,
+                     "over the device_bytes quota of user %s: the limit is %s, and their scattered "
+                     "small buffers leave gaps of %s",
+                     user->name, size_describe(limit).text, size_describe(gaps).text);
+}
+
+static struct slab_request *slab_pool_first(const struct slab_pool *slabs)
+{
+    return container_of(slabs->line.next, struct slab_request, link);
+}
+
+/* Answers the first request with `status`, then those behind it until one needs a slab. */
+static void slab_pool_serve(struct slab_pool *slabs, int status)
+{
+    while (status <= 0) {
+        /* Its place stays taken during `done`, so that no new request starts a second fetch. */
+        struct list placeholder;
+        struct slab_request *request = slab_pool_first(slabs);
+        list_append(&request->link, &placeholder);
+        list_remove(&request->link);
+        request->done(request, status);
+        list_remove(&placeholder);
+        if (list_is_empty(&slabs->line))
+            return;
+        request = slab_pool_first(slabs);
+        status = slab_pool_try(slabs, request);
+        if (status > 0)
+            status = slab_pool_grow(slabs, request);
+    }
+}
+
+static void fetch_finish(struct worker_task *task)
+{
+    struct slab *slab = container_of(task, struct slab, task);
+    struct slab_pool *slabs = slab->owner;
+    struct slab_request *request = slab_pool_first(slabs);
+    int status = slab->error.code;
+    if (status == -ENOMEM && slabs->pool.idle_bytes > 0) {
+        pool_trim(&slabs->pool, 0);
+        worker_run(WORKER_DEVICE, &slab->task, fetch_work, fetch_finish);
+        return;
+    }
+    if (status < 0) {
+        *request->error = slab->error;
+        free(slab);
+    } else {
+        pool_add(&slabs->pool, &slab->region, slab->size, request->size, request->piece);
+        slab->region.tenant = request->user->uid;
+        slab->region.is_open = true;
+    }
+    slab_pool_serve(slabs, status);
+}
+
+int slab_pool_take(struct slab_pool *slabs, struct slab_request *request)
+{
+    int status = slab_pool_try(slabs, request);
+    if (status > 0 && list_is_empty(&slabs->line))
+        status = slab_pool_grow(slabs, request);
+    if (status > 0)
+        list_append(&slabs->line, &request->link);
+    return status;
+}

@@ -1,0 +1,36 @@
+/*
+ * A device's memory pool, shared by all clients. Its regions are slabs from the back end, which
+ * a worker fetches one at a time while the requests that need them wait in line.
+ */
+#ifndef DAEMON_DEVICE_SLAB_H
+#define DAEMON_DEVICE_SLAB_H
+
+#include "daemon/device/pool.h"
+#include "daemon/quota/user.h"
+
+struct device;
+
+struct slab_pool {
+    struct pool pool;
+    struct device *device;
+    uint64_t limit_bytes;
+    struct list line; /* of requests; a slab is on its way for the first */
+};
+
+struct slab_request {
+    struct list link;
+    const struct user *user;
+    uint64_t size;
+    struct pool_piece *piece;
+    struct error *error;
+    void (*done)(struct slab_request *request, int status);
+};
+
+void slab_pool_init(struct slab_pool *slabs, struct device *device);
+
+/* Returns 0 with the piece, which is not cleared; an error; or 1 if `done` will follow. */
+int slab_pool_take(struct slab_pool *slabs, struct slab_request *request);
+
+uint64_t slab_piece_address(const struct pool_piece *piece);
+
+#endif

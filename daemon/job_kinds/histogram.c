@@ -1,0 +1,109 @@
+/* Checks histograms, and lays them out as jobs. */
+#include "daemon/check/work.h"
+
+#include <float.h>
+#include <inttypes.h>
+
+#include "daemon/check/rows.h"
+
+#define FLAG(name) WIRE(REDUCE_FLAG__REDUCE_FLAG_##name)
+
+/* Returns the number of bins. */
+static int destination_check(const struct rows *rows, const struct view *destination,
+                             struct error *error)
+{
+    bool weighted = rows->second.buffer;
+    uint32_t dtype = weighted ? DTYPE_FLOAT64 : DTYPE_INT64;
+    uint32_t most = weighted ? HISTOGRAM_MAX_WEIGHTED_BINS : HISTOGRAM_MAX_BINS;
+    if (destination->dtype != dtype)
+        return error_set(error, -EINVAL, "the destination of a histogram %s weights is %s, not %s",
+                         weighted ? "with" : "without", dtype_name(dtype),
+                         dtype_name(destination->dtype));
+    if (destination->rank != rows->rank + 1 ||
+        memcmp(destination->shape, rows->shape, rows->rank * sizeof *rows->shape) != 0)
+        return error_set(error, -EINVAL,
+                         "the destination has shape %s; it needs %s and then an axis of bins + 3",
+                         shape_describe(destination->shape, destination->rank).text,
+                         shape_describe(rows->shape, rows->rank).text);
+    uint64_t cells = destination->shape[rows->rank];
+    if (cells <= HISTOGRAM_EXTRAS)
+        return error_set(error, -EINVAL,
+                         "the destination's last axis has %" PRIu64 " elements; it needs 3 more "
+                         "than the bins, which number from 1 to %u",
+                         cells, most);
+    if (cells - HISTOGRAM_EXTRAS > most)
+        return error_set(error, -EINVAL, "%" PRIu64 " bins%s are over the limit of %u",
+                         cells - HISTOGRAM_EXTRAS, weighted ? " with weights" : "", most);
+    return rows_check_apart(rows, destination, error) < 0 ? error->code
+                                                          : (int)(cells - HISTOGRAM_EXTRAS);
+}
+
+static int binning_take_range(struct binning *binning, double low, double high, struct error *error)
+{
+    if (!(low < high) || !isfinite(high - low))
+        return error_set(error, -EINVAL,
+                         "the range %.17g to %.17g must rise, and have a finite width", low, high);
+    binning->low = low;
+    binning->high = high;
+    binning->step = (high - low) / binning->bins;
+    binning->scale = binning->bins / (high - low);
+    /* Rounding then moves an edge by less than a bin, which binning_find_equal() relies on. */
+    if (binning->step < DBL_MIN || binning->step < 4 * DBL_EPSILON * fmax(-low, high))
+        return error_set(error, -EINVAL, "the range %.17g to %.17g is too narrow for %u bins", low,
+                         high, binning->bins);
+    return 0;
+}
+
+static int binning_take_edges(struct work *work, const struct view *edges, struct error *error)
+{
+    struct binning *binning = &work->job.histogram.binning;
+    if (edges->dtype != DTYPE_FLOAT64 || edges->rank != 1 || edges->count != binning->bins + 1 ||
+        !view_is_contiguous(edges))
+        return error_set(error, -EINVAL,
+                         "the destination holds %u bins and 3 more cells, so it needs %u adjacent "
+                         "float64 edges, not %s%s of shape %s",
+                         binning->bins, binning->bins + 1,
+                         view_is_contiguous(edges) ? "" : "strided ", dtype_name(edges->dtype),
+                         shape_describe(edges->shape, edges->rank).text);
+    binning->edges = buffer_address(edges->buffer, work->device) + edges->offset;
+    return 0;
+}
+
+int work_prepare_histogram(struct work *work, const WireHistogram *histogram, struct error *error)
+{
+    struct job *job = &work->job;
+    struct view destination, edges;
+    struct rows rows;
+    struct rows_request request = {histogram->source,   histogram->weights, histogram->mask,
+                                   histogram->segments, "weights",          histogram->flags,
+                                   histogram->axis};
+    uint32_t unknown = histogram->flags & ~(FLAG(SKIP_NAN) | FLAG(ALONG_AXIS) | FLAG(ACCUMULATE));
+    if (work_add_destination(work, &destination, histogram->destination, "destination", error) < 0)
+        return error->code;
+    if (unknown & (FLAG(EXACT) | FLAG(PARTIAL)))
+        return error_set(error, -EINVAL, "the %s option applies only to reductions",
+                         unknown & FLAG(EXACT) ? "exact" : "partial");
+    if (unknown)
+        return error_set(error, -EOPNOTSUPP, "flags %#x are unsupported in a histogram", unknown);
+    if (rows_check(&rows, work, &request, error) < 0 ||
+        work_add_source(work, &edges, histogram->edges, "edges", error) < 0 ||
+        work_check_apart(&destination, &edges, error) < 0)
+        return error->code;
+    int bins = destination_check(&rows, &destination, error);
+    if (bins < 0)
+        return bins;
+    job->histogram.binning.bins = (uint32_t)bins;
+    int status = edges.buffer ? binning_take_edges(work, &edges, error)
+                              : binning_take_range(&job->histogram.binning, histogram->low,
+                                                   histogram->high, error);
+    if (status < 0)
+        return status;
+
+    job->kind = JOB_HISTOGRAM;
+    job->flags |= histogram->flags & FLAG(ACCUMULATE) ? JOB_ACCUMULATE : 0;
+    work_bind(work, &job->destination, &destination);
+    job->destination.strides[0] = destination.strides[rows.rank];
+    rows_lay_out(&rows, work,
+                 &(struct stride_map){destination.strides, job->destination.row_strides}, 1);
+    return 0;
+}

@@ -1,0 +1,148 @@
+/* Checks reductions, and lays them out as jobs. */
+#include "daemon/check/work.h"
+
+#include <inttypes.h>
+
+#include "daemon/check/rows.h"
+
+#define FLAG(name) WIRE(REDUCE_FLAG__REDUCE_FLAG_##name)
+
+_Static_assert(WIRE(OP__OP_DOT) == 1 << OP_DOT && OP_DOT + 1 == OP_END, "the wire's operations");
+_Static_assert((int)WIRE(DTYPE__DTYPE_FLOAT64) == DTYPE_FLOAT64, "the wire's types");
+
+static int reduce_check_request(const WireReduce *reduce, struct error *error)
+{
+    uint32_t known = FLAG(SKIP_NAN) | FLAG(ALONG_AXIS) | FLAG(EXACT) | FLAG(PARTIAL);
+    bool dot = reduce->ops & 1u << OP_DOT;
+    if (reduce->flags & FLAG(ACCUMULATE))
+        return error_set(error, -EINVAL, "only a histogram can accumulate");
+    if (reduce->flags & ~known)
+        return error_set(error, -EOPNOTSUPP, "flags %#x are unsupported in a reduction",
+                         reduce->flags & ~known);
+    if (reduce->ops & ~OPS_ALL)
+        return error_set(error, -EOPNOTSUPP, "operations %#x are unsupported",
+                         reduce->ops & ~OPS_ALL);
+    if (reduce->ops == 0)
+        return error_set(error, -EINVAL, "a reduction needs at least one operation");
+    if (dot != (reduce->second != NULL))
+        return error_set(error, -EINVAL, "%s",
+                         dot ? "dot needs a second operand" : "only dot takes a second operand");
+    if (reduce->flags & FLAG(EXACT) && !(reduce->ops & (1u << OP_SUM | 1u << OP_MEAN)))
+        return error_set(error, -EINVAL, "the exact option applies only to sum and mean");
+    if (reduce->ddof > UINT32_MAX)
+        return error_set(error, -EINVAL, "ddof %" PRIu64 " is over the limit of %u", reduce->ddof,
+                         UINT32_MAX);
+    return 0;
+}
+
+/* Returns the number of the one operation that output `index` is for. */
+static int output_find_op(const WireReduce *reduce, size_t index, uint32_t seen,
+                          struct error *error)
+{
+    uint32_t op = reduce->outputs[index]->op;
+    if (op == 0 || op & (op - 1) || op & ~OPS_ALL)
+        return error_set(error, op & ~OPS_ALL ? -EOPNOTSUPP : -EINVAL,
+                         "output %zu is for %#x, which is not one known operation", index, op);
+    uint32_t number = (uint32_t)__builtin_ctz(op);
+    if (op & seen)
+        return error_set(error, -EINVAL, "%s has two outputs", op_name(number));
+    if (!(op & reduce->ops))
+        return error_set(error, -EINVAL, "%s has an output but is not among the operations",
+                         op_name(number));
+    return (int)number;
+}
+
+/* After a refusal the outputs from `first` on miss their writes too, which publishing must know. */
+static int outputs_abandon(struct work *work, const WireReduce *reduce, size_t first, int status)
+{
+    struct view view;
+    struct error ignored;
+    for (size_t i = first; i < reduce->n_outputs && i < OP_END; i++)
+        work_add_destination(work, &view, reduce->outputs[i]->view, "output", &ignored);
+    return status;
+}
+
+/* Checks the outputs as views, and notes the operation of each. Returns the set of those. */
+static int outputs_add(struct work *work, struct view *views, const WireReduce *reduce,
+                       struct error *error)
+{
+    uint32_t seen = 0;
+    for (size_t i = 0; i < reduce->n_outputs; i++) {
+        int op = output_find_op(reduce, i, seen, error);
+        if (op < 0)
+            return outputs_abandon(work, reduce, i, op);
+        seen |= 1u << op;
+        work->job.reduce.outputs[i] = (struct output){.op = (uint32_t)op};
+        if (work_add_destination(work, &views[i], reduce->outputs[i]->view, "output", error) < 0) {
+            error_prefix(error, "%s", op_name((uint32_t)op));
+            return outputs_abandon(work, reduce, i + 1, error->code);
+        }
+    }
+    work->job.reduce.output_count = (uint32_t)reduce->n_outputs;
+    return (int)seen;
+}
+
+static int output_check(const struct rows *rows, const struct view *view, uint32_t op,
+                        struct error *error)
+{
+    uint32_t dtype = op_result_dtype(op, rows->source.dtype);
+    if (view->dtype != dtype)
+        return error_set(error, -EINVAL, "the output for %s of %s must be %s, not %s", op_name(op),
+                         dtype_name(rows->source.dtype), dtype_name(dtype),
+                         dtype_name(view->dtype));
+    bool fits = view->rank == rows->rank &&
+                memcmp(view->shape, rows->shape, rows->rank * sizeof *rows->shape) == 0;
+    if (rows->rank == 0 ? view->count != 1 : !fits)
+        return error_set(error, -EINVAL, "the output for %s must have shape %s, not %s",
+                         op_name(op), shape_describe(rows->shape, rows->rank).text,
+                         shape_describe(view->shape, view->rank).text);
+    return rows_check_apart(rows, view, error);
+}
+
+static int outputs_bind(struct work *work, const struct rows *rows, const struct view *views,
+                        size_t count, struct stride_map *maps, struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct output *output = &work->job.reduce.outputs[i];
+        if (output_check(rows, &views[i], output->op, error) < 0)
+            return error->code;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (work_check_apart(&views[i], &views[earlier], error) < 0)
+                return error->code;
+        output->address = buffer_address(views[i].buffer, work->device) + views[i].offset;
+        maps[i] = (struct stride_map){views[i].strides, output->row_strides};
+    }
+    return 0;
+}
+
+int work_prepare_reduce(struct work *work, const WireReduce *reduce, struct error *error)
+{
+    struct view outputs[OP_END];
+    struct rows rows;
+    struct rows_request request = {reduce->source,   reduce->second, reduce->mask, reduce->segments,
+                                   "second operand", reduce->flags,  reduce->axis};
+    int stored = outputs_add(work, outputs, reduce, error);
+    if (stored < 0 || reduce_check_request(reduce, error) < 0 ||
+        rows_check(&rows, work, &request, error) < 0)
+        return error->code;
+    uint32_t unstored = reduce->ops & ~(uint32_t)stored;
+    work->is_partial = reduce->flags & FLAG(PARTIAL);
+    if (work->is_partial && (!rows.is_whole || stored))
+        return error_set(error, -EINVAL, "a partial result is of a whole array, with no outputs");
+    if (!rows.is_whole && unstored)
+        return error_set(error, -EINVAL, "along an axis or over segments, %s needs an output",
+                         op_name((uint32_t)__builtin_ctz(unstored)));
+
+    struct stride_map maps[OP_END];
+    if (outputs_bind(work, &rows, outputs, reduce->n_outputs, maps, error) < 0)
+        return error->code;
+    struct job *job = &work->job;
+    uint32_t dtype = rows.source.dtype;
+    job->kind = JOB_REDUCE;
+    job->flags |= rows.is_whole ? JOB_WHOLE : 0;
+    job->reduce.recipe =
+        (struct recipe){reduce->ops, recipe_needs(reduce->ops, dtype, reduce->flags & FLAG(EXACT)),
+                        dtype, (uint32_t)reduce->ddof};
+    rows_lay_out(&rows, work, maps, job->reduce.output_count);
+    return 0;
+}

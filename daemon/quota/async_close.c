@@ -1,0 +1,67 @@
+#include "daemon/quota/async_close.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "daemon/runtime/spare_descriptor.h"
+
+struct closing {
+    struct worker_task task;
+    struct charge charge;
+    size_t count;
+    int fds[];
+};
+
+static void descriptors_close(const int *fds, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        close(fds[i]);
+}
+
+static void closing_work(struct worker_task *task)
+{
+    struct closing *closing = container_of(task, struct closing, task);
+    descriptors_close(closing->fds, closing->count);
+}
+
+static void closing_finish(struct worker_task *task)
+{
+    struct closing *closing = container_of(task, struct closing, task);
+    charge_release(&closing->charge);
+    free(closing);
+    spare_descriptors_keep(); /* a refused client may have had the place of one */
+}
+
+void async_close(const int *fds, size_t count, struct user *user)
+{
+    struct closing *closing = calloc(1, sizeof *closing + count * sizeof *fds);
+    if (!closing) {
+        descriptors_close(fds, count);
+        return;
+    }
+    closing->count = count;
+    memcpy(closing->fds, fds, count * sizeof *fds);
+    if (user) {
+        charge_open(&closing->charge, user, QUOTA_CONNECTIONS);
+        charge_resize(&closing->charge, count);
+    }
+    worker_run(WORKER_CLOSE, &closing->task, closing_work, closing_finish);
+}
+
+bool socket_has_input(int fd)
+{
+    int bytes;
+    return ioctl(fd, FIONREAD, &bytes) < 0 || bytes > 0;
+}
+
+void socket_discard(int fd, struct user *user)
+{
+    shutdown(fd, SHUT_RDWR);
+    if (socket_has_input(fd))
+        async_close(&fd, 1, user);
+    else
+        close(fd);
+}

@@ -1,0 +1,80 @@
+#include "daemon/quota/loop_time_limit.h"
+
+#include "base/arithmetic.h"
+
+struct loop_time_account {
+    uid_t uid;
+    uint64_t full_ns; /* when all that was spent will have been earned back */
+    struct list line; /* of struct call */
+    struct call *called;
+    struct watch timer;
+};
+
+static struct {
+    size_t count;
+    struct loop_time_account all[LOOP_TIME_ACCOUNTS];
+} budgets;
+
+static uint64_t loop_time_wait_ns(const struct loop_time_account *budget)
+{
+    uint64_t horizon = clock_now_ns() + LOOP_TIME_BURST_NS * LOOP_TIME_SHARE;
+    return budget->full_ns > horizon ? budget->full_ns - horizon : 0;
+}
+
+/* One in each turn, so that others are served in between. */
+static void loop_time_call_next(struct call *timer)
+{
+    struct loop_time_account *budget = container_of(timer, struct loop_time_account, timer.call);
+    if (!list_is_empty(&budget->line) && loop_time_wait_ns(budget) == 0) {
+        budget->called = container_of(list_pop(&budget->line), struct call, link);
+        budget->called->function(budget->called);
+        budget->called = NULL;
+    }
+    if (!list_is_empty(&budget->line))
+        watch_start_timer(&budget->timer, loop_time_wait_ns(budget));
+}
+
+/* A budget that is full, with nobody in line, is as good as new and can go to another user. */
+static struct loop_time_account *loop_time_find(uid_t uid)
+{
+    uint64_t now = clock_now_ns();
+    struct loop_time_account *vacant = NULL;
+    for (struct loop_time_account *each = budgets.all; each < budgets.all + budgets.count; each++) {
+        if (each->uid == uid)
+            return each;
+        if (each->full_ns <= now && list_is_empty(&each->line))
+            vacant = each;
+    }
+    if (!vacant && budgets.count == LOOP_TIME_ACCOUNTS)
+        return &budgets.all[uid % LOOP_TIME_ACCOUNTS];
+    if (!vacant) {
+        vacant = &budgets.all[budgets.count++];
+        list_init(&vacant->line);
+        watch_init(&vacant->timer, -1, 0, loop_time_call_next);
+    }
+    vacant->uid = uid;
+    return vacant;
+}
+
+bool loop_time_admit(uid_t uid, struct call *retry)
+{
+    struct loop_time_account *budget = loop_time_find(uid);
+    if (budget->called == retry) {
+        budget->called = NULL;
+        return true;
+    }
+    if (list_is_empty(&budget->line)) {
+        uint64_t wait_ns = loop_time_wait_ns(budget);
+        if (wait_ns == 0)
+            return true;
+        watch_start_timer(&budget->timer, wait_ns);
+    }
+    list_append(&budget->line, &retry->link);
+    return false;
+}
+
+void loop_time_charge(uid_t uid, uint64_t cost_ns)
+{
+    struct loop_time_account *budget = loop_time_find(uid);
+    budget->full_ns = greater(budget->full_ns, clock_now_ns()) + cost_ns * LOOP_TIME_SHARE;
+}

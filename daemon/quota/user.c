@@ -1,0 +1,165 @@
+#include "daemon/quota/user.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/config/user_database.h"
+#include "daemon/device/device.h"
+
+struct list users = {&users, &users};
+uint64_t quota_refusals;
+
+static void user_configure(struct user *user)
+{
+    for (enum quota quota = 0; quota < QUOTA_END; quota++) {
+        uint64_t whole =
+            quota == QUOTA_DEVICE_BYTES ? devices_main_memory() : devices.cpu->info->memory_bytes;
+        user->limits[quota] = size_limit_resolve(config_quota(&settings, user->uid, quota), whole);
+    }
+}
+
+void users_configure(void)
+{
+    list_for_each(link, &users)
+        user_configure(container_of(link, struct user, link));
+}
+
+static void lookup_work(struct worker_task *task)
+{
+    struct user *user = container_of(task, struct user, lookup);
+    user->lookup_status =
+        user_database_name_user(user->uid, user->looked_up, sizeof user->looked_up);
+}
+
+static void lookup_finish(struct worker_task *task)
+{
+    struct user *user = container_of(task, struct user, lookup);
+    if (*user->looked_up)
+        memcpy(user->name, user->looked_up, sizeof user->name);
+    user->is_named = true;
+    user->lookup_failure = user->lookup_status;
+    for (struct list *link; (link = list_pop(&user->when_named));)
+        loop_soon(container_of(link, struct call, link));
+    user_put(user);
+}
+
+static void lookup_start(struct user *user)
+{
+    user->references++;
+    user->is_named = false;
+    worker_run(WORKER_LOOKUP, &user->lookup, lookup_work, lookup_finish);
+}
+
+struct user *user_get(uid_t uid)
+{
+    list_for_each(link, &users) {
+        struct user *user = container_of(link, struct user, link);
+        if (user->uid == uid) {
+            user->references++;
+            if (user->is_named && user->lookup_failure)
+                lookup_start(user);
+            return user;
+        }
+    }
+    struct user *user = calloc(1, sizeof *user);
+    if (!user)
+        return NULL;
+    user->references = 1;
+    user->uid = uid;
+    snprintf(user->name, sizeof user->name, "%u", uid);
+    user_configure(user);
+    list_init(&user->when_named);
+    list_append(&users, &user->link);
+    lookup_start(user);
+    return user;
+}
+
+void user_put(struct user *user)
+{
+    if (--user->references > 0)
+        return;
+    list_remove(&user->link);
+    free(user);
+}
+
+bool user_is_administrator(const struct user *user)
+{
+    return user->uid == 0 || user->uid == geteuid();
+}
+
+bool user_is_called(const struct user *user, const char *text)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%u", user->uid);
+    return strcmp(text, user->name) == 0 || strcmp(text, number) == 0;
+}
+
+void user_when_named(struct user *user, struct call *call)
+{
+    if (user->is_named)
+        loop_soon(call);
+    else
+        list_append(&user->when_named, &call->link);
+}
+
+uint64_t user_room(const struct user *user, enum quota quota)
+{
+    return user->used[quota] < user->limits[quota] ? user->limits[quota] - user->used[quota] : 0;
+}
+
+static struct size_text quota_describe(enum quota quota, uint64_t amount)
+{
+    if (quota <= QUOTA_UNREAD_REPLIES)
+        return size_describe(amount);
+    struct size_text count;
+    snprintf(count.text, sizeof count.text, "%" PRIu64, amount);
+    return count;
+}
+
+int user_check(const struct user *user, enum quota quota, uint64_t amount, struct error *error)
+{
+    if (user->used[quota] <= user->limits[quota] && amount <= user_room(user, quota))
+        return 0;
+    quota_refusals++;
+    return error_set(
+        error, -EDQUOT, "over the %s quota of user %s: the limit is %s, with %s in use%s%s%s",
+        quota_names[quota], user->name, quota_describe(quota, user->limits[quota]).text,
+        quota_describe(quota, user->used[quota]).text, amount ? " and " : "",
+        amount ? quota_describe(quota, amount).text : "", amount ? " more wanted" : "");
+}
+
+void charge_open(struct charge *charge, struct user *user, enum quota quota)
+{
+    *charge = (struct charge){user, quota, 0};
+    user->references++;
+}
+
+int charge_take(struct charge *charge, struct user *user, enum quota quota, uint64_t amount,
+                struct error *error)
+{
+    int status = user_check(user, quota, amount, error);
+    if (status < 0)
+        return status;
+    charge_open(charge, user, quota);
+    charge_resize(charge, amount);
+    return 0;
+}
+
+void charge_resize(struct charge *charge, uint64_t amount)
+{
+    charge->user->used[charge->quota] += amount - charge->amount;
+    charge->amount = amount;
+}
+
+void charge_release(struct charge *charge)
+{
+    if (!charge->user)
+        return;
+    charge_resize(charge, 0);
+    user_put(charge->user);
+    charge->user = NULL;
+}

@@ -1,0 +1,73 @@
+/*
+ * Users and their quotas. Whatever a client can make the daemon hold is a charge against its
+ * user. A charge is a field of the thing charged and is released with it; a user lives as long
+ * as it has charges.
+ */
+#ifndef DAEMON_QUOTA_USER_H
+#define DAEMON_QUOTA_USER_H
+
+#include "daemon/config/config.h"
+#include "daemon/runtime/worker.h"
+
+#define USER_NAME_SIZE 128
+
+struct user {
+    struct list link;
+    size_t references;
+    uid_t uid;
+    char name[USER_NAME_SIZE]; /* the uid in digits, if it has no name or until `is_named` */
+    bool is_named;
+    int lookup_failure; /* -ENOMEM or -EMFILE if the name is not known; user_get() tries again */
+    uint64_t used[QUOTA_END], limits[QUOTA_END];
+    uint64_t unpinned_arenas, closing_arenas, descriptors_in_flight, ring_pairs;
+    uint64_t unpinning_bytes; /* of retired arenas, which are no longer charged */
+
+    struct worker_task lookup;
+    char looked_up[USER_NAME_SIZE];
+    int lookup_status;
+    struct list when_named; /* of struct call */
+};
+
+/* Zero it to start. */
+struct charge {
+    struct user *user;
+    enum quota quota;
+    uint64_t amount;
+};
+
+extern struct list users;
+extern uint64_t quota_refusals;
+
+/* A new reference, or NULL for want of memory. */
+struct user *user_get(uid_t uid);
+void user_put(struct user *user);
+
+bool user_is_administrator(const struct user *user);
+
+/* Whether `text` is the user's name or number. */
+bool user_is_called(const struct user *user, const char *text);
+
+/* Makes the call once the user's name is known. */
+void user_when_named(struct user *user, struct call *call);
+
+/* Takes every user's limits from the settings again. */
+void users_configure(void);
+
+/* What is left of a quota. */
+uint64_t user_room(const struct user *user, enum quota quota);
+
+/* -EDQUOT unless `amount` more would be within the quota. */
+int user_check(const struct user *user, enum quota quota, uint64_t amount, struct error *error);
+
+int charge_take(struct charge *charge, struct user *user, enum quota quota, uint64_t amount,
+                struct error *error);
+
+/* For memory that is held already: changes a charge even if that goes over the quota. */
+void charge_resize(struct charge *charge, uint64_t amount);
+
+void charge_release(struct charge *charge);
+
+/* Starts a charge of nothing, which cannot be refused. */
+void charge_open(struct charge *charge, struct user *user, enum quota quota);
+
+#endif

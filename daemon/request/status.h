@@ -1,0 +1,13 @@
+/* The daemon's state as JSON. Ordinary users get totals, their own clients and quotas, and the
+ * names that they may open. docs/operations.md lists the fields. */
+#ifndef DAEMON_REQUEST_STATUS_H
+#define DAEMON_REQUEST_STATUS_H
+
+#include "daemon/session/reply.h"
+
+/* Starts the clock for the uptime. */
+void status_init(void);
+
+int status_handle(struct client *client, const WireRequest *request, struct error *error);
+
+#endif

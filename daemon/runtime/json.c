@@ -1,0 +1,53 @@
+#include "daemon/runtime/json.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+static _Thread_local struct attempt {
+    bool is_running, has_failed;
+} attempt;
+
+/* One failure fails the rest of the attempt: the parser would run off the end of a string whose
+ * closing quote it had dropped. */
+static void *attempt_allocate(size_t size)
+{
+    void *memory = attempt.has_failed ? NULL : malloc(size);
+    attempt.has_failed = attempt.is_running && !memory;
+    return memory;
+}
+
+/* Returns whether it had all the memory that it asked for. */
+static bool attempt_end(void)
+{
+    bool has_failed = attempt.has_failed;
+    attempt = (struct attempt){0};
+    return !has_failed;
+}
+
+void json_watch_allocations(void)
+{
+    json_set_alloc_funcs(attempt_allocate, free);
+}
+
+int json_parse_checked(const char *text, size_t size, json_t **document, struct error *error)
+{
+    json_error_t problem;
+    attempt.is_running = true;
+    *document = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    if (attempt_end())
+        return *document ? 0 : error_set(error, -EINVAL, "line %d: %s", problem.line, problem.text);
+    json_decref(*document);
+    *document = NULL;
+    return error_set(error, -ENOMEM, "the daemon is out of memory");
+}
+
+char *json_print_checked(const json_t *document, size_t flags)
+{
+    attempt.is_running = true;
+    char *text = json_dumps(document, flags);
+    if (attempt_end())
+        return text;
+    free(text);
+    return NULL;
+}

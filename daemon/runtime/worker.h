@@ -1,0 +1,40 @@
+/*
+ * Threads for what is too slow for the event loop. Each kind of slowness has its own, so that one
+ * stuck call holds up only its own kind.
+ */
+#ifndef DAEMON_RUNTIME_WORKER_H
+#define DAEMON_RUNTIME_WORKER_H
+
+#include "daemon/runtime/loop.h"
+
+enum worker_kind {
+    WORKER_DEVICE, /* opens back ends, and takes and returns device memory, in order */
+    WORKER_PIN,    /* maps and pins arenas */
+    WORKER_UNPIN,  /* unpins and unmaps them, in order */
+    WORKER_CLOSE,  /* closes descriptors that came from clients, which can block for ever */
+    WORKER_LOOKUP, /* reads files and the user database, in order */
+    WORKER_KIND_END
+};
+
+struct worker_task {
+    struct call call;
+    struct list watched_link;
+    uint64_t born_tick;
+    void (*work)(struct worker_task *task);   /* on the worker */
+    void (*finish)(struct worker_task *task); /* then on the loop; it may free the task */
+};
+
+/* `fail` is called if a task that may call a driver takes ten times hang_seconds. Starting one
+ * or compiling kernels for a new GPU can rightly take several. */
+int workers_start(void (*fail)(const char *message), struct error *error);
+
+/* Whether every task has finished. */
+bool workers_are_idle(void);
+
+/* They are idle. */
+void workers_stop(void);
+
+void worker_run(enum worker_kind kind, struct worker_task *task,
+                void (*work)(struct worker_task *task), void (*finish)(struct worker_task *task));
+
+#endif

@@ -1,0 +1,23 @@
+/* The socket that clients connect to: passed by systemd, or made here. */
+#ifndef DAEMON_SERVER_LISTENER_H
+#define DAEMON_SERVER_LISTENER_H
+
+#include "daemon/config/config.h"
+
+/*
+ * Starts listening, so that clients can connect and wait. A private socket, unless the settings
+ * give its path, is in a new directory that only this user can enter. A stale socket is replaced,
+ * and a live one never.
+ */
+int listener_open(const struct startup_config *config, bool is_private, struct error *error);
+
+const char *listener_path(void);
+
+/* Starts accepting. */
+int listener_start(struct error *error);
+
+/* Stops, and removes what it made. systemd's socket stays, and queues clients for the next
+ * daemon. Harmless when not open. */
+void listener_close(void);
+
+#endif

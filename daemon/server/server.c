@@ -1,0 +1,271 @@
+#include "daemon/server/server.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "daemon/name/open.h"
+#include "daemon/request/status.h"
+#include "daemon/runtime/hang_pause.h"
+#include "daemon/runtime/json.h"
+#include "daemon/server/child_process.h"
+#include "daemon/server/listener.h"
+#include "daemon/server/reload.h"
+#include "daemon/server/systemd.h"
+#include "daemon/session/client.h"
+#include "daemon/tuning/tuning.h"
+
+/* So that the daemon gives up before the service manager does. */
+#define STOP_MARGIN_SECONDS 10
+
+static struct {
+    const struct options *options;
+    enum {
+        SERVER_OPENING,
+        SERVER_SERVING,
+        SERVER_DRAINING,  /* clients finish what they have started */
+        SERVER_RELEASING, /* they are gone, and their memory is going */
+        SERVER_CLOSING,
+        SERVER_STOPPED,
+        SERVER_FAILED, /* only a command is still waited for */
+    } phase;
+    int exit_status;
+    bool reload_is_due;
+    uint64_t stuck_seconds; /* since the clients went */
+    int signal_fd;
+    struct watch signals, deadline;
+    struct worker_task devices;
+    struct error error;
+} server;
+
+static void clients_close_all(const struct error *reason)
+{
+    while (!list_is_empty(&clients.open))
+        client_close(container_of(clients.open.next, struct client, link), reason);
+}
+
+/* Nothing is torn down: after a device's fatal error, that could hang. */
+static void server_fail(const char *message)
+{
+    struct error reason;
+    if (server.phase == SERVER_FAILED)
+        return;
+    error_format(&reason, -EIO, "%s", message);
+    log_message(LOG_CRIT, "%s", reason.message);
+    systemd_failed(reason.message);
+    listener_close();
+    clients_close_all(&reason);
+    server.phase = SERVER_FAILED;
+    if (!child_process_is_running())
+        _exit(server.exit_status ? server.exit_status : 1);
+}
+
+static void server_set_deadline(uint64_t seconds, void (*function)(struct call *call))
+{
+    watch_stop(&server.deadline);
+    watch_init(&server.deadline, -1, 0, function);
+    watch_start_timer(&server.deadline, seconds * NS_PER_SECOND);
+}
+
+/* Giving back hundreds of GiB takes minutes, and is no hang. */
+static void server_on_releasing_second(struct call *call)
+{
+    (void)call;
+    if (hang_pause_is_in_force())
+        systemd_extend_stop(settings.hang_seconds + STOP_MARGIN_SECONDS);
+    else
+        server.stuck_seconds++;
+    if (server.stuck_seconds <= settings.hang_seconds)
+        watch_start_timer(&server.deadline, NS_PER_SECOND);
+    else
+        server_fail("work or a driver call is still stuck after hang_seconds, so the daemon is "
+                    "exiting without it");
+}
+
+static void server_cancel_rest(void)
+{
+    clients_close_all(&clients.stopping);
+    server_set_deadline(1, server_on_releasing_second);
+    server.phase = SERVER_RELEASING;
+}
+
+static void server_on_drain_deadline(struct call *call)
+{
+    (void)call;
+    log_message(LOG_WARNING, "cancelling the work that is left after drain_seconds");
+    server_cancel_rest();
+}
+
+static void server_stop(void)
+{
+    if (server.phase == SERVER_DRAINING)
+        server_cancel_rest(); /* asked twice */
+    if (server.phase != SERVER_SERVING)
+        return;
+    server.phase = SERVER_DRAINING;
+    error_format(&clients.stopping, -ESHUTDOWN, "the daemon is stopping");
+    log_message(LOG_INFO, "stopping");
+    systemd_stopping();
+    listener_close();
+    name_waiters_cancel(NULL);
+    list_for_each(link, &clients.open)
+        connection_reconsider(container_of(link, struct client, link));
+    server_set_deadline(settings.drain_seconds, server_on_drain_deadline);
+}
+
+static void server_on_command_signal(const struct signalfd_siginfo *signal)
+{
+    if (signal->ssi_signo != SIGCHLD) {
+        /* What comes from the terminal has reached the command already. */
+        if (signal->ssi_code != SI_KERNEL || signal->ssi_signo == SIGHUP)
+            child_process_signal((int)signal->ssi_signo);
+    } else if (child_process_reap(&server.exit_status)) {
+        if (server.phase == SERVER_FAILED)
+            _exit(server.exit_status ? server.exit_status : 1);
+        server_stop();
+    }
+}
+
+static void server_on_signal(struct call *call)
+{
+    (void)call;
+    struct signalfd_siginfo signal;
+    if (read(server.signal_fd, &signal, sizeof signal) != sizeof signal)
+        return;
+    int number = (int)signal.ssi_signo;
+    bool ends = number == SIGTERM || number == SIGINT || number == SIGQUIT;
+    if (child_process_is_running()) {
+        server_on_command_signal(&signal);
+    } else if (ends && server.phase == SERVER_OPENING) {
+        listener_close();
+        _exit(server.options->command ? 128 + number : 0);
+    } else if (ends) {
+        server_stop();
+    } else if (number == SIGHUP) {
+        server.reload_is_due = true;
+    }
+}
+
+/* Runs only on a thread that a preloaded library started before the mask was set. Such a thread
+ * would otherwise discard the signal, and the command's end would go unnoticed. */
+static void signal_pass_to_loop(int number)
+{
+    tgkill(getpid(), getpid(), number);
+}
+
+/* Before any thread starts, so that all inherit the mask. SIGPIPE and SIGXFSZ are only ever
+ * blocked, so that the call that raised one fails instead. */
+static int server_catch_signals(struct error *error)
+{
+    static const int numbers[] = {SIGTERM, SIGINT,  SIGQUIT, SIGHUP, SIGUSR1,
+                                  SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        sigaddset(&set, numbers[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    struct sigaction passing = {.sa_handler = signal_pass_to_loop, .sa_flags = SA_RESTART};
+    sigaction(SIGCHLD, &passing, NULL); /* were it ignored, there would be no status to reap */
+    sigdelset(&set, SIGPIPE);
+    sigdelset(&set, SIGXFSZ);
+    server.signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (server.signal_fd >= 0) {
+        watch_init(&server.signals, server.signal_fd, EV_READ, server_on_signal);
+        if (watch_start(&server.signals))
+            return 0;
+    }
+    return error_set(error, -ENOMEM, "cannot watch for signals: %s", strerror(errno));
+}
+
+static void descriptors_raise_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void opening_work(struct worker_task *task)
+{
+    (void)task;
+    server.error.code = devices_open(&settings.startup, server_fail, &server.error);
+    tuning_load(&settings.startup, server.options->command);
+}
+
+static void opening_finish(struct worker_task *task)
+{
+    (void)task;
+    if (server.error.code < 0 || listener_start(&server.error) < 0)
+        server_fail(server.error.message);
+    devices_start();
+    tuning_start();
+    status_init();
+    server.phase = SERVER_SERVING;
+    log_message(LOG_INFO, "listening on %s", listener_path());
+    if (server.options->command)
+        server.exit_status = child_process_start(listener_path(), &server.error);
+    else
+        systemd_ready();
+    descriptors_raise_limit(); /* after the command has inherited the old one */
+    if (server.exit_status != 0) {
+        log_message(LOG_ERR, "%s", server.error.message);
+        server_stop();
+    }
+}
+
+static void closing_work(struct worker_task *task)
+{
+    (void)task;
+    devices_close();
+}
+
+static void closing_finish(struct worker_task *task)
+{
+    (void)task;
+    server.phase = SERVER_STOPPED;
+}
+
+/* Moves on to the next phase when the present one has run its course. */
+static bool server_is_finished(void)
+{
+    if (server.phase == SERVER_SERVING && server.reload_is_due) {
+        server.reload_is_due = false;
+        reload_start(server.options);
+    }
+    if (server.phase == SERVER_DRAINING && list_is_empty(&clients.open))
+        server_cancel_rest();
+    if (server.phase == SERVER_RELEASING && clients.alive == 0) {
+        names_clear();
+        devices_trim(false);
+        if (workers_are_idle()) {
+            server.phase = SERVER_CLOSING;
+            worker_run(WORKER_DEVICE, &server.devices, closing_work, closing_finish);
+        }
+    }
+    return server.phase == SERVER_STOPPED;
+}
+
+int server_run(const struct options *options)
+{
+    struct error *error = &server.error;
+    server.options = options;
+    json_watch_allocations();
+    if ((options->command && child_process_prepare(options->command, error) < 0) ||
+        loop_open(error) < 0 || server_catch_signals(error) < 0 ||
+        listener_open(&settings.startup, options->command, error) < 0 ||
+        workers_start(server_fail, error) < 0)
+        server_fail(error->message);
+    watch_init(&server.deadline, -1, 0, server_on_releasing_second);
+    loop_set_polling(settings.startup.poll_microseconds * NS_PER_US);
+    worker_run(WORKER_DEVICE, &server.devices, opening_work, opening_finish);
+
+    loop_run(server_is_finished);
+
+    workers_stop();
+    loop_close();
+    close(server.signal_fd);
+    return server.exit_status;
+}

@@ -1,0 +1,99 @@
+#include "daemon/server/systemd.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "daemon/runtime/spare_descriptor.h"
+#include "daemon/session/client.h"
+
+#define FEEDS_A_PERIOD 4
+
+static struct {
+    struct watch tick;
+    uint64_t tick_ns; /* 0 without a watchdog: an idle daemon then never wakes */
+    const char *note;
+} service = {.note = ""};
+
+/* A message that is lost gets the daemon killed. sd_notifyf() allocates, and each message needs a
+ * socket of its own. */
+__attribute__((format(printf, 1, 2))) static void manager_tell(const char *format, ...)
+{
+    char message[2 * ERROR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    if (error_shortage_or(-sd_notify(false, message), 0) == -EMFILE &&
+        spare_descriptor_give_up(SPARE_FOR_MANAGER)) {
+        sd_notify(false, message);
+        spare_descriptors_keep();
+    }
+}
+
+static void systemd_notify(const char *state)
+{
+    char line[256], gpus[48] = "", client_count[48] = "";
+    uint32_t usable = 0;
+    for (const struct device *device = devices.all; device < devices.cpu; device++)
+        usable += device_is_usable(device);
+    if (devices.count > 2)
+        snprintf(gpus, sizeof gpus, "; %u of %u GPUs usable", usable, devices.count - 1);
+    if (service.tick_ns) /* otherwise nothing would keep it current */
+        snprintf(client_count, sizeof client_count, "; %zu client%s", clients.alive,
+                 clients.alive == 1 ? "" : "s");
+    snprintf(line, sizeof line, "Serving on %s%s%s", devices.preferred->info->name, gpus,
+             client_count);
+    manager_tell("%sSTATUS=%s%s", state, clients.stopping.code ? "Draining" : line, service.note);
+}
+
+/* That this runs at all shows that the loop is alive. */
+static void systemd_tick(struct call *call)
+{
+    (void)call;
+    systemd_notify(devices_stalled_ns() < service.tick_ns ? "WATCHDOG=1\n" : "");
+    watch_start_timer(&service.tick, service.tick_ns);
+}
+
+void systemd_ready(void)
+{
+    uint64_t watchdog_us;
+    watch_init(&service.tick, -1, 0, systemd_tick);
+    if (sd_watchdog_enabled(false, &watchdog_us) > 0) {
+        service.tick_ns = watchdog_us * NS_PER_US / FEEDS_A_PERIOD;
+        watch_start_timer(&service.tick, service.tick_ns);
+    }
+    systemd_notify("READY=1\n");
+}
+
+void systemd_reloading(void)
+{
+    manager_tell("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now_ns() / NS_PER_US);
+}
+
+void systemd_reloaded(bool failed)
+{
+    service.note = failed ? "; the last reload failed, see the log" : "";
+    systemd_notify("READY=1\n");
+}
+
+void systemd_stopping(void)
+{
+    systemd_notify("STOPPING=1\n");
+}
+
+void systemd_extend_stop(uint64_t seconds)
+{
+    manager_tell("EXTEND_TIMEOUT_USEC=%" PRIu64, seconds * (NS_PER_SECOND / NS_PER_US));
+}
+
+void systemd_failed(const char *message)
+{
+    char line[ERROR_MESSAGE_SIZE];
+    utf8_escape(line, sizeof line, message, strlen(message));
+    manager_tell("STATUS=Failed: %s", line);
+}

@@ -1,0 +1,23 @@
+/* What the service manager is told. Without one, these do nothing. */
+#ifndef DAEMON_SERVER_SYSTEMD_H
+#define DAEMON_SERVER_SYSTEMD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Reports readiness, and starts feeding the watchdog and refreshing the status line. */
+void systemd_ready(void);
+
+void systemd_reloading(void);
+
+void systemd_reloaded(bool failed);
+
+void systemd_stopping(void);
+
+/* Asks for at least this long from now, whatever TimeoutStopSec= says. */
+void systemd_extend_stop(uint64_t seconds);
+
+/* The last words before exiting for a restart. */
+void systemd_failed(const char *message);
+
+#endif

@@ -1,0 +1,310 @@
+#include "daemon/session/connection.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/quota/async_close.h"
+#include "daemon/request/route.h"
+#include "daemon/session/client.h"
+#include "daemon/session/rings.h"
+
+#define BACKLOG_BYTES (256u << 10)
+#define HANGUP_CHECK_NS (250 * NS_PER_MS)
+
+/* A buffer up to this size is part of what a connection costs. */
+#define UNCHARGED_BUFFER (64u << 10)
+
+/* A polling client can handle this many replies while we work on the rest of its batch. */
+#define EARLY_REPLIES 8
+
+static bool connection_may_read(const struct client *client)
+{
+    const struct connection *connection = &client->connection;
+    return client->pending_count < CONNECTION_WINDOW && connection->passing_fd < 0 &&
+           frame_writer_pending(&connection->writer) < BACKLOG_BYTES &&
+           list_is_empty(&connection->admission.link) && connection->close_reason.code == 0;
+}
+
+static int connection_flush(struct connection *connection)
+{
+    if (connection->passing_fd >= 0) {
+        int status = frame_writer_pass(&connection->writer, connection->fd, connection->passing_fd);
+        if (status < 0)
+            return status;
+        connection->passing_fd = -1;
+        descriptors_in_flight_add(&connection->transit);
+    }
+    return frame_writer_flush(&connection->writer, connection->fd);
+}
+
+/* The close_reason stands for the replies taken back, one of which may need the descriptor. */
+static void connection_give_up(struct connection *connection, int cause)
+{
+    frame_writer_retract(&connection->writer);
+    connection->passing_fd = -1;
+    if (cause == ETOOMANYREFS)
+        error_format(&connection->close_reason, -EMFILE,
+                     "the daemon has too many file descriptors in transit; raise its limit "
+                     "(LimitNOFILE=, ulimit -n)");
+    else
+        error_format(&connection->close_reason, -ESHUTDOWN, "the daemon cannot send: %s",
+                     strerror(cause));
+}
+
+/* Whoever's buffers grow while their user is over the quota is dropped. */
+static int connection_charge_buffers(struct connection *connection)
+{
+    struct charge *charge = &connection->buffer_charge;
+    uint64_t held = frame_writer_pending(&connection->writer);
+    if (connection->reader.capacity > UNCHARGED_BUFFER)
+        held += connection->reader.capacity;
+    if (held > charge->amount && user_check(charge->user, charge->quota, held - charge->amount,
+                                            &connection->close_reason) < 0)
+        return -EDQUOT;
+    charge_resize(charge, held);
+    return 0;
+}
+
+static bool connection_update_watches(struct client *client)
+{
+    struct connection *connection = &client->connection;
+    if (frame_writer_pending(&connection->writer) == 0)
+        watch_stop(&connection->writable);
+    else if (!watch_start(&connection->writable))
+        return false;
+    if (!connection_may_read(client)) {
+        watch_stop(&connection->readable);
+        rings_unwatch(client);
+        /* A wait for room to write ends at a hang-up too. */
+        if (!watch_is_started(&connection->writable) && !watch_is_started(&connection->paused))
+            watch_start_timer(&connection->paused, HANGUP_CHECK_NS);
+        return true;
+    }
+    if (watch_is_started(&connection->readable))
+        return true;
+    watch_stop(&connection->paused);
+    loop_later(&connection->readable.call); /* requests may be waiting in the reader */
+    return watch_start(&connection->readable);
+}
+
+static bool connection_is_quiet(struct client *client)
+{
+    struct connection *connection = &client->connection;
+    return client->pending_count == 0 && frame_writer_pending(&connection->writer) == 0 &&
+           watch_is_started(&connection->readable) &&
+           list_is_empty(&connection->readable.call.link) &&
+           !ring_has_input(&connection->reader.ring) && !socket_has_input(connection->fd);
+}
+
+/* Sends what is queued, and decides what the connection waits for next. It may close the client. */
+static void connection_settle(struct client *client)
+{
+    struct connection *connection = &client->connection;
+    struct error *close_reason = &connection->close_reason;
+    call_cancel(&connection->settle);
+    int status = connection_flush(connection);
+    if (status == -EPIPE || status == -ECONNRESET) {
+        client_close(client, NULL);
+        return;
+    }
+    if (status < 0 && status != -EAGAIN)
+        connection_give_up(connection, -status);
+    if (!close_reason->code && connection_charge_buffers(connection) == 0 &&
+        !connection_update_watches(client))
+        error_no_memory(close_reason);
+    if (close_reason->code) {
+        client_log(client, "dropped: %s", close_reason->message);
+        client_close(client, close_reason);
+    } else if (clients.stopping.code && connection_is_quiet(client)) {
+        client_close(client, &clients.stopping);
+    }
+}
+
+/* Returns a positive number if anything came, -EAGAIN if not, and otherwise the client has gone. */
+static ssize_t connection_receive(struct client *client)
+{
+    struct connection *connection = &client->connection;
+    struct frame_descriptors descriptors;
+    ssize_t size = frame_reader_receive(&connection->reader, connection->fd, &descriptors);
+    if (descriptors.count > 0)
+        async_close(descriptors.fds, descriptors.count, client->user);
+    if (descriptors.count > 0 || descriptors.truncated)
+        error_format(&connection->close_reason, -EPROTO,
+                     "it sent descriptors, and no request takes any");
+    else if (size == -ENOMEM)
+        error_no_memory(&connection->close_reason);
+    else if (size == -EPROTO)
+        frame_reader_explain(&connection->reader, &connection->close_reason);
+    return size == -ENOMEM || size == -EPROTO ? 1 : size;
+}
+
+/* Returns false if there was no whole request. */
+static bool connection_serve_one(struct client *client, uint64_t now_ns)
+{
+    struct error error;
+    struct cursor bytes;
+    struct frame_reader *reader = &client->connection.reader;
+    int status = frame_reader_take(reader, &gpuoffload__wire__request__descriptor, &bytes, &error);
+    if (status == 0)
+        return false;
+    if (status > 0)
+        status = request_serve(client, bytes, now_ns, &error);
+    if (status == -EAGAIN)
+        frame_reader_put_back(reader);
+    else if (status == -EOPNOTSUPP)
+        reply_notice(client, &error);
+    else if (status < 0)
+        connection_drop(client, &error);
+    return true;
+}
+
+static void connection_serve(struct call *call)
+{
+    struct client *client = container_of(call, struct client, connection.readable.call);
+    uint64_t now = clock_now_ns(), deadline = now + CONNECTION_TURN_NS;
+    bool received = false;
+    for (unsigned served = 0;;) {
+        if (!connection_may_read(client) || served == CONNECTION_TURN_REQUESTS ||
+            (served > 0 && now > deadline)) {
+            loop_later(call); /* settling withdraws this, unless it clears the obstacle */
+            break;
+        }
+        if (connection_serve_one(client, now)) {
+            if (++served % EARLY_REPLIES == 0 && client->connection.passing_fd < 0)
+                frame_writer_offer(&client->connection.writer);
+            now = loop_clock_after(now);
+        } else if (received) {
+            break;
+        } else {
+            ssize_t size = connection_receive(client);
+            if (size <= 0 && size != -EAGAIN) {
+                client_close(client, NULL);
+                return;
+            }
+            received = true;
+        }
+    }
+    rings_watch(client); /* ahead of the replies; settling withdraws this if it stops reading */
+    connection_settle(client);
+}
+
+static void connection_on_admission(struct call *call)
+{
+    connection_serve(&container_of(call, struct connection, admission)->readable.call);
+}
+
+static void connection_on_settle(struct call *call)
+{
+    connection_settle(container_of(call, struct client, connection.settle));
+}
+
+static void connection_on_writable(struct call *call)
+{
+    connection_settle(container_of(call, struct client, connection.writable.call));
+}
+
+/* libevent's EV_CLOSED would do, but it spins without firing when the peer leaves unread data. */
+static void connection_on_paused(struct call *call)
+{
+    struct client *client = container_of(call, struct client, connection.paused.call);
+    struct pollfd hangup = {client->connection.fd, POLLRDHUP};
+    if (poll(&hangup, 1, 0) > 0)
+        client_close(client, NULL);
+    else
+        connection_settle(client);
+}
+
+void connection_open(struct client *client, int fd, const struct charge *charge)
+{
+    struct connection *connection = &client->connection;
+    *connection = (struct connection){.fd = fd,
+                                      .passing_fd = -1,
+                                      .transit.user = client->user,
+                                      .reader.max_frame = WIRE_MAX_REQUEST_FRAME,
+                                      .writer.max_frame = WIRE_MAX_REPLY_FRAME,
+                                      .socket_charge = *charge};
+    charge_open(&connection->buffer_charge, client->user, QUOTA_UNREAD_REPLIES);
+    watch_init(&connection->readable, fd, EV_READ, connection_serve);
+    watch_init(&connection->writable, fd, EV_WRITE, connection_on_writable);
+    watch_init(&connection->paused, -1, 0, connection_on_paused);
+    call_init(&connection->settle, connection_on_settle);
+    call_init(&connection->admission, connection_on_admission);
+    user_when_named(client->user, &connection->settle);
+}
+
+void connection_close(struct client *client, const struct error *reason)
+{
+    struct connection *connection = &client->connection;
+    if (reason) {
+        reply_notice(client, reason);
+        connection_flush(connection);
+    }
+    watch_stop(&connection->readable);
+    watch_stop(&connection->writable);
+    watch_stop(&connection->paused);
+    call_cancel(&connection->settle);
+    call_cancel(&connection->admission);
+    rings_release(client);
+    frame_reader_destroy(&connection->reader);
+    frame_writer_destroy(&connection->writer);
+    charge_release(&connection->buffer_charge);
+    descriptors_in_flight_close(&connection->transit, connection->fd);
+    socket_discard(connection->fd, client->user);
+    charge_release(&connection->socket_charge);
+    connection->fd = -1;
+}
+
+void connection_refuse(int fd, const struct error *reason)
+{
+    struct frame_writer writer = {.max_frame = WIRE_MAX_REPLY_FRAME};
+    WireReply notice = WIRE(REPLY__INIT);
+    notice.code = wire_code_from_errno(reason->code);
+    notice.message = (char *)reason->message;
+    if (frame_writer_append(&writer, &notice.base) == 0)
+        frame_writer_flush(&writer, fd);
+    frame_writer_destroy(&writer);
+    socket_discard(fd, NULL);
+}
+
+void connection_send(struct client *client, const WireReply *reply)
+{
+    if (client_is_closed(client))
+        return;
+    if (frame_writer_append(&client->connection.writer, &reply->base) < 0)
+        error_no_memory(&client->connection.close_reason);
+    connection_reconsider(client);
+}
+
+void connection_pass(struct client *client, int fd)
+{
+    if (client->connection.close_reason.code == 0)
+        client->connection.passing_fd = fd;
+}
+
+int connection_try_pass(struct client *client, const WireReply *reply, int fd)
+{
+    struct connection *connection = &client->connection;
+    frame_writer_end_frame(&connection->writer);
+    int status = frame_writer_append(&connection->writer, &reply->base);
+    if (status == 0)
+        status = frame_writer_pass(&connection->writer, connection->fd, fd);
+    if (status == 0)
+        descriptors_in_flight_add(&connection->transit);
+    else
+        frame_writer_retract(&connection->writer);
+    connection_reconsider(client);
+    return status;
+}
+
+void connection_reconsider(struct client *client)
+{
+    if (!client_is_closed(client))
+        loop_soon(&client->connection.settle);
+}
+
+void connection_drop(struct client *client, const struct error *reason)
+{
+    client->connection.close_reason = *reason;
+    connection_reconsider(client);
+}

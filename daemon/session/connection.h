@@ -1,0 +1,62 @@
+/*
+ * A client's socket: the one layer that owns its bytes and descriptors. A client gets a bounded
+ * share of each turn, and is not read from while it has too many requests unanswered or too many
+ * replies unread. So one that floods or stalls slows only itself.
+ */
+#ifndef DAEMON_SESSION_CONNECTION_H
+#define DAEMON_SESSION_CONNECTION_H
+
+#include "base/clock.h"
+#include "daemon/quota/descriptors_in_flight.h"
+#include "proto/frame_reader.h"
+#include "proto/frame_writer.h"
+#include "proto/wire.h"
+
+#define CONNECTION_WINDOW 1024
+
+/* The most requests that one client has served in a turn, and the most jobs run inline for it. */
+#define CONNECTION_TURN_REQUESTS 128
+#define CONNECTION_TURN_NS (200 * NS_PER_US) /* after which it starts no other request */
+
+struct client;
+
+struct connection {
+    int fd;
+    int passing_fd; /* borrowed, to go out with the next byte; or -1 */
+    struct descriptors_in_flight transit;
+    struct frame_reader reader;
+    struct frame_writer writer;
+    struct watch readable, writable;
+    struct watch paused; /* a timer, while nothing else would notice a hang-up */
+    struct call settle;
+    struct call admission; /* while its next request waits for its user's budget */
+    struct charge socket_charge, buffer_charge;
+    struct error close_reason; /* once it has a code, the client is about to be closed */
+};
+
+/* Takes over `fd` and the charge for it. */
+void connection_open(struct client *client, int fd, const struct charge *charge);
+
+/* Sends `reason`, if there is one and the socket has room, and gives up the socket. */
+void connection_close(struct client *client, const struct error *reason);
+
+/* Tells a client that was never accepted why, and takes over `fd`. */
+void connection_refuse(int fd, const struct error *reason);
+
+/* Queues a message. It never closes the client on the spot. */
+void connection_send(struct client *client, const WireReply *reply);
+
+/* Sends a descriptor with the reply just queued. No request is served until it has gone. */
+void connection_pass(struct client *client, int fd);
+
+/* For a descriptor that the client can do without. Sends it at once with this reply, or else fails
+ * and sends neither. */
+int connection_try_pass(struct client *client, const WireReply *reply, int fd);
+
+/* Something has changed that may let it read again, or end. */
+void connection_reconsider(struct client *client);
+
+/* Closes the client before this turn ends. */
+void connection_drop(struct client *client, const struct error *reason);
+
+#endif

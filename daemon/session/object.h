@@ -1,0 +1,49 @@
+/*
+ * What a client names by handle: buffers, streams, events and plans. The handle is one reference;
+ * work that uses the object holds others. Handles are private to their connection, which is all
+ * that keeps one client from another's objects.
+ */
+#ifndef DAEMON_SESSION_OBJECT_H
+#define DAEMON_SESSION_OBJECT_H
+
+#include "daemon/session/reply.h"
+
+struct object;
+
+struct object_type {
+    const char *name;
+    size_t size; /* of the struct, which starts with a struct object */
+    void (*destroy)(struct object *object);
+};
+
+struct object {
+    uint64_t handle; /* 0 once it has been released */
+    const struct object_type *type;
+    size_t references;
+    struct client *client;
+    struct charge charge;
+};
+
+/* A zeroed object, charged as `cost` handles, or NULL. Its handle is its only reference. */
+void *object_new(struct client *client, uint64_t handle, const struct object_type *type,
+                 uint64_t cost, struct error *error);
+
+/* The object, with no new reference, or NULL. `type` NULL means any. */
+void *object_find(struct client *client, uint64_t handle, const struct object_type *type,
+                  struct error *error);
+
+static inline void object_hold(struct object *object)
+{
+    object->references++;
+}
+
+void object_put(struct object *object);
+
+/* Ends the handle, if it has not ended. */
+void object_release(struct object *object);
+
+void objects_release_all(struct client *client);
+
+int object_handle_release(struct client *client, const WireRequest *request, struct error *error);
+
+#endif

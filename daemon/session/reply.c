@@ -1,0 +1,72 @@
+#include "daemon/session/reply.h"
+
+#include <string.h>
+
+#include "base/utf8.h"
+#include "daemon/session/client.h"
+
+static void error_send(struct client *client, uint64_t id, const struct error *error)
+{
+    char message[ERROR_MESSAGE_SIZE];
+    utf8_escape(message, sizeof message, error->message, strlen(error->message));
+    WireReply reply = WIRE(REPLY__INIT);
+    reply.id = id;
+    reply.code = wire_code_from_errno(error->code);
+    reply.message = message;
+    connection_send(client, &reply);
+}
+
+void reply_send(struct client *client, uint64_t id, WireReply *reply)
+{
+    WireReply plain = WIRE(REPLY__INIT);
+    reply = reply ? reply : &plain;
+    reply->id = id;
+    if (id != 0)
+        connection_send(client, reply);
+}
+
+void reply_error(struct client *client, uint64_t id, const struct error *error)
+{
+    if (id != 0)
+        error_send(client, id, error);
+}
+
+void reply_number(struct client *client, uint64_t id, uint64_t number)
+{
+    WireReply reply = WIRE(REPLY__INIT);
+    reply.kind_case = WIRE(REPLY__KIND_NUMBER);
+    reply.number = number;
+    reply_send(client, id, &reply);
+}
+
+void reply_notice(struct client *client, const struct error *error)
+{
+    error_send(client, 0, error);
+}
+
+int pending_start(struct pending *pending, struct client *client, uint64_t id, uint64_t cost,
+                  struct error *error)
+{
+    *pending = (struct pending){client, id};
+    int status = charge_take(&pending->charge, client->user, QUOTA_QUEUED_OPERATIONS, cost, error);
+    if (status < 0)
+        return status;
+    client->references++;
+    client->pending_count++;
+    return 0;
+}
+
+void pending_finish(struct pending *pending, const struct error *error, WireReply *reply)
+{
+    struct client *client = pending->client;
+    if (error->code < 0)
+        reply_error(client, pending->id, error);
+    else
+        reply_send(client, pending->id, reply);
+    if (!pending->charge.user)
+        return;
+    charge_release(&pending->charge);
+    client->pending_count--;
+    connection_reconsider(client);
+    client_put(client);
+}

@@ -1,0 +1,139 @@
+#include "daemon/stream/event.h"
+
+#include "base/free_list.h"
+
+struct record {
+    size_t references;
+    bool is_reached;
+    struct failure *failure; /* why its stream passed it by */
+    struct list waiters;     /* of struct call */
+};
+
+struct stream_event {
+    struct object object;
+    struct record *latest; /* NULL if it was never recorded, or if there was no memory for that */
+    bool was_recorded;
+};
+
+static struct free_list spare_records;
+
+static void record_put(struct record *record)
+{
+    if (!record || --record->references > 0)
+        return;
+    failure_put(record->failure);
+    free_list_give(&spare_records, record);
+}
+
+static void event_destroy(struct object *object)
+{
+    record_put(container_of(object, struct stream_event, object)->latest);
+}
+
+static const struct object_type event_type = {"event", sizeof(struct stream_event), event_destroy};
+
+int event_handle_new(struct client *client, const WireRequest *request, struct error *error)
+{
+    if (!object_new(client, request->new_event->handle, &event_type, 1, error))
+        return error->code;
+    reply_send(client, request->id, NULL);
+    return 0;
+}
+
+static struct stream_event *operation_find_event(struct operation *operation,
+                                                 const WireHandle *wire)
+{
+    operation->record = NULL;
+    return object_find(operation->pending.client, wire->handle, &event_type, &operation->error);
+}
+
+static int record_prepare(struct operation *operation, const WireRequest *request)
+{
+    struct stream_event *event = operation_find_event(operation, request->record_event);
+    if (!event)
+        return operation->error.code;
+    operation->flags |= WIRE(REQUEST_FLAG__REQUEST_FLAG_TIMED);
+    record_put(event->latest); /* whatever happens, no later wait may bind to the old one */
+    event->was_recorded = true;
+    event->latest = operation->record = free_list_take(&spare_records, sizeof(struct record));
+    if (!operation->record)
+        return error_no_memory(&operation->error);
+    *operation->record = (struct record){.references = 2};
+    list_init(&operation->record->waiters);
+    return 0;
+}
+
+static bool record_start(struct operation *operation)
+{
+    (void)operation;
+    return true;
+}
+
+static void record_finish(struct operation *operation, struct failure *failure)
+{
+    struct record *record = operation->record;
+    if (record) {
+        record->is_reached = true;
+        if (operation->error.code)
+            record->failure =
+                failure ? failure_hold(failure) : failure_new(operation->error.message);
+        for (struct list *link; (link = list_pop(&record->waiters));)
+            loop_soon(container_of(link, struct call, link));
+    }
+    record_put(record);
+    operation_reply(operation, NULL);
+}
+
+static int await_prepare(struct operation *operation, const WireRequest *request)
+{
+    struct stream_event *event = operation_find_event(operation, request->await_event);
+    if (!event)
+        return operation->error.code;
+    if (!event->was_recorded)
+        return error_set(&operation->error, -EINVAL, "the event was never recorded");
+    if (!event->latest)
+        return error_set(&operation->error, -ECANCELED,
+                         "cancelled, because the daemon had no memory to record its event");
+    operation->record = event->latest;
+    operation->record->references++;
+    return 0;
+}
+
+static void await_take_verdict(struct operation *operation)
+{
+    operation->cause = operation->record->failure;
+    if (operation->cause)
+        error_format(&operation->error, -ECANCELED,
+                     "cancelled, because its event was recorded after a failure: %s",
+                     operation->cause->message);
+}
+
+static void await_on_reached(struct call *call)
+{
+    struct operation *operation = container_of(call, struct operation, reached);
+    await_take_verdict(operation);
+    stream_resume(operation->stream);
+}
+
+static bool await_start(struct operation *operation)
+{
+    if (operation->record->is_reached) {
+        await_take_verdict(operation);
+        return true;
+    }
+    call_init(&operation->reached, await_on_reached);
+    list_append(&operation->record->waiters, &operation->reached.link);
+    return false;
+}
+
+static void await_finish(struct operation *operation, struct failure *failure)
+{
+    (void)failure;
+    record_put(operation->record);
+    operation_reply(operation, NULL);
+}
+
+const struct operation_type record_operation = {STATISTIC_NONE, record_prepare, record_start,
+                                                record_finish};
+const struct operation_type await_operation = {STATISTIC_NONE, await_prepare, await_start,
+                                               await_finish};

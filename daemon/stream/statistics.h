@@ -1,0 +1,24 @@
+/* How operations have ended, and how long they took from arrival to reply. */
+#ifndef DAEMON_STREAM_STATISTICS_H
+#define DAEMON_STREAM_STATISTICS_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+enum statistic {
+    STATISTIC_NONE,
+    STATISTIC_COPY,
+    STATISTIC_FILL,
+    STATISTIC_REDUCE,
+    STATISTIC_HISTOGRAM,
+    STATISTIC_PLAN,
+    STATISTIC_END
+};
+
+/* `status` is 0 or a negative errno value. */
+void statistics_count(enum statistic statistic, int status, uint64_t latency_ns);
+
+/* NULL for want of memory. */
+json_t *statistics_to_json(void);
+
+#endif

@@ -1,0 +1,192 @@
+#include "daemon/stream/stream.h"
+
+#include "base/clock.h"
+#include "base/free_list.h"
+#include "daemon/session/client.h"
+
+static struct free_list spare_operations;
+
+void operation_reply(struct operation *operation, WireReply *reply)
+{
+    WireReply plain = WIRE(REPLY__INIT);
+    WireTiming timing = WIRE(TIMING__INIT);
+    uint64_t now = loop_clock_read();
+    reply = reply ? reply : &plain;
+    if (operation_is_timed(operation)) {
+        timing.queued_ns = operation->started_ns - operation->received_ns;
+        timing.device_ns = operation->device_ns;
+        timing.finished_ns = now;
+        reply->timing = &timing;
+    }
+    statistics_count(operation->type->statistic, operation->error.code,
+                     now - operation->received_ns);
+    pending_finish(&operation->pending, &operation->error, reply);
+    reply->timing = NULL;
+}
+
+/* The failure that an operation's error leaves on its stream, if any. */
+static struct failure *operation_new_failure(const struct operation *operation)
+{
+    if (operation->error.code == 0 ||
+        operation->flags & WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING))
+        return NULL;
+    return failure_new(operation->cause ? operation->cause->message : operation->error.message);
+}
+
+static struct operation *stream_first(const struct stream *stream)
+{
+    if (list_is_empty(&stream->queue))
+        return NULL;
+    return container_of(stream->queue.next, struct operation, link);
+}
+
+static struct operation *stream_last(const struct stream *stream)
+{
+    if (list_is_empty(&stream->queue))
+        return NULL;
+    return container_of(stream->queue.previous, struct operation, link);
+}
+
+/* Takes over `failure`, unless there is an earlier one. */
+static void failure_set_first(struct failure **slot, struct failure *failure)
+{
+    if (*slot)
+        failure_put(failure);
+    else
+        *slot = failure;
+}
+
+static void stream_finish_first(struct stream *stream)
+{
+    struct operation *operation = container_of(list_pop(&stream->queue), struct operation, link);
+    if (!stream->failure)
+        stream->failure = operation_new_failure(operation);
+    operation->type->finish(operation, stream->failure);
+    /* A stream that has failed empties at once. So an acknowledgement that found operations queued
+     * was of a refusal, and not of a failure among them, which the client had not seen. */
+    if (operation->then_acknowledge && stream->failure && stream->failure->is_refusal)
+        failure_acknowledge(&stream->failure);
+    failure_set_first(&stream->failure, operation->then_fail);
+    free_list_give(&spare_operations, operation);
+}
+
+/* Runs operations until one has to wait. A stream that is not empty holds itself, and this lets
+ * go if it ends empty. */
+static void stream_advance(struct stream *stream)
+{
+    for (struct operation *operation; (operation = stream_first(stream));) {
+        if (operation_is_timed(operation))
+            operation->started_ns = clock_now_ns();
+        if (stream->failure)
+            error_format(&operation->error, -ECANCELED, "cancelled after an earlier failure: %s",
+                         stream->failure->message);
+        else if (client_is_closed(stream->object.client))
+            error_format(&operation->error, -ECANCELED, "the client has left");
+        if (operation->error.code == 0 && !operation->type->start(operation))
+            return;
+        stream_finish_first(stream);
+    }
+    object_put(&stream->object);
+}
+
+void stream_resume(struct stream *stream)
+{
+    stream_finish_first(stream);
+    stream_advance(stream);
+}
+
+static void stream_destroy(struct object *object)
+{
+    struct failure *failure = container_of(object, struct stream, object)->failure;
+    if (failure)
+        failure->is_orphaned = true;
+    failure_put(failure);
+}
+
+static const struct object_type stream_type = {"stream", sizeof(struct stream), stream_destroy};
+
+int stream_handle_new(struct client *client, const WireRequest *request, struct error *error)
+{
+    struct device *device = device_find(request->new_stream->device, error);
+    struct stream *stream =
+        device ? object_new(client, request->new_stream->handle, &stream_type, 1, error) : NULL;
+    if (!stream)
+        return error->code;
+    stream->device = device;
+    stream->run.client = client;
+    list_init(&stream->queue);
+    reply_send(client, request->id, NULL);
+    return 0;
+}
+
+int stream_handle_acknowledge(struct client *client, const WireRequest *request,
+                              struct error *error)
+{
+    struct stream *stream = object_find(client, request->stream, &stream_type, error);
+    if (!stream)
+        return error->code;
+    struct operation *last = stream_last(stream);
+    if (last)
+        last->then_acknowledge = true;
+    failure_acknowledge(last ? &last->then_fail : &stream->failure);
+    reply_send(client, request->id, NULL);
+    return 0;
+}
+
+static void operation_prepare(struct operation *operation, struct stream *stream,
+                              const WireRequest *request, const struct operation_type *type,
+                              uint64_t now_ns)
+{
+    memset(operation, 0, offsetof(struct operation, error.message));
+    operation->type = type;
+    operation->stream = stream;
+    operation->pending = (struct pending){stream->object.client, request->id};
+    operation->flags = request->flags;
+    operation->received_ns = now_ns;
+    operation->error.code = type->prepare(operation, request);
+}
+
+/* With no room in the queue it fails at once, and leaves its failure where it would have been. */
+static void operation_refuse(struct operation *operation, const struct error *reason)
+{
+    struct stream *stream = operation->stream;
+    struct operation *last = stream_last(stream);
+    struct failure **slot = last ? &last->then_fail : &stream->failure;
+    operation->error = *reason;
+    struct failure *failure = operation_new_failure(operation);
+    if (failure) {
+        failure->is_refusal = true;
+        failure_set_first(slot, failure);
+    }
+    operation->type->finish(operation, failure ? *slot : NULL);
+}
+
+int stream_submit(struct client *client, const WireRequest *request,
+                  const struct operation_type *type, const struct error *refusal, uint64_t now_ns,
+                  struct error *error)
+{
+    static struct operation stand_in;
+    struct stream *stream = object_find(client, request->stream, &stream_type, error);
+    if (!stream)
+        return error->code;
+    struct operation *allocated = free_list_take(&spare_operations, sizeof *allocated);
+    struct operation *operation = allocated ? allocated : &stand_in;
+    operation_prepare(operation, stream, request, type, now_ns);
+    if (refusal)
+        operation->error = *refusal;
+    int status = allocated ? pending_start(&operation->pending, client, request->id, 1, error)
+                           : error_no_memory(error);
+    if (status < 0) {
+        operation_refuse(operation, error);
+        if (allocated)
+            free_list_give(&spare_operations, allocated);
+        return 0;
+    }
+    bool was_empty = list_is_empty(&stream->queue);
+    list_append(&stream->queue, &operation->link);
+    if (was_empty) {
+        object_hold(&stream->object);
+        stream_advance(stream);
+    }
+    return 0;
+}

@@ -1,0 +1,54 @@
+/*
+ * The tuner's judgement, apart from any device. It turns one knob at a time, and holds a duel
+ * between the best values so far and each candidate: pairs of samples, in alternating order. A
+ * candidate is kept only if it gives the same bits and clearly wins nearly every pair, which noise
+ * seldom does. A last duel, with the value that the knob had before, measures the gain afresh.
+ */
+#ifndef DAEMON_TUNING_SEARCH_H
+#define DAEMON_TUNING_SEARCH_H
+
+#include "compute/backend.h"
+
+#define SEARCH_MAX_PAIRS 41
+
+struct search_limits {
+    uint64_t reach;         /* candidates are within this factor of the present value */
+    uint32_t pairs, losses; /* in a duel, and how many of them a candidate may lose */
+};
+
+struct finding {
+    uint64_t before;
+    uint32_t candidates, wrong; /* how many were tried, and how many gave other bits */
+    double speedup;             /* 0 if the value stays */
+};
+
+struct search {
+    struct search_limits limits;
+    struct knob_values best;
+    struct finding findings[MAX_KNOBS];
+
+    struct duel {
+        uint32_t knob;
+        uint64_t rival;
+        bool measures_gain;
+    } duels[MAX_KNOBS * (MAX_CANDIDATES + 1)];
+    uint32_t duel_count, duel;
+
+    /* Of the duel in progress. */
+    uint32_t samples, losses;
+    uint64_t digest, ns[2];
+    double ratios[SEARCH_MAX_PAIRS]; /* the rival's time over the best's */
+};
+
+void search_start(struct search *search, const struct device_info *info,
+                  const struct knob_values *present, const struct search_limits *limits);
+
+/* Which knob's jobs to time next, and with what values. False when the search is over. */
+bool search_next(const struct search *search, uint32_t *knob, struct knob_values *values);
+
+/* How long they took, and a digest of their results. */
+void search_record(struct search *search, uint64_t ns, uint64_t digest);
+
+uint32_t search_percent(const struct search *search);
+
+#endif

@@ -1,0 +1,13 @@
+/*
+ * The request to tune a device: search, give the memory back, save, and only then put the values
+ * in force. One runs at a time, since two would disturb each other's timings.
+ */
+#ifndef DAEMON_TUNING_TUNER_H
+#define DAEMON_TUNING_TUNER_H
+
+#include "daemon/session/reply.h"
+
+int tuner_handle_tune(struct client *client, const WireRequest *request, struct error *error);
+int tuner_handle_progress(struct client *client, const WireRequest *request, struct error *error);
+
+#endif
