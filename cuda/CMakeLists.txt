@@ -11,16 +11,17 @@ add_library(cuda_backend STATIC
     copy.c
     driver.c
     gpu.c
-    group.c
+    gpu_job.c
+    gpu_thread.c
     histogram.c
+    job_kinds.c
     kernel.c
     knobs.c
-    plan.c
     reduce.c
+    row_group.c
     selection.c
     slice.c
-    task.c
-    worker.c
+    strategy.c
 )
 set_source_files_properties(kernel.c PROPERTIES
     COMPILE_DEFINITIONS KERNEL_IMAGE_PATH="${fatbin}"

@@ -1,6 +1,6 @@
 /*
- * compute/backend.h for NVIDIA GPUs: opens the chosen ones, hands each job to its GPU's thread,
- * and makes the slow memory calls on the caller's.
+ * The back end for NVIDIA GPUs. It opens the chosen ones and hands each job to its GPU's thread.
+ * The slow memory calls run on the caller's thread.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -8,33 +8,33 @@
 #include <stdlib.h>
 
 #include "base/arithmetic.h"
-#include "cuda/knobs.h"
-#include "cuda/plan.h"
+#include "cuda/gpu_thread.h"
+#include "cuda/job_kinds.h"
 #include "cuda/selection.h"
-#include "cuda/worker.h"
 
-struct device {
+struct selected_gpu {
     struct gpu *gpu;
-    struct worker *worker; /* NULL for an unusable GPU */
+    struct gpu_thread *thread; /* NULL for an unusable GPU */
 };
 
-struct backend {
+struct cuda_backend {
     struct driver driver;
     struct backend_options options;
-    struct device devices[BACKEND_MAX_DEVICES];
+    struct selected_gpu devices[BACKEND_MAX_DEVICES];
     uint32_t device_count;
-    const struct device *pinning; /* a usable one, whose context owns every pinned range */
-    struct gpu *gpus;             /* all that the driver sees */
+    const struct selected_gpu *pinning; /* a usable one, whose context owns every pinned range */
+    struct gpu *gpus;                   /* all that the driver sees */
 };
 
 /* After a fatal error the driver is left alone: its teardown can hang. */
-static void cuda_close(struct backend *backend)
+static void cuda_close(struct backend *handle)
 {
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
     bool failed = false;
     for (uint32_t i = 0; i < backend->device_count; i++) {
-        if (backend->devices[i].worker) {
-            failed |= worker_has_failed(backend->devices[i].worker);
-            worker_stop(backend->devices[i].worker);
+        if (backend->devices[i].thread) {
+            failed |= gpu_thread_has_failed(backend->devices[i].thread);
+            gpu_thread_stop(backend->devices[i].thread);
         }
     }
     for (uint32_t i = 0; i < backend->device_count && !failed; i++)
@@ -49,7 +49,7 @@ static void problem_note(struct gpu *gpu, const struct error *error)
 }
 
 /* Returns how many GPUs the driver sees. */
-static int gpus_identify(struct backend *backend, struct error *error)
+static int gpus_identify(struct cuda_backend *backend, struct error *error)
 {
     const struct driver *driver = &backend->driver;
     int count = 0;
@@ -70,20 +70,20 @@ static int gpus_identify(struct backend *backend, struct error *error)
     return count;
 }
 
-static void device_open(struct device *device, const struct backend_options *options)
+static void device_open(struct selected_gpu *device, const struct backend_options *options)
 {
     struct gpu *gpu = device->gpu;
     struct error problem;
     if (gpu->info.problem[0])
         return;
     if (gpu_open(gpu, options->slice_bytes, &problem) < 0 ||
-        worker_start(gpu, options, &device->worker, &problem) < 0) {
+        gpu_thread_start(gpu, options, &device->thread, &problem) < 0) {
         gpu_close(gpu);
         problem_note(gpu, &problem);
     }
 }
 
-static int devices_open(struct backend *backend, struct error *error)
+static int devices_open(struct cuda_backend *backend, struct error *error)
 {
     uint32_t chosen[BACKEND_MAX_DEVICES] = {0};
     int count = gpus_identify(backend, error);
@@ -93,10 +93,10 @@ static int devices_open(struct backend *backend, struct error *error)
         return count;
     backend->device_count = count;
     for (int i = 0; i < count; i++) {
-        struct device *device = &backend->devices[i];
+        struct selected_gpu *device = &backend->devices[i];
         device->gpu = &backend->gpus[chosen[i]];
         device_open(device, &backend->options);
-        if (device->worker && !backend->pinning)
+        if (device->thread && !backend->pinning)
             backend->pinning = device;
     }
     if (backend->pinning)
@@ -109,7 +109,7 @@ static int devices_open(struct backend *backend, struct error *error)
 static int cuda_open(const struct backend_options *options, struct backend **opened,
                      struct error *error)
 {
-    struct backend *backend = calloc(1, sizeof *backend);
+    struct cuda_backend *backend = calloc(1, sizeof *backend);
     if (!backend)
         return error_set(error, -ENOMEM, "out of memory for the CUDA back end");
     backend->options = *options;
@@ -117,19 +117,19 @@ static int cuda_open(const struct backend_options *options, struct backend **ope
     if (status == 0)
         status = devices_open(backend, error);
     if (status < 0)
-        cuda_close(backend);
+        cuda_close((struct backend *)backend);
     else
-        *opened = backend;
+        *opened = (struct backend *)backend;
     return status;
 }
 
-static CUresult device_select(const struct device *device)
+static CUresult device_select(const struct selected_gpu *device)
 {
     return device->gpu->driver->context_set_current(device->gpu->context);
 }
 
 /* A fault of earlier work shows in whichever call comes next, which may be one of these. */
-static int device_check(const struct device *device, CUresult result, const char *verb,
+static int device_check(const struct selected_gpu *device, CUresult result, const char *verb,
                         uint64_t size, struct error *error)
 {
     if (result == CUDA_SUCCESS)
@@ -139,14 +139,15 @@ static int device_check(const struct device *device, CUresult result, const char
         snprintf(action, sizeof action, "%s of %" PRIu64 " bytes", verb, size);
     int status = driver_check(device->gpu->driver, result, size > 0 ? action : verb, error);
     if (driver_result_is_fatal(result))
-        worker_fail(device->worker, error);
+        gpu_thread_fail(device->thread, error);
     return status;
 }
 
-static int cuda_allocate(struct backend *backend, uint32_t number, uint64_t size, uint64_t *address,
+static int cuda_allocate(struct backend *handle, uint32_t number, uint64_t size, uint64_t *address,
                          struct error *error)
 {
-    const struct device *device = &backend->devices[number];
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
+    const struct selected_gpu *device = &backend->devices[number];
     CUdeviceptr pointer = 0;
     CUresult result = device_select(device);
     if (!result)
@@ -155,10 +156,11 @@ static int cuda_allocate(struct backend *backend, uint32_t number, uint64_t size
     return device_check(device, result, "allocating GPU memory", size, error);
 }
 
-static void cuda_release(struct backend *backend, uint32_t number, uint64_t address, uint64_t size)
+static void cuda_release(struct backend *handle, uint32_t number, uint64_t address, uint64_t size)
 {
-    const struct device *device = &backend->devices[number];
-    if (worker_has_failed(device->worker))
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
+    const struct selected_gpu *device = &backend->devices[number];
+    if (gpu_thread_has_failed(device->thread))
         return;
     struct error error;
     CUresult result = device_select(device);
@@ -167,22 +169,23 @@ static void cuda_release(struct backend *backend, uint32_t number, uint64_t addr
     device_check(device, result, "freeing GPU memory", size, &error);
 }
 
-static int cuda_unpin(struct backend *backend, void *memory, struct error *error)
+static int cuda_unpin(struct backend *handle, void *memory, struct error *error)
 {
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
     CUresult result = device_select(backend->pinning);
     if (!result)
         result = backend->driver.host_unregister(memory);
     return device_check(backend->pinning, result, "unpinning host memory", 0, error);
 }
 
-static int pinned_addresses(struct backend *backend, void *memory, uint64_t size,
+static int pinned_addresses(struct cuda_backend *backend, void *memory, uint64_t size,
                             uint64_t *addresses, struct error *error)
 {
     int status = 0;
     for (uint32_t i = 0; i < backend->device_count && status == 0; i++) {
-        const struct device *device = &backend->devices[i];
+        const struct selected_gpu *device = &backend->devices[i];
         CUdeviceptr pointer = 0;
-        if (device->worker) {
+        if (device->thread) {
             CUresult result = device_select(device);
             if (!result)
                 result = backend->driver.host_address(&pointer, memory, 0);
@@ -193,9 +196,10 @@ static int pinned_addresses(struct backend *backend, void *memory, uint64_t size
     return status;
 }
 
-static int cuda_pin(struct backend *backend, void *memory, uint64_t size, uint64_t *addresses,
+static int cuda_pin(struct backend *handle, void *memory, uint64_t size, uint64_t *addresses,
                     struct error *error)
 {
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
     CUresult result = device_select(backend->pinning);
     if (!result)
         result = backend->driver.host_register(
@@ -205,53 +209,54 @@ static int cuda_pin(struct backend *backend, void *memory, uint64_t size, uint64
     int status = pinned_addresses(backend, memory, size, addresses, error);
     struct error ignored;
     if (status < 0)
-        cuda_unpin(backend, memory, &ignored);
+        cuda_unpin(handle, memory, &ignored);
     return status;
 }
 
-static uint32_t cuda_device_count(const struct backend *backend)
+static uint32_t cuda_device_count(const struct backend *handle)
 {
+    const struct cuda_backend *backend = (const struct cuda_backend *)handle;
     return backend->device_count;
 }
 
-static const struct device_info *cuda_device_info(const struct backend *backend, uint32_t device)
+static const struct device_info *cuda_device_info(const struct backend *handle, uint32_t device)
 {
+    const struct cuda_backend *backend = (const struct cuda_backend *)handle;
     return &backend->devices[device].gpu->info;
 }
 
-static uint64_t cuda_scratch_bytes(const struct backend *backend, uint32_t device,
+static uint64_t cuda_scratch_bytes(const struct backend *handle, uint32_t device,
                                    const struct job *job, const struct knob_values *knobs)
 {
-    if (job->kind != JOB_HISTOGRAM)
-        return 0;
-    struct tuning tuning = gpu_tuning(backend->devices[device].gpu, knobs);
-    struct plan plan = plan_make(&tuning, job);
-    return plan_scratch_bytes(&plan, job);
+    const struct cuda_backend *backend = (const struct cuda_backend *)handle;
+    return job_scratch_bytes(backend->devices[device].gpu, job, knobs);
 }
 
-static void cuda_submit(struct backend *backend, struct submission *const *submissions,
-                        size_t count)
+static void cuda_submit(struct backend *handle, struct submission *const *submissions, size_t count)
 {
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint32_t device = submissions[first]->device;
         while (end < count && submissions[end]->device == device)
             end++;
-        backlog_submit(worker_backlog(backend->devices[device].worker), submissions + first,
+        backlog_submit(gpu_thread_backlog(backend->devices[device].thread), submissions + first,
                        end - first);
     }
 }
 
-static void cuda_cancel(struct backend *backend, uint64_t client)
+static void cuda_cancel(struct backend *handle, uint64_t client)
 {
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
     for (uint32_t i = 0; i < backend->device_count; i++)
-        if (backend->devices[i].worker)
-            backlog_cancel(worker_backlog(backend->devices[i].worker), client);
+        if (backend->devices[i].thread)
+            backlog_cancel(gpu_thread_backlog(backend->devices[i].thread), client);
 }
 
-static uint64_t cuda_progress(const struct backend *backend, uint32_t device)
+static uint64_t cuda_progress(const struct backend *handle, uint32_t device)
 {
-    const struct worker *worker = backend->devices[device].worker;
-    return worker ? worker_progress(worker) : 0;
+    const struct cuda_backend *backend = (const struct cuda_backend *)handle;
+    const struct gpu_thread *thread = backend->devices[device].thread;
+    return thread ? gpu_thread_progress(thread) : 0;
 }
 
 const struct backend_ops cuda_backend_ops = {

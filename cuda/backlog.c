@@ -3,14 +3,15 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "cuda/job_kinds.h"
 #include "cuda/knobs.h"
 
 /* A spare may keep some KiB from its last job, so a burst must not leave all of its own. */
 #define MAX_SPARES 256
 
-static void entry_free(struct entry *entry)
+static void entry_free(struct backlog_entry *entry)
 {
-    task_end(&entry->task, false);
+    gpu_job_end(&entry->gpu_job, false);
     free(entry);
 }
 
@@ -23,59 +24,59 @@ void backlog_init(struct backlog *backlog, const struct gpu *gpu,
     pthread_cond_init(&backlog->wake, NULL);
     list_init(&backlog->entries);
     list_init(&backlog->spares);
-    for (enum lane lane = 0; lane < LANE_END; lane++)
-        fair_queue_init(&backlog->queues[lane]);
+    for (enum channel channel = 0; channel < CHANNEL_END; channel++)
+        fair_queue_init(&backlog->queues[channel]);
 }
 
 void backlog_destroy(struct backlog *backlog)
 {
     list_splice(&backlog->spares, &backlog->entries);
     list_for_each_safe(link, &backlog->spares) {
-        struct entry *entry = container_of(link, struct entry, link);
+        struct backlog_entry *entry = container_of(link, struct backlog_entry, link);
         if (entry->queued)
-            fair_queue_remove(&backlog->queues[entry->task.plan.lane], &entry->node);
+            fair_queue_remove(&backlog->queues[entry->gpu_job.strategy.channel], &entry->node);
         entry_free(entry);
     }
-    for (enum lane lane = 0; lane < LANE_END; lane++)
-        fair_queue_destroy(&backlog->queues[lane]);
+    for (enum channel channel = 0; channel < CHANNEL_END; channel++)
+        fair_queue_destroy(&backlog->queues[channel]);
     pthread_cond_destroy(&backlog->wake);
     pthread_mutex_destroy(&backlog->lock);
 }
 
-static void entry_retire(struct backlog *backlog, struct entry *entry)
+static void entry_retire(struct backlog *backlog, struct backlog_entry *entry)
 {
     list_remove(&entry->link);
     if (backlog->spare_count == MAX_SPARES) {
         entry_free(entry);
         return;
     }
-    task_end(&entry->task, true);
+    gpu_job_end(&entry->gpu_job, true);
     list_append(backlog->spares.next, &entry->link);
     backlog->spare_count++;
 }
 
 /*
- * With the lock held, puts an entry where its task's pace says: in its queue, or out of it. Once
+ * With the lock held, puts an entry where its gpu_job's pace says: in its queue, or out of it. Once
  * the job is over, returns its submission for the caller to complete.
  */
-static struct submission *entry_settle(struct backlog *backlog, struct entry *entry)
+static struct submission *entry_settle(struct backlog *backlog, struct backlog_entry *entry)
 {
-    struct task *task = &entry->task;
+    struct gpu_job *gpu_job = &entry->gpu_job;
     struct submission *submission = entry->submission;
-    struct fair_queue *queue = &backlog->queues[task->plan.lane];
+    struct fair_queue *queue = &backlog->queues[gpu_job->strategy.channel];
     bool idle = entry->in_flight == 0;
-    if (entry->cancelled && task->pace != TASK_ISSUED)
-        task_stop(task, OUTCOME_CANCELLED, 0);
-    bool ready = task->pace == TASK_READY || (task->pace == TASK_WAITING && idle);
+    if (entry->cancelled && gpu_job->pace != PACE_ISSUED)
+        gpu_job_stop(gpu_job, OUTCOME_CANCELLED, 0);
+    bool ready = gpu_job->pace == PACE_READY || (gpu_job->pace == PACE_WAITING && idle);
     if (ready && !entry->queued) {
         ready = fair_queue_push(queue, &entry->node, submission->user, submission->client) == 0;
         if (!ready)
-            task_stop(task, OUTCOME_NO_MEMORY, 0);
+            gpu_job_stop(gpu_job, OUTCOME_NO_MEMORY, 0);
     } else if (!ready && entry->queued) {
         fair_queue_remove(queue, &entry->node);
     }
     entry->queued = ready;
-    if (task->pace != TASK_ISSUED || !idle)
+    if (gpu_job->pace != PACE_ISSUED || !idle)
         return NULL;
     entry_retire(backlog, entry);
     return submission;
@@ -85,8 +86,8 @@ static struct submission *entry_admit(struct backlog *backlog, struct submission
 {
     struct list *spare = list_pop(&backlog->spares);
     backlog->spare_count -= spare != NULL;
-    struct entry *entry =
-        spare ? container_of(spare, struct entry, link) : calloc(1, sizeof(struct entry));
+    struct backlog_entry *entry = spare ? container_of(spare, struct backlog_entry, link)
+                                        : calloc(1, sizeof(struct backlog_entry));
     if (!entry) {
         submission->outcome = (struct outcome){.code = OUTCOME_NO_MEMORY};
         return submission;
@@ -94,7 +95,7 @@ static struct submission *entry_admit(struct backlog *backlog, struct submission
     entry->submission = submission;
     entry->cancelled = false;
     struct tuning tuning = gpu_tuning(backlog->gpu, &submission->knobs);
-    task_start(&entry->task, &tuning, submission->job, &submission->outcome);
+    gpu_job_start(&entry->gpu_job, &tuning, submission->job, &submission->outcome);
     list_append(&backlog->entries, &entry->link);
     return entry_settle(backlog, entry);
 }
@@ -119,14 +120,14 @@ void backlog_cancel(struct backlog *backlog, uint64_t client)
 {
     pthread_mutex_lock(&backlog->lock);
     list_for_each_safe(link, &backlog->entries) {
-        struct entry *entry = container_of(link, struct entry, link);
+        struct backlog_entry *entry = container_of(link, struct backlog_entry, link);
         if (entry->submission->client != client)
             continue;
         entry->cancelled = true;
         if (entry->in_flight == 0) {
             submission_complete(backlog, entry_settle(backlog, entry));
         } else if (entry->queued) {
-            fair_queue_remove(&backlog->queues[entry->task.plan.lane], &entry->node);
+            fair_queue_remove(&backlog->queues[entry->gpu_job.strategy.channel], &entry->node);
             entry->queued = false;
         }
     }
@@ -141,18 +142,18 @@ void backlog_stop(struct backlog *backlog)
     pthread_cond_signal(&backlog->wake);
 }
 
-struct entry *backlog_take(struct backlog *backlog, enum lane lane)
+struct backlog_entry *backlog_take(struct backlog *backlog, enum channel channel)
 {
     pthread_mutex_lock(&backlog->lock);
-    struct fair_node *node = fair_queue_peek(&backlog->queues[lane]);
-    struct entry *entry = node ? container_of(node, struct entry, node) : NULL;
+    struct fair_node *node = fair_queue_peek(&backlog->queues[channel]);
+    struct backlog_entry *entry = node ? container_of(node, struct backlog_entry, node) : NULL;
     if (entry)
         entry->in_flight++;
     pthread_mutex_unlock(&backlog->lock);
     return entry;
 }
 
-void backlog_note_issued(struct backlog *backlog, struct entry *entry, uint32_t cost)
+void backlog_note_issued(struct backlog *backlog, struct backlog_entry *entry, uint32_t cost)
 {
     pthread_mutex_lock(&backlog->lock);
     if (entry->queued)
@@ -161,7 +162,7 @@ void backlog_note_issued(struct backlog *backlog, struct entry *entry, uint32_t 
     pthread_mutex_unlock(&backlog->lock);
 }
 
-struct submission *backlog_note_retired(struct backlog *backlog, struct entry *entry)
+struct submission *backlog_note_retired(struct backlog *backlog, struct backlog_entry *entry)
 {
     pthread_mutex_lock(&backlog->lock);
     entry->in_flight--;

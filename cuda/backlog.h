@@ -10,16 +10,16 @@
 #include <stdatomic.h>
 
 #include "compute/fair_queue.h"
-#include "cuda/task.h"
+#include "cuda/gpu_job.h"
 
-/* A job's record. While it has slices in flight, its task belongs to the GPU's thread. */
-struct entry {
+/* A job's record. While it has slices in flight, `gpu_job` belongs to the GPU's thread. */
+struct backlog_entry {
     struct fair_node node;
     struct list link; /* among the backlog's entries or spares */
     struct submission *submission;
     uint32_t in_flight;
     bool queued, cancelled;
-    struct task task;
+    struct gpu_job gpu_job;
 };
 
 struct backlog {
@@ -29,7 +29,7 @@ struct backlog {
 
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    struct fair_queue queues[LANE_END];
+    struct fair_queue queues[CHANNEL_END];
     struct list entries, spares;
     uint32_t spare_count;
     bool stopping;
@@ -49,12 +49,12 @@ void backlog_stop(struct backlog *backlog);
 
 /* For the GPU's thread, which takes each slice through the first three. */
 
-/* The job whose turn it is on this lane, now with one more slice in flight; or NULL. */
-struct entry *backlog_take(struct backlog *backlog, enum lane lane);
-void backlog_note_issued(struct backlog *backlog, struct entry *entry, uint32_t cost);
+/* Returns the job whose turn it is on this channel, with one more slice in flight, or NULL. */
+struct backlog_entry *backlog_take(struct backlog *backlog, enum channel channel);
+void backlog_note_issued(struct backlog *backlog, struct backlog_entry *entry, uint32_t cost);
 
 /* If that ends the job, returns its submission for the caller to complete. */
-struct submission *backlog_note_retired(struct backlog *backlog, struct entry *entry);
+struct submission *backlog_note_retired(struct backlog *backlog, struct backlog_entry *entry);
 
 /* Sleeps until there is news, or the deadline unless that is 0. Returns false once stopped. */
 bool backlog_sleep(struct backlog *backlog, uint64_t deadline_ns);

@@ -1,12 +1,27 @@
 /*
- * One slice of a copy or a fill. The driver moves contiguous bytes, on its copy engines where it
- * can. Everything else goes to a kernel, in the widest words that the views allow.
+ * Copies and fills. The driver moves contiguous bytes, on its copy engines where it can.
+ * Everything else goes to a kernel, in the widest words that the views allow.
  */
 #include "base/arithmetic.h"
+#include "cuda/gpu_job.h"
 #include "cuda/slice.h"
-#include "cuda/task.h"
 
 #define EVERY_BYTE UINT64_C(0x0101010101010101)
+
+/* This keeps a slice's threads within 32 bits. */
+#define MAX_COPY_PLACES (UINT64_C(1) << 30)
+
+static void copy_choose(struct strategy *strategy, const struct tuning *tuning,
+                        const struct job *job)
+{
+    if (job->destination.host)
+        strategy->channel = CHANNEL_DOWNLOAD;
+    else if (job->source.host)
+        strategy->channel = CHANNEL_UPLOAD;
+    struct traffic traffic = traffic_of_inputs(job, false);
+    traffic_add(&traffic, &job->destination, false);
+    strategy->slice_places = places_that_fit(tuning, traffic, 2, 1, MAX_COPY_PLACES);
+}
 
 static uint64_t value_repeat(uint64_t value, uint32_t size)
 {
@@ -22,7 +37,8 @@ static bool runs_are_contiguous(const struct job *job, uint32_t size)
            (job->kind == JOB_FILL || job->source.strides[0] == size);
 }
 
-static bool driver_try(struct slice *slice, const struct job *job, uint64_t offset, uint64_t bytes)
+static bool driver_try(struct gpu_slice *slice, const struct job *job, uint64_t offset,
+                       uint64_t bytes)
 {
     const struct operand *to = &job->destination, *from = &job->source;
     if (job->kind == JOB_FILL) {
@@ -42,7 +58,7 @@ static bool driver_try(struct slice *slice, const struct job *job, uint64_t offs
     return true;
 }
 
-/* Its lowest set bit bounds the words of this view. */
+/* The lowest set bit of the result is the widest word that this view can be moved in. */
 static uint64_t view_alignments(const struct operand *view)
 {
     uint64_t bits = view->address;
@@ -62,7 +78,7 @@ static uint32_t word_size(const struct job *job, uint32_t size, uint64_t places)
     return greater(bits & (0 - bits), size);
 }
 
-static void kernel_issue(struct slice *slice, const struct job *job, uint64_t first,
+static void kernel_issue(struct gpu_slice *slice, const struct job *job, uint64_t first,
                          uint64_t places)
 {
     uint32_t size = dtype_size(job->destination.dtype), word = word_size(job, size, places);
@@ -81,15 +97,17 @@ static void kernel_issue(struct slice *slice, const struct job *job, uint64_t fi
                  divide_up(launch.places, BATCH_LENGTH));
 }
 
-void copy_issue(struct task *task, struct slice *slice, struct piece *piece)
+static void copy_issue(struct gpu_job *gpu_job, struct gpu_slice *slice, struct slice_scope *scope)
 {
-    const struct job *job = task->job;
+    const struct job *job = gpu_job->job;
     uint32_t size = dtype_size(job->destination.dtype);
-    piece->places = lesser(job->walk.count - task->place, task->plan.slice_places);
+    scope->places = lesser(job->walk.count - gpu_job->place, gpu_job->strategy.slice_places);
     if (job->walk.rank > 1 || !runs_are_contiguous(job, size) ||
-        !driver_try(slice, job, task->place * size, piece->places * size))
-        kernel_issue(slice, job, task->place, piece->places);
-    task->place += piece->places;
-    if (task->place == job->walk.count)
-        task->pace = TASK_ISSUED;
+        !driver_try(slice, job, gpu_job->place * size, scope->places * size))
+        kernel_issue(slice, job, gpu_job->place, scope->places);
+    gpu_job->place += scope->places;
+    if (gpu_job->place == job->walk.count)
+        gpu_job->pace = PACE_ISSUED;
 }
+
+const struct gpu_job_kind gpu_copy_kind = {.choose = copy_choose, .issue = copy_issue};

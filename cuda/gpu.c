@@ -16,7 +16,7 @@
 #define WARPS_PER_PROCESSOR 128
 
 /* A whole number of pages of any size up to 64 KiB. */
-#define MAILBOXES_SIZE ((LANE_SLICES * sizeof(struct mailbox) + 0xffff) & ~(size_t)0xffff)
+#define MAILBOXES_SIZE ((CHANNEL_SLICES * sizeof(struct mailbox) + 0xffff) & ~(size_t)0xffff)
 
 static void uuid_format(char *text, const CUuuid *uuid)
 {
@@ -129,21 +129,22 @@ static int memory_open(struct gpu *gpu, struct error *error)
     gpu->mailboxes_pinned = !result;
     if (!result)
         result = driver->host_address(&address, memory, 0);
-    for (size_t i = 0; i < LANE_SLICES; i++) {
-        gpu->slices[LANE_COMPUTE][i].mailbox = &gpu->mailboxes[i];
-        gpu->slices[LANE_COMPUTE][i].mailbox_address = address + i * sizeof(struct mailbox);
+    for (size_t i = 0; i < CHANNEL_SLICES; i++) {
+        gpu->slices[CHANNEL_COMPUTE][i].scratch = gpu->scratch;
+        gpu->slices[CHANNEL_COMPUTE][i].mailbox = &gpu->mailboxes[i];
+        gpu->slices[CHANNEL_COMPUTE][i].mailbox_address = address + i * sizeof(struct mailbox);
     }
     return driver_check(driver, result, "pinning memory for results", error);
 }
 
-static CUresult lane_open(struct gpu *gpu, enum lane lane)
+static CUresult channel_open(struct gpu *gpu, enum channel channel)
 {
     const struct driver *driver = gpu->driver;
-    CUresult result = driver->stream_create(&gpu->streams[lane], CU_STREAM_NON_BLOCKING);
-    for (size_t i = 0; i < LANE_SLICES && !result; i++) {
-        struct slice *slice = &gpu->slices[lane][i];
+    CUresult result = driver->stream_create(&gpu->streams[channel], CU_STREAM_NON_BLOCKING);
+    for (size_t i = 0; i < CHANNEL_SLICES && !result; i++) {
+        struct gpu_slice *slice = &gpu->slices[channel][i];
         slice->gpu = gpu;
-        slice->stream = gpu->streams[lane];
+        slice->stream = gpu->streams[channel];
         result = driver->event_create(&slice->done, CU_EVENT_DISABLE_TIMING);
         if (!result)
             result = driver->event_create(&slice->started, CU_EVENT_DEFAULT);
@@ -153,24 +154,24 @@ static CUresult lane_open(struct gpu *gpu, enum lane lane)
     return result;
 }
 
-static void lane_close(struct gpu *gpu, enum lane lane)
+static void channel_close(struct gpu *gpu, enum channel channel)
 {
-    for (size_t i = 0; i < LANE_SLICES; i++) {
-        const struct slice *slice = &gpu->slices[lane][i];
+    for (size_t i = 0; i < CHANNEL_SLICES; i++) {
+        const struct gpu_slice *slice = &gpu->slices[channel][i];
         const CUevent events[] = {slice->done, slice->started, slice->stopped};
         for (size_t j = 0; j < sizeof events / sizeof events[0]; j++)
             if (events[j])
                 gpu->driver->event_destroy(events[j]);
     }
-    if (gpu->streams[lane])
-        gpu->driver->stream_destroy(gpu->streams[lane]);
+    if (gpu->streams[channel])
+        gpu->driver->stream_destroy(gpu->streams[channel]);
 }
 
 /* The driver finishes loading a kernel at its first launch, and may wait for the GPU to do so. */
 static int kernels_warm_up(struct gpu *gpu, struct error *error)
 {
     static const struct launch nothing = {.job.walk.rank = 1};
-    struct slice *slice = &gpu->slices[LANE_COMPUTE][0];
+    struct gpu_slice *slice = &gpu->slices[CHANNEL_COMPUTE][0];
     for (enum kernel kernel = 0; kernel < KERNEL_END; kernel++)
         slice_launch(slice, kernel, &nothing, 1);
     CUresult result = gpu->driver->stream_synchronize(slice->stream);
@@ -187,8 +188,8 @@ int gpu_open(struct gpu *gpu, uint64_t slice_bytes, struct error *error)
         status = kernels_load(gpu, error);
     if (status == 0)
         status = memory_open(gpu, error);
-    for (enum lane lane = 0; lane < LANE_END && status == 0; lane++)
-        status = driver_check(gpu->driver, lane_open(gpu, lane), "creating streams", error);
+    for (enum channel channel = 0; channel < CHANNEL_END && status == 0; channel++)
+        status = driver_check(gpu->driver, channel_open(gpu, channel), "creating streams", error);
     if (status == 0)
         status = kernels_warm_up(gpu, error);
     if (status < 0)
@@ -203,8 +204,8 @@ void gpu_close(struct gpu *gpu)
     if (!gpu->context)
         return;
     driver->context_set_current(gpu->context);
-    for (enum lane lane = 0; lane < LANE_END; lane++)
-        lane_close(gpu, lane);
+    for (enum channel channel = 0; channel < CHANNEL_END; channel++)
+        channel_close(gpu, channel);
     if (gpu->mailboxes && (!gpu->mailboxes_pinned || !driver->host_unregister(gpu->mailboxes)))
         munmap(gpu->mailboxes, MAILBOXES_SIZE);
     if (gpu->scratch)

@@ -1,5 +1,5 @@
 /*
- * What the back end holds on one GPU: its context, kernels, scratch memory and three streams.
+ * What the back end holds on one GPU: its context, kernels, scratch memory and channels.
  * Everything is made when it opens, so running a job allocates nothing from the driver.
  */
 #ifndef CUDA_GPU_H
@@ -10,22 +10,25 @@
 #include "cuda/kernel.h"
 #include "cuda/launch.h"
 
-/* Copies in each direction and kernels overlap only if they are on different streams. */
-enum lane {
-    LANE_UPLOAD,
-    LANE_DOWNLOAD,
-    LANE_COMPUTE,
-    LANE_END
+/*
+ * A channel is a CUDA stream, which is not what a client calls a stream. Copies in each direction
+ * and kernels overlap only if they are on different channels.
+ */
+enum channel {
+    CHANNEL_UPLOAD,
+    CHANNEL_DOWNLOAD,
+    CHANNEL_COMPUTE,
+    CHANNEL_END
 };
 
-#define LANE_SLICES 8
+#define CHANNEL_SLICES 8
 
 #define MAX_STATES (1u << 17)
 #define MAX_CELL_BYTES (UINT64_C(16) << 20)
 #define MAX_LEAVES 64
 #define MAX_CARRIED_ROWS WARP_THREADS
 
-/* The layout of a GPU's scratch memory. Slices of the compute lane run in order, and share it. */
+/* The layout of a compute channel's scratch memory. Its slices run in order, so they share it. */
 struct scratch {
     struct report report;
     struct span spans[MAX_SPANS];
@@ -37,7 +40,7 @@ struct scratch {
     uint64_t cells[MAX_CELL_BYTES / sizeof(uint64_t)];
 };
 
-/* Pinned and mapped: what one slice of the compute lane exchanges with the host. */
+/* Pinned and mapped: what one slice of the compute channel exchanges with the host. */
 struct mailbox {
     struct report report;
     struct state leaves[MAX_LEAVES];
@@ -54,12 +57,13 @@ struct tuning {
 };
 
 /* One use of a stream: the commands of one bounded step of one job, then an event. */
-struct slice {
+struct gpu_slice {
     const struct gpu *gpu;
     CUstream stream;
     CUevent done, started, stopped; /* the last two keep time */
     struct mailbox *mailbox;
     uint64_t mailbox_address;
+    uint64_t scratch; /* the address of its channel's struct scratch */
 
     /* The first failure among the commands. Those after it are left out. */
     CUresult result;
@@ -79,11 +83,11 @@ struct gpu {
     CUdeviceptr scratch;
     struct mailbox *mailboxes;
     bool mailboxes_pinned;
-    CUstream streams[LANE_END];
-    struct slice slices[LANE_END][LANE_SLICES];
+    CUstream streams[CHANNEL_END];
+    struct gpu_slice slices[CHANNEL_END][CHANNEL_SLICES];
 };
 
-#define scratch_address(gpu, member) ((gpu)->scratch + offsetof(struct scratch, member))
+#define scratch_address(slice, member) ((slice)->scratch + offsetof(struct scratch, member))
 #define mailbox_address(slice, member) ((slice)->mailbox_address + offsetof(struct mailbox, member))
 
 /* Fills in the name, UUID and memory size, without making a context. */

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 
 /* Whether to go on with `action`, which is then what a failure is blamed on. */
-static bool slice_attempt(struct slice *slice, const char *action)
+static bool slice_attempt(struct gpu_slice *slice, const char *action)
 {
     if (slice->result)
         return false;
@@ -12,19 +12,19 @@ static bool slice_attempt(struct slice *slice, const char *action)
     return true;
 }
 
-void slice_begin(struct slice *slice, bool timed)
+void slice_begin(struct gpu_slice *slice, bool timed)
 {
     slice->result = CUDA_SUCCESS;
     if (timed && slice_attempt(slice, "recording an event"))
         slice->result = slice->gpu->driver->event_record(slice->started, slice->stream);
 }
 
-CUresult slice_end(struct slice *slice, bool timed)
+CUresult slice_end(struct gpu_slice *slice, bool timed)
 {
     return slice->gpu->driver->event_record(timed ? slice->stopped : slice->done, slice->stream);
 }
 
-CUresult slice_query(const struct slice *slice, uint64_t *busy_ns)
+CUresult slice_query(const struct gpu_slice *slice, uint64_t *busy_ns)
 {
     const struct driver *driver = slice->gpu->driver;
     CUresult result = driver->event_query(busy_ns ? slice->stopped : slice->done);
@@ -37,7 +37,7 @@ CUresult slice_query(const struct slice *slice, uint64_t *busy_ns)
     return result;
 }
 
-void slice_launch(struct slice *slice, enum kernel kernel, const struct launch *launch,
+void slice_launch(struct gpu_slice *slice, enum kernel kernel, const struct launch *launch,
                   uint64_t threads)
 {
     void *arguments[] = {(void *)launch};
@@ -47,25 +47,25 @@ void slice_launch(struct slice *slice, enum kernel kernel, const struct launch *
             BLOCK_THREADS, 1, 1, 0, slice->stream, arguments, NULL);
 }
 
-void slice_upload(struct slice *slice, uint64_t device, const void *host, uint64_t size)
+void slice_upload(struct gpu_slice *slice, uint64_t device, const void *host, uint64_t size)
 {
     if (slice_attempt(slice, "copying to the GPU"))
         slice->result = slice->gpu->driver->upload(device, host, size, slice->stream);
 }
 
-void slice_download(struct slice *slice, void *host, uint64_t device, uint64_t size)
+void slice_download(struct gpu_slice *slice, void *host, uint64_t device, uint64_t size)
 {
     if (slice_attempt(slice, "copying from the GPU"))
         slice->result = slice->gpu->driver->download(host, device, size, slice->stream);
 }
 
-void slice_copy(struct slice *slice, uint64_t destination, uint64_t source, uint64_t size)
+void slice_copy(struct gpu_slice *slice, uint64_t destination, uint64_t source, uint64_t size)
 {
     if (slice_attempt(slice, "copying within the GPU"))
         slice->result = slice->gpu->driver->copy(destination, source, size, slice->stream);
 }
 
-void slice_fill(struct slice *slice, uint64_t address, uint8_t byte, uint64_t size)
+void slice_fill(struct gpu_slice *slice, uint64_t address, uint8_t byte, uint64_t size)
 {
     if (slice_attempt(slice, "filling GPU memory"))
         slice->result = slice->gpu->driver->fill(address, byte, size, slice->stream);

@@ -7,22 +7,22 @@
 
 #include "cuda/gpu.h"
 
-void slice_begin(struct slice *slice, bool timed);
+void slice_begin(struct gpu_slice *slice, bool timed);
 
 /* Records the event that tells when all the commands have run. That is tried after a failure too.
  */
-CUresult slice_end(struct slice *slice, bool timed);
+CUresult slice_end(struct gpu_slice *slice, bool timed);
 
 /* CUDA_SUCCESS once the slice has run, when its time is added to `busy_ns` unless that is NULL. */
-CUresult slice_query(const struct slice *slice, uint64_t *busy_ns);
+CUresult slice_query(const struct gpu_slice *slice, uint64_t *busy_ns);
 
 /* Runs whole blocks, with at least `threads` threads in all. */
-void slice_launch(struct slice *slice, enum kernel kernel, const struct launch *launch,
+void slice_launch(struct gpu_slice *slice, enum kernel kernel, const struct launch *launch,
                   uint64_t threads);
 
-void slice_upload(struct slice *slice, uint64_t device, const void *host, uint64_t size);
-void slice_download(struct slice *slice, void *host, uint64_t device, uint64_t size);
-void slice_copy(struct slice *slice, uint64_t destination, uint64_t source, uint64_t size);
-void slice_fill(struct slice *slice, uint64_t address, uint8_t byte, uint64_t size);
+void slice_upload(struct gpu_slice *slice, uint64_t device, const void *host, uint64_t size);
+void slice_download(struct gpu_slice *slice, void *host, uint64_t device, uint64_t size);
+void slice_copy(struct gpu_slice *slice, uint64_t destination, uint64_t source, uint64_t size);
+void slice_fill(struct gpu_slice *slice, uint64_t address, uint8_t byte, uint64_t size);
 
 #endif

@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
+#include "cuda/job_kinds.h"
 #include "cuda/slice.h"
-#include "cuda/task.h"
 
 #define BOUNDARY (UINT64_C(1) << 32)
 #define BELOW (3 * TILE_LENGTH)
@@ -19,7 +19,7 @@
 
 static struct driver driver;
 static struct gpu gpu;
-static struct slice *slice;
+static struct gpu_slice *slice;
 
 /* The data lies in a mailbox that no slice of these tests uses. */
 static uint8_t *bytes;
@@ -32,7 +32,7 @@ static int device_open(void **state)
     if (driver_open(&driver, &error) < 0 || gpu_identify(&gpu, &driver, 0, &error) < 0 ||
         gpu_open(&gpu, 0, &error) < 0)
         fail_msg("%s", error.message);
-    slice = &gpu.slices[LANE_COMPUTE][0];
+    slice = &gpu.slices[CHANNEL_COMPUTE][0];
     bytes = (uint8_t *)slice[1].mailbox->spans;
     bytes_address = mailbox_address(&slice[1], spans);
     return 0;
@@ -80,19 +80,19 @@ static void assert_reduction_crosses(uint64_t width)
     job.flags = JOB_WHOLE;
     job.reduce.recipe = (struct recipe){ops, recipe_needs(ops, DTYPE_UINT8, false), DTYPE_UINT8};
 
-    struct task task = {0};
+    struct gpu_job gpu_job = {0};
     struct outcome outcome;
-    struct piece piece = {.places = LENGTH, .rows = 1, .first = true, .last = true};
-    struct launch launch;
-    task_start(&task, &gpu.tuning, &job, &outcome);
-    group_start(&task);
-    launch_init(&launch, &job);
-    launch.rows = 1;
-    launch.first_place = FIRST;
-    reduce_issue(&task, slice, &piece, &launch);
+    struct slice_scope scope;
+    gpu_job_start(&gpu_job, &gpu.tuning, &job, &outcome);
+    gpu_job.row = 1;
+    gpu_job.place = FIRST;
+    gpu_job.group =
+        (struct row_group){.rows = 1, .length = FIRST + LENGTH, .places_per_slice = LENGTH};
+    gpu_job_issue(&gpu_job, slice, &scope);
+    scope.first = true; /* No earlier slice has left a state to carry on from. */
     slice_await();
-    task_retire(&task, slice, &piece);
-    task_end(&task, false);
+    gpu_job_retire(&gpu_job, slice, &scope);
+    gpu_job_end(&gpu_job, false);
 
     assert_int_equal(outcome.state.count, LENGTH);
     assert_int_equal(op_finish(OP_SUM, &job.reduce.recipe, &outcome.state, 0), sum);
@@ -120,14 +120,14 @@ static void test_fill(void **state)
     memset(bytes, 0, LENGTH + 1);
     struct job job = job_over_bytes(JOB_FILL, 3);
     job.fill.value = 7;
-    struct task task = {0};
+    struct gpu_job gpu_job = {0};
     struct outcome outcome;
-    struct piece piece;
-    task_start(&task, &gpu.tuning, &job, &outcome);
-    task.place = FIRST;
-    task_issue(&task, slice, &piece);
+    struct slice_scope scope;
+    gpu_job_start(&gpu_job, &gpu.tuning, &job, &outcome);
+    gpu_job.place = FIRST;
+    gpu_job_issue(&gpu_job, slice, &scope);
     slice_await();
-    assert_int_equal(task.pace, TASK_ISSUED);
+    assert_int_equal(gpu_job.pace, PACE_ISSUED);
     for (uint32_t i = 0; i <= LENGTH; i++)
         assert_int_equal(bytes[i], i < LENGTH ? 7 : 0);
 }

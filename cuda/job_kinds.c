@@ -1,0 +1,100 @@
+#include "cuda/job_kinds.h"
+
+#include "base/arithmetic.h"
+#include "compute/fair_queue.h"
+#include "cuda/knobs.h"
+#include "cuda/slice.h"
+
+/* However little it does, a slice holds the GPU for about this share of a full one. */
+#define MIN_COST (FAIR_TURN / 64)
+
+static const struct gpu_job_kind *const kinds[JOB_KIND_END] = {
+    [JOB_COPY] = &gpu_copy_kind,
+    [JOB_FILL] = &gpu_copy_kind,
+    [JOB_REDUCE] = &gpu_reduce_kind,
+    [JOB_HISTOGRAM] = &gpu_histogram_kind,
+};
+
+static struct strategy strategy_choose(const struct tuning *tuning, const struct job *job)
+{
+    struct strategy strategy = {
+        .channel = CHANNEL_COMPUTE, .vector = KERNEL_END, .max_rows = MAX_SLICE_ROWS};
+    kinds[job->kind]->choose(&strategy, tuning, job);
+    if (strategy.cell_bytes)
+        strategy.max_rows = greater(MAX_CELL_BYTES / strategy.cell_bytes, 1);
+    return strategy;
+}
+
+uint64_t job_scratch_bytes(const struct gpu *gpu, const struct job *job,
+                           const struct knob_values *knobs)
+{
+    if (!kinds[job->kind]->scratch_bytes)
+        return 0;
+    struct tuning tuning = gpu_tuning(gpu, knobs);
+    struct strategy strategy = strategy_choose(&tuning, job);
+    return kinds[job->kind]->scratch_bytes(&strategy, job);
+}
+
+void gpu_job_start(struct gpu_job *gpu_job, const struct tuning *tuning, const struct job *job,
+                   struct outcome *outcome)
+{
+    *gpu_job = (struct gpu_job){.job = job,
+                                .outcome = outcome,
+                                .tuning = *tuning,
+                                .strategy = strategy_choose(tuning, job),
+                                .scan_limit = UINT32_MAX,
+                                .spans = gpu_job->spans,
+                                .carries = gpu_job->carries};
+    outcome->code = OUTCOME_DONE;
+    outcome->index = outcome->busy_ns = 0;
+}
+
+static uint32_t slice_cost(const struct gpu_job *gpu_job, const struct slice_scope *scope)
+{
+    const struct strategy *strategy = &gpu_job->strategy;
+    uint64_t places = scope->rows * greater(scope->places, strategy->row_places);
+    if (scope->scans_segments)
+        places = lesser(places, gpu_job->job->walk.count + scope->rows * strategy->row_places);
+    return lesser(greater(places * FAIR_TURN / strategy->slice_places, MIN_COST), FAIR_TURN);
+}
+
+void gpu_job_issue(struct gpu_job *gpu_job, struct gpu_slice *slice, struct slice_scope *scope)
+{
+    *scope = (struct slice_scope){.rows = 1};
+    gpu_job->pace = PACE_READY;
+    kinds[gpu_job->job->kind]->issue(gpu_job, slice, scope);
+    if (scope->reports)
+        slice_download(slice, &slice->mailbox->report, scratch_address(slice, report),
+                       sizeof(struct report));
+    scope->cost = slice_cost(gpu_job, scope);
+}
+
+/* An overflow stops nothing, because a later slice may find an earlier row, or a bad segment. */
+static void report_read(struct gpu_job *gpu_job, const struct report *report,
+                        const struct slice_scope *scope)
+{
+    struct outcome *outcome = gpu_job->outcome;
+    if (report->bad) {
+        gpu_job_stop(gpu_job, scope->scans_segments ? OUTCOME_BAD_SEGMENT : OUTCOME_BAD_EDGES,
+                     ~report->bad);
+    } else if (report->overflow &&
+               (outcome->code == OUTCOME_DONE || ~report->overflow < outcome->index)) {
+        outcome->code = OUTCOME_OVERFLOW;
+        outcome->index = ~report->overflow;
+    }
+}
+
+static bool gpu_job_is_stopped(const struct gpu_job *gpu_job)
+{
+    return gpu_job->outcome->code != OUTCOME_DONE && gpu_job->outcome->code != OUTCOME_OVERFLOW;
+}
+
+void gpu_job_retire(struct gpu_job *gpu_job, const struct gpu_slice *slice,
+                    const struct slice_scope *scope)
+{
+    const struct gpu_job_kind *kind = kinds[gpu_job->job->kind];
+    if (scope->reports && !gpu_job_is_stopped(gpu_job))
+        report_read(gpu_job, &slice->mailbox->report, scope);
+    if (kind->retire && !gpu_job_is_stopped(gpu_job))
+        kind->retire(gpu_job, slice->mailbox, scope);
+}
