@@ -6,77 +6,147 @@ gpuoffload.conf - configuration of gpuoffloadd
 
 # DESCRIPTION
 
-/etc/gpuoffload.conf is an optional INI file. *gpuoffloadd --check-config* names
-the line of a mistake, and SIGHUP applies the file. Settings marked (restart)
-change only at a restart.
+/etc/gpuoffload.conf is an optional INI file. Each key below is shown with its
+default. A reload applies a change at once, unless the key is said to need a
+restart.
 
-Sizes look like 512M, 2 GiB, 25% or unlimited, in powers of 1,024. A limit under
-256 KiB needs its unit. Each key is shown with its default.
+A size looks like 512M, 2 GiB, 25% or unlimited. All units are powers of 1,024.
+A limit under 256 KiB must have its unit, so that a forgotten one, as in 90, is
+an error. "Main memory" means the machine's, or the limit of the daemon's cgroup
+if that is less.
+
+The manual's glossary.md defines arena, slab, slice and other terms.
 
 # [daemon]
 
 *drain_seconds* = 10
-	How long SIGTERM waits for queued work.
+	How long the daemon waits for queued work when it is told to stop.
 
 *hang_seconds* = 30
-	A device that has work and finishes none of it for this long has failed.
+	A device that has work, but finishes no slice of it for this long, has
+	failed. Opening the devices, allocating and pinning may each take ten times
+	as long. Pinning memory for a GPU, or giving it back, can hold up the
+	device, so that time is not counted, up to 8 seconds for each GiB.
+
+The other keys of this section need a restart.
 
 *backend* = auto
-	auto, cuda or cpu (restart).
+	With cuda, the daemon fails unless it has a GPU. With cpu, it ignores the
+	GPUs. With auto, it does without GPUs only where there is no driver or no
+	GPU. The CPU is available as a device in every case.
 
-*socket* =, *socket_group* =, *socket_mode* = 0660
-	The socket's path, group and mode, unless systemd provides it (restart). The
-	group is gpuoffload by default, if that exists.
+*socket* =
+	The socket's path. If it is empty, the path is as *gpuoffloadd*(8) says.
+	Under systemd, the socket unit decides this key and the next two instead.
+
+*socket_group* =
+	The socket's group. If it is empty, the group is gpuoffload, if that exists.
+
+*socket_mode* = 0660
+	The socket's permissions, in octal.
 
 *poll_microseconds* = 50
-	How long a thread polls for more work before it sleeps (restart).
+	How long a thread looks for more work before it sleeps. Polling makes small
+	requests faster, and costs CPU time.
 
 *slice_size* = 0
-	How much of a job runs in one turn; 0 lets each device choose (restart).
+	How many bytes of a job run before another client may take a turn. 0 lets
+	each device choose. Any other size overrides the tuned slice sizes.
 
 *tuning_file* =
-	Where *gpuoffloadctl tune* keeps its results; if empty, tuning.json in
-	$STATE_DIRECTORY, except for a private daemon (restart).
+	Where *gpuoffloadctl tune* saves its results. If it is empty, the file is
+	tuning.json in $STATE_DIRECTORY, which for the system service is
+	/var/lib/gpuoffload. A private daemon then has no file. To let the system
+	service write in another folder, add ReadWritePaths to its unit.
 
 # [cpu]
 
+These keys need a restart.
+
 *threads* = 0
-	0 is as many as the affinity mask and the cgroup allow (restart).
+	How many threads work for the CPU device. 0 means as many as the affinity
+	mask and the cgroup allow.
 
 *isa* = auto
-	auto, avx512, avx2 or baseline (restart).
+	The instruction set to use: auto, avx512, avx2 or baseline.
 
 # [cuda]
 
+This key needs a restart.
+
 *gpus* =
-	Indices, ranges such as 0-3, or UUIDs, separated by commas; empty is all
-	(restart).
+	The GPUs to use, out of those that CUDA_VISIBLE_DEVICES leaves visible. Give
+	indices, ranges such as 0-3, or UUIDs, separated by commas. An empty value,
+	or all, means every GPU. The indices are CUDA's, which may differ from those
+	of nvidia-smi. Checking the configuration does not check that the GPUs
+	exist.
 
 # [memory]
 
-*pinned_limit* = 50%, *cpu_device_limit* = 50%
-	Pinned memory and the CPU device's pool, over all users.
+These limits apply to all users together.
+
+*pinned_limit* = 50%
+	The most pinned memory. A percentage is of main memory.
 
 *device_limit* = 90%
-	The pool of each GPU.
+	The most memory to take on each GPU. A percentage is of that GPU's memory.
 
-*device_reserve* = 64M, *idle_seconds* = 10
-	The idle memory that each device keeps, and how long the rest stays.
+*cpu_device_limit* = 50%
+	The most memory for the CPU device's buffers. A percentage is of main
+	memory.
+
+*device_reserve* = 64M
+	How much unused memory each device may keep indefinitely, ready for the next
+	allocation.
+
+*idle_seconds* = 10
+	How long any other unused memory is kept. It is given back at once when the
+	last client leaves.
 
 # [quota]
 
-Each covers one user, over all of their connections. A section [user _NAME_]
-overrides any of them, by name or uid. One for an unknown name is ignored, with
-a warning.
+Each quota limits one user, over all of their connections. The same keys may
+stand in a section [user _NAME_], which overrides them for the user with that
+name or uid. A section for an unknown name is ignored, with a warning. A uid
+needs no account.
 
-*pinned_bytes* = unlimited, *device_bytes* = unlimited
-	Host buffers; and device buffers, names and scratch.
+*pinned_bytes* = unlimited
+	The arenas that hold the user's host buffers. Small buffers share arenas of
+	256 KiB to 2 MiB. A buffer over 1 MiB has its own, rounded up to whole
+	pages.
 
-*connections* = 8192, *handles* = 131072, *names* = 4096
-	Handles are buffers, streams, events and the parts of plans.
+*device_bytes* = unlimited
+	The user's device buffers, names and scratch, each rounded up to 256 bytes.
+	A percentage is of all the GPUs together, or of main memory if there is no
+	GPU.
 
-*queued_operations* = 131072, *unread_replies* = 64M
-	Requests not yet answered, and bytes of replies not yet read.
+	A user's buffers of up to 1 MiB share slabs of 2 MiB. The gaps in those
+	slabs are not charged, but they are limited. The user gets no more slabs on
+	a device once the gaps there add up to this quota plus 4 MiB.
+
+*connections* = 8192
+	The user's connections. An administrator's are counted but never refused. A
+	user may have the same number of pairs of rings.
+
+	An arena also ties up one of the daemon's file descriptors at three times:
+	before the client has received it, before it is pinned, and while it waits
+	to be closed after being released unpinned. A user may have this quota plus
+	256 arenas in each of those states.
+
+*handles* = 131072
+	The user's buffers, streams, events and plans. A plan counts as one, plus
+	one for each of its streams and steps.
+
+*names* = 4096
+	The names that the user has published.
+
+*queued_operations* = 131072
+	The user's requests that have not yet been answered.
+
+*unread_replies* = 64M
+	The bytes of replies that the user's clients have not yet read, and of large
+	requests that have only partly arrived. A connection that exceeds this is
+	dropped.
 
 # EXAMPLE
 
@@ -92,5 +162,5 @@ device_bytes = 60 GiB
 
 *gpuoffloadd*(8)
 
-The manual is installed in share/doc/gpuoffload. Its page operations.md has the
-details, and examples/gpuoffload.conf is a file to start from.
+The manual is installed in share/doc/gpuoffload. There, operations.md explains
+how to apply a change, and examples/gpuoffload.conf is a file to start from.

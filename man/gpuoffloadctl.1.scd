@@ -8,22 +8,31 @@ gpuoffloadctl - reduce and share arrays through gpuoffloadd, and watch it
 
 *gpuoffloadctl* _COMMAND_ [_ARGUMENT_...] [_OPTION_...]
 
+# DESCRIPTION
+
+A _FILE_ is a .npy file, or - for standard input or output. For *reduce* and its
+options it may also be @_NAME_, an array stored by *put*. Write ./@file for a
+file whose name starts with @. _USER_/_NAME_ is another user's name.
+
+Options may come before or after the arguments, and *--* ends them. A value
+follows its option after a space or an equals sign.
+
 # COMMANDS
 
-A _FILE_ is a .npy file, or - for standard input or output. For *reduce* it may
-also be @_NAME_, an array stored by *put*. _USER_/_NAME_ is another user's name.
-
 *reduce* _OP_[,_OP_...] _FILE_
-	Compute several results in one pass. The operations are sum, mean, var, std,
-	min, max, argmin, argmax, count_nonzero, count_nan, any, all, norm1, norm2,
-	norminf, dot and histogram.
+	Compute several results in one pass. An _OP_ is sum, mean, var, std, min,
+	max, argmin, argmax, count_nonzero, count_nan, any, all, norm1, norm2,
+	norminf, dot or histogram.
 
 *put* _NAME_ _FILE_ [*--access* owner|group:_GROUP_|everyone]
-	Load an array onto a device and name it, until it is removed or the daemon
-	stops. By default only its owner may read it.
+	Load an array onto a device and name it. It keeps its type, shape and order,
+	and replaces any earlier array of that name in one step. By default only its
+	owner may read it.
 
 *get* _NAME_ _FILE_ [*--raw*]
-	Save a named array as .npy, or as bare elements.
+	Save a named array as .npy or, with *--raw*, as bare elements in their
+	stored order. The .npy format has no bfloat16, so that type is saved as
+	float32, with the same values and a note on standard error.
 
 *ls*
 	List the names that you may open.
@@ -32,7 +41,8 @@ also be @_NAME_, an array stored by *put*. _USER_/_NAME_ is another user's name.
 	Remove a name.
 
 *status* [*--watch*]
-	Show devices, pools, clients and names, once or every second.
+	Show devices, memory pools, clients and names. With *--watch*, do so every
+	second, until you interrupt it or the daemon stops answering.
 
 *metrics*
 	Print counters and latency histograms for Prometheus.
@@ -40,78 +50,117 @@ also be @_NAME_, an array stored by *put*. _USER_/_NAME_ is another user's name.
 *selftest*
 	Check every GPU's kernels and copies against the CPU.
 
-*tune*
-	Time run-time values on each device, show the gain and save the fastest. For
-	root and the daemon's own user. With *--json*, one line for each device.
+*tune* [*--level* none|rapid|normal|exhaustive]
+	Find the fastest run-time values for each device, and save them. The level
+	says how long to search, and is normal by default; none restores the default
+	values. Only root and the daemon's own user may do this.
 
 *disconnect* _ID_
-	Drop a client. For root and the daemon's own user.
+	Drop the client that has this number in the status. Only root and the
+	daemon's own user may do this.
 
 # OPTIONS
 
 *--socket* _PATH_
-	By default $GPUOFFLOAD_SOCKET; else $XDG_RUNTIME_DIR/gpuoffload/socket, if
-	it exists; else /run/gpuoffload/socket.
+	Connect to this socket. The default is $GPUOFFLOAD_SOCKET. If that is not
+	set, it is $XDG_RUNTIME_DIR/gpuoffload/socket if a daemon is listening
+	there, and otherwise /run/gpuoffload/socket.
 
 *--timeout* _SECONDS_
-	How long to wait for the daemon's greeting and for its status.
+	Wait this long for the daemon to accept the connection, and for its status.
+	The default is 5 for status, ls and metrics, and otherwise 60. It also
+	limits each case of selftest, but no other reduction or copy.
 
 *--json*
-	For reduce, ls and status: print JSON, with nothing left out.
+	For reduce, ls, status and tune: print JSON, with nothing left out. That of
+	reduce is one object with a key for each _OP_, whose value is a nested array
+	under *--axis* or *--segments*.
 
 *--dtype* _TYPE_
 	For reduce and put: read raw elements of this type, such as float32.
 
 *--device* _N_|cpu
-	For reduce, put and tune: the device, as numbered by status.
-
-*--level* none|rapid|normal|exhaustive
-	For tune: how long to search; normal by default. none restores the defaults.
+	For reduce, put and tune: use this device, as numbered by status. By
+	default, tune takes every device, reduce takes that of its first named
+	array, and otherwise the daemon's default device is used.
 
 *--wait* _SECONDS_
 	For reduce and get: wait this long for a name to appear.
 
 *--help*, *--version*
-	Show the usage of the program or of a command, or the version.
+	Show the usage of the program or of a command, or show the version.
 
 # OPTIONS OF REDUCE
 
+The arrays of *--mask*, *--with* and *--weights* are broadcast to the source's
+shape, as in NumPy.
+
 *--axis* _N_
-	Reduce along this axis; -1 is the last.
+	Give one result for each line along this axis. A negative _N_ counts from
+	the last axis.
 
 *--segments* _FILE_
-	Reduce between each offset in _FILE_ and the next.
+	Give one result for each segment of a vector. _FILE_ holds n + 1 integer
+	offsets, which cut the vector into n segments.
 
 *--mask* _FILE_
-	Take only the elements where _FILE_ is true.
+	Take only the elements where _FILE_ is not zero. Its type is bool, int8 or
+	uint8.
 
 *--skip-nan*
 	Leave NaNs out.
 
 *--ddof* _N_
-	var and std divide by the count minus _N_.
+	Make var and std divide by the count minus _N_. The default is 0.
 
 *--exact*
-	Round sum only once, and take mean from it.
+	Round sum only once, and compute mean from that sum.
 
 *--with* _FILE_
-	The other operand of dot.
+	Use this as the second operand of dot.
 
-*--bins* _N_, *--range* _LO_:_HI_
-	A histogram's equal bins. By default, 10 over the range of the data.
+*--bins* _N_
+	Give a histogram this many bins of equal width. The default is 10.
+
+*--range* _LO_:_HI_
+	Spread the bins over this range. By default it runs from the least to the
+	greatest element that is selected and not NaN. As in NumPy, a single value
+	is widened by 0.5 each way, and no value at all gives 0:1. Data with an
+	infinity needs this option or *--edges*.
 
 *--edges* _LIST_|_FILE_
-	A histogram's edges instead, such as 0,1,10,inf.
+	Give the edges of the bins, such as -inf,0,1,10, instead of *--bins* and
+	*--range*. They must not decrease.
 
 *--weights* _FILE_
-	A histogram adds these up instead of counting.
+	Make each bin the exact sum of its elements' weights, instead of a count.
 
 *--out* _FILE_
-	Save the result of one operation as .npy.
+	Save the result of a single _OP_ as .npy instead of printing it. For a
+	histogram, this saves the counts.
+
+# OUTPUT
+
+Floats are printed in the fewest digits that read back as the same float64, and
+integers in full. In JSON, numbers that are not finite are the strings "nan",
+"inf" and "-inf". Text leaves out the middle of more than 50 rows, 256 bins or 8
+histograms, and says so.
+
+A saved file appears whole or not at all, even if the command is interrupted.
+On a file system without O_TMPFILE, such as NFS, SIGKILL can leave a hidden file
+named .gpuoffloadctl-\* beside it.
+
+Names, commands and file names cannot disturb your terminal. In text, messages
+and metric labels, characters that are controls, are invisible or change the
+direction of writing are shown as escapes, such as \\x1b and \\u202e, and a
+backslash is doubled. JSON holds the original string.
 
 # EXIT STATUS
 
-0, or 1 for a failure, or 2 for wrong usage.
+The status is 0 for success, 1 for a failure and 2 for wrong usage. A failed
+write to standard output is a failure. So is an unusable GPU, for status and
+selftest; a case that differs or times out, for selftest; and a candidate that
+changes a result, for tune.
 
 # EXAMPLES
 
@@ -125,5 +174,6 @@ gpuoffloadctl reduce max @table --axis 0
 
 *gpuoffloadd*(8)
 
-The manual is installed in share/doc/gpuoffload. Its page command-line.md has
-the details, and numerics.md defines each result.
+The manual is installed in share/doc/gpuoffload. There, command-line.md has more
+examples and the file formats, numerics.md defines each result, and
+monitoring.md explains the status and the metrics.

@@ -10,35 +10,43 @@ gpuoffloadd - share GPUs and pinned memory among processes
 
 # DESCRIPTION
 
-*gpuoffloadd* owns this machine's GPUs and pinned memory. Clients of
-libgpuoffload allocate, copy, reduce and share arrays through its socket, with
-no CUDA context of their own. It stays in the foreground, and logs to the
-journal or to standard error.
+*gpuoffloadd* owns this machine's GPUs and pinned memory. Programs that use
+libgpuoffload connect to its socket to allocate, copy, reduce and share arrays,
+and need no CUDA context of their own. The daemon stays in the foreground, and
+logs to the journal or to standard error.
 
-With a _COMMAND_, it serves a private socket while that runs, and names the
-socket in the command's *GPUOFFLOAD_SOCKET*. That needs neither root nor
-systemd, and reads no configuration file unless one is given.
+Given a _COMMAND_, it is a private daemon. It makes a socket, runs the command
+with that socket's path in *GPUOFFLOAD_SOCKET*, and stops when the command ends.
+This needs neither root nor systemd. A private daemon reads no configuration
+file unless you name one.
 
-Under systemd, *gpuoffloadd.socket* starts it for the first client. Members of
-the group *gpuoffload* may connect.
+Under systemd, *gpuoffloadd.socket* starts the daemon when the first client
+connects.
 
 # OPTIONS
 
+Options override the configuration file.
+
 *--backend* auto|cuda|cpu
-	auto, the default, uses the CPU alone only if there is no driver or no GPU.
-
-*--socket* _PATH_
-	By default $GPUOFFLOAD_SOCKET; else, except for root,
-	$XDG_RUNTIME_DIR/gpuoffload/socket; else /run/gpuoffload/socket.
-
-*--config* _FILE_
-	By default /etc/gpuoffload.conf, if it exists. Options override the file.
-
-*--check-config*
-	Only check the configuration.
+	Set the key *backend* of *gpuoffload.conf*(5), which chooses whether to use
+	GPUs.
 
 *--threads* _N_
-	CPU workers. By default, as many as this process may use.
+	Set the key *threads*, the number of threads that work for the CPU device.
+
+*--socket* _PATH_
+	Listen on this socket. The default is $GPUOFFLOAD_SOCKET. If that is not
+	set, it is $XDG_RUNTIME_DIR/gpuoffload/socket, or /run/gpuoffload/socket for
+	root and where that variable is not set either. The daemon replaces a socket
+	that was left behind, but never one on which another daemon is listening.
+
+*--config* _FILE_
+	Read this configuration file. The default is /etc/gpuoffload.conf, if it
+	exists.
+
+*--check-config*
+	Check the configuration and exit. A mistake is reported with its file and
+	line.
 
 *--help*, *--version*
 	Show the usage or the version.
@@ -46,17 +54,17 @@ the group *gpuoffload* may connect.
 # SIGNALS
 
 *SIGHUP*
-	Apply the configuration file, or keep all the old settings if it is bad.
+	Read the configuration file again. If it is bad, all the old settings stay.
 
 *SIGTERM*, *SIGINT*
-	Finish queued work and exit. After *drain_seconds* or a second signal, the
-	rest fails. Named arrays do not outlive the daemon.
+	Finish the queued work and exit. After *drain_seconds*, or a second signal,
+	the work that remains fails.
 
 # EXIT STATUS
 
-0 after an orderly stop, 1 for a failure, such as a fatal device error, and 2
-for wrong usage. With a _COMMAND_ it is the command's, or 1 if that succeeded
-and the daemon failed.
+The status is 0 after an orderly stop, 1 for a failure such as a fatal device
+error, and 2 for wrong usage. A private daemon exits with its command's status,
+or with 1 if the command succeeded but the daemon failed.
 
 # EXAMPLES
 
@@ -69,5 +77,5 @@ gpuoffloadd --check-config --config new.conf
 
 *gpuoffloadctl*(1), *gpuoffload.conf*(5)
 
-The manual is installed in share/doc/gpuoffload. Its page operations.md covers
-systemd, quotas, and symptoms with their causes.
+The manual is installed in share/doc/gpuoffload. There, operations.md explains
+how to run the service, and troubleshooting.md lists symptoms and their causes.

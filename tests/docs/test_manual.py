@@ -19,6 +19,7 @@ from harness import BUILD, PATIENCE_SECONDS, ROOT
 from manual import BLOCKS, FENCE, MARKDOWN, block
 
 USER = pwd.getpwuid(os.geteuid()).pw_name
+INSTALLED = ROOT / "docs"
 
 # Each is run as written, and prints a line that matches.
 SCRIPTS = {
@@ -32,7 +33,7 @@ SCRIPTS = {
 CONFIGURATIONS = [("docs/operations.md", "[quota]"), ("man/gpuoffload.conf.5.scd", "[quota]")]
 REDUCING = [("docs/command-line.md", "numpy.save"), ("docs/command-line.md", "--bins 2")]
 NAMING = ("docs/command-line.md", "put vectors")
-STATUS = ("docs/command-line.md", "$ gpuoffloadctl status")
+STATUS = ("docs/monitoring.md", "$ gpuoffloadctl status")
 STATISTICS = ("docs/internals/simulated-driver.md", "injected OOM")
 TUNING = ("docs/tuning.md", "gpuoffloadctl tune")
 TUNING_FILE = ("docs/tuning.md", "gpuoffload-tuning")
@@ -192,8 +193,10 @@ def test_relative_links_resolve(page):
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+        if page.is_relative_to(INSTALLED):
+            assert target.resolve().is_relative_to(INSTALLED), f"{link} is dead once installed"
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", (ROOT / "README.md").read_text(), re.M)
+    listed = re.findall(r"^\| \[[^]]*\]\((docs/.*?)\)", (ROOT / "README.md").read_text(), re.M)
     assert sorted(ROOT / page for page in listed) == sorted(ROOT.glob("docs/**/*.md"))

@@ -32,6 +32,7 @@ def main():
     parser.add_argument("--volume", required=True)
     parser.add_argument("--user", type=int, default=0)
     parser.add_argument("--group-add")
+    parser.add_argument("--security-opt", choices=["label=disable"])
     parser.add_argument("image", choices=["IMAGE"])
     parser.add_argument("command", nargs="+")
     container = parser.parse_args()

@@ -113,8 +113,8 @@ def test_the_example_and_the_manual_have_every_key(service):
         keys += re.split(", | and ", listed.strip())
     example = (ROOT / "systemd/examples/gpuoffload.conf").read_text()
     assert sorted(re.findall(r"^#(\w+) =", example, re.M)) == sorted(keys)
-    manual = (ROOT / "docs/operations.md").read_text()
-    assert [key for key in keys if f"`{key}`" not in manual] == []
+    manual = (ROOT / "man/gpuoffload.conf.5.scd").read_text()
+    assert [key for key in keys if f"*{key}* =" not in manual] == []
 
 
 def test_a_reload_changes_limits_and_takes_nothing_away(service):
