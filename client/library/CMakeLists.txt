@@ -6,6 +6,7 @@ add_library(gpuoffload SHARED
     connection/connection.c
     connection/receive.c
     connection/rings.c
+    connection/send.c
     connection/wait.c
     resources/buffer.c
     resources/device.c
@@ -14,17 +15,26 @@ add_library(gpuoffload SHARED
     resources/stream.c
     resources/view.c
     state/arena_table.c
+    state/device_list.c
+    state/followers.c
     state/object_table.c
     state/operation_table.c
+    state/staging_cache.c
+    state/stream_table.c
     support/abi.c
     support/flags.c
     support/report.c
     support/sized_struct.c
     transport/descriptor_queue.c
+    transport/link.c
+    transport/poll_descriptor.c
+    transport/sealed_file.c
     transport/socket_search.c
     work/copy.c
     work/event.c
+    work/operation.c
     work/partial.c
+    work/plan_run.c
     work/reduce.c
     work/result.c
     work/submission.c

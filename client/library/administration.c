@@ -1,4 +1,4 @@
-/* The daemon's status, dropping a client, and tuning. */
+/* The administrator's calls: read the daemon's status, drop a client, and tune a device. */
 #include <string.h>
 
 #include "client/library/connection/call.h"
@@ -41,20 +41,21 @@ int gpuoffload_evict(struct gpuoffload *gpu, uint64_t client)
     return call_lock_and_run(gpu, &call);
 }
 
-struct tuning {
+struct tune_call {
     struct gpuoffload_tune_options options;
     char **json;
 };
 
 static int tuning_accept(void *context, const WireReply *reply, struct error *error)
 {
-    return json_accept(((struct tuning *)context)->json, reply, error);
+    return json_accept(((struct tune_call *)context)->json, reply, error);
 }
 
-/* If asking fails, so does the search, which reports it. Only success is shown as 100. */
+/* A failure to ask is ignored, because the search then fails too and reports it. The caller sees
+ * 100 only after success. */
 static void tuning_show_progress(struct gpuoffload *gpu, void *context)
 {
-    const struct tuning *tuning = context;
+    const struct tune_call *tuning = context;
     WireEmpty empty = WIRE(EMPTY__INIT);
     struct call call = call_of(WIRE(REQUEST__KIND_TUNE_PROGRESS));
     call.request.tune_progress = &empty;
@@ -71,7 +72,7 @@ int gpuoffload_tune(struct gpuoffload *gpu, int device,
     *json = NULL;
     if (!gpu)
         return report_null("the connection");
-    struct tuning tuning = {.json = json};
+    struct tune_call tuning = {.json = json};
     int status = sized_read(&tuning.options, options, SIZED(gpuoffload_tune_options, user_data));
     int index = status < 0 ? status : device_resolve(gpu, device);
     if (index < 0)
@@ -82,7 +83,7 @@ int gpuoffload_tune(struct gpuoffload *gpu, int device,
     struct call call = call_of(WIRE(REQUEST__KIND_TUNE));
     call.request.tune = &tune;
     call.accept = tuning_accept;
-    call.meanwhile = tuning.options.progress ? tuning_show_progress : NULL;
+    call.while_waiting = tuning.options.progress ? tuning_show_progress : NULL;
     call.context = &tuning;
     status = call_lock_and_run(gpu, &call);
     if (status == 0 && tuning.options.progress)

@@ -1,5 +1,4 @@
-/* Finds the daemon's socket, connects to it, and exchanges greetings. */
-#include <fcntl.h>
+/* Starts a connection by finding the daemon's socket and exchanging greetings, and ends one. */
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -7,8 +6,7 @@
 
 #include "base/clock.h"
 #include "client/library/connection/call.h"
-#include "client/library/connection/wait.h"
-#include "client/library/resources/device.h"
+#include "client/library/resources/buffer.h"
 #include "client/library/resources/stream.h"
 #include "client/library/support/flags.h"
 #include "client/library/support/sized_struct.h"
@@ -17,9 +15,6 @@
 #define DEFAULT_TIMEOUT_MS 60000
 #define MAX_RETRY_MS 32
 #define MAX_COMMAND_SIZE 255
-
-/* Bounds our own memory, whatever the daemon allows. */
-#define MAX_WINDOW 16384
 
 static int address_fill(struct sockaddr_un *address, const char *path)
 {
@@ -39,26 +34,23 @@ static int socket_connect(struct gpuoffload *gpu, const struct sockaddr_un *addr
                           uint64_t deadline)
 {
     int pause_ms = 1;
-    while (connect(gpu->socket, (const struct sockaddr *)address, sizeof *address) < 0) {
-        int cause = errno;
-        if (cause != EAGAIN || clock_now_ns() >= deadline)
-            return cause;
+    int cause;
+    while ((cause = link_connect(&gpu->link, address)) == EAGAIN && clock_now_ns() < deadline) {
         connection_unlock(gpu);
         poll(NULL, 0, pause_ms);
         connection_lock(gpu);
         if (pause_ms < MAX_RETRY_MS)
             pause_ms *= 2;
     }
-    return 0;
+    return cause;
 }
 
 /* The socket is made under the lock, so that no fork() can miss it. */
 static int socket_open(struct gpuoffload *gpu, struct socket_search *search, uint64_t deadline)
 {
-    gpu->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (gpu->socket < 0)
-        return socket_search_report(search, errno);
-    int cause;
+    int cause = link_open(&gpu->link);
+    if (cause)
+        return socket_search_report(search, cause);
     do {
         struct sockaddr_un address;
         int status = address_fill(&address, search->path);
@@ -66,11 +58,7 @@ static int socket_open(struct gpuoffload *gpu, struct socket_search *search, uin
             return status;
         cause = socket_connect(gpu, &address, deadline);
     } while (socket_search_next(search, cause));
-    if (cause)
-        return socket_search_report(search, cause);
-    /* Only wait.c blocks on the socket. Every other use passes MSG_DONTWAIT. */
-    fcntl(gpu->socket, F_SETFL, 0);
-    return 0;
+    return cause ? socket_search_report(search, cause) : 0;
 }
 
 static int welcome_accept(void *context, const WireReply *reply, struct error *error)
@@ -84,8 +72,8 @@ static int welcome_accept(void *context, const WireReply *reply, struct error *e
                          welcome->version, WIRE_VERSION);
     if (welcome->window == 0)
         return error_set(error, -EPROTO, "the daemon's window is 0 requests");
-    gpu->window = welcome->window < MAX_WINDOW ? welcome->window : MAX_WINDOW;
-    return devices_accept(gpu, welcome, error);
+    operation_table_set_window(&gpu->operations, welcome->window);
+    return device_list_read(&gpu->devices, welcome, error);
 }
 
 static int connection_greet(struct gpuoffload *gpu, const char *command, uint64_t deadline)
@@ -106,8 +94,6 @@ static int connection_open(struct gpuoffload *gpu, const struct gpuoffload_conne
     struct socket_search search;
     socket_search_start(&search, options->socket);
     uint64_t deadline = deadline_in(options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS);
-    if (!(options->flags & GPUOFFLOAD_CONNECT_NO_POLLING))
-        gpu->spinner.limit_ns = SPINNER_DEFAULT_US * NS_PER_US;
     int status = socket_open(gpu, &search, deadline);
     if (status < 0)
         return status;
@@ -117,8 +103,8 @@ static int connection_open(struct gpuoffload *gpu, const struct gpuoffload_conne
         error_prefix(thread_error(), "connecting to %s", search.path);
         return status;
     }
-    gpu->default_stream = stream_new(gpu, gpu->default_device);
-    return gpu->default_stream ? 0 : report_no_memory("a stream");
+    gpu->streams.default_stream = stream_new(gpu, gpu->devices.default_index);
+    return gpu->streams.default_stream ? 0 : report_no_memory("a stream");
 }
 
 int gpuoffload_connect(const struct gpuoffload_connect_options *options, struct gpuoffload **gpu)
@@ -132,7 +118,8 @@ int gpuoffload_connect(const struct gpuoffload_connect_options *options, struct 
         status = flags_check(settings.flags, GPUOFFLOAD_CONNECT_NO_POLLING, "connect flags");
     if (status < 0)
         return status;
-    struct gpuoffload *connection = connection_new();
+    struct gpuoffload *connection =
+        connection_new(!(settings.flags & GPUOFFLOAD_CONNECT_NO_POLLING));
     if (!connection)
         return report_no_memory("a connection");
     connection_lock(connection);
@@ -143,4 +130,16 @@ int gpuoffload_connect(const struct gpuoffload_connect_options *options, struct 
     else
         *gpu = connection;
     return status;
+}
+
+void gpuoffload_disconnect(struct gpuoffload *gpu)
+{
+    if (!gpu)
+        return;
+    connection_lock(gpu);
+    connection_disconnect(gpu);
+    staging_release(gpu);
+    if (gpu->streams.default_stream)
+        stream_release(gpu->streams.default_stream);
+    connection_unlock(gpu);
 }

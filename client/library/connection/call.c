@@ -1,27 +1,30 @@
 #include "client/library/connection/call.h"
 
-#define MEANWHILE_MS 100
+#include "client/library/connection/rings.h"
+#include "client/library/connection/send.h"
 
-struct number {
+#define WHILE_WAITING_MS 100
+
+struct number_reply {
     int value, limit;
 };
 
 static bool window_is_open(const struct gpuoffload *gpu, const void *subject)
 {
     (void)subject;
-    return gpu->awaited < gpu->window;
+    return gpu->operations.awaited < gpu->operations.window;
 }
 
 static int call_wait(struct gpuoffload *gpu, const struct call *call,
                      struct gpuoffload_operation *operation)
 {
-    if (!call->meanwhile)
+    if (!call->while_waiting)
         return operation_wait(operation, call->deadline);
     struct error before = *thread_error();
     int status;
-    while ((status = operation_wait(operation, deadline_in(MEANWHILE_MS))) == -ETIMEDOUT) {
+    while ((status = operation_wait(operation, deadline_in(WHILE_WAITING_MS))) == -ETIMEDOUT) {
         connection_unlock(gpu);
-        call->meanwhile(gpu, call->context);
+        call->while_waiting(gpu, call->context);
         connection_lock(gpu);
         *thread_error() = before;
     }
@@ -30,10 +33,12 @@ static int call_wait(struct gpuoffload *gpu, const struct call *call,
 
 int call_run(struct gpuoffload *gpu, struct call *call)
 {
+    assert(call->deadline == DEADLINE_NEVER || (!call->creates && !call->while_waiting));
     int status = wait_for(gpu, window_is_open, NULL, call->deadline, "room to send a request");
     if (status < 0)
         return status;
-    struct gpuoffload_operation *operation = operation_start(gpu, &call->request);
+    rings_consider(gpu);
+    struct gpuoffload_operation *operation = request_start(gpu, &call->request);
     if (!operation)
         return thread_error()->code;
     operation->references++;
@@ -41,7 +46,8 @@ int call_run(struct gpuoffload *gpu, struct call *call)
     operation->accept = call->accept;
     operation->context = call->context;
     status = call_wait(gpu, call, operation);
-    operation->accept = NULL; /* a late reply is dropped */
+    /* After a timeout the reply may still come, when the caller's context is gone. */
+    operation->accept = NULL;
     operation_drop(operation);
     return status;
 }
@@ -56,7 +62,7 @@ int call_lock_and_run(struct gpuoffload *gpu, struct call *call)
 
 static int number_accept(void *context, const WireReply *reply, struct error *error)
 {
-    struct number *number = context;
+    struct number_reply *number = context;
     if (reply->kind_case != WIRE(REPLY__KIND_NUMBER) || reply->number >= (uint64_t)number->limit)
         return error_set(error, -EPROTO, "the daemon's reply lacks a number below %d",
                          number->limit);
@@ -66,7 +72,7 @@ static int number_accept(void *context, const WireReply *reply, struct error *er
 
 int call_for_number(struct gpuoffload *gpu, struct call *call, int limit)
 {
-    struct number number = {.limit = limit};
+    struct number_reply number = {.limit = limit};
     struct call asking = *call;
     asking.accept = number_accept;
     asking.context = &number;

@@ -1,17 +1,16 @@
-/* A request outside any stream, whose caller waits for the reply. */
+/* A call is a request outside any stream, whose caller waits for the reply. */
 #ifndef CLIENT_LIBRARY_CONNECTION_CALL_H
 #define CLIENT_LIBRARY_CONNECTION_CALL_H
 
 #include "client/library/connection/wait.h"
-#include "client/library/state/operation_table.h"
 
 struct call {
     WireRequest request;
-    uint64_t deadline;
-    struct object *creates; /* needs DEADLINE_NEVER */
+    uint64_t deadline;      /* must be DEADLINE_NEVER with `creates` or `while_waiting` */
+    struct object *creates; /* becomes known to the daemon if the call succeeds */
     reply_acceptor *accept; /* never runs after the call has returned */
-    /* Runs without the lock, a few times a second until the reply comes. Needs DEADLINE_NEVER. */
-    void (*meanwhile)(struct gpuoffload *gpu, void *context);
+    /* This runs without the lock, a few times a second, until the reply comes. */
+    void (*while_waiting)(struct gpuoffload *gpu, void *context);
     void *context;
 };
 
@@ -22,14 +21,13 @@ static inline struct call call_of(Gpuoffload__Wire__Request__KindCase kind)
     return call;
 }
 
-/* Returns the reply's status, reported. */
+/* Returns the reply's status. A failure is reported. */
 int call_run(struct gpuoffload *gpu, struct call *call);
 
-/* These two take the lock themselves. */
-
+/* Does the same, but takes the lock itself. */
 int call_lock_and_run(struct gpuoffload *gpu, struct call *call);
 
-/* Returns the reply's number, which must be below `limit`. */
+/* Takes the lock itself, and returns the number in the reply, which must be below `limit`. */
 int call_for_number(struct gpuoffload *gpu, struct call *call, int limit);
 
 #endif

@@ -1,24 +1,12 @@
-/*
- * The life of a connection: it ends by failing, by being disconnected or by being inherited, and
- * its memory goes with the last object made from it. fork() takes every connection's lock, so the
- * child finds each in a consistent state.
- */
 #include "client/library/connection/connection.h"
 
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <sys/epoll.h>
 
-#include "client/library/connection/rings.h"
-#include "client/library/connection/wait.h"
-#include "client/library/dispatch.h"
-#include "client/library/resources/buffer.h"
-#include "client/library/resources/device.h"
-#include "client/library/resources/stream.h"
-#include "client/library/state/arena_table.h"
-#include "client/library/state/operation_table.h"
+#include "base/clock.h"
 
-/* Taken before any connection's lock. */
+/* fork() takes the lock of every connection in this list, so that the child finds each one in a
+ * consistent state. `registry_lock` is always taken before any connection's lock. */
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list registry = {&registry, &registry};
 
@@ -27,69 +15,61 @@ static bool fork_is_handled;
 
 static void connection_close_descriptors(struct gpuoffload *gpu)
 {
-    doorbell_close(&gpu->doorbell);
-    descriptor_queue_close(&gpu->descriptors);
-    rings_unmap(gpu);
-    if (gpu->socket >= 0)
-        close(gpu->socket);
-    gpu->socket = -1;
+    poll_descriptor_close(&gpu->poll_descriptor);
+    link_close(&gpu->link);
 }
 
 static void fork_prepare(void)
 {
     pthread_mutex_lock(&registry_lock);
     list_for_each(node, &registry)
-        pthread_mutex_lock(&container_of(node, struct gpuoffload, registry)->lock);
+        pthread_mutex_lock(&container_of(node, struct gpuoffload, registry_node)->lock);
 }
 
 static void fork_resume(void)
 {
     list_for_each(node, &registry)
-        pthread_mutex_unlock(&container_of(node, struct gpuoffload, registry)->lock);
+        pthread_mutex_unlock(&container_of(node, struct gpuoffload, registry_node)->lock);
     pthread_mutex_unlock(&registry_lock);
 }
 
-/* The parent shares the socket and the epoll, so they are closed and never otherwise touched. */
+/* The parent shares the socket and the epoll, so the child closes them and does nothing else. */
 static void fork_resume_in_child(void)
 {
     static const struct error inherited = {
         -ECHILD, "this connection belongs to the parent process: connect again after fork()"};
     list_for_each(node, &registry) {
-        struct gpuoffload *gpu = container_of(node, struct gpuoffload, registry);
+        struct gpuoffload *gpu = container_of(node, struct gpuoffload, registry_node);
         connection_close_descriptors(gpu);
         gpu->failure = inherited;
         gpu->is_inherited = true;
-        list_init(&gpu->waiters); /* their threads do not exist here */
+        followers_init(&gpu->followers);
     }
     fork_resume();
 }
 
-static void fork_handle(void)
+static void fork_install_handlers(void)
 {
     fork_is_handled = pthread_atfork(fork_prepare, fork_resume, fork_resume_in_child) == 0;
 }
 
-struct gpuoffload *connection_new(void)
+struct gpuoffload *connection_new(bool may_poll)
 {
-    pthread_once(&fork_once, fork_handle);
+    pthread_once(&fork_once, fork_install_handlers);
     struct gpuoffload *gpu = fork_is_handled ? calloc(1, sizeof *gpu) : NULL;
     if (!gpu)
         return NULL;
     pthread_mutex_init(&gpu->lock, NULL);
-    gpu->references = 1;
-    gpu->window = 1;
-    gpu->socket = gpu->doorbell.epoll = gpu->doorbell.eventfd = -1;
-    gpu->writer.max_frame = WIRE_MAX_REQUEST_FRAME;
-    gpu->reader.max_frame = WIRE_MAX_REPLY_FRAME;
-    struct list *const lists[] = {&gpu->waiters,   &gpu->notes,        &gpu->pending,
-                                  &gpu->callbacks, &gpu->spares,       &gpu->failed_streams,
-                                  &gpu->arenas,    &gpu->unused_arenas};
-    for (size_t i = 0; i < sizeof lists / sizeof(struct list *); i++)
-        list_init(lists[i]);
-    for (size_t i = 0; i < REPLY_BUCKETS; i++)
-        list_init(&gpu->buckets[i]);
+    gpu->reader.spinner.limit_ns = may_poll ? SPINNER_DEFAULT_US * NS_PER_US : 0;
+    object_table_init(&gpu->objects);
+    stream_table_init(&gpu->streams);
+    arena_table_init(&gpu->arenas);
+    followers_init(&gpu->followers);
+    poll_descriptor_init(&gpu->poll_descriptor);
+    operation_table_init(&gpu->operations);
+    link_init(&gpu->link);
     pthread_mutex_lock(&registry_lock);
-    list_append(&registry, &gpu->registry);
+    list_append(&registry, &gpu->registry_node);
     pthread_mutex_unlock(&registry_lock);
     return gpu;
 }
@@ -97,64 +77,98 @@ struct gpuoffload *connection_new(void)
 static void connection_destroy(struct gpuoffload *gpu)
 {
     pthread_mutex_lock(&registry_lock);
-    list_remove(&gpu->registry);
+    list_remove(&gpu->registry_node);
     pthread_mutex_unlock(&registry_lock);
-    operations_free_spares(gpu);
-    devices_free(gpu);
-    frame_writer_destroy(&gpu->writer);
-    frame_reader_destroy(&gpu->reader);
-    frame_scratch_clear(&gpu->scratch);
-    free(gpu->descriptors.fds);
+    operation_table_destroy(&gpu->operations);
+    device_list_destroy(&gpu->devices);
+    link_destroy(&gpu->link);
     pthread_mutex_destroy(&gpu->lock);
     free(gpu);
 }
 
-void connection_lock(struct gpuoffload *gpu)
+static uint32_t connection_socket_events(const struct gpuoffload *gpu)
 {
-    pthread_mutex_lock(&gpu->lock);
+    if (gpu->failure.code)
+        return 0;
+    return gpu->link.is_full ? EPOLLIN | EPOLLOUT : EPOLLIN;
+}
+
+/* Returns whether gpuoffload_dispatch() has something to do besides reading the socket. */
+static bool connection_needs_dispatch(const struct gpuoffload *gpu)
+{
+    if (gpu->operations.callback_count > 0)
+        return true;
+    if (gpu->failure.code)
+        return !gpu->loss_was_dispatched;
+    return gpu->wants_room && connection_has_room(gpu);
+}
+
+int connection_open_poll_descriptor(struct gpuoffload *gpu)
+{
+    return poll_descriptor_open(&gpu->poll_descriptor, gpu->link.socket,
+                                connection_socket_events(gpu));
 }
 
 void connection_announce(struct gpuoffload *gpu)
 {
-    waiters_wake(gpu);
-    doorbell_update(gpu);
+    if (followers_exist(&gpu->followers))
+        followers_wake(&gpu->followers, gpu, gpu->failure.code != 0, gpu->reader.is_taken);
+    if (poll_descriptor_is_open(&gpu->poll_descriptor))
+        poll_descriptor_update(&gpu->poll_descriptor, gpu->link.socket,
+                               connection_socket_events(gpu), connection_needs_dispatch(gpu));
 }
 
-/* Out of line, so that the usual unlock needs no frame. */
+/* This is kept out of line, so that the usual unlock needs no stack frame. */
 __attribute__((noinline)) static void connection_unlock_and_tidy(struct gpuoffload *gpu)
 {
-    if (gpu->is_disconnected && gpu->sleepers == 0)
+    if (gpu->is_disconnected && gpu->reader.sleepers == 0)
         connection_close_descriptors(gpu);
     connection_announce(gpu);
     struct list unused;
-    list_init(&unused);
-    list_splice(&unused, &gpu->unused_arenas);
-    bool is_last = gpu->references == 0;
+    arena_table_take_unused(&gpu->arenas, &unused);
+    bool is_unneeded =
+        gpu->is_disconnected && gpu->objects.live_count == 0 && gpu->operations.live_count == 0;
     pthread_mutex_unlock(&gpu->lock);
     arenas_unmap(&unused);
-    if (is_last)
+    if (is_unneeded)
         connection_destroy(gpu);
 }
 
 void connection_unlock(struct gpuoffload *gpu)
 {
-    if (gpu->is_disconnected || gpu->references == 0 || gpu->doorbell.epoll >= 0 ||
-        !list_is_empty(&gpu->waiters) || !list_is_empty(&gpu->unused_arenas))
+    if (gpu->is_disconnected || poll_descriptor_is_open(&gpu->poll_descriptor) ||
+        followers_exist(&gpu->followers) || arena_table_has_unused(&gpu->arenas))
         connection_unlock_and_tidy(gpu);
     else
         pthread_mutex_unlock(&gpu->lock);
 }
 
-/* Shutting the socket down wakes whoever sleeps on it; closing it under them would not. */
+int connection_refuse_object(const struct object *object, const char *what)
+{
+    /* This flag changes only while the process has a single thread, so it needs no lock. */
+    if (object->gpu->is_inherited)
+        return report(-ECHILD, "%s belongs to the parent process's connection", what);
+    return report(-EINVAL, "%s belongs to another connection", what);
+}
+
+/* Operations on streams fail first and oldest first, because their callbacks run in that order. */
+static struct gpuoffload_operation *connection_next_to_fail(struct gpuoffload *gpu)
+{
+    return stream_oldest_operation(&gpu->streams, NULL)
+               ?: operation_table_any_awaited(&gpu->operations);
+}
+
+/* The socket is shut down but not closed, because only that wakes the threads that sleep on it. */
 static void connection_abandon(struct gpuoffload *gpu)
 {
-    if (gpu->socket >= 0)
-        shutdown(gpu->socket, SHUT_RDWR);
-    gpu->socket_is_full = false;
-    operations_fail(gpu);
-    notes_discard(gpu);
-    arenas_retire(gpu);
-    descriptor_queue_close(&gpu->descriptors);
+    assert(gpu->failure.code < 0);
+    link_shut_down(&gpu->link);
+    for (struct gpuoffload_operation *operation; (operation = connection_next_to_fail(gpu));) {
+        operation->error = gpu->failure;
+        connection_complete(gpu, operation, gpu->failure.code);
+    }
+    object_table_discard_posted(&gpu->objects);
+    arena_table_retire_all(&gpu->arenas);
 }
 
 void connection_fail(struct gpuoffload *gpu, const struct error *error)
@@ -165,21 +179,14 @@ void connection_fail(struct gpuoffload *gpu, const struct error *error)
     connection_abandon(gpu);
 }
 
-void gpuoffload_disconnect(struct gpuoffload *gpu)
+void connection_disconnect(struct gpuoffload *gpu)
 {
-    if (!gpu)
-        return;
-    connection_lock(gpu);
     if (!gpu->is_inherited)
         error_format(&gpu->failure, -ENOTCONN,
                      "the connection was ended by gpuoffload_disconnect()");
     gpu->is_disconnected = true;
     connection_abandon(gpu);
-    for (struct gpuoffload_operation *operation; (operation = operation_next_callback(gpu));)
+    struct gpuoffload_operation *operation;
+    while ((operation = operation_table_next_callback(&gpu->operations)))
         operation_drop(operation);
-    staging_release(gpu);
-    if (gpu->default_stream)
-        stream_release(gpu->default_stream);
-    gpu->references--;
-    connection_unlock(gpu);
 }

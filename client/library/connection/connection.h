@@ -1,7 +1,11 @@
 /*
- * A connection's state, and the one lock over it and over everything made from it. The lock is
- * never held while sleeping, filling or unmapping pages, or running a callback. Unless their
- * comments say otherwise, the library's internal functions expect it to be held.
+ * A connection joins the parts in transport/ and state/ under one lock, which also covers every
+ * object made from the connection. The lock is never held while sleeping, filling or unmapping
+ * pages, or running a callback. The library's internal functions expect it to be held, unless their
+ * comments say otherwise.
+ *
+ * A connection ends when it fails, is disconnected, or is inherited by a forked child. Its memory
+ * is freed once it is disconnected and its last object and operation are gone.
  */
 #ifndef CLIENT_LIBRARY_CONNECTION_CONNECTION_H
 #define CLIENT_LIBRARY_CONNECTION_CONNECTION_H
@@ -11,103 +15,108 @@
 
 #include "base/list.h"
 #include "base/spinner.h"
+#include "client/library/state/arena_table.h"
+#include "client/library/state/device_list.h"
+#include "client/library/state/followers.h"
+#include "client/library/state/object_table.h"
+#include "client/library/state/operation_table.h"
+#include "client/library/state/staging_cache.h"
+#include "client/library/state/stream_table.h"
 #include "client/library/support/report.h"
-#include "client/library/transport/descriptor_queue.h"
-#include "proto/frame_reader.h"
-#include "proto/frame_writer.h"
-#include "proto/wire.h"
+#include "client/library/transport/link.h"
+#include "client/library/transport/poll_descriptor.h"
 
-#define REPLY_BUCKETS 128
-#define MAX_IDLE_STAGING 4
-
-/* What gpuoffload_fd() gives: an epoll of the socket and an eventfd. */
-struct doorbell {
-    int epoll, eventfd;     /* -1 until first asked for */
-    uint32_t socket_events; /* that the epoll is watching */
-    bool is_ringing;
-    bool wants_room;   /* somebody was given -EAGAIN */
-    bool told_of_loss; /* gpuoffload_dispatch() has returned the connection's failure */
+/* The role of the one waiting thread that reads everyone's replies. Only wait.c changes it. */
+struct reader_role {
+    bool is_taken;
+    unsigned
+        sleepers; /* the threads that are asleep on the socket, which must stay open for them */
+    struct spinner spinner;
+    uint64_t polled_waits; /* the waits so far that began by polling */
 };
 
 struct gpuoffload {
     pthread_mutex_t lock;
-    size_t references;    /* the caller's, and one for each object and operation */
-    struct list registry; /* of all connections, for fork() */
-    struct error failure; /* once set, nothing more is sent or received */
+    struct list registry_node; /* in the list of all connections, which fork() walks */
     bool is_disconnected;
     bool is_inherited;
-
-    /* Fixed by the greeting, and then read without the lock. */
-    struct gpuoffload_device *devices;
-    int device_count, default_device;
-    uint32_t window;
-    struct gpuoffload_stream *default_stream;
-
-    /* link.c */
-    int socket;
-    bool socket_is_full; /* bytes that are due could not be sent */
-    struct frame_writer writer;
-    struct frame_reader reader;
-    unsigned batch_depth;
-    bool batch_must_not_wait;
-
-    /* rings.c */
-    struct ring_pair *rings; /* or NULL */
     bool has_asked_for_rings;
+    bool wants_room;          /* a submission got -EAGAIN, so the event loop must hear of room */
+    bool loss_was_dispatched; /* gpuoffload_dispatch() has returned the connection's failure */
+    struct error failure;     /* once this is set, nothing more is sent or received */
 
-    /* wait.c */
-    bool has_reader;
-    unsigned sleepers; /* threads in poll() on the socket */
-    struct list waiters;
-    struct spinner spinner; /* the reader's */
-    uint64_t polls;         /* waits in which it has been used */
-
-    /* object.c */
-    uint64_t last_handle;
-    struct list notes;
-
-    /* operation.c */
-    uint64_t last_id;
-    uint32_t awaited; /* requests that have had no reply */
-    struct list buckets[REPLY_BUCKETS];
-    struct list pending; /* operations on streams, oldest first */
-    struct list callbacks;
-    size_t callback_count;
-    struct list spares;
-    uint32_t spare_count;
-
-    /* stream.c */
-    struct list failed_streams;
-    struct error orphan_failure;  /* arrived after its stream was freed */
-    struct error default_refusal; /* why the daemon would not create the default stream */
-
-    /* arena.c */
-    struct list arenas, unused_arenas;
-    struct descriptor_queue descriptors;
-
-    struct gpuoffload_buffer *staging[MAX_IDLE_STAGING]; /* transfer.c */
-    struct doorbell doorbell;                            /* dispatch.c */
-    struct frame_scratch scratch;
+    struct device_list devices;
+    struct object_table objects;
+    struct stream_table streams;
+    struct arena_table arenas;
+    struct staging_cache staging;
+    struct reader_role reader;
+    struct followers followers;
+    struct poll_descriptor poll_descriptor;
+    struct operation_table operations;
+    struct link link;
 };
 
-/* With one reference and no socket. NULL if out of memory. Needs no lock. */
-struct gpuoffload *connection_new(void);
+/* Makes a connection that has no socket yet. Returns NULL if out of memory. It needs no lock. */
+struct gpuoffload *connection_new(bool may_poll);
 
-void connection_lock(struct gpuoffload *gpu);
+static inline void connection_lock(struct gpuoffload *gpu)
+{
+    pthread_mutex_lock(&gpu->lock);
+}
 
-/* Also tells others what has changed, and frees the connection if no reference is left. */
+/* Also calls connection_announce(), and frees the connection if nothing needs it any more. */
 void connection_unlock(struct gpuoffload *gpu);
 
-/* Wakes the threads and event loop that have something to do, before the lock is let go. */
+/* Wakes the threads and the event loop that now have something to do. */
 void connection_announce(struct gpuoffload *gpu);
 
-/* 0, or the connection's failure, reported. */
+/* Returns 0, or reports and returns the connection's failure. */
 static inline int connection_check(const struct gpuoffload *gpu)
 {
     return gpu->failure.code ? report_error(&gpu->failure) : 0;
 }
 
-/* Fails all that is pending, and all later calls. The first failure stands. */
+int connection_refuse_object(const struct object *object, const char *what);
+
+/* Fails, and reports why, unless `object` was made from this connection. It needs no lock. */
+static inline int connection_check_object(const struct gpuoffload *gpu, const struct object *object,
+                                          const char *what)
+{
+    if (!object)
+        return report_null(what);
+    return object->gpu == gpu ? 0 : connection_refuse_object(object, what);
+}
+
+/*
+ * Returns whether an operation could be submitted without waiting. The last place in the window is
+ * kept free, so that the daemon goes on reading one-way requests and the library's own calls.
+ */
+static inline bool connection_has_room(const struct gpuoffload *gpu)
+{
+    uint32_t awaited = gpu->operations.awaited;
+    return !gpu->link.is_full && (awaited == 0 || awaited + 1 < gpu->operations.window);
+}
+
+/* Ends an awaited operation. If `status` is a failure, its `error` must be filled in already. */
+static inline void connection_complete(struct gpuoffload *gpu,
+                                       struct gpuoffload_operation *operation, int status)
+{
+    operation->status = status;
+    if (operation->expects_descriptor)
+        descriptor_queue_stop_expecting(&gpu->link.descriptors);
+    if (operation->stream)
+        stream_remove_operation(&gpu->streams, operation, gpu->failure.code != 0);
+    operation_finish(operation);
+}
+
+/* Fails everything that is pending, and all later calls. Only the first failure is kept. */
 void connection_fail(struct gpuoffload *gpu, const struct error *error);
+
+/* Fails everything with -ENOTCONN, drops the callbacks, and gives up the program's hold on it. */
+void connection_disconnect(struct gpuoffload *gpu);
+
+/* Opens the descriptor of gpuoffload_fd(). Returns 0 or an errno value. */
+int connection_open_poll_descriptor(struct gpuoffload *gpu);
 
 #endif

@@ -1,68 +1,90 @@
 #include "client/library/connection/receive.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-#include "client/library/state/arena_table.h"
-#include "client/library/state/operation_table.h"
-
-/* A batch goes out in parts of this size, which keeps the writer's buffer small enough to stay. */
-#define MAX_GATHERED (24u << 10)
-
-/* Far more than a full socket takes. A peer that never stops talking cannot hold us. */
+/* This is far more reads than a full socket needs. A peer that never stops cannot hold us here. */
 #define MAX_READS 64
 
-int link_append(struct gpuoffload *gpu, const WireRequest *request)
+/* Returns 0, or the failure that the reply carries. */
+static int reply_status(const WireReply *reply, struct error *error)
 {
-    int status = notes_write(gpu) ? frame_writer_append(&gpu->writer, &request->base) : -ENOMEM;
-    if (status == -EMSGSIZE)
-        return report(-EINVAL, "the request takes %zu bytes, and the limit is %u",
-                      protobuf_c_message_get_packed_size(&request->base), WIRE_MAX_REQUEST_FRAME);
-    return status < 0 ? report_no_memory("a request") : 0;
+    int status = wire_code_to_errno(reply->code);
+    if (status == 0)
+        return 0;
+    if (*reply->message)
+        return error_set(error, status, "%s", reply->message);
+    return error_set(error, status, "the daemon answered with code %u: %s", (unsigned)reply->code,
+                     strerror(-status));
 }
 
-static void link_lose(struct gpuoffload *gpu, int status)
+/* Copies into an operation on a stream whatever its reply was expected to carry. */
+static int operation_take_content(struct gpuoffload_operation *operation, const WireReply *reply)
 {
-    struct error error;
-    if (status == 0 || status == -EPIPE || status == -ECONNRESET)
-        error_format(&error, -ECONNRESET, "the daemon went away: it closed the socket unannounced");
-    else if (status == -EPROTO)
-        frame_reader_explain(&gpu->reader, &error);
-    else
-        error_format(&error, status, "cannot use the daemon's socket: %s", strerror(-status));
-    connection_fail(gpu, &error);
+    if (reply->timing) {
+        operation->queued_ns = reply->timing->queued_ns;
+        operation->device_ns = reply->timing->device_ns;
+        operation->finished_ns = reply->timing->finished_ns;
+    }
+    switch (operation->expected.content) {
+    case REPLY_HAS_RESULTS: {
+        size_t count = (size_t)__builtin_popcount(operation->expected.ops);
+        if (reply->kind_case != WIRE(REPLY__KIND_RESULTS) || reply->results->n_values != count)
+            return error_set(&operation->error, -EPROTO,
+                             "the daemon's reply lacks the %zu results of a reduction", count);
+        operation->results.count = reply->results->count;
+        for (size_t i = 0; i < count; i++)
+            operation->results.values[i] = reply->results->values[i];
+        return 0;
+    }
+    case REPLY_HAS_PARTIAL:
+        if (reply->kind_case != WIRE(REPLY__KIND_PARTIAL) ||
+            reply->partial.len != sizeof operation->partial.bytes)
+            return error_set(&operation->error, -EPROTO,
+                             "the daemon's reply lacks a partial result of %zu bytes",
+                             sizeof operation->partial.bytes);
+        memcpy(operation->partial.bytes, reply->partial.data, reply->partial.len);
+        return 0;
+    case REPLY_HAS_FINISH_TIME:
+        if (!reply->timing)
+            return error_set(&operation->error, -EPROTO,
+                             "the daemon's reply lacks an event's time");
+        return 0;
+    default:
+        return 0;
+    }
 }
 
-static void link_drain(struct gpuoffload *gpu)
+/* Completes the operation that `reply` answers. A failure of this function ends the connection. */
+static int reply_accept(struct gpuoffload *gpu, const WireReply *reply, struct error *error)
 {
-    for (int reads = 0; reads < MAX_READS && !gpu->failure.code && link_receive(gpu); reads++)
-        ;
+    struct gpuoffload_operation *operation = operation_find(&gpu->operations, reply->id);
+    if (!operation)
+        return error_set(error, -EPROTO,
+                         "the daemon answered request %" PRIu64 ", which is not pending",
+                         reply->id);
+    int status = reply_status(reply, &operation->error);
+    if (operation->creates)
+        operation->creates->is_known_to_daemon = status == 0;
+    if (operation->refusal && status < 0)
+        *operation->refusal = operation->error;
+    if (status == 0) {
+        status = operation->accept ? operation->accept(operation->context, reply, &operation->error)
+                                   : operation_take_content(operation, reply);
+        if (status == -EPROTO) {
+            *error = operation->error;
+            return status;
+        }
+    }
+    connection_complete(gpu, operation, status);
+    return 0;
 }
 
-void link_flush(struct gpuoffload *gpu)
-{
-    if (gpu->failure.code)
-        return;
-    notes_write(gpu);
-    int status = frame_writer_flush(&gpu->writer, gpu->socket);
-    gpu->socket_is_full = status == -EAGAIN;
-    if (status == 0 || status == -EAGAIN)
-        return;
-    /* The daemon's last words may be waiting. Failing wakes the reader, so we may take them. */
-    link_drain(gpu);
-    link_lose(gpu, status);
-}
-
-void link_flush_if_due(struct gpuoffload *gpu)
-{
-    if (gpu->batch_depth == 0 || gpu->socket_is_full ||
-        frame_writer_pending(&gpu->writer) >= MAX_GATHERED)
-        link_flush(gpu);
-}
-
+/* A notice is a reply to no request. One with a failure says why the daemon is dropping us. */
 static int notice_accept(struct gpuoffload *gpu, const WireReply *notice, struct error *error)
 {
     if (notice->kind_case == WIRE(REPLY__KIND_ARENA_RETIRED))
-        arena_retire_by_id(gpu, notice->arena_retired);
+        arena_retire_by_id(&gpu->arenas, notice->arena_retired);
     return reply_status(notice, error);
 }
 
@@ -70,59 +92,64 @@ static int notice_accept(struct gpuoffload *gpu, const WireReply *notice, struct
 static int replies_accept(struct gpuoffload *gpu, struct error *error)
 {
     for (;;) {
-        ProtobufCMessage *message;
-        int status = frame_reader_next(&gpu->reader, &gpuoffload__wire__reply__descriptor,
-                                       &gpu->scratch, &message, error);
-        if (status == -EOPNOTSUPP)
-            continue; /* a later daemon's addition to the batch */
+        const WireReply *reply;
+        int status = link_next_reply(&gpu->link, &reply, error);
         if (status <= 0)
             return status;
-        const WireReply *reply = (const WireReply *)message;
-        status = reply->id ? operation_accept(gpu, reply, error) : notice_accept(gpu, reply, error);
+        status = reply->id ? reply_accept(gpu, reply, error) : notice_accept(gpu, reply, error);
         if (status < 0)
             return status;
     }
 }
 
-bool link_receive(struct gpuoffload *gpu)
+void connection_lose(struct gpuoffload *gpu, int status)
+{
+    struct error error;
+    link_explain_loss(&gpu->link, status, &error);
+    connection_fail(gpu, &error);
+}
+
+bool connection_receive(struct gpuoffload *gpu)
 {
     if (gpu->failure.code)
         return true;
+    struct link *link = &gpu->link;
     struct frame_descriptors descriptors;
-    ssize_t size = frame_reader_receive(&gpu->reader, gpu->socket, &descriptors);
+    ssize_t size = frame_reader_receive(&link->reader, link->socket, &descriptors);
     if (size == -EAGAIN)
         return false;
     struct error error;
-    if (descriptor_queue_add(&gpu->descriptors, &descriptors, &error) < 0 ||
+    if (descriptor_queue_add(&link->descriptors, &descriptors, &error) < 0 ||
         replies_accept(gpu, &error) < 0)
         connection_fail(gpu, &error);
     else if (size <= 0)
-        link_lose(gpu, (int)size);
+        connection_lose(gpu, (int)size);
     return true;
 }
 
-bool link_poll(struct gpuoffload *gpu)
+void connection_drain(struct gpuoffload *gpu)
+{
+    for (int reads = 0; reads < MAX_READS && !gpu->failure.code && connection_receive(gpu); reads++)
+        ;
+}
+
+bool connection_poll(struct gpuoffload *gpu)
 {
     if (gpu->failure.code)
         return true;
-    bool has_news = !ring_is_silent(&gpu->reader.ring) && link_receive(gpu);
+    struct ring_receiver *ring = &gpu->link.reader.ring;
+    bool has_news = !ring_is_silent(ring) && connection_receive(gpu);
     if (!gpu->failure.code)
-        ring_open(&gpu->reader.ring);
+        ring_open(ring);
     return has_news;
 }
 
-bool link_leave_ring(struct gpuoffload *gpu)
+bool connection_leave_ring(struct gpuoffload *gpu)
 {
+    struct ring_receiver *ring = &gpu->link.reader.ring;
     bool had_input = false;
-    ring_close(&gpu->reader.ring);
-    while (!gpu->failure.code && ring_has_input(&gpu->reader.ring))
-        had_input = link_receive(gpu);
+    ring_close(ring);
+    while (!gpu->failure.code && ring_has_input(ring))
+        had_input = connection_receive(gpu);
     return had_input;
-}
-
-void link_catch_up(struct gpuoffload *gpu)
-{
-    if (!gpu->has_reader)
-        link_drain(gpu);
-    link_flush_if_due(gpu);
 }

@@ -1,32 +1,29 @@
-/* The bytes on the socket and its rings, in both directions. Nothing here blocks. */
+/*
+ * Reads the daemon's replies and completes the operations that they answer. Nothing here blocks.
+ *
+ * Only the reader may call these functions, or any thread while there is no reader. Otherwise the
+ * reader would go on sleeping for a reply that another thread had already taken.
+ */
 #ifndef CLIENT_LIBRARY_CONNECTION_RECEIVE_H
 #define CLIENT_LIBRARY_CONNECTION_RECEIVE_H
 
 #include "client/library/connection/connection.h"
 
-/* Adds a request to the bytes to send, behind any notes. Reports its failure. */
-int link_append(struct gpuoffload *gpu, const WireRequest *request);
+/* Reads once and handles the replies. Returns false if nothing happened. */
+bool connection_receive(struct gpuoffload *gpu);
 
-/* Sends what it can. Afterwards see `socket_is_full` and `failure`. */
-void link_flush(struct gpuoffload *gpu);
+/* Reads until nothing more has arrived. */
+void connection_drain(struct gpuoffload *gpu);
 
-/* The same, unless an open batch is still gathering. */
-void link_flush_if_due(struct gpuoffload *gpu);
+/* Like connection_receive(), for a reader that polls. It leaves the ring open, and makes no system
+ * call if the ring says that the socket is empty. */
+bool connection_poll(struct gpuoffload *gpu);
 
-/*
- * Reads once and handles the replies; false if nothing happened. Only for the reader, or while
- * there is none: it would sleep on for a reply that somebody else had taken.
- */
-bool link_receive(struct gpuoffload *gpu);
+/* Closes the ring, so that later replies make the socket readable, and handles those that were in
+ * it. Returns false if there were none. */
+bool connection_leave_ring(struct gpuoffload *gpu);
 
-/* The same, for a reader that polls. It opens the ring, and spares the socket if that is empty. */
-bool link_poll(struct gpuoffload *gpu);
-
-/* Closes the ring and handles what was in it; false if nothing was. Later replies will make the
- * socket readable. The same threads may call it. */
-bool link_leave_ring(struct gpuoffload *gpu);
-
-/* Handles what has arrived, unless there is a reader to do so, and sends what is then due. */
-void link_catch_up(struct gpuoffload *gpu);
+/* Fails the connection because a read or a write gave `status`, which is 0 for the end of input. */
+void connection_lose(struct gpuoffload *gpu, int status);
 
 #endif

@@ -6,13 +6,7 @@
 
 #include "base/clock.h"
 #include "client/library/connection/receive.h"
-
-struct waiter {
-    struct list node;
-    wait_condition *is_met;
-    const void *subject;
-    pthread_cond_t wake;
-};
+#include "client/library/connection/send.h"
 
 uint64_t deadline_in(int timeout_ms)
 {
@@ -20,14 +14,16 @@ uint64_t deadline_in(int timeout_ms)
 }
 
 /*
- * Unlike poll(), a blocked recv() is also roused when the daemon reads the request. For a lone one
- * that was sent just now, the core then wakes while the daemon works, rather than afterwards.
+ * Unlike poll(), a blocked recv() also stirs when the daemon reads our request. If that is the only
+ * request and was sent just now, our core then wakes up while the daemon works, not afterwards.
  */
 static void socket_sleep(struct gpuoffload *gpu, uint64_t deadline)
 {
-    struct pollfd watch = {gpu->socket, gpu->socket_is_full ? POLLIN | POLLOUT : POLLIN};
-    bool wakes_early = gpu->spinner.limit_ns == 0 && gpu->awaited == 1 && !gpu->socket_is_full;
-    gpu->sleepers++;
+    bool is_full = gpu->link.is_full;
+    struct pollfd watch = {gpu->link.socket, is_full ? POLLIN | POLLOUT : POLLIN};
+    bool wakes_early =
+        gpu->reader.spinner.limit_ns == 0 && gpu->operations.awaited == 1 && !is_full;
+    gpu->reader.sleepers++;
     connection_unlock(gpu);
     if (deadline == DEADLINE_NEVER) {
         if (!wakes_early || recv(watch.fd, &(char){0}, 1, MSG_PEEK) < 0)
@@ -38,46 +34,49 @@ static void socket_sleep(struct gpuoffload *gpu, uint64_t deadline)
         ppoll(&watch, 1, &left, NULL);
     }
     connection_lock(gpu);
-    gpu->sleepers--;
+    gpu->reader.sleepers--;
 }
 
-/* Whether something arrived while polling was worth it. */
+/* Polls for as long as that is cheaper than sleeping. Returns whether something arrived. */
 static bool reader_spin(struct gpuoffload *gpu)
 {
-    if (gpu->spinner.limit_ns == 0 || gpu->socket_is_full)
+    struct spinner *spinner = &gpu->reader.spinner;
+    if (spinner->limit_ns == 0 || gpu->link.is_full)
         return false;
-    gpu->polls++;
-    spinner_start(&gpu->spinner);
-    while (!link_poll(gpu)) {
+    gpu->reader.polled_waits++;
+    spinner_start(spinner);
+    while (!connection_poll(gpu)) {
         connection_unlock(gpu);
-        bool is_worth_it = spinner_continue(&gpu->spinner);
+        bool is_worth_it = spinner_continue(spinner);
         connection_lock(gpu);
         if (!is_worth_it)
             return false;
     }
-    spinner_succeed(&gpu->spinner);
+    spinner_succeed(spinner);
     return true;
 }
 
-/* The ring stays open for the next wait, unless somebody will be watching the socket alone. */
+/* The ring stays open for the next wait, unless a thread or an event loop watches only the socket.
+ */
 static void wait_as_reader(struct gpuoffload *gpu, uint64_t deadline)
 {
-    gpu->has_reader = true;
+    gpu->reader.is_taken = true;
     bool has_news = reader_spin(gpu);
-    if (!has_news || gpu->sleepers > 0 || gpu->doorbell.epoll >= 0)
-        has_news |= link_leave_ring(gpu);
+    if (!has_news || gpu->reader.sleepers > 0 || poll_descriptor_is_open(&gpu->poll_descriptor))
+        has_news |= connection_leave_ring(gpu);
     if (!has_news && !gpu->failure.code) {
         socket_sleep(gpu, deadline);
-        link_receive(gpu);
+        connection_receive(gpu);
     }
-    gpu->has_reader = false;
-    link_flush_if_due(gpu); /* a reply may have led to a request */
+    gpu->reader.is_taken = false;
+    /* Handling a reply may have added a request. */
+    connection_flush_if_due(gpu);
 }
 
 /*
  * The reader may have gone to sleep before the socket filled, so a thread with bytes to send
- * watches for room itself. It watches for replies too, in case the reader leaves meanwhile, and
- * yields because those stay readable until the reader has run.
+ * watches for room itself. It watches for replies too, in case the reader leaves meanwhile. Those
+ * stay readable until the reader has run, so this thread yields to let it.
  */
 static void wait_as_sender(struct gpuoffload *gpu, uint64_t deadline)
 {
@@ -87,56 +86,33 @@ static void wait_as_sender(struct gpuoffload *gpu, uint64_t deadline)
     connection_lock(gpu);
 }
 
-static void wait_as_follower(struct gpuoffload *gpu, struct waiter *waiter, uint64_t deadline)
+static void wait_as_follower(struct gpuoffload *gpu, wait_condition *is_met, const void *subject,
+                             uint64_t deadline)
 {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&waiter->wake, &attributes);
-    pthread_condattr_destroy(&attributes);
+    /* The sleep releases the lock without connection_unlock(), which would have done this. */
     connection_announce(gpu);
-    list_append(&gpu->waiters, &waiter->node);
-    struct timespec until = timespec_from_ns(deadline);
-    if (deadline == DEADLINE_NEVER)
-        pthread_cond_wait(&waiter->wake, &gpu->lock);
-    else
-        pthread_cond_timedwait(&waiter->wake, &gpu->lock, &until);
-    list_remove(&waiter->node);
-    pthread_cond_destroy(&waiter->wake);
-}
-
-void waiters_wake(struct gpuoffload *gpu)
-{
-    bool needs_reader = !gpu->has_reader;
-    list_for_each(node, &gpu->waiters) {
-        struct waiter *waiter = container_of(node, struct waiter, node);
-        bool is_over = gpu->failure.code || waiter->is_met(gpu, waiter->subject);
-        if (is_over || needs_reader)
-            pthread_cond_signal(&waiter->wake);
-        if (!is_over)
-            needs_reader = false;
-    }
+    follower_sleep(&gpu->followers, &gpu->lock, is_met, subject, deadline);
 }
 
 bool wait_until_met(struct gpuoffload *gpu, wait_condition *is_met, const void *subject,
                     uint64_t deadline)
 {
     while (!is_met(gpu, subject)) {
-        link_flush(gpu);
+        connection_flush(gpu);
         if (is_met(gpu, subject))
             break;
         if (gpu->failure.code)
             return false;
         if (deadline != DEADLINE_NEVER && clock_now_ns() >= deadline) {
-            link_catch_up(gpu);
+            connection_catch_up(gpu);
             return is_met(gpu, subject);
         }
-        if (!gpu->has_reader)
+        if (!gpu->reader.is_taken)
             wait_as_reader(gpu, deadline);
-        else if (gpu->socket_is_full)
+        else if (gpu->link.is_full)
             wait_as_sender(gpu, deadline);
         else
-            wait_as_follower(gpu, &(struct waiter){.is_met = is_met, .subject = subject}, deadline);
+            wait_as_follower(gpu, is_met, subject, deadline);
     }
     return true;
 }
@@ -149,4 +125,23 @@ int wait_for(struct gpuoffload *gpu, wait_condition *is_met, const void *subject
     if (gpu->failure.code)
         return report_error(&gpu->failure);
     return report(-ETIMEDOUT, "timed out waiting for %s", what);
+}
+
+static bool operation_is_done(const struct gpuoffload *gpu, const void *subject)
+{
+    (void)gpu;
+    return ((const struct gpuoffload_operation *)subject)->is_done;
+}
+
+int operation_wait(struct gpuoffload_operation *operation, uint64_t deadline)
+{
+    struct gpuoffload *gpu = operation->gpu;
+    if (gpu->is_inherited)
+        return report_error(&gpu->failure);
+    const char *what = operation->stream ? "an operation" : "the daemon's answer";
+    int status =
+        operation->is_done ? 0 : wait_for(gpu, operation_is_done, operation, deadline, what);
+    if (status < 0)
+        return status;
+    return operation->status < 0 ? report_error(&operation->error) : 0;
 }

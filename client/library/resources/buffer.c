@@ -4,18 +4,18 @@
 #include <string.h>
 
 #include "client/library/connection/call.h"
+#include "client/library/connection/send.h"
 #include "client/library/resources/device.h"
-#include "client/library/state/arena_table.h"
 #include "client/library/support/flags.h"
 
-struct placing {
+struct host_allocation {
     struct gpuoffload_buffer *buffer;
     bool arena_is_new;
 };
 
 struct gpuoffload_buffer *buffer_new(struct gpuoffload *gpu, int device, uint64_t size)
 {
-    struct gpuoffload_buffer *buffer = object_new(gpu, sizeof *buffer);
+    struct gpuoffload_buffer *buffer = object_new(&gpu->objects, gpu, sizeof *buffer);
     if (!buffer)
         return NULL;
     buffer->holders = 1;
@@ -26,10 +26,11 @@ struct gpuoffload_buffer *buffer_new(struct gpuoffload *gpu, int device, uint64_
 
 void buffer_release(struct gpuoffload_buffer *buffer)
 {
+    assert(buffer->holders > 0);
     if (--buffer->holders > 0)
         return;
     if (buffer->arena)
-        arena_leave(buffer->object.gpu, buffer->arena);
+        arena_leave(&buffer->object.gpu->arenas, buffer->arena);
     free(buffer->named);
     object_release(&buffer->object);
 }
@@ -37,11 +38,8 @@ void buffer_release(struct gpuoffload_buffer *buffer)
 bool staging_release(struct gpuoffload *gpu)
 {
     bool had_any = false;
-    for (size_t i = 0; i < MAX_IDLE_STAGING; i++) {
-        if (!gpu->staging[i])
-            continue;
-        buffer_release(gpu->staging[i]);
-        gpu->staging[i] = NULL;
+    for (struct gpuoffload_buffer *idle; (idle = staging_cache_take(&gpu->staging, 0));) {
+        buffer_release(idle);
         had_any = true;
     }
     return had_any;
@@ -49,32 +47,33 @@ bool staging_release(struct gpuoffload *gpu)
 
 static int placement_accept(void *context, const WireReply *reply, struct error *error)
 {
-    struct placing *placing = context;
-    struct gpuoffload_buffer *buffer = placing->buffer;
+    struct host_allocation *host = context;
+    struct gpuoffload_buffer *buffer = host->buffer;
     if (reply->kind_case != WIRE(REPLY__KIND_PLACEMENT))
         return error_set(error, -EPROTO, "the daemon did not say where a host buffer lies");
-    int status =
-        arena_enter(buffer->object.gpu, reply->placement, buffer->size, &buffer->arena, error);
+    struct gpuoffload *gpu = buffer->object.gpu;
+    int status = arena_enter(&gpu->arenas, &gpu->link.descriptors, reply->placement, buffer->size,
+                             &buffer->arena, error);
     if (status < 0)
         return status;
-    placing->arena_is_new = status == 1;
+    host->arena_is_new = status == 1;
     buffer->data = buffer->arena->base + reply->placement->offset;
     return 0;
 }
 
-/* `placing` is NULL for device memory. */
-static int buffer_allocate(struct gpuoffload_buffer *buffer, struct placing *placing)
+/* `host` is NULL for device memory. */
+static int buffer_allocate(struct gpuoffload_buffer *buffer, struct host_allocation *host)
 {
     WireAllocate allocate = WIRE(ALLOCATE__INIT);
     allocate.handle = buffer->object.handle;
     allocate.size = buffer->size;
-    allocate.host = placing != NULL;
-    allocate.device = placing ? 0 : (uint32_t)buffer->device;
+    allocate.host = host != NULL;
+    allocate.device = host ? 0 : (uint32_t)buffer->device;
     struct call call = call_of(WIRE(REQUEST__KIND_ALLOCATE));
     call.request.allocate = &allocate;
     call.creates = &buffer->object;
-    call.accept = placing ? placement_accept : NULL;
-    call.context = placing;
+    call.accept = host ? placement_accept : NULL;
+    call.context = host;
     return call_run(buffer->object.gpu, &call);
 }
 
@@ -90,7 +89,7 @@ static int arena_fill_and_pin(struct gpuoffload *gpu, const struct arena *arena)
     if (status == 0)
         status = call_run(gpu, &call);
     if (status < 0)
-        arena_retire_by_id(gpu, arena->id);
+        arena_retire_by_id(&gpu->arenas, arena->id);
     return status;
 }
 
@@ -98,15 +97,15 @@ static int arena_fill_and_pin(struct gpuoffload *gpu, const struct arena *arena)
 static int host_buffer_allocate(struct gpuoffload_buffer *buffer)
 {
     struct gpuoffload *gpu = buffer->object.gpu;
-    int status = descriptor_queue_expect(&gpu->descriptors);
+    int status = descriptor_queue_expect(&gpu->link.descriptors);
     if (status < 0)
         return status;
-    struct placing placing = {buffer};
-    status = buffer_allocate(buffer, &placing);
-    gpu->descriptors.expected--;
-    if (status == 0 && placing.arena_is_new)
+    struct host_allocation host = {buffer};
+    status = buffer_allocate(buffer, &host);
+    descriptor_queue_stop_expecting(&gpu->link.descriptors);
+    if (status == 0 && host.arena_is_new)
         status = arena_fill_and_pin(gpu, buffer->arena);
-    return status < 0 ? status : placing.arena_is_new;
+    return status < 0 ? status : host.arena_is_new;
 }
 
 static int buffer_create(struct gpuoffload *gpu, int device, uint64_t size,
@@ -139,7 +138,7 @@ int gpuoffload_device_buffer_new(struct gpuoffload *gpu, int device, uint64_t si
     return status;
 }
 
-/* Idle staging must never be the reason for a refusal. */
+/* Idle staging buffers must never be the reason for a refusal, so it frees them and tries again. */
 static int host_buffer_create(struct gpuoffload *gpu, uint64_t size,
                               struct gpuoffload_buffer **buffer)
 {

@@ -1,8 +1,8 @@
-/* Device and host buffers, and the few idle host buffers that are kept for staging. */
+/* Allocates and frees buffers, in the memory of a device or in pinned host memory. */
 #ifndef CLIENT_LIBRARY_RESOURCES_BUFFER_H
 #define CLIENT_LIBRARY_RESOURCES_BUFFER_H
 
-#include "client/library/state/object_table.h"
+#include "client/library/connection/connection.h"
 
 struct named_layout {
     struct gpuoffload_layout layout;
@@ -14,15 +14,15 @@ struct gpuoffload_buffer {
     size_t holders; /* the caller, and each step of an unfinished plan that names it */
     uint64_t size;
     int device;
-    struct arena *arena; /* for a host buffer */
+    struct arena *arena; /* NULL for a device buffer, as is `data` */
     uint8_t *data;
-    struct named_layout *named; /* once opened or published */
+    struct named_layout *named; /* NULL until the buffer is opened or published */
 };
 
-/* One that the daemon does not know yet. NULL if out of memory. */
+/* Makes a buffer that the daemon does not know yet. Returns NULL if out of memory. */
 struct gpuoffload_buffer *buffer_new(struct gpuoffload *gpu, int device, uint64_t size);
 
-/* Removes one holder. The last one releases it. */
+/* Removes one holder, and releases the buffer if that was the last. */
 void buffer_release(struct gpuoffload_buffer *buffer);
 
 /* Releases the idle staging buffers, and says whether there were any. */

@@ -1,13 +1,10 @@
-/* The daemon's devices, as its greeting lists them. */
+/* The public questions about the daemon's devices. */
 #ifndef CLIENT_LIBRARY_RESOURCES_DEVICE_H
 #define CLIENT_LIBRARY_RESOURCES_DEVICE_H
 
 #include "client/library/connection/connection.h"
 
-int devices_accept(struct gpuoffload *gpu, const WireWelcome *welcome, struct error *error);
-void devices_free(struct gpuoffload *gpu);
-
-/* The number that a caller's `device` stands for, or a reported failure. Needs no lock. */
+/* Returns the index that a caller's `device` stands for, or reports a failure. It needs no lock. */
 int device_resolve(const struct gpuoffload *gpu, int device);
 
 #endif

@@ -1,4 +1,4 @@
-/* Named buffers, and the layouts that describe them. */
+/* Publishes buffers under names and opens them, with the layouts that describe their arrays. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 #include "client/library/connection/call.h"
 #include "client/library/resources/buffer.h"
 #include "client/library/support/sized_struct.h"
+#include "compute/dtype.h"
 
 static ProtobufCBinaryData name_bytes(const char *name)
 {
@@ -23,7 +24,7 @@ static void named_layout_fill(struct named_layout *named, const WireLayout *wire
         named->shape[axis] = wire->shape[axis];
 }
 
-/* UINT64_MAX if there are too many to count. */
+/* Returns the number of elements, or UINT64_MAX if there are too many to count. */
 static uint64_t shape_count(const uint64_t *shape, size_t rank)
 {
     uint64_t count = 1;
@@ -55,7 +56,7 @@ static int layout_read(WireLayout *wire, const struct gpuoffload_layout *given)
     return 0;
 }
 
-/* The layout's memory comes first, since nothing may fail once the name exists. */
+/* The layout's memory is allocated first, because nothing may fail once the name exists. */
 static int buffer_publish(struct gpuoffload_buffer *buffer, WirePublish *publish)
 {
     struct named_layout *named = malloc(sizeof *named);
@@ -108,7 +109,7 @@ static int opened_accept(void *context, const WireReply *reply, struct error *er
     if (!dtype_is_valid(layout->dtype))
         return error_set(error, -EOPNOTSUPP, "the named buffer's type %u needs a newer library",
                          (unsigned)layout->dtype);
-    if (opened->device >= (uint32_t)buffer->object.gpu->device_count ||
+    if (opened->device >= (uint32_t)buffer->object.gpu->devices.count ||
         layout->n_shape > GPUOFFLOAD_MAX_NAMED_RANK ||
         shape_count(layout->shape, layout->n_shape) > opened->size / dtype_size(layout->dtype))
         return error_set(error, -EPROTO,

@@ -3,17 +3,20 @@
 #include <stdlib.h>
 
 #include "client/library/connection/call.h"
+#include "client/library/connection/send.h"
 #include "client/library/resources/device.h"
+#include "client/library/resources/stream.h"
 
-struct step {
+struct plan_step {
     struct list node;
     WireStep *wire; /* a deep copy */
     size_t buffer_count;
     struct gpuoffload_buffer *buffers[]; /* held until the daemon holds them */
 };
 
-/* An event's latest record in this plan. Handles are never reused, so it may outlive the event. */
-struct mark {
+/* Where an event was last recorded in this plan. Handles are never reused, so this may safely
+ * outlive the event. */
+struct event_record {
     struct list node;
     uint64_t event;
     uint32_t stream, steps;
@@ -23,7 +26,7 @@ struct gpuoffload_plan {
     struct object object; /* known to the daemon once it is finished */
     struct gpuoffload_stream *streams[WIRE_MAX_PLAN_STREAMS];
     uint32_t stream_count, step_count;
-    struct list steps, marks;
+    struct list steps, event_records;
 };
 
 int gpuoffload_plan_new(struct gpuoffload *gpu, struct gpuoffload_plan **plan)
@@ -35,10 +38,11 @@ int gpuoffload_plan_new(struct gpuoffload *gpu, struct gpuoffload_plan **plan)
         return report_null("the connection");
     connection_lock(gpu);
     int status = connection_check(gpu);
-    struct gpuoffload_plan *made = status == 0 ? object_new(gpu, sizeof *made) : NULL;
+    struct gpuoffload_plan *made =
+        status == 0 ? object_new(&gpu->objects, gpu, sizeof *made) : NULL;
     if (made) {
         list_init(&made->steps);
-        list_init(&made->marks);
+        list_init(&made->event_records);
     } else if (status == 0) {
         status = report_no_memory("a plan");
     }
@@ -50,7 +54,7 @@ int gpuoffload_plan_new(struct gpuoffload *gpu, struct gpuoffload_plan **plan)
 static int plan_check_recording(const struct gpuoffload_plan *plan)
 {
     int status = connection_check(plan->object.gpu);
-    if (status == 0 && plan->object.is_known)
+    if (status == 0 && plan->object.is_known_to_daemon)
         return report(-EINVAL, "the plan is already finished");
     return status;
 }
@@ -89,28 +93,28 @@ int gpuoffload_plan_stream(struct gpuoffload_plan *plan, int device,
     return status;
 }
 
-static struct mark *plan_find_mark(struct gpuoffload_plan *plan, uint64_t event)
+static struct event_record *plan_find_record(struct gpuoffload_plan *plan, uint64_t event)
 {
-    list_for_each(node, &plan->marks) {
-        struct mark *mark = container_of(node, struct mark, node);
-        if (mark->event == event)
-            return mark;
+    list_for_each(node, &plan->event_records) {
+        struct event_record *record = container_of(node, struct event_record, node);
+        if (record->event == event)
+            return record;
     }
     return NULL;
 }
 
-static int plan_mark(const struct gpuoffload_stream *stream, uint64_t event)
+static int plan_record_event(const struct gpuoffload_stream *stream, uint64_t event)
 {
-    struct mark *mark = plan_find_mark(stream->plan, event);
-    if (!mark) {
-        mark = malloc(sizeof *mark);
-        if (!mark)
+    struct event_record *record = plan_find_record(stream->plan, event);
+    if (!record) {
+        record = malloc(sizeof *record);
+        if (!record)
             return report_no_memory("a plan's event");
-        list_append(&stream->plan->marks, &mark->node);
+        list_append(&stream->plan->event_records, &record->node);
     }
-    mark->event = event;
-    mark->stream = stream->plan_index;
-    mark->steps = stream->step_count;
+    record->event = event;
+    record->stream = stream->plan_index;
+    record->steps = stream->step_count;
     return 0;
 }
 
@@ -125,14 +129,13 @@ static WireStep *wire_step_copy(const WireStep *step)
     return (WireStep *)copy;
 }
 
-static int plan_add_step(const struct submission *submission, WireStep *wire)
+static int plan_add_step(struct gpuoffload_stream *stream, WireStep *wire,
+                         const struct view_message *views, size_t count)
 {
-    struct gpuoffload_stream *stream = submission->stream;
     if (stream->plan->step_count == WIRE_MAX_PLAN_STEPS)
         return report(-EINVAL, "a plan has at most %d steps", WIRE_MAX_PLAN_STEPS);
     wire->stream = stream->plan_index;
-    size_t count = submission->operand_count;
-    struct step *step = malloc(sizeof *step + count * sizeof(struct gpuoffload_buffer *));
+    struct plan_step *step = malloc(sizeof *step + count * sizeof(struct gpuoffload_buffer *));
     WireStep *copy = step ? wire_step_copy(wire) : NULL;
     if (!copy) {
         free(step);
@@ -141,7 +144,7 @@ static int plan_add_step(const struct submission *submission, WireStep *wire)
     step->wire = copy;
     step->buffer_count = count;
     for (size_t i = 0; i < count; i++) {
-        step->buffers[i] = submission->operands[i].view.buffer;
+        step->buffers[i] = views[i].view.buffer;
         step->buffers[i]->holders++;
     }
     list_append(&stream->plan->steps, &step->node);
@@ -150,34 +153,34 @@ static int plan_add_step(const struct submission *submission, WireStep *wire)
     return 0;
 }
 
-static int plan_add_wait(const struct submission *submission, uint64_t event)
+static int plan_add_wait(struct gpuoffload_stream *stream, uint64_t event)
 {
-    struct gpuoffload_plan *plan = submission->stream->plan;
-    const struct mark *mark = plan_find_mark(plan, event);
-    if (!mark)
+    struct gpuoffload_plan *plan = stream->plan;
+    const struct event_record *record = plan_find_record(plan, event);
+    if (!record)
         return report(-EINVAL, "step %u: the event was not recorded earlier in this plan",
                       plan->step_count);
     WireStepWait wait = WIRE(STEP_WAIT__INIT);
-    wait.stream = mark->stream;
-    wait.steps = mark->steps;
+    wait.stream = record->stream;
+    wait.steps = record->steps;
     WireStep step = WIRE(STEP__INIT);
     step.kind_case = WIRE(STEP__KIND_WAIT);
     step.wait = &wait;
-    return plan_add_step(submission, &step);
+    return plan_add_step(stream, &step, NULL, 0);
 }
 
-int plan_record(const struct submission *submission)
+int plan_record(struct gpuoffload_stream *stream, const WireRequest *request,
+                const struct view_message *views, size_t view_count)
 {
-    int status = plan_check_recording(submission->stream->plan);
+    int status = plan_check_recording(stream->plan);
     if (status < 0)
         return status;
-    const WireRequest *request = &submission->request;
     WireStep step = WIRE(STEP__INIT);
     switch (request->kind_case) {
     case WIRE(REQUEST__KIND_RECORD_EVENT):
-        return plan_mark(submission->stream, request->record_event->handle);
+        return plan_record_event(stream, request->record_event->handle);
     case WIRE(REQUEST__KIND_AWAIT_EVENT):
-        return plan_add_wait(submission, request->await_event->handle);
+        return plan_add_wait(stream, request->await_event->handle);
     case WIRE(REQUEST__KIND_REDUCE):
         step.kind_case = WIRE(STEP__KIND_REDUCE);
         step.reduce = request->reduce;
@@ -197,22 +200,22 @@ int plan_record(const struct submission *submission)
     default:
         return report(-EINVAL, "a plan cannot be a step of a plan");
     }
-    return plan_add_step(submission, &step);
+    return plan_add_step(stream, &step, views, view_count);
 }
 
 static void plan_drop_recording(struct gpuoffload_plan *plan)
 {
     list_for_each_safe(node, &plan->steps) {
-        struct step *step = container_of(node, struct step, node);
+        struct plan_step *step = container_of(node, struct plan_step, node);
         for (size_t i = 0; i < step->buffer_count; i++)
             buffer_release(step->buffers[i]);
         protobuf_c_message_free_unpacked(&step->wire->base, NULL);
         free(step);
     }
-    list_for_each_safe(node, &plan->marks)
-        free(container_of(node, struct mark, node));
+    list_for_each_safe(node, &plan->event_records)
+        free(container_of(node, struct event_record, node));
     list_init(&plan->steps);
-    list_init(&plan->marks);
+    list_init(&plan->event_records);
 }
 
 static int plan_send(struct gpuoffload_plan *plan)
@@ -223,7 +226,7 @@ static int plan_send(struct gpuoffload_plan *plan)
     if (!message.steps)
         return report_no_memory("a plan");
     list_for_each(node, &plan->steps)
-        message.steps[message.n_steps++] = container_of(node, struct step, node)->wire;
+        message.steps[message.n_steps++] = container_of(node, struct plan_step, node)->wire;
     uint32_t devices[WIRE_MAX_PLAN_STREAMS];
     for (uint32_t i = 0; i < plan->stream_count; i++)
         devices[i] = (uint32_t)plan->streams[i]->device;
@@ -249,24 +252,6 @@ int gpuoffload_plan_finish(struct gpuoffload_plan *plan)
         plan_drop_recording(plan);
     connection_unlock(plan->object.gpu);
     return status;
-}
-
-int gpuoffload_plan_run(struct gpuoffload_stream *stream, struct gpuoffload_plan *plan,
-                        const struct gpuoffload_submit *submit)
-{
-    struct submission submission;
-    int status = submission_begin(&submission, stream, submit);
-    if (status == 0)
-        status = object_check((const struct object *)plan, stream->object.gpu, "the plan");
-    if (status < 0)
-        return status;
-    if (!plan->object.is_known)
-        return report(-EINVAL, "the plan is not finished: call gpuoffload_plan_finish() first");
-    WireHandle handle = WIRE(HANDLE__INIT);
-    handle.handle = plan->object.handle;
-    submission.request.kind_case = WIRE(REQUEST__KIND_RUN_PLAN);
-    submission.request.run_plan = &handle;
-    return submission_send(&submission);
 }
 
 void gpuoffload_plan_free(struct gpuoffload_plan *plan)

@@ -5,12 +5,13 @@
 #include "compute/dtype.h"
 
 /*
- * A helper that fails returns a view of no type and rank 0 at this offset. Its `shape` holds the
- * fault and the numbers for its message, and later helpers pass it on unchanged.
+ * The helpers that build views cannot return an error. One that fails returns a view with type 0,
+ * rank 0 and this offset instead. Its `shape` holds the fault, followed by the numbers listed below
+ * for the message. Later helpers pass such a view on unchanged.
  */
 #define FAULT_OFFSET UINT64_MAX
 
-enum fault {
+enum view_fault {
     FAULT_DTYPE = 1, /* the type */
     FAULT_RANK,      /* the rank */
     FAULT_NO_SHAPE,  /* the rank */
@@ -20,19 +21,19 @@ enum fault {
     FAULT_OVERFLOW,  /* the axis */
 };
 
-static struct gpuoffload_view view_fault(struct gpuoffload_buffer *buffer, enum fault fault,
+static struct gpuoffload_view view_fault(struct gpuoffload_buffer *buffer, enum view_fault fault,
                                          uint64_t first, uint64_t second, uint64_t third)
 {
     return (struct gpuoffload_view){
         .buffer = buffer, .offset = FAULT_OFFSET, .shape = {fault, first, second, third}};
 }
 
-static bool view_is_sound(const struct gpuoffload_view *view)
+static bool view_is_well_formed(const struct gpuoffload_view *view)
 {
     return dtype_is_valid(view->dtype) && view->rank <= GPUOFFLOAD_MAX_RANK;
 }
 
-/* The fault of a view that is not sound, whether a helper or the caller made it. */
+/* Returns the fault of a view that is not well formed, whether a helper or the caller made it. */
 static struct gpuoffload_view view_diagnose(const struct gpuoffload_view *view)
 {
     if (view->dtype == 0 && view->offset == FAULT_OFFSET)
@@ -42,7 +43,7 @@ static struct gpuoffload_view view_diagnose(const struct gpuoffload_view *view)
     return view_fault(view->buffer, FAULT_RANK, view->rank, 0, 0);
 }
 
-static int view_report(const struct gpuoffload_view *view)
+static int view_report_fault(const struct gpuoffload_view *view)
 {
     struct gpuoffload_view fault = view_diagnose(view);
     uint64_t first = fault.shape[1], second = fault.shape[2], third = fault.shape[3];
@@ -76,7 +77,7 @@ struct gpuoffload_view gpuoffload_array(struct gpuoffload_buffer *buffer,
                                         const uint64_t *shape)
 {
     struct gpuoffload_view view = {.buffer = buffer, .dtype = dtype, .rank = rank};
-    if (!view_is_sound(&view))
+    if (!view_is_well_formed(&view))
         return view_diagnose(&view);
     if (rank > 0 && !shape)
         return view_fault(buffer, FAULT_NO_SHAPE, rank, 0, 0);
@@ -100,7 +101,7 @@ struct gpuoffload_view gpuoffload_bytes(struct gpuoffload_buffer *buffer, uint64
                                         uint64_t size)
 {
     struct gpuoffload_view view = gpuoffload_vector(buffer, GPUOFFLOAD_UINT8, size);
-    if (view_is_sound(&view))
+    if (view_is_well_formed(&view))
         view.offset = offset;
     return view;
 }
@@ -129,7 +130,7 @@ static bool slice_fits(uint64_t length, uint64_t start, uint64_t count, int64_t 
 struct gpuoffload_view gpuoffload_slice(struct gpuoffload_view view, uint32_t axis, uint64_t start,
                                         uint64_t count, int64_t step)
 {
-    if (!view_is_sound(&view))
+    if (!view_is_well_formed(&view))
         return view_diagnose(&view);
     if (axis >= view.rank)
         return view_fault(view.buffer, FAULT_AXIS, axis, view.rank, 0);
@@ -147,10 +148,10 @@ struct gpuoffload_view gpuoffload_slice(struct gpuoffload_view view, uint32_t ax
 
 struct gpuoffload_view gpuoffload_index(struct gpuoffload_view view, uint32_t axis, uint64_t index)
 {
-    if (view_is_sound(&view) && axis < view.rank && index >= view.shape[axis])
+    if (view_is_well_formed(&view) && axis < view.rank && index >= view.shape[axis])
         return view_fault(view.buffer, FAULT_INDEX, index, axis, view.shape[axis]);
     view = gpuoffload_slice(view, axis, index, 1, 1);
-    if (!view_is_sound(&view))
+    if (!view_is_well_formed(&view))
         return view;
     for (view.rank--; axis < view.rank; axis++) {
         view.shape[axis] = view.shape[axis + 1];
@@ -171,25 +172,25 @@ static bool view_is_in_c_order(const struct gpuoffload_view *view)
     return true;
 }
 
-int operand_init(struct operand *operand, const struct gpuoffload_view *view,
-                 const struct gpuoffload *gpu, const char *role)
+int view_message_init(struct view_message *message, const struct gpuoffload_view *view,
+                      const struct gpuoffload *gpu, const char *role)
 {
-    int status = object_check((const struct object *)view->buffer, gpu, "its buffer");
-    if (status == 0 && !view_is_sound(view))
-        status = view_report(view);
+    int status = connection_check_object(gpu, (const struct object *)view->buffer, "its buffer");
+    if (status == 0 && !view_is_well_formed(view))
+        status = view_report_fault(view);
     if (status < 0) {
         error_prefix(thread_error(), "the %s", role);
         return status;
     }
-    operand->view = *view;
-    WireView *wire = &operand->wire;
+    message->view = *view;
+    WireView *wire = &message->wire;
     *wire = (WireView)WIRE(VIEW__INIT);
     wire->buffer = view->buffer->object.handle;
     wire->offset = view->offset;
     wire->dtype = (Gpuoffload__Wire__Dtype)view->dtype;
     wire->n_shape = view->rank;
-    wire->shape = operand->view.shape;
+    wire->shape = message->view.shape;
     wire->n_strides = view_is_in_c_order(view) ? 0 : view->rank;
-    wire->strides = operand->view.strides;
+    wire->strides = message->view.strides;
     return 0;
 }

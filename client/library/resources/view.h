@@ -1,17 +1,17 @@
-/* Views: the helpers that build them, and their form on the wire. Nothing here needs the lock. */
+/* Builds views, and turns them into messages for the wire. Nothing here needs the lock. */
 #ifndef CLIENT_LIBRARY_RESOURCES_VIEW_H
 #define CLIENT_LIBRARY_RESOURCES_VIEW_H
 
 #include "client/library/resources/buffer.h"
 
-/* `wire` points into this struct. */
-struct operand {
+/* A view inside a request. `wire` points into `view`, so the struct must not be moved. */
+struct view_message {
     WireView wire;
     struct gpuoffload_view view;
 };
 
-/* Checks what the daemon cannot, and reports a failure as that of "the `role`". */
-int operand_init(struct operand *operand, const struct gpuoffload_view *view,
-                 const struct gpuoffload *gpu, const char *role);
+/* Checks what the daemon cannot check. The message of a failure starts with "the `role`". */
+int view_message_init(struct view_message *message, const struct gpuoffload_view *view,
+                      const struct gpuoffload *gpu, const char *role);
 
 #endif

@@ -1,14 +1,15 @@
 #include "client/library/state/arena_table.h"
 
-#include <fcntl.h>
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/mapping.h"
+#include "client/library/support/report.h"
+#include "client/library/transport/sealed_file.h"
 
 #define BUFFER_ALIGNMENT 256
 
@@ -16,9 +17,15 @@
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
 #endif
 
-static struct arena *arena_find(struct gpuoffload *gpu, uint64_t id)
+void arena_table_init(struct arena_table *table)
 {
-    list_for_each(node, &gpu->arenas) {
+    list_init(&table->active);
+    list_init(&table->unused);
+}
+
+static struct arena *arena_find(struct arena_table *table, uint64_t id)
+{
+    list_for_each(node, &table->active) {
         struct arena *arena = container_of(node, struct arena, node);
         if (arena->id == id)
             return arena;
@@ -26,30 +33,13 @@ static struct arena *arena_find(struct gpuoffload *gpu, uint64_t id)
     return NULL;
 }
 
-/* A file that is too short, or could become so, would raise SIGBUS in the caller. */
-int sealed_file_map(int fd, uint64_t size, void **base, struct error *error)
+static int arena_add(struct arena_table *table, struct descriptor_queue *descriptors,
+                     const WirePlacement *placement, struct error *error)
 {
-    struct stat file;
-    int seals = fcntl(fd, F_GET_SEALS);
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &file) < 0 ||
-        (uint64_t)file.st_size < size)
-        return error_set(error, -EPROTO,
-                         "the daemon's memory is not a sealed file of %" PRIu64 " bytes", size);
-    *base = (size_t)size == size
-                ? mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                : MAP_FAILED;
-    if (*base == MAP_FAILED)
-        return error_set(error, -ENOMEM, "cannot map %" PRIu64 " bytes of host memory: %s", size,
-                         strerror(errno));
-    return 0;
-}
-
-static int arena_add(struct gpuoffload *gpu, const WirePlacement *placement, struct error *error)
-{
-    if (gpu->descriptors.count == 0 || arena_find(gpu, placement->arena))
+    if (descriptors->count == 0 || arena_find(table, placement->arena))
         return error_set(error, -EPROTO, "the daemon's arena %" PRIu64 " %s", placement->arena,
-                         gpu->descriptors.count ? "is not new" : "came without a descriptor");
-    int fd = descriptor_queue_take(&gpu->descriptors);
+                         descriptors->count ? "is not new" : "came without a descriptor");
+    int fd = descriptor_queue_take(descriptors);
     if (fd < 0)
         return error_set(error, -EMFILE,
                          "cannot receive host memory: this process has too many open files");
@@ -65,18 +55,19 @@ static int arena_add(struct gpuoffload *gpu, const WirePlacement *placement, str
     arena->id = placement->arena;
     arena->base = base;
     arena->size = (size_t)placement->arena_size;
-    list_append(&gpu->arenas, &arena->node);
+    list_append(&table->active, &arena->node);
     return 0;
 }
 
-int arena_enter(struct gpuoffload *gpu, const WirePlacement *placement, uint64_t size,
-                struct arena **arena, struct error *error)
+int arena_enter(struct arena_table *table, struct descriptor_queue *descriptors,
+                const WirePlacement *placement, uint64_t size, struct arena **arena,
+                struct error *error)
 {
     bool is_new = placement->arena_size > 0;
-    int status = is_new ? arena_add(gpu, placement, error) : 0;
+    int status = is_new ? arena_add(table, descriptors, placement, error) : 0;
     if (status < 0)
         return status;
-    struct arena *found = arena_find(gpu, placement->arena);
+    struct arena *found = arena_find(table, placement->arena);
     if (!found)
         return error_set(error, -EPROTO, "the daemon placed a buffer in the unknown arena %" PRIu64,
                          placement->arena);
@@ -91,38 +82,40 @@ int arena_enter(struct gpuoffload *gpu, const WirePlacement *placement, uint64_t
     return is_new;
 }
 
-static void arena_collect(struct gpuoffload *gpu, struct arena *arena)
+static void arena_collect(struct arena_table *table, struct arena *arena)
 {
     if (arena->buffer_count == 0 && list_is_empty(&arena->node))
-        list_append(&gpu->unused_arenas, &arena->node);
+        list_append(&table->unused, &arena->node);
 }
 
-void arena_leave(struct gpuoffload *gpu, struct arena *arena)
+void arena_leave(struct arena_table *table, struct arena *arena)
 {
+    assert(arena->buffer_count > 0);
     arena->buffer_count--;
-    arena_collect(gpu, arena);
+    arena_collect(table, arena);
 }
 
-static void arena_retire(struct gpuoffload *gpu, struct arena *arena)
+static void arena_retire(struct arena_table *table, struct arena *arena)
 {
     list_remove(&arena->node);
-    arena_collect(gpu, arena);
+    arena_collect(table, arena);
 }
 
-void arena_retire_by_id(struct gpuoffload *gpu, uint64_t id)
+void arena_retire_by_id(struct arena_table *table, uint64_t id)
 {
-    struct arena *arena = arena_find(gpu, id);
+    struct arena *arena = arena_find(table, id);
     if (arena)
-        arena_retire(gpu, arena);
+        arena_retire(table, arena);
 }
 
-void arenas_retire(struct gpuoffload *gpu)
+void arena_table_retire_all(struct arena_table *table)
 {
-    list_for_each_safe(node, &gpu->arenas)
-        arena_retire(gpu, container_of(node, struct arena, node));
+    list_for_each_safe(node, &table->active)
+        arena_retire(table, container_of(node, struct arena, node));
 }
 
-/* Returns 0 or an errno value. */
+/* Returns 0 or an errno value. Where the kernel lacks or forbids the advice, it touches each page.
+ */
 static int pages_fill(uint8_t *start, size_t size)
 {
     while (madvise(start, size, MADV_POPULATE_WRITE) < 0) {
@@ -141,18 +134,25 @@ static int pages_fill(uint8_t *start, size_t size)
 int arena_fill(const struct arena *arena)
 {
     for (size_t done = 0; done < arena->size; done += MAPPING_STEP) {
-        int number = pages_fill(arena->base + done, lesser(arena->size - done, MAPPING_STEP));
-        if (number)
+        int cause = pages_fill(arena->base + done, lesser(arena->size - done, MAPPING_STEP));
+        if (cause)
             return report(-ENOMEM, "got only %zu of %zu bytes of host memory: %s", done,
-                          arena->size, strerror(number));
+                          arena->size, strerror(cause));
     }
     return 0;
+}
+
+void arena_table_take_unused(struct arena_table *table, struct list *arenas)
+{
+    list_init(arenas);
+    list_splice(arenas, &table->unused);
 }
 
 void arenas_unmap(struct list *arenas)
 {
     list_for_each_safe(node, arenas) {
         struct arena *arena = container_of(node, struct arena, node);
+        assert(arena->buffer_count == 0);
         mapping_remove(arena->base, arena->size);
         free(arena);
     }

@@ -1,39 +1,59 @@
 /*
- * The shared memory that host buffers are cut from. An arena stays mapped while the daemon may
- * place another buffer in it, and for as long as any buffer there is alive.
+ * The arenas: the shared memory that host buffers are cut from. An arena is retired once the daemon
+ * will place no more buffers in it. It stays mapped until it is retired and its last buffer is
+ * gone.
  */
 #ifndef CLIENT_LIBRARY_STATE_ARENA_TABLE_H
 #define CLIENT_LIBRARY_STATE_ARENA_TABLE_H
 
-#include "client/library/connection/connection.h"
+#include "base/list.h"
+#include "client/library/transport/descriptor_queue.h"
+#include "proto/wire.h"
+
+struct arena_table {
+    struct list active; /* the arenas that are not retired */
+    struct list unused; /* retired and empty, and waiting to be unmapped outside the lock */
+};
 
 struct arena {
-    struct list node; /* in the connection's `arenas` until it is retired */
+    struct list node; /* in one of the table's lists, or in none while retired but still in use */
     uint64_t id;
     uint8_t *base;
     size_t size;
     size_t buffer_count;
 };
 
-/* Maps the start of a file from the daemon, shared and writable. */
-int sealed_file_map(int fd, uint64_t size, void **base, struct error *error);
+void arena_table_init(struct arena_table *table);
 
 /*
- * Finds or maps the arena of a placement, checks that `size` bytes fit there, and counts one more
- * buffer in it. Returns 1 for a new arena, which has yet to be filled and pinned.
+ * Finds the arena of a placement, or maps it from the oldest of `descriptors`. Checks that `size`
+ * bytes fit there, and counts one more buffer in it. Returns 1 for a new arena, which has yet to be
+ * filled and pinned, and 0 for a known one.
  */
-int arena_enter(struct gpuoffload *gpu, const WirePlacement *placement, uint64_t size,
-                struct arena **arena, struct error *error);
+int arena_enter(struct arena_table *table, struct descriptor_queue *descriptors,
+                const WirePlacement *placement, uint64_t size, struct arena **arena,
+                struct error *error);
 
-void arena_leave(struct gpuoffload *gpu, struct arena *arena);
+/* Counts one buffer less in the arena. */
+void arena_leave(struct arena_table *table, struct arena *arena);
 
-/* Gives a new arena its pages, or reports why not. Call it without the lock. */
+/* Gives a new arena its pages, or reports why it cannot. Call it without the lock. */
 int arena_fill(const struct arena *arena);
 
-void arena_retire_by_id(struct gpuoffload *gpu, uint64_t id);
-void arenas_retire(struct gpuoffload *gpu);
+/* An unknown id is ignored. */
+void arena_retire_by_id(struct arena_table *table, uint64_t id);
 
-/* Unmaps and frees a list taken from `unused_arenas`. Call it without the lock. */
+void arena_table_retire_all(struct arena_table *table);
+
+static inline bool arena_table_has_unused(const struct arena_table *table)
+{
+    return !list_is_empty(&table->unused);
+}
+
+/* Moves the unused arenas to the new list `arenas`, to be given to arenas_unmap(). */
+void arena_table_take_unused(struct arena_table *table, struct list *arenas);
+
+/* Unmaps and frees each arena of the list. Call it without the lock. */
 void arenas_unmap(struct list *arenas);
 
 #endif

@@ -1,100 +1,77 @@
 #include "client/library/state/object_table.h"
 
-#include <stdlib.h>
-
-#include "client/library/connection/receive.h"
-
-void *object_new(struct gpuoffload *gpu, size_t size)
+void object_table_init(struct object_table *table)
 {
+    *table = (struct object_table){0};
+    list_init(&table->posted);
+}
+
+void *object_new(struct object_table *table, struct gpuoffload *gpu, size_t size)
+{
+    assert(size >= sizeof(struct object));
     struct object *object = calloc(1, size);
     if (!object)
         return NULL;
     object->gpu = gpu;
-    object->handle = ++gpu->last_handle;
+    object->table = table;
+    object->handle = ++table->last_handle;
     object->references = 1;
-    note_init(&object->release, object);
-    gpu->references++;
+    one_way_init(&object->release, object);
+    table->live_count++;
     return object;
 }
 
-void object_drop(struct object *object)
+void one_way_init(struct one_way_request *request, struct object *object)
 {
-    if (--object->references > 0)
-        return;
-    object->gpu->references--;
-    free(object);
+    list_init(&request->node);
+    request->object = object;
 }
 
-void object_release(struct object *object)
+/* If the request is still posted, nothing has been encoded since, so it need not be sent twice. */
+bool one_way_post(struct one_way_request *request)
 {
-    note_post(&object->release);
-    object_drop(object);
+    struct object *object = request->object;
+    if (!object->is_known_to_daemon || !list_is_empty(&request->node))
+        return false;
+    object->references++;
+    list_append(&object->table->posted, &request->node);
+    return true;
 }
 
-int object_check(const struct object *object, const struct gpuoffload *gpu, const char *what)
-{
-    if (!object)
-        return report_null(what);
-    if (object->gpu == gpu)
-        return 0;
-    /* This flag changes only while the process has a single thread. */
-    if (object->gpu->is_inherited)
-        return report(-ECHILD, "%s belongs to the parent process's connection", what);
-    return report(-EINVAL, "%s belongs to another connection", what);
-}
-
-void note_init(struct note *note, struct object *object)
-{
-    list_init(&note->node);
-    note->object = object;
-}
-
-/* One that is still posted has had no request after it, so it serves again. */
-void note_post(struct note *note)
-{
-    struct gpuoffload *gpu = note->object->gpu;
-    if (!note->object->is_known || gpu->failure.code || !list_is_empty(&note->node))
-        return;
-    note->object->references++;
-    list_append(&gpu->notes, &note->node);
-    notes_write(gpu);
-    link_flush_if_due(gpu);
-}
-
-static bool note_write(const struct note *note)
+static bool one_way_write(const struct one_way_request *posted, struct link *link)
 {
     WireRequest request = WIRE(REQUEST__INIT);
     WireHandle handle = WIRE(HANDLE__INIT);
     WireEmpty empty = WIRE(EMPTY__INIT);
-    if (note == &note->object->release) {
-        handle.handle = note->object->handle;
+    if (posted == &posted->object->release) {
+        handle.handle = posted->object->handle;
         request.kind_case = WIRE(REQUEST__KIND_RELEASE);
         request.release = &handle;
     } else {
-        request.stream = note->object->handle;
+        request.stream = posted->object->handle;
         request.kind_case = WIRE(REQUEST__KIND_ACKNOWLEDGE);
         request.acknowledge = &empty;
     }
-    return frame_writer_append(&note->object->gpu->writer, &request.base) == 0;
+    return link_append(link, &request) == 0;
 }
 
-static void notes_drop_first(struct gpuoffload *gpu)
+static void posted_drop_first(struct object_table *table)
 {
-    object_drop(container_of(list_pop(&gpu->notes), struct note, node)->object);
+    object_drop(container_of(list_pop(&table->posted), struct one_way_request, node)->object);
 }
 
-bool notes_write(struct gpuoffload *gpu)
+bool object_table_write_posted(struct object_table *table, struct link *link)
 {
-    while (!list_is_empty(&gpu->notes)) {
-        if (!note_write(container_of(gpu->notes.next, struct note, node)))
+    while (object_table_has_posted(table)) {
+        if (!one_way_write(container_of(table->posted.next, struct one_way_request, node), link))
             return false;
-        notes_drop_first(gpu);
+        posted_drop_first(table);
     }
     return true;
 }
 
-void notes_discard(struct gpuoffload *gpu)
+void object_table_discard_posted(struct object_table *table)
 {
-    while (!list_is_empty(&gpu->notes))
-        notes_drop_first(gpu);
+    while (object_table_has_posted(table))
+        posted_drop_first(table);
 }

@@ -1,48 +1,71 @@
 /*
- * What buffers, streams, events and plans have in common: a handle, and a count of references.
+ * What buffers, streams, events and plans have in common: a handle and a count of references.
  *
- * A note is a request with no reply: a release or an acknowledgement. It is stored in its object
- * until there is memory to encode it, and nothing later is encoded before then. So posting one
- * cannot fail, block or fall out of order.
+ * Releasing an object and acknowledging a stream are one-way requests, which get no reply. Each is
+ * stored inside its object until there is memory to encode it, and no later request is encoded
+ * before it. So posting one cannot fail, block or change the order of requests.
  */
 #ifndef CLIENT_LIBRARY_STATE_OBJECT_TABLE_H
 #define CLIENT_LIBRARY_STATE_OBJECT_TABLE_H
 
-#include "client/library/connection/connection.h"
+#include <assert.h>
+#include <gpuoffload.h>
+#include <stdlib.h>
 
-struct note {
-    struct list node;
-    struct object *object; /* referenced while the note is posted */
+#include "base/list.h"
+#include "client/library/transport/link.h"
+
+struct object_table {
+    uint64_t last_handle;
+    size_t live_count;  /* the objects that have not been freed, which keep the connection alive */
+    struct list posted; /* the one-way requests that are not yet encoded, oldest first */
 };
 
-/* The first member of its type. */
+/* An object's `release` asks for its release. Any other acknowledges the failure of a stream. */
+struct one_way_request {
+    struct list node;
+    struct object *object; /* referenced while the request is posted */
+};
+
+/* This is the first member of each type of object. */
 struct object {
     struct gpuoffload *gpu;
+    struct object_table *table;
     uint64_t handle;
     size_t references;
-    bool is_known; /* to the daemon */
-    struct note release;
+    bool is_known_to_daemon;
+    struct one_way_request release;
 };
 
-/* A zeroed struct of `size` bytes that starts with an object. NULL if out of memory. */
-void *object_new(struct gpuoffload *gpu, size_t size);
+void object_table_init(struct object_table *table);
 
-void object_drop(struct object *object);
+/* Allocates a zeroed struct of `size` bytes that starts with an object, which has one reference.
+ * Returns NULL if out of memory. */
+void *object_new(struct object_table *table, struct gpuoffload *gpu, size_t size);
 
-/* Gives the handle back to the daemon, and drops the owner's reference. */
-void object_release(struct object *object);
+/* Drops one reference, and frees the object with the last. The daemon is not told. */
+static inline void object_drop(struct object *object)
+{
+    assert(object->references > 0);
+    if (--object->references > 0)
+        return;
+    object->table->live_count--;
+    free(object);
+}
 
-/* Fails, reporting it, unless `object` is from this connection. Needs no lock. */
-int object_check(const struct object *object, const struct gpuoffload *gpu, const char *what);
+void one_way_init(struct one_way_request *request, struct object *object);
 
-void note_init(struct note *note, struct object *object);
+/* Queues the request and returns true, unless there is no need to send it. */
+bool one_way_post(struct one_way_request *request);
 
-/* Any note but its object's `release` is an acknowledgement. */
-void note_post(struct note *note);
+static inline bool object_table_has_posted(const struct object_table *table)
+{
+    return !list_is_empty(&table->posted);
+}
 
-/* Encodes the posted notes. False if some remain for want of memory. */
-bool notes_write(struct gpuoffload *gpu);
+/* Encodes the posted requests. Returns false if some remain, for lack of memory. */
+bool object_table_write_posted(struct object_table *table, struct link *link);
 
-void notes_discard(struct gpuoffload *gpu);
+void object_table_discard_posted(struct object_table *table);
 
 #endif

@@ -1,6 +1,6 @@
 /*
- * The public header's numbers pass to compute/ and to the wire without a table. This file proves
- * that the three agree, and tells callers what the numbers mean.
+ * The constants of the public header are passed to compute/ and to the wire without translation.
+ * This file checks at compile time that the three agree, and gives callers their names and sizes.
  */
 #include <gpuoffload.h>
 

@@ -1,4 +1,7 @@
-/* The caller's flags, which share no bit with one another or with the operations. */
+/*
+ * Checks the caller's flags. Reduce flags, submit flags and operations share no bit, so one that is
+ * passed in the wrong place can be recognised.
+ */
 #ifndef CLIENT_LIBRARY_SUPPORT_FLAGS_H
 #define CLIENT_LIBRARY_SUPPORT_FLAGS_H
 
@@ -14,7 +17,7 @@
 
 int flags_refuse(uint32_t others, const char *what);
 
-/* Fails, reported, if `flags` has a bit outside `known`. */
+/* Fails, and reports why, if `flags` has a bit outside `known`. */
 static inline int flags_check(uint32_t flags, uint32_t known, const char *what)
 {
     return flags & ~known ? flags_refuse(flags & ~known, what) : 0;

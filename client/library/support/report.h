@@ -1,4 +1,7 @@
-/* Each thread's latest failure. */
+/*
+ * Each thread has one latest failure, which gpuoffload_error() shows. Throughout the library, to
+ * "report" a failure means to store it there.
+ */
 #ifndef CLIENT_LIBRARY_SUPPORT_REPORT_H
 #define CLIENT_LIBRARY_SUPPORT_REPORT_H
 
@@ -6,10 +9,10 @@
 
 #include "base/error.h"
 
-/* What gpuoffload_error() shows. A public call that succeeds leaves it as it was. */
+/* A public call that succeeds must leave this as it was. */
 struct error *thread_error(void);
 
-/* Each of these sets the thread's error and gives its code. */
+/* Each of these sets the thread's error and returns its code. */
 
 #define report(code, ...) error_set(thread_error(), code, __VA_ARGS__)
 

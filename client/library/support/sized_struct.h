@@ -1,6 +1,6 @@
 /*
- * The caller's structs that carry their size. A program may have been compiled against any
- * release's header, so its struct can be shorter than ours, or longer.
+ * Reads the public structs that start with their own size. A program may have been compiled against
+ * another release's header, so its struct can be shorter or longer than ours.
  */
 #ifndef CLIENT_LIBRARY_SUPPORT_SIZED_STRUCT_H
 #define CLIENT_LIBRARY_SUPPORT_SIZED_STRUCT_H
@@ -9,7 +9,8 @@
 
 struct sized_type {
     const char *name;
-    size_t least, known;
+    size_t least; /* its size when it was first released */
+    size_t known; /* its size in this library */
 };
 
 /* `last` is the last field that the struct had when it was first released: never change it. */

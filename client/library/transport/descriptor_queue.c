@@ -1,5 +1,6 @@
 #include "client/library/transport/descriptor_queue.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +16,12 @@ int descriptor_queue_expect(struct descriptor_queue *queue)
     queue->fds = fds;
     queue->expected++;
     return 0;
+}
+
+void descriptor_queue_stop_expecting(struct descriptor_queue *queue)
+{
+    assert(queue->expected > 0);
+    queue->expected--;
 }
 
 int descriptor_queue_add(struct descriptor_queue *queue, const struct frame_descriptors *arrived,
@@ -33,6 +40,7 @@ int descriptor_queue_add(struct descriptor_queue *queue, const struct frame_desc
 
 int descriptor_queue_take(struct descriptor_queue *queue)
 {
+    assert(queue->count > 0);
     int fd = queue->fds[0];
     memmove(queue->fds, queue->fds + 1, --queue->count * sizeof fd);
     return fd;
@@ -45,4 +53,10 @@ void descriptor_queue_close(struct descriptor_queue *queue)
         if (fd >= 0)
             close(fd);
     }
+}
+
+void descriptor_queue_destroy(struct descriptor_queue *queue)
+{
+    assert(queue->count == 0);
+    free(queue->fds);
 }

@@ -1,5 +1,9 @@
-/* Events. The daemon orders the streams; the client keeps each latest record, for its time. */
+/*
+ * Events order one stream after another. The daemon does the ordering. The library only keeps the
+ * operation that last recorded each event, to know when it finished.
+ */
 #include "client/library/connection/call.h"
+#include "client/library/connection/send.h"
 #include "client/library/work/submission.h"
 
 struct gpuoffload_event {
@@ -9,7 +13,7 @@ struct gpuoffload_event {
 
 static int event_create(struct gpuoffload *gpu, struct gpuoffload_event **event)
 {
-    struct gpuoffload_event *made = object_new(gpu, sizeof *made);
+    struct gpuoffload_event *made = object_new(&gpu->objects, gpu, sizeof *made);
     if (!made)
         return report_no_memory("an event");
     WireHandle handle = WIRE(HANDLE__INIT);
@@ -56,7 +60,8 @@ static int event_submit(struct gpuoffload_stream *stream, struct gpuoffload_even
     struct submission submission;
     int status = submission_begin(&submission, stream, submit);
     if (status == 0)
-        status = object_check((const struct object *)event, stream->object.gpu, "the event");
+        status =
+            connection_check_object(stream->object.gpu, (const struct object *)event, "the event");
     if (status < 0)
         return status;
     WireHandle handle = WIRE(HANDLE__INIT);
@@ -64,7 +69,7 @@ static int event_submit(struct gpuoffload_stream *stream, struct gpuoffload_even
     if (is_record) {
         submission.request.kind_case = WIRE(REQUEST__KIND_RECORD_EVENT);
         submission.request.record_event = &handle;
-        submission.expectation.yield = YIELD_FINISH_TIME;
+        submission.expected.content = REPLY_HAS_FINISH_TIME;
         submission.latest = &event->latest;
     } else {
         submission.request.kind_case = WIRE(REQUEST__KIND_AWAIT_EVENT);
@@ -85,7 +90,7 @@ int gpuoffload_event_await(struct gpuoffload_stream *stream, struct gpuoffload_e
     return event_submit(stream, event, submit, false);
 }
 
-/* Holds both records, since another thread may record the events again meanwhile. */
+/* It references both operations, because another thread may record the events again meanwhile. */
 static int records_measure(struct gpuoffload_operation *start, struct gpuoffload_operation *end,
                            uint64_t deadline, int64_t *elapsed_ns)
 {
@@ -109,7 +114,7 @@ int gpuoffload_event_elapsed(struct gpuoffload_event *start, struct gpuoffload_e
     if (!start || !elapsed_ns)
         return report_null(start ? "the place for the time" : "the start event");
     struct gpuoffload *gpu = start->object.gpu;
-    int status = object_check((const struct object *)end, gpu, "the end event");
+    int status = connection_check_object(gpu, (const struct object *)end, "the end event");
     if (status < 0)
         return status;
     connection_lock(gpu);

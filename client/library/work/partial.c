@@ -1,11 +1,14 @@
 /*
- * Partial results. The arithmetic runs in the default floating-point environment, as the daemon's
- * does, and the caller gets back its own, flags included. All of it happens in other files, where
- * the compiler cannot move it across the change.
+ * Merges and finishes partial results, without a daemon. The arithmetic runs in the default
+ * floating-point environment, as the daemon's does, and the caller's environment is then restored
+ * with its flags. All the arithmetic is in other files, so the compiler cannot move it across that
+ * change.
  */
 #include <fenv.h>
 
-#include "client/library/state/operation_table.h"
+#include "client/library/support/report.h"
+#include "client/library/work/operation.h"
+#include "client/library/work/result.h"
 #include "compute/summary.h"
 
 int gpuoffload_operation_partial(struct gpuoffload_operation *operation,
@@ -13,8 +16,8 @@ int gpuoffload_operation_partial(struct gpuoffload_operation *operation,
 {
     if (!partial)
         return report_null("the place for the partial result");
-    int status =
-        operation_wait_for_yield(operation, YIELD_PARTIAL, "a reduction with GPUOFFLOAD_PARTIAL");
+    int status = operation_wait_for_content(operation, REPLY_HAS_PARTIAL,
+                                            "a reduction with GPUOFFLOAD_PARTIAL");
     if (status == 0)
         *partial = operation->partial;
     return status;
@@ -53,12 +56,12 @@ static int partial_finish(const struct gpuoffload_partial *partial,
     int status = summary_decode(&summary, partial->bytes, thread_error());
     if (status < 0)
         return status;
-    struct totals totals = {.count = summary.state.count};
-    status = summary_finish(&summary.recipe, &summary.state, &summary.exact, totals.values,
+    struct result_bits bits = {.count = summary.state.count};
+    status = summary_finish(&summary.recipe, &summary.state, &summary.exact, bits.values,
                             thread_error());
     if (status < 0)
         return status;
-    result_write(result, summary.recipe.ops, summary.recipe.dtype, &totals);
+    result_write(result, summary.recipe.ops, summary.recipe.dtype, &bits);
     return 0;
 }
 

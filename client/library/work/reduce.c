@@ -1,9 +1,12 @@
-/* Reductions and histograms: from the caller's options to a request, and back to its results. */
+/* Turns the caller's options for a reduction or a histogram into a request, and gives its results.
+ */
 #include "client/library/support/flags.h"
 #include "client/library/support/sized_struct.h"
+#include "client/library/work/operation.h"
+#include "client/library/work/result.h"
 #include "client/library/work/submission.h"
 
-/* We could not read the answer to an operation or flag that we do not know. */
+/* Unknown operations and flags are refused here, because we could not read the reply to them. */
 static int reduce_options_read(struct gpuoffload_reduce_options *copy,
                                const struct gpuoffload_reduce_options *given, uint32_t ops)
 {
@@ -20,11 +23,11 @@ static int reduce_options_read(struct gpuoffload_reduce_options *copy,
     return copy->output_count > 0 && !copy->outputs ? report_null("the array of outputs") : 0;
 }
 
-static enum yield reduce_yield(const struct gpuoffload_reduce_options *options)
+static enum reply_content reduce_reply_content(const struct gpuoffload_reduce_options *options)
 {
     if (options->flags & GPUOFFLOAD_ALONG_AXIS || options->segments.buffer)
-        return YIELD_NOTHING;
-    return options->flags & GPUOFFLOAD_PARTIAL ? YIELD_PARTIAL : YIELD_RESULTS;
+        return REPLY_HAS_NOTHING;
+    return options->flags & GPUOFFLOAD_PARTIAL ? REPLY_HAS_PARTIAL : REPLY_HAS_RESULTS;
 }
 
 int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view source, uint32_t ops,
@@ -58,18 +61,19 @@ int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view s
     reduce.outputs = output_pointers;
     submission.request.kind_case = WIRE(REQUEST__KIND_REDUCE);
     submission.request.reduce = &reduce;
-    submission.expectation = (struct expectation){reduce_yield(&settings), ops, source.dtype};
+    submission.expected =
+        (struct expected_reply){reduce_reply_content(&settings), ops, source.dtype};
     return submission_send(&submission);
 }
 
 static void operation_write_result(const struct gpuoffload_operation *operation,
                                    struct gpuoffload_result *result)
 {
-    const struct expectation *expectation = &operation->expectation;
-    if (expectation->yield == YIELD_RESULTS)
-        result_write(result, expectation->ops, expectation->dtype, &operation->totals);
+    const struct expected_reply *expected = &operation->expected;
+    if (expected->content == REPLY_HAS_RESULTS)
+        result_write(result, expected->ops, expected->dtype, &operation->results);
     else
-        result_write(result, 0, expectation->dtype, &(struct totals){0});
+        result_write(result, 0, expected->dtype, &(struct result_bits){0});
 }
 
 int gpuoffload_operation_result(struct gpuoffload_operation *operation,
@@ -77,8 +81,8 @@ int gpuoffload_operation_result(struct gpuoffload_operation *operation,
 {
     int status = result_check(result);
     if (status == 0)
-        status = operation_wait_for_yield(operation, YIELD_RESULTS,
-                                          "a whole-array reduction without GPUOFFLOAD_PARTIAL");
+        status = operation_wait_for_content(operation, REPLY_HAS_RESULTS,
+                                            "a whole-array reduction without GPUOFFLOAD_PARTIAL");
     if (status == 0)
         operation_write_result(operation, result);
     return status;
@@ -94,10 +98,11 @@ static int reduce_wait_check(const struct gpuoffload_stream *stream, uint32_t op
         status = reduce_options_read(&settings, options, ops);
     if (status != 0)
         return status;
-    if (reduce_yield(&settings) == YIELD_PARTIAL)
+    if (reduce_reply_content(&settings) == REPLY_HAS_PARTIAL)
         return report(-EINVAL, "a partial result comes from gpuoffload_operation_partial(), not "
                                "gpuoffload_reduce_wait()");
-    bool needs_result = reduce_yield(&settings) == YIELD_RESULTS && settings.output_count == 0;
+    bool needs_result =
+        reduce_reply_content(&settings) == REPLY_HAS_RESULTS && settings.output_count == 0;
     return result || needs_result ? result_check(result) : 0;
 }
 

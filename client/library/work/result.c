@@ -48,15 +48,17 @@ int result_check(const struct gpuoffload_result *result)
 }
 
 void result_write(struct gpuoffload_result *result, uint32_t ops, uint32_t dtype,
-                  const struct totals *totals)
+                  const struct result_bits *bits)
 {
     size_t size = result->size;
     memset(result, 0, size);
     result->size = size;
-    result->count = totals->count;
-    for (const uint64_t *value = totals->values; ops; ops &= ops - 1, value++) {
+    result->count = bits->count;
+    for (const uint64_t *value = bits->values; ops; ops &= ops - 1, value++) {
         uint32_t op = (uint32_t)__builtin_ctz(ops), type = op_result_dtype(op, dtype);
-        if (field_offsets[op] >= size) /* a stored partial result can be newer than the caller */
+        /* A partial result from a newer release may hold a value that the caller has no field for.
+         */
+        if (field_offsets[op] >= size)
             continue;
         result->ops |= 1u << op;
         void *field = (char *)result + field_offsets[op];

@@ -1,21 +1,15 @@
-/* The finished values of a whole-array reduction, and the caller's struct for them. */
+/* Fills in the caller's struct gpuoffload_result from the values of a whole-array reduction. */
 #ifndef CLIENT_LIBRARY_WORK_RESULT_H
 #define CLIENT_LIBRARY_WORK_RESULT_H
 
 #include <gpuoffload.h>
 
-#include "compute/op.h"
+#include "client/library/state/operation_table.h"
 
-struct totals {
-    uint64_t count;
-    uint64_t
-        values[OP_END]; /* the bits of each result that was asked for, lowest operation first */
-};
-
-/* Fails, reporting it, unless result_write() can be given `result`. */
+/* Fails, and reports why, unless `result` can be given to result_write(). */
 int result_check(const struct gpuoffload_result *result);
 
 void result_write(struct gpuoffload_result *result, uint32_t ops, uint32_t dtype,
-                  const struct totals *totals);
+                  const struct result_bits *bits);
 
 #endif

@@ -1,6 +1,6 @@
 #include "client/library/work/submission.h"
 
-#include "client/library/connection/receive.h"
+#include "client/library/connection/send.h"
 #include "client/library/connection/wait.h"
 #include "client/library/resources/plan.h"
 #include "client/library/support/flags.h"
@@ -36,9 +36,9 @@ int submission_begin(struct submission *submission, struct gpuoffload_stream *st
 {
     submission->stream = stream;
     submission->request = (WireRequest)WIRE(REQUEST__INIT);
-    submission->expectation = (struct expectation){YIELD_NOTHING};
+    submission->expected = (struct expected_reply){REPLY_HAS_NOTHING};
     submission->latest = NULL;
-    submission->operand_count = 0;
+    submission->view_count = 0;
     submission->status = submission_read_options(submission, submit);
     return submission->status;
 }
@@ -46,41 +46,36 @@ int submission_begin(struct submission *submission, struct gpuoffload_stream *st
 WireView *submission_view(struct submission *submission, const struct gpuoffload_view *view,
                           const char *role)
 {
-    struct operand *operand = &submission->operands[submission->operand_count++];
+    assert(submission->view_count < MAX_REQUEST_VIEWS);
+    struct view_message *message = &submission->views[submission->view_count++];
     if (submission->status == 0)
-        submission->status = operand_init(operand, view, submission->stream->object.gpu, role);
-    return &operand->wire;
-}
-
-/* The window's last place is kept free, so that the daemon goes on reading notes and calls. */
-bool submission_has_room(const struct gpuoffload *gpu)
-{
-    return !gpu->socket_is_full && (gpu->awaited == 0 || gpu->awaited + 1 < gpu->window);
+        submission->status = view_message_init(message, view, submission->stream->object.gpu, role);
+    return &message->wire;
 }
 
 static bool room_is_free(const struct gpuoffload *gpu, const void *subject)
 {
     (void)subject;
-    return submission_has_room(gpu);
+    return connection_has_room(gpu);
 }
 
-static int room_take(struct gpuoffload *gpu, bool may_wait)
+static int room_wait(struct gpuoffload *gpu, bool may_wait)
 {
     if (wait_quietly(gpu, room_is_free, NULL, may_wait ? DEADLINE_NEVER : 0))
         return 0;
     if (gpu->failure.code)
         return report_error(&gpu->failure);
-    gpu->doorbell.wants_room = true;
-    if (gpu->socket_is_full)
+    gpu->wants_room = true;
+    if (gpu->link.is_full)
         return report(-EAGAIN, "the socket is full: try again after gpuoffload_dispatch()");
     return report(-EAGAIN, "%u requests are pending: try again after gpuoffload_dispatch()",
-                  gpu->awaited);
+                  gpu->operations.awaited);
 }
 
 static bool bytes_are_sent(const struct gpuoffload *gpu, const void *subject)
 {
     (void)subject;
-    return !gpu->socket_is_full;
+    return !gpu->link.is_full;
 }
 
 /* From here on the operation counts as submitted, and any failure is its status. */
@@ -104,22 +99,24 @@ static int submission_commit(struct submission *submission, struct gpuoffload_op
         return operation_wait(operation, DEADLINE_NEVER);
     if (!(options->flags & GPUOFFLOAD_NO_WAIT))
         wait_quietly(gpu, bytes_are_sent, NULL, DEADLINE_NEVER);
-    else if (gpu->batch_depth > 0)
-        gpu->batch_must_not_wait = true;
+    else
+        link_forbid_batch_wait(&gpu->link);
     return 0;
 }
 
 static int submission_run(struct submission *submission, struct gpuoffload *gpu)
 {
-    int status = room_take(gpu, !(submission->options.flags & GPUOFFLOAD_NO_WAIT));
+    int status = room_wait(gpu, !(submission->options.flags & GPUOFFLOAD_NO_WAIT));
     if (status < 0)
         return status;
     struct gpuoffload_operation *operation = stream_start(submission->stream, &submission->request);
     if (!operation)
         return thread_error()->code;
     operation->references++;
-    operation->expectation = submission->expectation;
-    link_flush_if_due(gpu); /* it keeps the lock, and takes in replies only if it fails */
+    operation->expected = submission->expected;
+    /* The operation cannot succeed before it is committed, because a flush keeps the lock and reads
+     * replies only when it fails. */
+    connection_flush_if_due(gpu);
     status =
         gpu->failure.code ? report_error(&gpu->failure) : submission_commit(submission, operation);
     operation_drop(operation);
@@ -132,8 +129,9 @@ int submission_send(struct submission *submission)
         return submission->status;
     struct gpuoffload *gpu = submission->stream->object.gpu;
     connection_lock(gpu);
-    int status =
-        submission->stream->plan ? plan_record(submission) : submission_run(submission, gpu);
+    int status = submission->stream->plan ? plan_record(submission->stream, &submission->request,
+                                                        submission->views, submission->view_count)
+                                          : submission_run(submission, gpu);
     connection_unlock(gpu);
     return status;
 }
@@ -143,18 +141,17 @@ void gpuoffload_batch_begin(struct gpuoffload *gpu)
     if (!gpu)
         return;
     connection_lock(gpu);
-    if (gpu->batch_depth++ == 0)
-        gpu->batch_must_not_wait = false;
+    link_begin_batch(&gpu->link);
     connection_unlock(gpu);
 }
 
 static int batch_end(struct gpuoffload *gpu)
 {
-    if (gpu->batch_depth == 0)
+    if (gpu->link.batch_depth == 0)
         return report(-EINVAL, "no batch is open: gpuoffload_batch_begin() was not called");
-    if (--gpu->batch_depth == 0) {
-        link_flush(gpu);
-        if (!gpu->batch_must_not_wait)
+    if (link_end_batch(&gpu->link)) {
+        connection_flush(gpu);
+        if (!gpu->link.batch_must_not_wait)
             wait_quietly(gpu, bytes_are_sent, NULL, DEADLINE_NEVER);
     }
     return connection_check(gpu);

@@ -1,7 +1,7 @@
 /*
- * An operation on its way from a public call to the socket, or into a plan. It lives on the
- * caller's stack, and its functions take the lock themselves. The first failure sticks, so a
- * caller describes the whole operation and checks once, when it sends.
+ * A submission is an operation on its way from a public call to the socket, or into a plan. It
+ * lives on the caller's stack, and its functions take the lock themselves. It keeps its first
+ * failure, so a caller can describe the whole operation and check only once, when it sends.
  */
 #ifndef CLIENT_LIBRARY_WORK_SUBMISSION_H
 #define CLIENT_LIBRARY_WORK_SUBMISSION_H
@@ -9,29 +9,30 @@
 #include "client/library/resources/stream.h"
 #include "client/library/resources/view.h"
 
-/* A reduction has the most: four inputs and an output for each operation. */
-#define MAX_OPERANDS (4 + OP_END)
+/* A reduction names the most views: four inputs, and an output for each of its results. */
+#define MAX_REQUEST_VIEWS (4 + OP_END)
 
 struct submission {
     int status;
     struct gpuoffload_stream *stream;
     struct gpuoffload_submit options;
     WireRequest request;
-    struct expectation expectation;
-    struct gpuoffload_operation **latest; /* comes to hold the operation, in place of another */
-    size_t operand_count;
-    struct operand operands[MAX_OPERANDS];
+    struct expected_reply expected;
+    /* If this is set, a reference to the new operation replaces the one that is stored there. */
+    struct gpuoffload_operation **latest;
+    size_t view_count;
+    struct view_message views[MAX_REQUEST_VIEWS];
 };
 
-/* Returns `status`. */
+/* Checks the stream and the caller's `submit`, and returns the submission's status. */
 int submission_begin(struct submission *submission, struct gpuoffload_stream *stream,
                      const struct gpuoffload_submit *submit);
 
-/* The view as a message that lasts as long as the submission. */
+/* Returns the view as a message that lasts as long as the submission. `role` names it in errors. */
 WireView *submission_view(struct submission *submission, const struct gpuoffload_view *view,
                           const char *role);
 
-/* The same, but NULL for a view that was left out. */
+/* Does the same, but returns NULL for a view that the caller left out. */
 static inline WireView *submission_optional_view(struct submission *submission,
                                                  const struct gpuoffload_view *view,
                                                  const char *role)
@@ -39,10 +40,7 @@ static inline WireView *submission_optional_view(struct submission *submission,
     return view->buffer ? submission_view(submission, view, role) : NULL;
 }
 
-/* Sends `request`, or records it on a plan's stream. */
+/* Sends `request`, or records it if the stream belongs to a plan. */
 int submission_send(struct submission *submission);
-
-/* Whether an operation could be submitted without waiting. Expects the lock to be held. */
-bool submission_has_room(const struct gpuoffload *gpu);
 
 #endif

@@ -1,6 +1,7 @@
 /*
- * Uploads and downloads of ordinary memory. Each borrows one staging buffer and cuts it into
- * slots, so that this thread fills or empties one while the daemon copies the others.
+ * Uploads and downloads ordinary memory, a chunk at a time. Each transfer borrows one pinned
+ * staging buffer and cuts it into slots, so that this thread fills or empties one slot while the
+ * daemon copies the others.
  */
 #include <inttypes.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 #define MIN_STAGING ((size_t)4 << 10)
 #define MAX_STAGING ((size_t)8 << 20)
 
-/* Below this, another round trip costs more than overlapping saves. */
+/* For a smaller slot, the extra round trip costs more than the overlap saves. */
 #define MIN_SLOT ((size_t)256 << 10)
 #define MAX_SLOTS 4
 
@@ -27,29 +28,15 @@ struct transfer {
     struct gpuoffload_operation *copies[MAX_SLOTS];
 };
 
-/* The smallest idle buffer of at least `size` bytes, or NULL. */
-static struct gpuoffload_buffer *staging_take_idle(struct gpuoffload *gpu, size_t size)
-{
-    struct gpuoffload_buffer **best = NULL, *staging = NULL;
-    connection_lock(gpu);
-    for (struct gpuoffload_buffer **at = gpu->staging; at < gpu->staging + MAX_IDLE_STAGING; at++)
-        if (*at && (*at)->size >= size && (!best || (*at)->size < (*best)->size))
-            best = at;
-    if (best) {
-        staging = *best;
-        *best = NULL;
-    }
-    connection_unlock(gpu);
-    return staging;
-}
-
-/* Under a tight quota, smaller staging only makes the transfer slower. */
+/* Under a tight quota it settles for a smaller buffer, which only makes the transfer slower. */
 static int staging_take(struct gpuoffload *gpu, size_t wanted, struct gpuoffload_buffer **staging)
 {
     size_t size = MIN_STAGING;
     while (size < wanted && size < MAX_STAGING)
         size *= 2;
-    *staging = staging_take_idle(gpu, size);
+    connection_lock(gpu);
+    *staging = staging_cache_take(&gpu->staging, size);
+    connection_unlock(gpu);
     if (*staging)
         return 0;
     struct error earlier = *thread_error();
@@ -65,75 +52,69 @@ static int staging_take(struct gpuoffload *gpu, size_t wanted, struct gpuoffload
     return 0;
 }
 
-/* Keeps the largest few. */
 static void staging_return(struct gpuoffload *gpu, struct gpuoffload_buffer *staging)
 {
     connection_lock(gpu);
-    for (size_t i = 0; staging && !gpu->failure.code && i < MAX_IDLE_STAGING; i++) {
-        struct gpuoffload_buffer *idle = gpu->staging[i];
-        if (!idle || idle->size < staging->size) {
-            gpu->staging[i] = staging;
-            staging = idle;
-        }
-    }
+    if (!gpu->failure.code)
+        staging = staging_cache_put(&gpu->staging, staging, staging->size);
     if (staging)
         buffer_release(staging);
     connection_unlock(gpu);
 }
 
-static size_t piece_size(const struct transfer *transfer, size_t piece)
+static size_t chunk_size(const struct transfer *transfer, size_t chunk)
 {
-    size_t left = transfer->size - piece * transfer->slot_size;
+    size_t left = transfer->size - chunk * transfer->slot_size;
     return left < transfer->slot_size ? left : transfer->slot_size;
 }
 
-static int piece_start(struct transfer *transfer, size_t piece)
+static int chunk_start(struct transfer *transfer, size_t chunk)
 {
-    size_t slot = piece % transfer->slot_count, size = piece_size(transfer, piece);
-    size_t at = piece * transfer->slot_size;
-    struct gpuoffload_view far = gpuoffload_bytes(transfer->buffer, transfer->offset + at, size);
-    struct gpuoffload_view near =
+    size_t slot = chunk % transfer->slot_count, size = chunk_size(transfer, chunk);
+    size_t at = chunk * transfer->slot_size;
+    struct gpuoffload_view remote = gpuoffload_bytes(transfer->buffer, transfer->offset + at, size);
+    struct gpuoffload_view staged =
         gpuoffload_bytes(transfer->staging, slot * transfer->slot_size, size);
     if (transfer->is_upload && size > 0)
-        memcpy(transfer->staging->data + near.offset, transfer->data + at, size);
+        memcpy(transfer->staging->data + staged.offset, transfer->data + at, size);
     struct gpuoffload_submit submit = {.size = sizeof submit, .operation = &transfer->copies[slot]};
     struct submission submission;
     submission_begin(&submission, transfer->stream, &submit);
     submission.request.flags = WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING);
-    return transfer->is_upload ? copy_send(&submission, &far, &near)
-                               : copy_send(&submission, &near, &far);
+    return transfer->is_upload ? copy_send(&submission, &remote, &staged)
+                               : copy_send(&submission, &staged, &remote);
 }
 
-static int piece_finish(struct transfer *transfer, size_t piece)
+static int chunk_finish(struct transfer *transfer, size_t chunk)
 {
-    size_t slot = piece % transfer->slot_count, size = piece_size(transfer, piece);
+    size_t slot = chunk % transfer->slot_count, size = chunk_size(transfer, chunk);
     int status = gpuoffload_operation_wait(transfer->copies[slot], GPUOFFLOAD_FOREVER);
     gpuoffload_operation_free(transfer->copies[slot]);
     if (status == 0 && !transfer->is_upload && size > 0)
-        memcpy(transfer->data + piece * transfer->slot_size,
+        memcpy(transfer->data + chunk * transfer->slot_size,
                transfer->staging->data + slot * transfer->slot_size, size);
     return status;
 }
 
-/* An empty transfer is one empty piece, so that it too keeps its place in the stream. */
-static int pieces_run(struct transfer *transfer)
+/* An empty transfer is one empty chunk, so that it too keeps its place in the stream. */
+static int chunks_run(struct transfer *transfer)
 {
     size_t count = transfer->size ? (transfer->size - 1) / transfer->slot_size + 1 : 1;
     size_t started = 0, finished = 0;
     int status = 0;
     while (status == 0 && finished < count) {
         if (started < count && started - finished < transfer->slot_count) {
-            status = piece_start(transfer, started);
+            status = chunk_start(transfer, started);
             started += status == 0;
         } else {
-            status = piece_finish(transfer, finished++);
+            status = chunk_finish(transfer, finished++);
         }
     }
     if (finished < started) {
-        /* The staging cannot be lent again until these have ended. */
+        /* The staging buffer cannot be reused until the copies that were started have ended. */
         struct error first = *thread_error();
         while (finished < started)
-            piece_finish(transfer, finished++);
+            chunk_finish(transfer, finished++);
         report_error(&first);
     }
     return status;
@@ -144,8 +125,8 @@ static int transfer_check(const struct transfer *transfer)
     int status =
         stream_check_runs(transfer->stream, transfer->is_upload ? "upload on" : "download on");
     if (status == 0)
-        status = object_check((const struct object *)transfer->buffer, transfer->stream->object.gpu,
-                              "the buffer");
+        status = connection_check_object(transfer->stream->object.gpu,
+                                         (const struct object *)transfer->buffer, "the buffer");
     if (status < 0)
         return status;
     if (!transfer->data && transfer->size > 0)
@@ -175,7 +156,7 @@ static int transfer_run(struct transfer *transfer)
     while (transfer->slot_count < MAX_SLOTS && room / transfer->slot_count > MIN_SLOT)
         transfer->slot_count *= 2;
     transfer->slot_size = room / transfer->slot_count;
-    status = pieces_run(transfer);
+    status = chunks_run(transfer);
     staging_return(gpu, transfer->staging);
     return status;
 }
