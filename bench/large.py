@@ -1,28 +1,26 @@
 """Rows for large arrays, resident on the CPU device. Each answer is checked before it is timed,
-which also warms both sides up."""
+which also warms both sides up. A row makes its arrays only when it is measured."""
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import math
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from measure import Row, Sampler, require, timed
 from numpy.typing import NDArray
-from servers import BUILD
+from peers import openmp_sum, read_loop, threads_of
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 import gpuoffload
 
 Host = NDArray[Any]
+Sides = tuple[Sampler, Sampler]
 
-PEERS = ctypes.CDLL(str(BUILD / "bench" / "libbench_peers.so"))
-PEERS.peer_read.argtypes = PEERS.peer_sum.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-PEERS.peer_read.restype, PEERS.peer_sum.restype = ctypes.c_uint64, ctypes.c_float
+TOGETHER = "mean, var, min, max, float32"
 
 
 def close(ours: Any, expected: Any, tolerance: float = 1e-9) -> bool:
@@ -31,12 +29,11 @@ def close(ours: Any, expected: Any, tolerance: float = 1e-9) -> bool:
 
 class Large:
     def __init__(self, gpu: gpuoffload.Connection, size: int) -> None:
-        self.gpu, self.size = gpu, size
-        detail = gpu.status()["devices"][0]["detail"]
-        self.threads = int(re.findall(r"(\d+) thread", detail)[0])
+        self.gpu, self.size, self.threads = gpu, size, threads_of(gpu)
+        self.array = functools.lru_cache(maxsize=1)(self.array_make)
         threadpool_limits(self.threads)
 
-    def array(self, dtype: str) -> tuple[Host, gpuoffload.Array]:
+    def array_make(self, dtype: str, on_edges: bool = False) -> tuple[Host, gpuoffload.Array]:
         """Uniform values: from 0 to 1, or integers below 2^30."""
         generator, count = np.random.default_rng(1), self.size // np.dtype(dtype).itemsize
         host: Host
@@ -46,104 +43,115 @@ class Large:
             host = generator.random(count)
         else:
             host = generator.random(count, np.float32).astype(dtype, copy=False)
+        if dtype == "float16":
+            host -= 0.5  # so that NumPy's float16 sum stays finite
+        if on_edges:
+            np.floor(host * 256, out=host)
+            host /= 256
         return host, self.gpu.to_device(host)
 
-    def read_loop(self, host: Host) -> Sampler:
-        def read() -> object:
-            return PEERS.peer_read(host.ctypes.data, host.nbytes, self.threads)
-
-        require(read() == np.bitwise_xor.reduce(host.view(np.uint64)), "the read loop")
-        return timed(read)
-
-    def flat(self, dtype: str) -> Iterator[Row]:
+    def flat(self, op: str, dtype: str) -> Sides:
         host, x = self.array(dtype)
-        read, half = self.read_loop(host), len(host) // 2
-        require(close(x.sum(), host.sum(dtype=np.float64)), "sum")
-        require(x.min() == host.min() and x.argmax() == host.argmax(), "extrema")
-        dot = functools.partial(x[:half].dot, x[half:])
-        require(close(dot(), np.einsum("i,i", host[:half], host[half:], dtype=np.float64)), "dot")
-        yield Row(f"sum, {dtype}", timed(x.sum), "read loop", read, 0.9)
-        yield Row(f"min, {dtype}", timed(x.min), "read loop", read, 0.9)
-        yield Row(f"argmax, {dtype}", timed(x.argmax), "read loop", read, 0.9)
-        yield Row(f"dot, {dtype}", timed(dot), "read loop", read, 0.9)
-        if dtype == "float64":
-            exact = functools.partial(x.sum, exact=True)
-            # Every value is a multiple of 2^-53, so integers can sum them exactly.
-            upper, lower = np.divmod((host * 2.0**53).astype(np.int64), 1 << 26)
-            require(exact() == ((int(upper.sum()) << 26) + int(lower.sum())) / 2**53, "exact sum")
-            yield Row("exact sum, float64", timed(exact), "read loop", read, 0.5)
-        if dtype == "float32":
-            yield from self.statistics(host, x, read)
-            yield from self.shapes(host, x)
+        expected = host.sum(dtype=np.float64) if op == "sum" else getattr(host, op)()
+        require(close(getattr(x, op)(), expected, 1e-9 if op == "sum" else 0), op)
+        return timed(getattr(x, op)), read_loop(host, self.threads)
 
-    def statistics(self, host: Host, x: gpuoffload.Array, read: Sampler) -> Iterator[Row]:
-        openmp = timed(lambda: PEERS.peer_sum(host.ctypes.data, len(host), self.threads))
-        yield Row("sum, float32", timed(x.sum), "OpenMP loop", openmp, 0.95)
-        yield Row("sum, float32", timed(x.sum), "NumPy", timed(host.sum), 1.7)
+    def dot(self, dtype: str) -> Sides:
+        host, x = self.array(dtype)
+        half = len(host) // 2
+        dot = partial(x[:half].dot, x[half:])
+        require(close(dot(), np.einsum("i,i", host[:half], host[half:], dtype=np.float64)), "dot")
+        return timed(dot), read_loop(host, self.threads)
+
+    def exact_sum(self) -> Sides:
+        host, x = self.array("float64")
+        exact = partial(x.sum, exact=True)
+        # Every value is a multiple of 2^-53, so integers can sum them exactly.
+        upper, lower = np.divmod((host * 2.0**53).astype(np.int64), 1 << 26)
+        require(exact() == ((int(upper.sum()) << 26) + int(lower.sum())) / 2**53, "exact sum")
+        return timed(exact), read_loop(host, self.threads)
+
+    def sum_beside_openmp(self) -> Sides:
+        return self.flat("sum", "float32")[0], openmp_sum(self.array("float32")[0], self.threads)
+
+    def sum_beside_numpy(self, dtype: str, tolerance: float) -> Sides:
+        host, x = self.array(dtype)
+        require(close(x.sum(), host.sum(dtype=np.float64), tolerance), f"{dtype} sum")
+        return timed(x.sum), timed(np.errstate(over="ignore")(host.sum))
+
+    def together(self, beside_numpy: bool) -> Sides:
+        host, x = self.array("float32")
 
         def four_calls() -> tuple[Any, ...]:
             return host.mean(), host.var(), host.min(), host.max()
 
-        together = functools.partial(x.reduce, "mean", "var", "min", "max")
-        require(close(tuple(together()), four_calls(), 1e-4), "mean, var, min, max")
-        name = "mean, var, min, max, float32"
-        yield Row(name, timed(together), "read loop", read, 0.75)
-        yield Row(name, timed(together), "NumPy's four calls", timed(four_calls), 8)
+        together = partial(x.reduce, "mean", "var", "min", "max")
+        require(close(tuple(together()), four_calls(), 1e-4), TOGETHER)
+        return timed(together), timed(four_calls) if beside_numpy else read_loop(host, self.threads)
 
-    def along(self, host: Host, x: gpuoffload.Array, axis: int) -> tuple[Sampler, Sampler]:
+    def along(self, width: int, axis: int) -> Sides:
         """Both sides write to memory that they have already touched."""
+        host, x = self.array("float32")
+        host, x = host.reshape(-1, width), x.reshape(-1, width)
         theirs = host.sum(axis=axis)
         out = self.gpu.device_zeros(theirs.shape, "float64")
-        x.sum(axis=axis, out=out)
+        ours = partial(x.sum, axis=axis, out=out)
+        ours()
         require(close(out.to_numpy(), host.sum(axis=axis, dtype=np.float64)), f"axis {axis}")
-        return timed(lambda: x.sum(axis=axis, out=out)), timed(
-            lambda: host.sum(axis=axis, out=theirs)
-        )
+        return timed(ours), timed(lambda: host.sum(axis=axis, out=theirs))
 
-    def shapes(self, host: Host, x: gpuoffload.Array) -> Iterator[Row]:
-        for axis in (0, 1):
-            ours, theirs = self.along(host.reshape(-1, 16), x.reshape(-1, 16), axis)
-            yield Row(f"sum of (n, 16), axis {axis}", ours, "NumPy", theirs, 6)
-        pairs, _ = self.along(host.reshape(-1, 2), x.reshape(-1, 2), 1)
-        yield Row("sum of rows of 2", pairs, "our flat sum", timed(x.sum), 1 / 3)
+    def pairs(self) -> Sides:
+        return self.along(2, 1)[0], timed(self.array("float32")[1].sum)
 
+    def interior(self) -> Sides:
+        host, x = self.array("float32")
         side = math.floor(len(host) ** (1 / 3))
         inside = host[: side**3].reshape(side, side, side)[1:-1, 1:-1, 1:-1]
         interior = x[: side**3].reshape(side, side, side)[1:-1, 1:-1, 1:-1]
         require(close(interior.sum(), inside.sum(dtype=np.float64)), "interior")
-        yield Row("sum of a 3-D interior", timed(interior.sum), "NumPy", timed(inside.sum), 2)
+        return timed(interior.sum), timed(inside.sum)
 
+    def matrix_times_vector(self) -> Sides:
+        host, x = self.array("float32")
         count = len(host) // 768
         matrix, rows = (a[: count * 768].reshape(count, 768) for a in (host, x))
-        theirs_out, out = matrix @ host[:768], self.gpu.device_zeros(count, "float64")
-        dots = functools.partial(rows.dot, x[:768], out=out)
+        theirs, out = matrix @ host[:768], self.gpu.device_zeros(count, "float64")
+        dots = partial(rows.dot, x[:768], out=out)
         dots()
-        require(close(out.to_numpy(), theirs_out, 1e-4), "rows dotted with a vector")
-        sgemv = timed(lambda: np.dot(matrix, host[:768], out=theirs_out))
-        yield Row("rows of 768 dotted with a vector", timed(dots), "OpenBLAS sgemv", sgemv, 0.9)
+        require(close(out.to_numpy(), theirs, 1e-4), "rows dotted with a vector")
+        return timed(dots), timed(lambda: np.dot(matrix, host[:768], out=theirs))
 
-    def halves(self) -> Iterator[Row]:
-        host, x = self.array("float16")
-        host -= 0.5  # so that NumPy's float16 result stays finite
-        x[:] = host
-        require(close(x.sum(), host.sum(dtype=np.float64), 1e-6), "float16 sum")
-        with np.errstate(over="ignore"):
-            yield Row("sum, float16", timed(x.sum), "NumPy", timed(host.sum), 20)
+    def histogram(self, dtype: str, on_edges: bool) -> Sides:
+        host, x = self.array(dtype, on_edges)
+        ours = partial(x.histogram, 256, range=(0, 1))
+        theirs = partial(np.histogram, host, 256, range=(0, 1))
+        require(np.array_equal(ours().counts, theirs()[0]), "histogram")
+        return timed(ours), timed(theirs)
 
-    def histograms(self, dtype: str) -> Iterator[Row]:
-        host, x = self.array(dtype)
-        ours = functools.partial(x.histogram, 256, range=(0, 1))
-        theirs = functools.partial(np.histogram, host, 256, range=(0, 1))
-        for name, target in (("continuous", 10), ("on bin edges", 2)):
-            require(np.array_equal(ours().counts, theirs()[0]), "histogram")
-            yield Row(f"histogram, {dtype}, {name}", timed(ours), "NumPy", timed(theirs), target)
-            np.floor(host * 256, out=host)
-            host /= 256
-            x[:] = host
-
-    def rows(self) -> Iterator[Row]:
-        for dtype in ("float32", "float64", "int32"):
-            yield from self.flat(dtype)
-        yield from self.halves()
+    def table(self) -> Iterator[tuple[str, str, float, Callable[[], Sides]]]:
+        """Each row's work, peer and target, and what makes its two sides."""
+        yield "sum, float32", "OpenMP loop", 0.95, self.sum_beside_openmp
+        yield "sum, float32", "NumPy", 1.7, partial(self.sum_beside_numpy, "float32", 1e-9)
+        yield TOGETHER, "read loop", 0.75, partial(self.together, beside_numpy=False)
+        yield TOGETHER, "NumPy's four calls", 8, partial(self.together, beside_numpy=True)
+        for axis in (0, 1):
+            yield f"sum of (n, 16), axis {axis}", "NumPy", 6, partial(self.along, 16, axis)
+        yield "sum of rows of 2", "our flat sum", 1 / 3, self.pairs
+        yield "sum of a 3-D interior", "NumPy", 2, self.interior
+        yield "rows of 768 dotted with a vector", "OpenBLAS sgemv", 0.9, self.matrix_times_vector
+        for dtype in ("float32", "int32", "float64"):
+            for op in ("sum", "min", "argmax"):
+                yield f"{op}, {dtype}", "read loop", 0.9, partial(self.flat, op, dtype)
+            yield f"dot, {dtype}", "read loop", 0.9, partial(self.dot, dtype)
+        yield "exact sum, float64", "read loop", 0.5, self.exact_sum
+        yield "sum, float16", "NumPy", 20, partial(self.sum_beside_numpy, "float16", 1e-6)
         for dtype in ("float32", "float64"):
-            yield from self.histograms(dtype)
+            histogram = partial(self.histogram, dtype)
+            yield f"histogram, {dtype}, continuous", "NumPy", 10, partial(histogram, False)
+            yield f"histogram, {dtype}, on bin edges", "NumPy", 2, partial(histogram, True)
+
+    def rows(self, wanted: Callable[[str], object]) -> Iterator[Row]:
+        for work, peer_name, target, sides_make in self.table():
+            if wanted(work):
+                ours, peer = sides_make()
+                yield Row(work, ours, peer_name, peer, target)

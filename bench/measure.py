@@ -11,7 +11,7 @@ from pathlib import Path
 # Takes one sample, in seconds.
 Sampler = Callable[[], float]
 
-# OpenMP and OpenBLAS threads spin for a while after their work, and would slow the next sample.
+# OpenBLAS's threads spin for a while after their work, and would slow the next sample.
 SETTLE_SECONDS = 0.15
 
 

@@ -1,4 +1,5 @@
-"""Measures each row beside its peer, through a real daemon on the CPU back end."""
+"""Measures gpuoffload beside its peers, through a real daemon on the CPU back end, and prints
+Markdown. docs/performance.md has the method."""
 
 from __future__ import annotations
 
@@ -8,10 +9,15 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scaling
 import small
+from grid import report
+from grid.cases import cases_list
+from grid.real_data import matrix_load, real_data_time
+from grid.timing import Timer, grid_time
 from large import Large
 from measure import Figure, Result, Row, measure
 from servers import daemon
@@ -21,21 +27,46 @@ import gpuoffload
 MIB = 1 << 20
 NOTABLY_STOLEN = 0.05
 
+# Each group's default size in MiB, and samples for each side.
+GROUPS = {"grid": (128, 3), "data": (1024, 7), "large": (1024, 7), "small": (1024, 7)}
+
 
 def arguments_parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("--only", metavar="REGEX", default="", help="rows whose work matches")
-    parser.add_argument("--group", choices=("large", "small"), help="only these rows")
-    parser.add_argument("--mib", type=int, default=1024, help="what large means (default: 1024)")
-    parser.add_argument("--samples", type=int, default=7, help="for each side (default: 7)")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
-    parser.add_argument(
-        "--plot", type=Path, metavar="FILE", help="instead, plot time against size, up to --mib"
-    )
+    add = parser.add_argument
+    add("--group", choices=GROUPS, action="append", help="only this group; may be repeated")
+    add("--only", metavar="REGEX", default="", help="only cases and rows whose name matches")
+    add("--mib", type=int, help="the size of each (default: 128 in the grid, and otherwise 1024)")
+    add("--samples", type=int, help="for each side (default: 3 in the grid, and otherwise 7)")
+    add("--data", type=Path, metavar="FILE", help="a .npy matrix of floats, for the group data")
+    add("--json", type=Path, metavar="FILE", help="also write the results here")
+    add("--plot", type=Path, metavar="FILE", help="instead, plot time against size, up to --mib")
+    add = parser.add_argument_group("the grid", "Lists are separated by commas.").add_argument
+    add("--types", default="", metavar="LIST", help="of the elements")
+    add("--widths", default="", metavar="LIST", help="of the matrices")
+    add("--means", default="", metavar="LIST", help="of the segments' lengths")
+    add("--bins", default="", metavar="LIST", help="of the histograms")
+    add("--heat-map", type=Path, metavar="FILE", help="draw the results here, as a PNG")
     arguments = parser.parse_args()
-    if arguments.mib < 1 or arguments.samples < 2:
-        parser.error("--mib is at least 1, and --samples at least 2")
+    for name, least in (("mib", 1), ("samples", 2)):
+        if (value := getattr(arguments, name)) is not None and value < least:
+            parser.error(f"--{name} is at least {least}, not {value}")
+    if "data" in (arguments.group or ()) and not arguments.data:
+        parser.error("the group data needs --data FILE")
+    for path in (arguments.json, arguments.plot, arguments.heat_map):
+        if path and not path.parent.is_dir():
+            parser.error(f"there is no folder for {path}")
+    try:
+        arguments.wanted = re.compile(arguments.only).search
+    except re.error as error:
+        parser.error(f"--only takes a regular expression, not {arguments.only!r}: {error}")
+    arguments.matrix = matrix_load(arguments.data) if arguments.data else None
     return arguments
+
+
+def size_and_samples(arguments: argparse.Namespace, group: str) -> tuple[int, int]:
+    mib, samples = GROUPS[group]
+    return (arguments.mib or mib) * MIB, arguments.samples or samples
 
 
 def figure_format(figure: Figure, unit: str) -> str:
@@ -56,12 +87,45 @@ def result_format(result: Result) -> str:
     )
 
 
-def rows(group: str | None, size: int) -> Iterator[Row]:
-    if group != "small":
-        with daemon() as server, gpuoffload.connect(str(server.socket)) as gpu:
-            yield from Large(gpu, size).rows()
-    if group != "large":
-        yield from small.rows(size)
+def rows(arguments: argparse.Namespace, group: str, size: int) -> Iterator[Row]:
+    if group == "small":
+        yield from (row for row in small.rows(size, arguments.wanted) if arguments.wanted(row.work))
+        return
+    with daemon() as server, gpuoffload.connect(str(server.socket)) as gpu:
+        yield from Large(gpu, size).rows(arguments.wanted)
+
+
+def rows_run(arguments: argparse.Namespace, group: str) -> dict[str, Any] | None:
+    size, samples = size_and_samples(arguments, group)
+    results: list[Result] = []
+    for row in rows(arguments, group, size):
+        if not results:
+            print(f"## {group}, {size // MIB} MiB\n")
+            print("| Work | Ours | Peer | Its figure | Ratio | Target |\n|---|---|---|---|---|---|")
+        results.append(measure(row, samples))
+        print(result_format(results[-1]), flush=True)
+    if not results:
+        return None
+    print()
+    return {"bytes": size, "rows": [dataclasses.asdict(result) for result in results]}
+
+
+def cases_run(arguments: argparse.Namespace, group: str) -> dict[str, Any] | None:
+    size, samples = size_and_samples(arguments, group)
+    with daemon() as server, gpuoffload.connect(socket := str(server.socket)) as gpu:
+        timer = Timer(gpu, samples)
+        if group == "data":
+            timings = list(real_data_time(timer, socket, arguments.matrix, size, arguments.wanted))
+        else:
+            cases = cases_list(arguments.types, arguments.widths, arguments.means, arguments.bins)
+            chosen = [case for case in cases if arguments.wanted(case.name)]
+            timings = list(grid_time(timer, chosen, size))
+    if not timings:
+        return None
+    print(f"## {group}, {size // MIB} MiB\n\n{report.markdown(timings)}", flush=True)
+    if group == "grid" and arguments.heat_map:
+        report.heat_map(timings, arguments.heat_map)
+    return report.as_json(timings, size)
 
 
 def machine_describe() -> str:
@@ -72,21 +136,19 @@ def machine_describe() -> str:
 
 def main() -> None:
     arguments = arguments_parse()
-    machine, size = machine_describe(), arguments.mib * MIB
-    print(f"{machine}; large is {arguments.mib} MiB\n")
+    machine = machine_describe()
+    print(f"{machine}\n")
     if arguments.plot:
-        scaling.plot(size, arguments.samples, arguments.plot)
+        scaling.plot(*size_and_samples(arguments, "large"), arguments.plot)
         return
-    print("| Work | Ours | Peer | Its figure | Ratio | Target |\n|---|---|---|---|---|---|")
-    results = []
-    for row in rows(arguments.group, size):
-        if re.search(arguments.only, row.work):
-            results.append(measure(row, arguments.samples))
-            print(result_format(results[-1]), flush=True)
+    results = {}
+    for group in arguments.group or [name for name in GROUPS if name != "data" or arguments.data]:
+        if result := (cases_run if group in ("grid", "data") else rows_run)(arguments, group):
+            results[group] = result
+    if not results:
+        raise SystemExit(f"bench: no case or row matches {arguments.only!r}")
     if arguments.json:
-        listed = [dataclasses.asdict(result) for result in results]
-        report = {"machine": machine, "large_bytes": size, "rows": listed}
-        arguments.json.write_text(json.dumps(report, indent=1) + "\n")
+        arguments.json.write_text(json.dumps({"machine": machine, **results}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 from measure import Figure, require, timed
 from servers import daemon
 
@@ -12,6 +11,8 @@ import gpuoffload
 
 
 def plot(largest: int, samples: int, path: Path) -> None:
+    import matplotlib.pyplot as plt  # which would slow the start of every other run
+
     sizes = [size for power in range(10, 40, 2) if (size := 1 << power) < largest]
     sizes = sorted({*sizes, min(100 << 20, largest), largest})
     times: dict[str, list[float]] = {"gpuoffload, from Python": [], "NumPy": []}

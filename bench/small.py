@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from measure import Row, Sampler, require, timed
@@ -15,6 +15,8 @@ import gpuoffload
 
 PROBE = str(BUILD / "bench" / "bench_probe")
 IDLE_CLIENTS = 4000
+BESIDE_IDLE, IDLE_MEMORY = "small sum, 4,000 idle clients", "daemon memory, an idle client"
+BATCHES = "sums of 64 floats, in batches of 64"
 
 
 def environment(server: Server | None, polling: bool = True) -> dict[str, str]:
@@ -64,7 +66,7 @@ def batches(server: Server) -> Iterator[Row]:
             return 1 / float(next(csv.DictReader(lines.splitlines()))["rps"])
 
         ours = probe(server, "batches", 5000)
-        yield Row("sums of 64 floats, in batches of 64", ours, "Redis GET, pipelined", get, 1.5)
+        yield Row(BATCHES, ours, "Redis GET, pipelined", get, 1.5)
 
 
 def neighbours(server: Server, size: int) -> Iterator[Row]:
@@ -84,18 +86,20 @@ def idle_clients() -> Iterator[Row]:
         before = crowded.anonymous_bytes()
         with background(crowded, "idle", IDLE_CLIENTS):
             ours, peer = (probe(one, "sum", 5000, core=CORES[-1]) for one in (crowded, empty))
-            yield Row("small sum, 4,000 idle clients", ours, "with none", peer, 1.2, True)
+            yield Row(BESIDE_IDLE, ours, "with none", peer, 1.2, True)
 
             def each() -> float:
                 return (crowded.anonymous_bytes() - before) / IDLE_CLIENTS
 
-            yield Row("daemon memory, an idle client", each, "32 KiB", lambda: 32768, 1, True, "B")
+            yield Row(IDLE_MEMORY, each, "32 KiB", lambda: 32768, 1, True, "B")
 
 
-def rows(size: int) -> Iterator[Row]:
+def rows(size: int, wanted: Callable[[str], object]) -> Iterator[Row]:
+    """Leaves out the rows that are not wanted only where they take long to set up."""
     yield from round_trips()
     with daemon() as server, daemon(polling=False) as sleeping:
-        yield from batches(server)
+        if wanted(BATCHES):
+            yield from batches(server)
         plan, steps = probe(server, "plan", 2000), probe(server, "steps", 200)
         yield Row("a plan of 32 small steps", plan, "one by one", steps, 5)
         pinned, fresh = probe(server, "pinned", 2000), probe(None, "memfd", 10)
@@ -103,4 +107,5 @@ def rows(size: int) -> Iterator[Row]:
         yield from neighbours(server, size)
         busy, peer = probe(server, "busy", 64), probe(sleeping, "busy", 64, polling=False)
         yield Row("64 busy clients", busy, "polling off", peer, 0.9)
-    yield from idle_clients()
+    if wanted(BESIDE_IDLE) or wanted(IDLE_MEMORY):
+        yield from idle_clients()
