@@ -81,7 +81,8 @@ static struct ring_pair *rings_warm(const struct session *session)
         assert_true(clock_now_ns() < deadline);
         assert_int_equal(session_sum(session, RAMP_LENGTH), RAMP_SUM);
     }
-    for (unsigned long before = socket_calls - 1; before != socket_calls;) {
+    for (unsigned long before = socket_calls - 1;
+         before != socket_calls || rings->replies.end % 2 == 0;) {
         assert_true(clock_now_ns() < deadline);
         before = socket_calls;
         sum_submit(session, &rings->replies, NULL);
