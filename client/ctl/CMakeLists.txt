@@ -6,6 +6,8 @@ add_executable(gpuoffloadctl
     commands/listing.c
     commands/metrics.c
     commands/names.c
+    commands/reduce.c
+    commands/selftest.c
     commands/status.c
     commands/tune.c
     files/array.c
@@ -14,8 +16,10 @@ add_executable(gpuoffloadctl
     files/npy.c
     files/output.c
     reduce/collapse_axes.c
+    reduce/compute.c
     reduce/first_zero.c
     reduce/histogram.c
+    reduce/operands.c
     reduce/reduction.c
     reduce/request.c
     reduce/results.c
@@ -37,4 +41,4 @@ add_executable(gpuoffloadctl
     terminal/table.c
     terminal/text.c
 )
-target_link_libraries(gpuoffloadctl PRIVATE gpuoffload PkgConfig::JANSSON m)
+target_link_libraries(gpuoffloadctl PRIVATE gpuoffload gpuoffload_base PkgConfig::JANSSON m)

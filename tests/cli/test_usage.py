@@ -38,6 +38,11 @@ def test_help_and_version(alone):
         ("stat", ["'stat'", *COMMANDS]),
         ("--verbose", ["'--verbose'", "--socket"]),
         ("--sock path status", "'--sock'"),
+        ("status --js", "'--js'"),
+        ("status --w", "'--w'"),
+        ("reduce sum -graph.npy", "'-graph.npy'"),
+        ("status --socket=", "--socket needs a value"),
+        ("reduce sum f --out -h", "--out needs a value"),
         ("status --axis 1", ["'--axis'", "--watch", "status --help"]),
         ("status now", "'now'"),
         ("status --json=yes", "takes no value"),
@@ -97,6 +102,8 @@ def test_options_may_stand_anywhere(alone, cpu_daemon, tmp_path):
         ["reduce", "sum", "--json", "--axis", 1, "--socket", socket, "--", "-x.npy"],
     ):
         assert alone.output(*args) == b'{"sum": [1.0, 1.0]}\n'
+    strict = Program({**cpu_daemon.client_env, "POSIXLY_CORRECT": "1"}, tmp_path)
+    assert strict.output("reduce", "sum", "./-x.npy", "--json") == b'{"sum": 2.0}\n'
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from harness import ROOT
 MAY_INCLUDE = {
     "daemon": {"compute", "proto", "base"},
     "client": {"compute", "proto", "base"},
-    "client/ctl": set(),
+    "client/ctl": {"base"},
     "client/include": set(),
     "cuda": {"compute", "base"},
     "cpu": {"compute", "base"},

@@ -22,7 +22,7 @@ endfunction()
 
 set(file_readers files/array.c files/format_guess.c files/input.c files/npy.c terminal/text.c)
 list(TRANSFORM file_readers PREPEND ${PROJECT_SOURCE_DIR}/client/ctl/)
-add_fuzz_target(npy SOURCES ${file_readers} LIBRARIES gpuoffload m)
+add_fuzz_target(npy SOURCES ${file_readers} LIBRARIES gpuoffload base m)
 set_source_files_properties(${file_readers} PROPERTIES COMPILE_DEFINITIONS free=held_free)
 
 add_fuzz_target(partial LIBRARIES gpuoffload)

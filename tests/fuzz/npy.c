@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "client/ctl/files/input.h"
 #include "client/ctl/files/npy.h"
 #include "client/ctl/terminal/report.h"
@@ -28,7 +29,7 @@ void fail(const char *format, ...)
     va_end(arguments);
     require_that(strstr(message, "/proc/self/fd/"), "the file's name in: %s", message);
     FILE *screen = fmemopen(NULL, 1024, "w");
-    text_print(screen, message);
+    utf8_print_escaped(screen, message);
     fclose(screen);
     longjmp(refusal, 1);
 }
@@ -62,7 +63,7 @@ static void elements_check(struct input *input, size_t file_size)
     for (uint64_t got; (got = input_read(input, elements, COUNT_OF(elements)));)
         count += got;
     require(count == array_count(array));
-    require(count == 0 || array_place(array, count - 1) == count - 1);
+    require(count == 0 || array_position(array, count - 1) == count - 1);
 }
 
 /* What was read can be written, and reads back the same. */

@@ -1,4 +1,4 @@
-/* The commands. Each is defined beside its code and listed in main.c. */
+/* The commands of gpuoffloadctl. Each is defined in this folder and listed in main.c. */
 #ifndef CLIENT_CTL_COMMANDS_COMMANDS_H
 #define CLIENT_CTL_COMMANDS_COMMANDS_H
 

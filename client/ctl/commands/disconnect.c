@@ -1,4 +1,4 @@
-/* disconnect: has the daemon drop a client. */
+/* The `disconnect` command has the daemon drop a client. */
 #include <stdlib.h>
 
 #include "client/ctl/commands/commands.h"

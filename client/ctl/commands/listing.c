@@ -1,4 +1,4 @@
-/* ls, and its table of named arrays. */
+/* The `ls` command prints the table of named arrays. */
 #include "client/ctl/commands/listing.h"
 
 #include <grp.h>
@@ -20,7 +20,7 @@ static int names_compare(const void *left, const void *right)
                ?: strcmp(member_string(a, "name"), member_string(b, "name"));
 }
 
-/* As the caller would open it. */
+/* Returns the name as this user would write it to open it. */
 static struct text name_text(const json_t *name)
 {
     if (member_number(name, "uid") == geteuid())

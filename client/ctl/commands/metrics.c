@@ -1,4 +1,5 @@
-/* metrics: the daemon's status in the Prometheus text format, by way of a table of its numbers. */
+/* The `metrics` command prints the daemon's status in the Prometheus text format. A table says
+ * which field gives each metric. */
 #include <stdlib.h>
 
 #include "client/ctl/commands/commands.h"
@@ -65,7 +66,7 @@ static void family_print(const char *name, const char *type, const char *help)
  */
 static void label_print(const char *before, const char *name, const char *value)
 {
-    char *escaped = text_escape(value);
+    char *escaped = check_memory(text_escape(value));
     printf("%s%s=\"", before, name);
     for (const char *at = escaped; *at; at++) {
         if (*at == '"' || *at == '\\')

@@ -1,4 +1,4 @@
-/* put, get and rm: arrays that stay on a device under a name. */
+/* The `put`, `get` and `rm` commands handle arrays that stay on a device under a name. */
 #include <grp.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /*
- * status. It fits the screen: every device is shown, and clients and names share the rows that
- * remain. Throughput is the change in a counter between two samples.
+ * The `status` command fits its output to the screen. Every device is shown, and clients and names
+ * share the rows that remain. Throughput is the change in a counter between two samples.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -22,13 +22,13 @@
 
 struct page {
     const json_t *status, *earlier;
-    struct screen screen;
+    struct terminal_size screen;
     size_t rows_used;
 };
 
 static void page_print_line(struct page *page, const char *line)
 {
-    char *escaped = text_escape(line);
+    char *escaped = check_memory(text_escape(line));
     puts(escaped);
     page->rows_used += (text_width(escaped) + page->screen.columns - 1) / page->screen.columns;
     free(escaped);
@@ -125,7 +125,7 @@ static void devices_print(struct page *page)
     page->rows_used += LIST_OVERHEAD + json_array_size(devices) + 1;
 }
 
-/* A line for each device that has been tuned. */
+/* Prints a line for each device that has been tuned. */
 static void tuning_print(struct page *page)
 {
     const json_t *devices = json_object_get(page->status, "devices");
@@ -172,7 +172,7 @@ static int descending(double a, double b)
     return (a < b) - (a > b);
 }
 
-/* Those with the most memory first, then the busiest, then the oldest. */
+/* Clients with the most memory come first, then the busiest, then the oldest. */
 static int clients_compare(const void *left, const void *right)
 {
     const json_t *a = *(json_t *const *)left, *b = *(json_t *const *)right;
@@ -231,7 +231,7 @@ static size_t rows_less(size_t rows, size_t taken)
 
 static int page_print(const json_t *status, const json_t *earlier)
 {
-    struct page page = {status, earlier, text_screen(STDOUT_FILENO), 1 /* for the prompt */};
+    struct page page = {status, earlier, terminal_size_of(STDOUT_FILENO), 1 /* for the prompt */};
     summary_print(&page);
     devices_print(&page);
     tuning_print(&page);

@@ -1,7 +1,8 @@
-/* tune: has the daemon tune one device after another, and shows what each gained. */
+/* The `tune` command has the daemon tune one device after another, and shows what each gained. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/session/session.h"
 #include "client/ctl/terminal/json.h"
@@ -58,7 +59,7 @@ static void result_print(const json_t *result)
                                     member_string(result, "name"), member_string(result, "level"));
     if (member_number(result, "data_bytes") > 0)
         text_append(&title, ", on %s", number_bytes(member_number(result, "data_bytes")).chars);
-    text_print(stdout, title.chars);
+    utf8_print_escaped(stdout, title.chars);
     putchar('\n');
     struct table table = {"lrrl"};
     table_add_row(&table, "VALUE|BEFORE|AFTER|GAIN");
@@ -71,13 +72,14 @@ static void result_print(const json_t *result)
     }
     table_finish(&table, 0);
     const char *file = member_string(result, "file");
-    text_print(stdout, *file ? text_format("Saved in %s", file).chars
+    utf8_print_escaped(stdout,
+                       *file ? text_format("Saved in %s", file).chars
                              : "With no tuning_file, this lasts only until the daemon stops.");
     putchar('\n');
 }
 
 /* No candidate should change a bit, so one that did is a fault of the device or of its kernels. */
-static bool result_is_sound(const json_t *result)
+static bool result_kept_its_bits(const json_t *result)
 {
     const json_t *values = json_object_get(result, "values");
     double wrong = 0;
@@ -114,7 +116,7 @@ static int tune_run(const struct invocation *invocation)
             result_print(result);
         }
         check_stdout();
-        is_sound &= result_is_sound(result);
+        is_sound &= result_kept_its_bits(result);
         is_first = false;
         json_decref(result);
     }

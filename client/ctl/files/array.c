@@ -118,14 +118,14 @@ bool array_broadcast(const struct array *array, const struct array *target, uint
     return true;
 }
 
-uint64_t array_place(const struct array *array, uint64_t index)
+uint64_t array_position(const struct array *array, uint64_t index)
 {
     if (!array->fortran_order)
         return index;
-    uint64_t place = 0;
+    uint64_t position = 0;
     for (uint32_t axis = array->rank; axis-- > 0; index /= array->shape[axis])
-        place = place * array->shape[axis] + index % array->shape[axis];
-    return place;
+        position = position * array->shape[axis] + index % array->shape[axis];
+    return position;
 }
 
 struct text array_shape_text(const struct array *array)

@@ -15,11 +15,11 @@ struct array {
     uint64_t shape[ARRAY_MAX_RANK];
 };
 
-/* By NumPy's name; 0 if there is none. */
+/* Finds a type by NumPy's name for it. Returns 0 if there is none. */
 enum gpuoffload_dtype dtype_find(const char *name);
 struct text dtype_choices(void);
 
-/* Exact, except that a 64-bit integer may be rounded. */
+/* Reads one element. The value is exact, except that a 64-bit integer may be rounded. */
 double dtype_read_real(enum gpuoffload_dtype dtype, const void *elements, uint64_t index);
 
 struct array array_from_layout(const struct gpuoffload_layout *layout);
@@ -27,22 +27,23 @@ struct array array_from_layout(const struct gpuoffload_layout *layout);
 uint64_t array_count(const struct array *array);
 uint64_t array_bytes(const struct array *array);
 
-/* Whether its memory order really differs from C order. */
+/* Returns whether its order in memory really differs from C order. */
 bool array_is_transposed(const struct array *array);
 
-/* Whether the two have one shape, and the same element at each place in memory. */
+/* Returns whether the two have the same shape, and the same order in memory. */
 bool array_matches(const struct array *array, const struct array *other);
 
 /*
- * The strides, in elements, that make `array` look like the shape of `target`, by NumPy's rules
- * for broadcasting. Returns false if there are none.
+ * Finds the strides, in elements, that give `array` the shape of `target` by NumPy's rules for
+ * broadcasting. Returns false if there are none.
  */
 bool array_broadcast(const struct array *array, const struct array *target, uint64_t *strides);
 
-/* The place in memory of the element that is number `index` in C order. */
-uint64_t array_place(const struct array *array, uint64_t index);
+/* Returns the position in memory of the element that is number `index` in C order. */
+uint64_t array_position(const struct array *array, uint64_t index);
 
-/* "(3, 4)" and "(3,)" as in Python, and the subscripts of an element, "2,0". */
+/* These write a shape as Python does, "(3, 4)" or "(3,)", and the subscripts of an element, "2,0".
+ */
 struct text array_shape_text(const struct array *array);
 struct text array_index_text(const struct array *array, uint64_t index);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/utf8.h"
 #include "client/ctl/terminal/text.h"
 
 #define MAGIC(string) string, sizeof(string) - 1
@@ -12,7 +13,7 @@
 static const struct {
     const char *magic;
     size_t size;
-    struct foreign_format format;
+    struct guessed_format format;
 } signatures[] = {
     {MAGIC("PK\x03\x04"), {"a zip archive, such as a .npz", UNZIP}},
     {MAGIC("PK\x05\x06"), {"an empty zip archive, such as a .npz", "it holds no .npy"}},
@@ -30,15 +31,16 @@ static const struct {
     {MAGIC("\xc2\x93NUMPY"), {"a .npy damaged by conversion as text", "copy it as binary"}},
 };
 
-static const struct foreign_format plain_text = {
+static const struct guessed_format plain_text = {
     "text, such as CSV",
     "convert it with numpy.save('FILE.npy', numpy.loadtxt('FILE', delimiter=','))",
 };
 
-/* No controls but spacing and colours, and mostly UTF-8, as text in an 8-bit encoding is too. */
+/* Text has no control characters except for spacing and colours. Most of its bytes are valid UTF-8,
+ * even if it is in an 8-bit encoding. */
 static bool bytes_are_text(const unsigned char *bytes, size_t size)
 {
-    /* Of UTF-16, the low bytes tell enough. */
+    /* For UTF-16 it is enough to look at the low byte of each character. */
     bool wide = size >= 4 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
     struct text start = {""};
     size_t length = 0, invalid = 0;
@@ -48,12 +50,16 @@ static bool bytes_are_text(const unsigned char *bytes, size_t size)
         if (length + 1 < sizeof start.chars)
             start.chars[length++] = (char)bytes[i];
     }
-    for (const char *at = start.chars; *at;)
-        invalid += text_next(&at) < 0;
+    for (size_t at = 0; at < length;) {
+        uint32_t character;
+        size_t taken = utf8_decode(start.chars + at, length - at, &character);
+        invalid += taken == 0;
+        at += taken ?: 1;
+    }
     return 4 * invalid < length;
 }
 
-const struct foreign_format *foreign_recognise(const unsigned char *start, size_t size)
+const struct guessed_format *format_guess(const unsigned char *start, size_t size)
 {
     for (size_t i = 0; i < sizeof signatures / sizeof *signatures; i++)
         if (size >= signatures[i].size && !memcmp(start, signatures[i].magic, signatures[i].size))

@@ -4,12 +4,12 @@
 
 #include <stddef.h>
 
-struct foreign_format {
+struct guessed_format {
     const char *name;   /* completes "FILE is ..." */
     const char *advice; /* how to get something that we read */
 };
 
-/* NULL if it looks like nothing in particular. */
-const struct foreign_format *foreign_recognise(const unsigned char *start, size_t size);
+/* Returns NULL if the bytes look like no format in particular. */
+const struct guessed_format *format_guess(const unsigned char *start, size_t size);
 
 #endif

@@ -16,7 +16,7 @@
 #define MAX_HEADER_SIZE (16u << 20)
 #define PIPE_SIZE (1 << 20)
 
-/* Short only at the end of the file. */
+/* Returns fewer than `size` bytes only at the end of the file. */
 static size_t input_fill(struct input *input, unsigned char *bytes, size_t size)
 {
     size_t done = 0;
@@ -84,14 +84,15 @@ static void input_recognise(struct input *input, enum gpuoffload_dtype dtype, co
         header_read(input, dtype);
         return;
     }
-    const struct foreign_format *format = foreign_recognise(input->ahead, size);
+    const struct guessed_format *format = format_guess(input->ahead, size);
     if (!dtype && size == 0)
         fail("%s is empty, not a .npy file", input->label);
     if (!dtype && format)
         fail("%s is not a .npy file but %s; %s", input->label, format->name, format->advice);
     if (!dtype)
         fail("%s is not a .npy file; %s", input->label, raw_hint);
-    /* Raw data can start with anything, and the bytes of any file can be counted. */
+    /* Raw elements can start with any bytes, so this is only a warning. Counting single bytes makes
+     * sense for any file, and gets none. */
     if (format && gpuoffload_dtype_size(dtype) > 1)
         report("warning: reading %s as raw %s, though it seems to be %s", input->label,
                gpuoffload_dtype_name(dtype), format->name);
@@ -106,8 +107,8 @@ static __attribute__((noreturn)) void fail_trailing(const struct input *input, c
          array_shape_text(&input->array).chars);
 }
 
-/* The elements turn out to take `found` bytes. */
-static void input_settle_length(struct input *input, uint64_t found)
+/* Called once it is known that the elements take `found` bytes. */
+static void input_check_length(struct input *input, uint64_t found)
 {
     const char *type = gpuoffload_dtype_name(input->array.dtype);
     size_t size = gpuoffload_dtype_size(input->array.dtype);
@@ -141,7 +142,7 @@ void input_open(struct input *input, const char *path, enum gpuoffload_dtype dty
         fail("%s is a directory, not a .npy file", input->label);
     if (isatty(input->fd))
         fail("%s is a terminal; give a file, or pipe one in", input->label);
-    /* Only hints: a larger pipe lets its writer run on while a piece is being submitted. */
+    /* These calls are only hints. A larger pipe lets its writer go on while we submit a piece. */
     if (S_ISFIFO(file.st_mode))
         fcntl(input->fd, F_SETPIPE_SZ, PIPE_SIZE);
     posix_fadvise(input->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
@@ -152,7 +153,7 @@ void input_open(struct input *input, const char *path, enum gpuoffload_dtype dty
     input->rewindable = S_ISREG(file.st_mode) && position >= 0 && position <= file.st_size;
     if (input->rewindable) {
         input->start = position - (off_t)(input->ahead_size - input->ahead_used);
-        input_settle_length(input, (uint64_t)(file.st_size - input->start));
+        input_check_length(input, (uint64_t)(file.st_size - input->start));
     }
 }
 
@@ -184,7 +185,7 @@ uint64_t input_read(struct input *input, void *elements, uint64_t count)
     input->consumed += got;
     unsigned char extra;
     if (got < wanted)
-        input_settle_length(input, input->consumed);
+        input_check_length(input, input->consumed);
     else if (got == left && !input->rewindable && input_take(input, &extra, 1))
         fail_trailing(input, "bytes");
     if (input->swapped)

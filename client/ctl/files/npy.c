@@ -54,7 +54,7 @@ static void parser_expect(struct parser *parser, const char *token)
         parser_fail(parser, text_format("'%s'", token).chars);
 }
 
-/* After an item of a dict or tuple: whether another follows. */
+/* Called after an item of a dict or a tuple. Returns whether another item follows. */
 static bool parser_continues(struct parser *parser, const char *closing)
 {
     if (parser_accept(parser, ","))
@@ -171,7 +171,8 @@ static void parse_dict(struct parser *parser)
             fail("%s has a damaged .npy header: '%s' is missing", parser->label, keys[key].name);
 }
 
-/* Lengths of 0 do not excuse the others, so that no product of lengths can overflow later. */
+/* The other lengths are checked even if one is 0, so that no product of lengths can overflow later.
+ */
 static void shape_check(const struct array *array, const char *label)
 {
     int64_t bytes = sizeof(double);

@@ -14,7 +14,7 @@
 #include "client/ctl/terminal/report.h"
 #include "client/ctl/terminal/text.h"
 
-/* Random, so it is ours to remove whether or not it exists yet. */
+/* The name is random, so a signal handler may remove it whether or not we have created it yet. */
 static char hidden_path[PATH_MAX + 64];
 
 static void hidden_remove(void)
@@ -70,7 +70,7 @@ static int output_open_path(struct output *output, const char *path)
     }
     if (!S_ISREG(old.st_mode))
         return open(path, O_WRONLY | O_NOCTTY);
-    /* As a plain write would: follow links, respect a read-only file, and keep its mode. */
+    /* Behave as a plain write would: follow links, respect a read-only file, and keep its mode. */
     if (access(path, W_OK) < 0 || !(output->target = realpath(path, NULL)))
         return -1;
     int fd = output_create(output, old.st_mode & 0777);

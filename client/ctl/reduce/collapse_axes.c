@@ -1,5 +1,6 @@
 #include "client/ctl/reduce/collapse_axes.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "client/ctl/session/staging.h"
@@ -23,9 +24,9 @@ static bool dimensions_join(struct dimension *outer, const struct dimension *inn
     return true;
 }
 
-/* Returns how many there are, which is at least 1. */
-static uint32_t dimensions_fold(struct dimension *dimensions, const struct operand *operands,
-                                bool backwards, int reduced_axis)
+/* Returns the number of dimensions that remain, which is at least 1. */
+static uint32_t dimensions_collapse(struct dimension *dimensions, const struct operand *operands,
+                                    bool backwards, int reduced_axis)
 {
     const struct array *source = &operands[ROLE_SOURCE].array;
     uint64_t strides[ELEMENTWISE_ROLES][ARRAY_MAX_RANK] = {0};
@@ -60,10 +61,11 @@ static struct gpuoffload_view view_make(const struct operand *operand, enum role
     return view;
 }
 
-bool views_try_fold(struct views *views, const struct operand *operands, bool backwards, int axis)
+bool views_try_collapse(struct views *views, const struct operand *operands, bool backwards,
+                        int axis)
 {
     struct dimension dimensions[ARRAY_MAX_RANK];
-    uint32_t rank = dimensions_fold(dimensions, operands, backwards, axis);
+    uint32_t rank = dimensions_collapse(dimensions, operands, backwards, axis);
     *views = (struct views){0};
     if (rank > GPUOFFLOAD_MAX_RANK)
         return false;
@@ -101,7 +103,7 @@ static void operand_expand(struct operand *operand, struct session *session, str
 {
     target.dtype = operand->array.dtype;
     size_t size = gpuoffload_dtype_size(target.dtype);
-    uint64_t strides[ARRAY_MAX_RANK], subscripts[ARRAY_MAX_RANK] = {0}, place = 0;
+    uint64_t strides[ARRAY_MAX_RANK], subscripts[ARRAY_MAX_RANK] = {0}, position = 0;
     array_broadcast(&operand->array, &target, strides);
     const char *from = operand_elements(operand, session);
     operand->array = target;
@@ -112,25 +114,28 @@ static void operand_expand(struct operand *operand, struct session *session, str
                            .chars);
     char *to = gpuoffload_buffer_data(operand->buffer);
     for (uint64_t left = array_count(&target); left > 0; left--, to += size) {
-        memcpy(to, from + place * size, size);
+        memcpy(to, from + position * size, size);
         for (uint32_t i = 0; i < target.rank; i++) {
             uint32_t axis = target.fortran_order ? i : target.rank - 1 - i;
-            place += strides[axis];
+            position += strides[axis];
             if (++subscripts[axis] < target.shape[axis])
                 break;
-            place -= strides[axis] * target.shape[axis];
+            position -= strides[axis] * target.shape[axis];
             subscripts[axis] = 0;
         }
     }
 }
 
-void views_fold(struct views *views, struct session *session, struct operand *operands,
-                bool backwards, int axis)
+void views_collapse(struct views *views, struct session *session, struct operand *operands,
+                    bool backwards, int axis)
 {
     struct array target = operands[ROLE_SOURCE].array;
     target.fortran_order = backwards;
-    /* Once all match the target there are three dimensions at most, so the loop ends in time. */
-    for (enum role role = 0; !views_try_fold(views, operands, backwards, axis); role++)
+    /* Once every operand matches the target, at most three axes remain. So the loop ends before the
+     * roles run out. */
+    for (enum role role = 0; !views_try_collapse(views, operands, backwards, axis); role++) {
+        assert(role < ELEMENTWISE_ROLES);
         if (operands[role].buffer && !array_matches(&operands[role].array, &target))
             operand_expand(&operands[role], session, target);
+    }
 }

@@ -1,7 +1,8 @@
 /*
- * Fits arrays of any rank into the library's views of rank 4. Neighbouring axes that every array
- * walks as one are folded together, so a lone array always fits. Where broadcasting or mixed orders
- * leave too many axes, the arrays at fault are copied out in full.
+ * Fits arrays of any rank into the library's views, which have at most four axes. Neighbouring axes
+ * are collapsed into one wherever the strides of every operand allow it, so a lone array always
+ * fits. If broadcasting or mixed orders leave too many axes, the operands at fault are copied out
+ * in full.
  */
 #ifndef CLIENT_CTL_REDUCE_COLLAPSE_AXES_H
 #define CLIENT_CTL_REDUCE_COLLAPSE_AXES_H
@@ -12,6 +13,7 @@
 
 #define NO_AXIS (-1)
 
+/* An array that the reduction reads. */
 struct operand {
     const char *label; /* NULL if it was not given */
     struct array array;
@@ -27,15 +29,17 @@ struct views {
     uint64_t line_shape[GPUOFFLOAD_MAX_RANK];
 };
 
-/* Views of operands[ROLE_COUNT], with their axes in reverse order if `backwards`, and with `axis`
- * kept apart. Returns false if they do not fit. */
-bool views_try_fold(struct views *views, const struct operand *operands, bool backwards, int axis);
+/* Makes views of the ROLE_COUNT `operands`. Their axes are reversed if `backwards`, and `axis` is
+ * never joined with another. Returns false if too many axes remain. */
+bool views_try_collapse(struct views *views, const struct operand *operands, bool backwards,
+                        int axis);
 
-/* The same, but replaces operands by copies if it must. */
-void views_fold(struct views *views, struct session *session, struct operand *operands,
-                bool backwards, int axis);
+/* Does the same, but replaces operands by copies if it must. */
+void views_collapse(struct views *views, struct session *session, struct operand *operands,
+                    bool backwards, int axis);
 
-/* Its elements, in a buffer of the session's if they were on a device. */
+/* Returns the operand's elements. If they are on a device, it first copies them to a host buffer.
+ */
 const void *operand_elements(const struct operand *operand, struct session *session);
 
 #endif

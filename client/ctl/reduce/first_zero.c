@@ -13,16 +13,17 @@ uint32_t zero_extrema(const struct gpuoffload_result *result)
            (is_float_zero(result->max) ? GPUOFFLOAD_MAX : 0);
 }
 
-static uint64_t index_of(const struct array *source, uint64_t place)
+static uint64_t index_of(const struct array *source, uint64_t position)
 {
     uint64_t index = 0;
-    for (uint32_t axis = 0; axis < source->rank; place /= source->shape[axis++])
-        index = index * source->shape[axis] + place % source->shape[axis];
+    for (uint32_t axis = 0; axis < source->rank; position /= source->shape[axis++])
+        index = index * source->shape[axis] + position % source->shape[axis];
     return index;
 }
 
-/* Indices rise down a column, so each is left as soon as it is past the first zero so far. */
-void first_zero_search(struct first_zero *first, const struct array *source, uint64_t place,
+/* Indices rise along a column, so the search leaves a column once it is past the first zero found
+ * so far. */
+void first_zero_search(struct first_zero *first, const struct array *source, uint64_t position,
                        const struct views *piece)
 {
     const void *elements = view_data(piece->of[ROLE_SOURCE]);
@@ -30,8 +31,8 @@ void first_zero_search(struct first_zero *first, const struct array *source, uin
     uint64_t length = piece->of[ROLE_SOURCE].shape[0], rows = source->shape[0];
     uint64_t step = array_count(source) / rows;
     for (uint64_t start = 0, end; start < length; start = end) {
-        end = start + rows - (place + start) % rows;
-        uint64_t index = index_of(source, place + start);
+        end = start + rows - (position + start) % rows;
+        uint64_t index = index_of(source, position + start);
         for (uint64_t i = start; i < end && i < length && index < first->index; i++) {
             double value = dtype_read_real(source->dtype, elements, i);
             if (value == 0 && (!mask || mask[i]))

@@ -14,14 +14,15 @@ struct first_zero {
 
 #define FIRST_ZERO_NONE ((struct first_zero){UINT64_MAX, 0})
 
-/* Those of GPUOFFLOAD_MIN and GPUOFFLOAD_MAX that are a float's zero in this result. */
+/* Returns whichever of GPUOFFLOAD_MIN and GPUOFFLOAD_MAX are a floating-point zero in this result.
+ */
 uint32_t zero_extrema(const struct gpuoffload_result *result);
 
-/* Searches the piece of the Fortran-order `source` that starts at `place` in its memory. */
-void first_zero_search(struct first_zero *first, const struct array *source, uint64_t place,
+/* Searches the piece of the Fortran-order `source` that starts at `position` in its memory. */
+void first_zero_search(struct first_zero *first, const struct array *source, uint64_t position,
                        const struct views *piece);
 
-/* Gives its sign to the result's zero extrema, if one was found. */
+/* If a zero was found, gives its sign to the result's minimum and maximum where those are zero. */
 void first_zero_apply(const struct first_zero *first, struct gpuoffload_result *result);
 
 #endif

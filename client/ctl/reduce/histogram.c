@@ -18,7 +18,8 @@ bool histogram_needs_range(const struct request *request)
            !request->paths[ROLE_EDGES];
 }
 
-/* Rounded as numpy.linspace rounds them, which is where the library puts them too. */
+/* The edges are rounded as numpy.linspace() rounds them, which is also how the daemon places them.
+ */
 static void edges_spread(struct histogram *histogram, double low, double high)
 {
     if (low == high) {
@@ -139,8 +140,8 @@ struct gpuoffload_operation *histogram_start(const struct histogram *histogram,
     return operation;
 }
 
-const void *histogram_line(const struct histogram *histogram, uint64_t place)
+const void *histogram_line(const struct histogram *histogram, uint64_t position)
 {
     return (const char *)gpuoffload_buffer_data(histogram->cells) +
-           place * (histogram->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS) * CELL_SIZE;
+           position * (histogram->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS) * CELL_SIZE;
 }

@@ -12,7 +12,7 @@ struct histogram {
     struct gpuoffload_buffer *cells;   /* for each line, the bins and then the extras */
 };
 
-/* Whether the request has a histogram whose range must come from the data. */
+/* Returns whether the request has a histogram whose range must come from the data. */
 bool histogram_needs_range(const struct request *request);
 
 /* `edges` is the file of --edges, loaded, if there was one. */
@@ -31,8 +31,8 @@ struct gpuoffload_operation *histogram_start(const struct histogram *histogram,
                                              struct session *session, const struct views *views,
                                              uint32_t flags);
 
-/* The cells of the line at this place in memory. */
-const void *histogram_line(const struct histogram *histogram, uint64_t place);
+/* Returns the cells of the line at this position in memory. */
+const void *histogram_line(const struct histogram *histogram, uint64_t position);
 
 /* "underflow", "overflow" and "nan". */
 extern const char *const histogram_extra_names[GPUOFFLOAD_HISTOGRAM_EXTRAS];

@@ -1,8 +1,4 @@
-/*
- * One run of `reduce`. reduce.c opens its arrays and chooses a way: reduce_stream.c takes files
- * piece by piece, and reduce_whole.c takes arrays that are whole in buffers. Both fill in the
- * results, and give the same bits.
- */
+/* The state of one run of `reduce`, which the other files of this folder share. */
 #ifndef CLIENT_CTL_REDUCE_REDUCTION_H
 #define CLIENT_CTL_REDUCE_REDUCTION_H
 
@@ -18,7 +14,7 @@ struct reduction {
     struct results results;
 };
 
-/* What a pass over the data computes: the request, or only the range for its histogram. */
+/* What one pass over the data computes: the whole request, or only the range for its histogram. */
 struct pass {
     uint32_t ops, flags;
     bool histogram;
@@ -26,11 +22,9 @@ struct pass {
 
 #define PASS_FOR_RANGE ((struct pass){OPS_EXTREMA, GPUOFFLOAD_SKIP_NAN})
 
-/* The library's options for a pass over these views, without what its operations do not use. */
+/* Returns the library's options for a pass over these views, leaving out those that its operations
+ * do not use. */
 struct gpuoffload_reduce_options pass_options(const struct reduction *reduction, struct pass pass,
                                               const struct views *views);
-
-void reduce_stream(struct reduction *reduction);
-void reduce_whole(struct reduction *reduction);
 
 #endif

@@ -10,7 +10,7 @@
 
 #define DEFAULT_BINS 10
 
-static const enum option role_options[ROLE_COUNT] = {
+static const enum option_id role_options[ROLE_COUNT] = {
     [ROLE_SECOND] = OPTION_WITH,       [ROLE_MASK] = OPTION_MASK,   [ROLE_WEIGHTS] = OPTION_WEIGHTS,
     [ROLE_SEGMENTS] = OPTION_SEGMENTS, [ROLE_EDGES] = OPTION_EDGES,
 };
@@ -95,7 +95,7 @@ static void edges_parse(struct request *request, const char *given)
 static void binning_parse(struct request *request, const struct invocation *invocation)
 {
     const char *const *options = invocation->options;
-    for (enum option option = OPTION_BINS; option <= OPTION_WEIGHTS; option++)
+    for (enum option_id option = OPTION_BINS; option <= OPTION_WEIGHTS; option++)
         if (options[option] && !request->histogram)
             fail_usage("%s needs histogram among the operations", option_name(option));
     if (options[OPTION_EDGES] && (options[OPTION_BINS] || options[OPTION_RANGE]))

@@ -7,7 +7,7 @@
 #include "client/ctl/terminal/report.h"
 
 /* One array of results: for each line, a value or a row of values, `pitch` elements apart. */
-struct sheet {
+struct result_array {
     struct array lines;
     enum gpuoffload_dtype dtype;
     const void *values;
@@ -32,64 +32,64 @@ void results_take(struct results *results, uint32_t ops, const struct gpuoffload
     }
 }
 
-static struct sheet sheet_of(const struct results *results, uint32_t op)
+static struct result_array result_of(const struct results *results, uint32_t op)
 {
     const struct histogram *histogram = &results->histogram;
     if (op == OP_HISTOGRAM)
-        return (struct sheet){results->lines, histogram->dtype, histogram_line(histogram, 0),
-                              .pitch = histogram->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS,
-                              .row_length = histogram->bins};
+        return (struct result_array){results->lines, histogram->dtype, histogram_line(histogram, 0),
+                                     .pitch = histogram->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS,
+                                     .row_length = histogram->bins};
     const struct column *column = &results->columns[__builtin_ctz(op)];
-    return (struct sheet){results->lines, column->dtype, column->values, .pitch = 1};
+    return (struct result_array){results->lines, column->dtype, column->values, .pitch = 1};
 }
 
-static uint64_t sheet_place(const struct sheet *sheet, uint64_t line)
+static uint64_t result_position(const struct result_array *result, uint64_t line)
 {
-    return array_place(&sheet->lines, line) * sheet->pitch + sheet->first;
+    return array_position(&result->lines, line) * result->pitch + result->first;
 }
 
-static void value_print_json(const struct sheet *sheet, uint64_t place)
+static void value_print_json(const struct result_array *result, uint64_t position)
 {
-    bool quoted =
-        sheet->dtype == GPUOFFLOAD_FLOAT64 && !isfinite(((const double *)sheet->values)[place]);
-    printf(quoted ? "\"%s\"" : "%s", number_element(sheet->dtype, sheet->values, place).chars);
+    bool quoted = result->dtype == GPUOFFLOAD_FLOAT64 &&
+                  !isfinite(((const double *)result->values)[position]);
+    printf(quoted ? "\"%s\"" : "%s", number_element(result->dtype, result->values, position).chars);
 }
 
-/* Prints the part of the sheet whose subscripts before `axis` are number `line` in C order. */
-static void sheet_print_json(const struct sheet *sheet, uint32_t axis, uint64_t line)
+/* Prints the part of the result whose subscripts before `axis` are number `line` in C order. */
+static void result_print_json(const struct result_array *result, uint32_t axis, uint64_t line)
 {
-    bool in_line = axis == sheet->lines.rank;
-    if (in_line && !sheet->row_length) {
-        value_print_json(sheet, sheet_place(sheet, line));
+    bool in_line = axis == result->lines.rank;
+    if (in_line && !result->row_length) {
+        value_print_json(result, result_position(result, line));
         return;
     }
-    uint64_t length = in_line ? sheet->row_length : sheet->lines.shape[axis];
+    uint64_t length = in_line ? result->row_length : result->lines.shape[axis];
     putchar('[');
     for (uint64_t i = 0; i < length; i++) {
         if (ferror(stdout))
             check_stdout();
         fputs(i ? ", " : "", stdout);
         if (in_line)
-            value_print_json(sheet, sheet_place(sheet, line) + i);
+            value_print_json(result, result_position(result, line) + i);
         else
-            sheet_print_json(sheet, axis + 1, line * length + i);
+            result_print_json(result, axis + 1, line * length + i);
     }
     putchar(']');
 }
 
-static void histogram_print_json(const struct histogram *histogram, struct sheet sheet)
+static void histogram_print_json(const struct histogram *histogram, struct result_array result)
 {
-    struct sheet edges = {
+    struct result_array edges = {
         .dtype = GPUOFFLOAD_FLOAT64, .values = histogram->edges, .row_length = histogram->bins + 1};
     fputs("{\"edges\": ", stdout);
-    sheet_print_json(&edges, 0, 0);
+    result_print_json(&edges, 0, 0);
     fputs(", \"counts\": ", stdout);
-    sheet_print_json(&sheet, 0, 0);
-    sheet.row_length = 0;
+    result_print_json(&result, 0, 0);
+    result.row_length = 0;
     for (unsigned extra = 0; extra < GPUOFFLOAD_HISTOGRAM_EXTRAS; extra++) {
-        sheet.first = histogram->bins + extra;
+        result.first = histogram->bins + extra;
         printf(", \"%s\": ", histogram_extra_names[extra]);
-        sheet_print_json(&sheet, 0, 0);
+        result_print_json(&result, 0, 0);
     }
     putchar('}');
 }
@@ -97,12 +97,12 @@ static void histogram_print_json(const struct histogram *histogram, struct sheet
 void results_print_json(const struct results *results, const struct request *request)
 {
     for (size_t i = 0; i < request->op_count; i++) {
-        struct sheet sheet = sheet_of(results, request->order[i]);
+        struct result_array result = result_of(results, request->order[i]);
         printf("%s\"%s\": ", i ? ", " : "{", op_name(request->order[i]));
         if (request->order[i] == OP_HISTOGRAM)
-            histogram_print_json(&results->histogram, sheet);
+            histogram_print_json(&results->histogram, result);
         else
-            sheet_print_json(&sheet, 0, 0);
+            result_print_json(&result, 0, 0);
     }
     puts("}");
 }
@@ -110,15 +110,15 @@ void results_print_json(const struct results *results, const struct request *req
 void results_save(const struct results *results, const struct request *request,
                   struct output *output)
 {
-    struct sheet sheet = sheet_of(results, request->order[0]);
+    struct result_array result = result_of(results, request->order[0]);
     struct array array = results->lines;
-    array.dtype = sheet.dtype;
+    array.dtype = result.dtype;
     array.fortran_order = false;
-    if (sheet.row_length)
-        array.shape[array.rank++] = sheet.row_length;
+    if (result.row_length)
+        array.shape[array.rank++] = result.row_length;
     npy_write_header(output->file, &array);
-    size_t size = gpuoffload_dtype_size(sheet.dtype);
-    for (uint64_t line = 0, count = array_count(&sheet.lines); line < count; line++)
-        output_write(output, (const char *)sheet.values + sheet_place(&sheet, line) * size,
-                     (sheet.row_length ?: 1) * size);
+    size_t size = gpuoffload_dtype_size(result.dtype);
+    for (uint64_t line = 0, count = array_count(&result.lines); line < count; line++)
+        output_write(output, (const char *)result.values + result_position(&result, line) * size,
+                     (result.row_length ?: 1) * size);
 }

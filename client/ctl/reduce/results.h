@@ -31,7 +31,8 @@ void results_take(struct results *results, uint32_t ops, const struct gpuoffload
 void results_print_json(const struct results *results, const struct request *request);
 void results_print_text(const struct results *results, const struct request *request);
 
-/* The request's one operation, in C order. Of a histogram, the bins without the extras. */
+/* Saves the result of the request's one operation, in C order. For a histogram that is the bins,
+ * without the extras. */
 void results_save(const struct results *results, const struct request *request,
                   struct output *output);
 

@@ -1,4 +1,5 @@
-/* Results for a person: a table with a row a line, and bars. Long lists lose their middles. */
+/* Prints results for a person: a table with a row for each line, and bars for a histogram. The
+ * middle of a long list is left out. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 #define NARROWEST_BAR 10
 #define WIDEST_BAR 60
 
-/* A list of up to `most` is shown whole; of a longer one, `ends` at each end. */
+/* A list of up to `most` entries is shown whole. A longer one shows `ends` entries at each end. */
 struct elision {
     uint64_t most, ends;
 };
@@ -44,7 +45,7 @@ static void elision_note(struct elision elision, uint64_t count, const char *thi
 static struct text result_text(const struct results *results, uint32_t op, uint64_t line)
 {
     const struct column *column = &results->columns[__builtin_ctz(op)];
-    return number_element(column->dtype, column->values, array_place(&results->lines, line));
+    return number_element(column->dtype, column->values, array_position(&results->lines, line));
 }
 
 static void scalars_print(const struct results *results, const struct request *request)
@@ -97,7 +98,7 @@ static struct text bin_bar(double height, double tallest, unsigned columns)
     return text_bar(columns, height > 0 ? fraction : 0, fraction);
 }
 
-/* The tallest finite bin, and the columns that the numbers leave for its bar. */
+/* Finds the tallest finite bin, and returns the columns that the numbers leave for its bar. */
 static unsigned bars_measure(const struct histogram *histogram, const void *cells, double *tallest)
 {
     size_t edge_width = strlen("underflow"), count_width = strlen("weight");
@@ -110,7 +111,8 @@ static unsigned bars_measure(const struct histogram *histogram, const void *cell
             edge_width = MAX(edge_width, strlen(number_real(histogram->edges[edge]).chars));
         count_width = MAX(count_width, strlen(number_element(histogram->dtype, cells, bin).chars));
     }
-    int room = (int)text_screen(STDOUT_FILENO).columns - (int)(2 * edge_width + count_width) - 7;
+    int room =
+        (int)terminal_size_of(STDOUT_FILENO).columns - (int)(2 * edge_width + count_width) - 7;
     return (unsigned)MIN(MAX(room, NARROWEST_BAR), WIDEST_BAR);
 }
 
@@ -152,7 +154,7 @@ static void histograms_print(const struct results *results, const struct request
         if (lines->rank)
             printf("%s %s:\n", line_noun(request), array_index_text(lines, line).chars);
         bars_print(&results->histogram,
-                   histogram_line(&results->histogram, array_place(lines, line)));
+                   histogram_line(&results->histogram, array_position(lines, line)));
     }
     elision_note(of_histograms, count, "histograms");
 }

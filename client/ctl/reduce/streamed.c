@@ -1,12 +1,8 @@
-/*
- * Reduces files of any length through two pinned slots. Pieces are a power of two of tiles, and
- * their partial results merge as in a binary counter, which is the library's own tree; so the
- * result has the bits of one call, whatever size the quota left for the slots.
- */
+#include "client/ctl/reduce/streamed.h"
+
 #include <inttypes.h>
 
 #include "client/ctl/reduce/first_zero.h"
-#include "client/ctl/reduce/reduction.h"
 #include "client/ctl/session/staging.h"
 #include "client/ctl/terminal/progress.h"
 #include "client/ctl/terminal/report.h"
@@ -22,7 +18,7 @@ struct merger {
 struct piece {
     struct gpuoffload_operation *reduce, *histogram;
     struct views views;
-    uint64_t place; /* of its first element in the source */
+    uint64_t position; /* of its first element in the source */
 };
 
 static void merger_append(struct merger *merger, const struct gpuoffload_partial *partial)
@@ -90,7 +86,7 @@ static struct piece piece_submit(struct reduction *reduction, struct pass pass,
     return piece;
 }
 
-/* If an extremum of the whole is zero, so is that of every piece that has a zero. */
+/* If the whole array's minimum or maximum is zero, so is that of every piece that holds a zero. */
 static bool piece_may_hold_first_zero(const struct gpuoffload_partial *partial)
 {
     struct gpuoffload_result result = {.size = sizeof result};
@@ -104,7 +100,8 @@ static void piece_finish(struct piece piece, struct merger *merger)
         check(gpuoffload_operation_partial(piece.reduce, &partial));
         gpuoffload_operation_free(piece.reduce);
         if (merger->transposed && piece_may_hold_first_zero(&partial))
-            first_zero_search(&merger->first_zero, merger->transposed, piece.place, &piece.views);
+            first_zero_search(&merger->first_zero, merger->transposed, piece.position,
+                              &piece.views);
         merger_append(merger, &partial);
     }
     operation_finish(piece.histogram);
@@ -127,7 +124,7 @@ static int pass_stream(struct reduction *reduction, const struct staging *stagin
         struct piece submitted = piece_submit(reduction, pass, &views);
         piece_finish(pending, &merger);
         pending = submitted;
-        pending.place = number * staging->capacity;
+        pending.position = number * staging->capacity;
         progress_advance(length * gpuoffload_dtype_size(source->dtype));
     }
     piece_finish(pending, &merger);
@@ -145,7 +142,7 @@ static void range_find(struct reduction *reduction, const struct staging *stagin
             input_rewind(&reduction->inputs[role]);
 }
 
-void reduce_stream(struct reduction *reduction)
+void reduce_streamed(struct reduction *reduction)
 {
     const struct request *request = &reduction->request;
     const struct input *source = &reduction->inputs[ROLE_SOURCE];

@@ -1,10 +1,11 @@
-/* Reduces arrays that are whole in buffers: over everything, along an axis, or by segments. */
+#include "client/ctl/reduce/whole.h"
+
 #include "client/ctl/reduce/first_zero.h"
-#include "client/ctl/reduce/reduction.h"
 #include "client/ctl/session/staging.h"
 #include "client/ctl/terminal/report.h"
 
-/* The shape of the results. Views walk a Fortran-order source backwards, so they keep its order. */
+/* Returns the shape of the results. The axes of a Fortran-order source are reversed in its views,
+ * so its results come out in Fortran order too. */
 static struct array lines_describe(const struct reduction *reduction)
 {
     const struct array *source = &reduction->operands[ROLE_SOURCE].array;
@@ -46,12 +47,12 @@ static void scalars_compute_from_copy(struct reduction *reduction, uint32_t ops)
     struct operand needed[ROLE_COUNT] = {[ROLE_SOURCE] = reduction->operands[ROLE_SOURCE],
                                          [ROLE_MASK] = reduction->operands[ROLE_MASK]};
     struct views views;
-    views_fold(&views, &reduction->session, needed, false, NO_AXIS);
+    views_collapse(&views, &reduction->session, needed, false, NO_AXIS);
     scalars_compute(reduction, ops, &views);
 }
 
-/* Positions count in C order, and an extremum of zero takes its sign from the first. For those a
- * view cannot be walked backwards to fold its axes. */
+/* argmin and argmax count in C order, and a minimum or maximum of zero has the sign of the first
+ * zero in C order. For those results we cannot reverse the axes in order to collapse them. */
 static void everything_compute(struct reduction *reduction, const struct views *in_memory_order)
 {
     struct operand *operands = reduction->operands;
@@ -60,7 +61,7 @@ static void everything_compute(struct reduction *reduction, const struct views *
     if (!(ops & (OPS_POSITIONS | OPS_EXTREMA)) ||
         !array_is_transposed(&operands[ROLE_SOURCE].array)) {
         scalars_compute(reduction, ops, in_memory_order);
-    } else if (views_try_fold(&views, operands, false, NO_AXIS)) {
+    } else if (views_try_collapse(&views, operands, false, NO_AXIS)) {
         scalars_compute(reduction, ops, &views);
     } else {
         uint32_t zeros =
@@ -112,8 +113,8 @@ void reduce_whole(struct reduction *reduction)
     bool along_axis = request->flags & GPUOFFLOAD_ALONG_AXIS;
     reduction->results.lines = lines_describe(reduction);
     struct views views;
-    views_fold(&views, &reduction->session, reduction->operands,
-               reduction->results.lines.fortran_order, along_axis ? request->axis : NO_AXIS);
+    views_collapse(&views, &reduction->session, reduction->operands,
+                   reduction->results.lines.fortran_order, along_axis ? request->axis : NO_AXIS);
     if (request->histogram)
         histogram_compute(reduction, &views);
     if (!along_axis && !views.segments.buffer)

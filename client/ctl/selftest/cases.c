@@ -1,14 +1,8 @@
-/*
- * The input, and the cases that are run on it. Between them they reach every kernel and every way
- * of copying, which tests/faults/test_selftest.py enforces.
- *
- * The input has a region for each type. Its first half is ordinary values, whose sums round; in
- * its second, floats also hold NaNs, signed zeros and subnormal numbers, and most integers are
- * small enough for the bins.
- */
+#include "client/ctl/selftest/cases.h"
+
 #include <string.h>
 
-#include "client/ctl/selftest/selftest.h"
+#include "client/ctl/selftest/compare.h"
 
 #define HALF 8192
 #define LENGTH 5003 /* several tiles, and a last one that ends within a vector */
@@ -25,7 +19,7 @@
 static const int32_t segment_offsets[] = {0, 0, 1, 3, 40, 40, 700, 1725, 4990, LENGTH};
 #define SEGMENT_COUNT (COUNT_OF(segment_offsets) - 1)
 
-struct input {
+struct test_input {
     uint64_t regions[GPUOFFLOAD_FLOAT64 + 1][2 * HALF];
     double edges[EDGE_COUNT];
     int32_t offsets[COUNT_OF(segment_offsets)];
@@ -34,7 +28,7 @@ struct input {
 
 uint64_t selftest_input_bytes(void)
 {
-    return sizeof(struct input);
+    return sizeof(struct test_input);
 }
 
 static uint64_t random_next(uint64_t *state)
@@ -84,7 +78,7 @@ static uint64_t element_make(enum gpuoffload_dtype dtype, uint64_t random, unsig
 /* The machines that have these GPUs are little-endian. */
 void selftest_input_make(void *memory)
 {
-    struct input *input = memory;
+    struct test_input *input = memory;
     uint64_t state = 1;
     for (enum gpuoffload_dtype dtype = GPUOFFLOAD_BOOL; dtype <= GPUOFFLOAD_FLOAT64; dtype++) {
         size_t size = gpuoffload_dtype_size(dtype);
@@ -116,9 +110,9 @@ static struct gpuoffload_view line(const struct selftest *test, enum gpuoffload_
     return gpuoffload_slice(input_at(test, region, dtype, 2 * HALF), 0, first, count, step);
 }
 
-/* Folds a contiguous vector into rows that are `pitch` elements apart. */
-static struct gpuoffload_view fold(struct gpuoffload_view vector, uint64_t rows, uint64_t columns,
-                                   uint64_t pitch)
+/* Views a contiguous vector as rows that are `pitch` elements apart. */
+static struct gpuoffload_view as_rows(struct gpuoffload_view vector, uint64_t rows,
+                                      uint64_t columns, uint64_t pitch)
 {
     struct gpuoffload_view table =
         gpuoffload_array(vector.buffer, vector.dtype, 2, (uint64_t[]){rows, pitch});
@@ -134,7 +128,8 @@ static struct gpuoffload_view output(const struct selftest *test, enum gpuoffloa
 
 static struct gpuoffload_view segments(const struct selftest *test)
 {
-    return input_at(test, offsetof(struct input, offsets), GPUOFFLOAD_INT32, SEGMENT_COUNT + 1);
+    return input_at(test, offsetof(struct test_input, offsets), GPUOFFLOAD_INT32,
+                    SEGMENT_COUNT + 1);
 }
 
 struct named_case {
@@ -182,7 +177,7 @@ static void shapes_reduce(struct selftest *test, enum gpuoffload_dtype dtype)
     const uint32_t along = GPUOFFLOAD_ALONG_AXIS, sum = GPUOFFLOAD_SUM;
     struct gpuoffload_view plain = line(test, dtype, 0, LENGTH, 1);
     struct gpuoffload_view strided = line(test, dtype, 0, 2500, 3);
-    struct gpuoffload_view wide = fold(plain, 3, 2100, 2112), tall = fold(plain, 1100, 5, 5);
+    struct gpuoffload_view wide = as_rows(plain, 3, 2100, 2112), tall = as_rows(plain, 1100, 5, 5);
     const struct named_case cases[] = {
         {"strided sum", {.source = strided, .ops = sum}},
         {"strided extrema", {.source = strided, .ops = EXTREMA}},
@@ -196,7 +191,7 @@ static void shapes_reduce(struct selftest *test, enum gpuoffload_dtype dtype)
         {"exact sums of rows",
          {.source = wide, .ops = sum, .flags = along | GPUOFFLOAD_EXACT, .axis = 1, .rows = 3}},
         {"sums of pairs",
-         {.source = fold(plain, 700, 2, 2), .ops = sum, .flags = along, .axis = 1, .rows = 700}},
+         {.source = as_rows(plain, 700, 2, 2), .ops = sum, .flags = along, .axis = 1, .rows = 700}},
         {"statistics of columns", {.source = tall, .ops = ALL_BUT_DOT, .flags = along, .rows = 5}},
         {"statistics of segments",
          {.source = plain, .ops = ALL_BUT_DOT, .segments = segments(test), .rows = SEGMENT_COUNT}},
@@ -209,7 +204,8 @@ static struct gpuoffload_view cells(const struct selftest *test, enum gpuoffload
                                     uint64_t rows, uint64_t bins)
 {
     uint64_t count = bins + GPUOFFLOAD_HISTOGRAM_EXTRAS;
-    return rows ? fold(output(test, dtype, count), rows, count, count) : output(test, dtype, count);
+    return rows ? as_rows(output(test, dtype, count), rows, count, count)
+                : output(test, dtype, count);
 }
 
 static void histograms_run(struct selftest *test, enum gpuoffload_dtype dtype)
@@ -217,7 +213,8 @@ static void histograms_run(struct selftest *test, enum gpuoffload_dtype dtype)
     const enum gpuoffload_dtype counts = GPUOFFLOAD_INT64, sums = GPUOFFLOAD_FLOAT64;
     struct gpuoffload_view odd = line(test, dtype, HALF, LENGTH, 1);
     struct gpuoffload_view few = cells(test, counts, 0, EDGE_COUNT - 1);
-    struct gpuoffload_view edges = input_at(test, offsetof(struct input, edges), sums, EDGE_COUNT);
+    struct gpuoffload_view edges =
+        input_at(test, offsetof(struct test_input, edges), sums, EDGE_COUNT);
     const struct named_case cases[] = {
         {"histogram", {.source = odd, .destination = few}},
         {"histogram with many bins", {.source = odd, .destination = cells(test, counts, 0, 5000)}},
@@ -234,7 +231,7 @@ static void histograms_run(struct selftest *test, enum gpuoffload_dtype dtype)
           .reads_host = true,
           .writes_host = true}},
         {"histograms of rows",
-         {.source = fold(odd, 3, 1100, 1104),
+         {.source = as_rows(odd, 3, 1100, 1104),
           .destination = cells(test, counts, 3, 20),
           .flags = GPUOFFLOAD_ALONG_AXIS,
           .axis = 1}},
@@ -247,7 +244,8 @@ static void histograms_run(struct selftest *test, enum gpuoffload_dtype dtype)
               text_format(" of %s", gpuoffload_dtype_name(dtype)));
 }
 
-/* A copy between two places, and a fill of the second if the first is the device. */
+/* Runs a copy between two places. For a small one from the device, it also runs a fill of the
+ * destination. */
 static void transfer_run(struct selftest *test, struct text what, struct selftest_case trial)
 {
     const char *from = trial.reads_host ? "host" : "device";
@@ -272,11 +270,12 @@ static void transfers_run(struct selftest *test, struct selftest_case trial)
         trial.source = line(test, dtype, HALF, 2500, -3);
         trial.destination = gpuoffload_slice(all, 0, 0, 2500, 2);
         transfer_run(test, text_format("strided %s", name), trial);
-        trial.source = fold(line(test, dtype, 0, HALF, 1), 50, 48, 64);
-        trial.destination = fold(all, 50, 48, 80);
+        trial.source = as_rows(line(test, dtype, 0, HALF, 1), 50, 48, 64);
+        trial.destination = as_rows(all, 50, 48, 80);
         transfer_run(test, text_format("padded rows of %s", name), trial);
     }
-    trial.source = input_at(test, offsetof(struct input, large), GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
+    trial.source =
+        input_at(test, offsetof(struct test_input, large), GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
     trial.destination = output(test, GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
     trial.is_large = true;
     transfer_run(test, text_format("a large array"), trial);
@@ -285,7 +284,7 @@ static void transfers_run(struct selftest *test, struct selftest_case trial)
 static void large_reduce(struct selftest *test)
 {
     struct gpuoffload_view large =
-        input_at(test, offsetof(struct input, large), GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
+        input_at(test, offsetof(struct test_input, large), GPUOFFLOAD_FLOAT64, LARGE_LENGTH);
     const struct named_case cases[] = {
         {"sum", {.source = large, .ops = GPUOFFLOAD_SUM}},
         {"sum, in host memory,",

@@ -1,11 +1,7 @@
-/*
- * Runs one case on the CPU and on a GPU, each over the same pattern, and compares all the bytes
- * that it might have touched as well as the results that it returns.
- */
+#include "client/ctl/selftest/compare.h"
+
 #include <inttypes.h>
 #include <string.h>
-
-#include "client/ctl/selftest/selftest.h"
 
 #define UNTOUCHED 0xa5
 #define MAX_OPS 32

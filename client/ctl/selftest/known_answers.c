@@ -1,10 +1,6 @@
-/*
- * Answers that need no computer, so that the CPU is not trusted blindly as the reference. Most are
- * of the ramp 0, 1, ..., LENGTH - 1, which spans several tiles.
- */
-#include <math.h>
+#include "client/ctl/selftest/known_answers.h"
 
-#include "client/ctl/selftest/selftest.h"
+#include <math.h>
 
 #define LENGTH 3000
 #define RAMP_SUM (LENGTH * (LENGTH - 1.0) / 2)

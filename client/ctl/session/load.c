@@ -62,7 +62,8 @@ static uint64_t load_fill(struct load *load, struct gpuoffload_buffer *buffer)
     return done;
 }
 
-/* Gathers chunks until the length is known, so for a moment it takes twice the space. */
+/* It gathers chunks until the length is known and then joins them, so it briefly needs twice the
+ * space. */
 static struct gpuoffload_buffer *load_unknown_length(struct load *load)
 {
     struct gpuoffload_view *chunks = NULL;

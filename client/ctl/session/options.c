@@ -1,5 +1,6 @@
 #include "client/ctl/session/options.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -40,64 +41,78 @@ static const struct {
     [OPTION_VERSION] = {"--version", NULL, "show the version"},
 };
 
-const char *option_name(enum option option)
+const char *option_name(enum option_id option)
 {
     return options[option].name;
 }
 
-static enum option option_find(const char *word)
+/* What getopt_long() returns for an argument, and for the first of our options. */
+#define GETOPT_ARGUMENT 1
+#define GETOPT_FIRST_OPTION 256
+
+/* getopt_long() also accepts abbreviations. We do not, because a new option could break them. */
+static bool word_names(const char *word, enum option_id option)
 {
-    if (strcmp(word, "-h") == 0)
-        return OPTION_HELP;
     size_t length = strcspn(word, "=");
-    enum option option = 0;
-    while (option < OPTION_COUNT && (strncmp(word, options[option].name, length) != 0 ||
-                                     options[option].name[length] != '\0'))
-        option++;
-    return option;
+    return (option == OPTION_HELP && strcmp(word, "-h") == 0) ||
+           (strncmp(word, options[option].name, length) == 0 && !options[option].name[length]);
 }
 
-/* Returns how many words it took after the first. */
-static int option_take(struct invocation *invocation, char *const *words)
+static bool word_is_option(const char *word)
 {
-    enum option option = option_find(words[0]);
-    if (option == OPTION_COUNT) {
-        invocation->unknown_option = invocation->unknown_option ?: words[0];
-        return 0;
+    for (enum option_id option = 0; option < OPTION_COUNT; option++)
+        if (word_names(word, option))
+            return true;
+    return false;
+}
+
+/* `found` is what getopt_long() returned for `word`. */
+static void option_take(struct invocation *invocation, const char *word, int found)
+{
+    bool is_misused = found == '?' || found == ':';
+    int code = is_misused ? optopt : found;
+    int option = code == 'h' ? OPTION_HELP : code - GETOPT_FIRST_OPTION;
+    if (option < 0 || !word_names(word, option)) {
+        invocation->unknown_option = invocation->unknown_option ?: word;
+        return;
     }
-    const char *equals = strchr(words[0], '=');
-    if (!options[option].value) {
-        if (equals)
-            fail_usage("%s takes no value", options[option].name);
-        invocation->options[option] = "";
-        return 0;
-    }
-    const char *value = equals ? equals + 1 : words[1];
-    if (!value || !*value || (!equals && option_find(value) != OPTION_COUNT))
+    bool has_value = options[option].value;
+    if (is_misused && !has_value)
+        fail_usage("%s takes no value", options[option].name);
+    /* In `--axis --json` the value was forgotten, whereas in `--axis -1` it was not. */
+    if (has_value && (is_misused || !*optarg || (!strchr(word, '=') && word_is_option(optarg))))
         fail_usage("%s needs a value: %s", options[option].name, options[option].value);
-    invocation->options[option] = value;
-    return equals ? 0 : 1;
+    invocation->options[option] = has_value ? optarg : "";
 }
 
 void options_parse(struct invocation *invocation, int argc, char **argv)
 {
+    struct option table[OPTION_COUNT + 1] = {0};
+    for (int i = 0; i < OPTION_COUNT; i++)
+        table[i] = (struct option){options[i].name + strlen("--"),
+                                   options[i].value ? required_argument : no_argument, NULL,
+                                   GETOPT_FIRST_OPTION + i};
     *invocation = (struct invocation){.arguments = argv};
-    bool options_ended = false;
-    for (int i = 1; i < argc; i++) {
-        if (options_ended || argv[i][0] != '-' || argv[i][1] == '\0')
-            argv[invocation->argument_count++] = argv[i];
-        else if (strcmp(argv[i], "--") == 0)
-            options_ended = true;
+    while (optind < argc) {
+        const char *word = argv[optind];
+        /* The '-' returns arguments in their order, and the ':' leaves the messages to us. */
+        int found = getopt_long(argc, argv, "-:h", table, NULL);
+        if (found == -1)
+            break;
+        if (found == GETOPT_ARGUMENT)
+            argv[invocation->argument_count++] = optarg;
         else
-            i += option_take(invocation, &argv[i]);
+            option_take(invocation, word, found);
     }
+    while (optind < argc)
+        argv[invocation->argument_count++] = argv[optind++];
 }
 
 void options_check(const struct invocation *invocation, uint64_t allowed)
 {
     const char *wrong = invocation->unknown_option;
     struct text choices = {""};
-    for (enum option option = 0; option < OPTION_COUNT; option++) {
+    for (enum option_id option = 0; option < OPTION_COUNT; option++) {
         if (allowed >> option & 1)
             text_append(&choices, " %s", options[option].name);
         else if (invocation->options[option])
@@ -110,14 +125,14 @@ void options_check(const struct invocation *invocation, uint64_t allowed)
 void options_print_help(uint64_t set)
 {
     puts("Options:");
-    for (enum option option = 0; option < OPTION_COUNT; option++)
+    for (enum option_id option = 0; option < OPTION_COUNT; option++)
         if (set >> option & 1)
             printf("  %-19s%s\n",
                    text_format("%s %s", options[option].name, options[option].value ?: "").chars,
                    options[option].help);
 }
 
-int64_t option_integer(const struct invocation *invocation, enum option option, int64_t least,
+int64_t option_integer(const struct invocation *invocation, enum option_id option, int64_t least,
                        int64_t greatest, int64_t fallback)
 {
     const char *given = invocation->options[option];
@@ -128,7 +143,7 @@ int64_t option_integer(const struct invocation *invocation, enum option option, 
     return value;
 }
 
-int option_milliseconds(const struct invocation *invocation, enum option option, int fallback)
+int option_milliseconds(const struct invocation *invocation, enum option_id option, int fallback)
 {
     const char *given = invocation->options[option];
     if (!given)

@@ -7,7 +7,7 @@
 
 #include <gpuoffload.h>
 
-enum option {
+enum option_id {
     OPTION_JSON,
     OPTION_WATCH,
     OPTION_AXIS,
@@ -41,7 +41,7 @@ enum option {
 
 struct invocation {
     const char *options[OPTION_COUNT]; /* NULL if not given; "" for one that has no value */
-    const char *unknown_option;        /* the first one */
+    const char *unknown_option;        /* the first that is not in the table, or NULL */
     char **arguments;
     int argument_count;
 };
@@ -54,14 +54,15 @@ void options_check(const struct invocation *invocation, uint64_t allowed);
 
 void options_print_help(uint64_t set);
 
-const char *option_name(enum option option);
+const char *option_name(enum option_id option);
 
-/* An option's value, or the fallback if it was not given. A bad value is a usage error. */
-int64_t option_integer(const struct invocation *invocation, enum option option, int64_t least,
+/* These return an option's value, or the fallback if it was not given. A bad value is a usage
+ * error. */
+int64_t option_integer(const struct invocation *invocation, enum option_id option, int64_t least,
                        int64_t greatest, int64_t fallback);
-int option_milliseconds(const struct invocation *invocation, enum option option, int fallback);
+int option_milliseconds(const struct invocation *invocation, enum option_id option, int fallback);
 
-/* 0 if --dtype was not given. */
+/* Returns 0 if --dtype was not given. */
 enum gpuoffload_dtype option_dtype(const struct invocation *invocation);
 
 #endif

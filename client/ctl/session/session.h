@@ -6,7 +6,8 @@
 
 #include "client/ctl/session/options.h"
 
-/* Defaults for --timeout. Work can wait while a daemon opens its GPUs; a health check cannot. */
+/* These are the defaults for --timeout. Work can wait while a daemon opens its GPUs, but a health
+ * check should not. */
 #define SESSION_WORK_TIMEOUT_MS 60000
 #define SESSION_QUERY_TIMEOUT_MS 5000
 
@@ -23,14 +24,16 @@ struct session {
 void session_open(struct session *session, const struct invocation *invocation, int timeout_ms);
 void session_close(struct session *session);
 
-/* On the device of --device, else of the first name that was opened, else the default. */
+/* Makes the stream on the device of --device, else on that of the first name that was opened, else
+ * on the default device. */
 void session_start_stream(struct session *session);
 
-/* Allocates on a device or on GPUOFFLOAD_HOST. Returns the library's status. */
+/* `place` is a device's number or GPUOFFLOAD_HOST. Returns the library's status. */
 int session_try_buffer(struct session *session, int place, uint64_t size,
                        struct gpuoffload_buffer **buffer);
 
-/* The same, but the session owns the buffer, and a failure says what it was for. */
+/* Does the same, but the session owns the buffer, and a failure ends the program with a message
+ * that names `purpose`. */
 struct gpuoffload_buffer *session_buffer(struct session *session, int place, uint64_t size,
                                          const char *purpose);
 
@@ -40,7 +43,7 @@ struct gpuoffload_buffer *session_keep(struct session *session, struct gpuoffloa
 /* The session owns the buffer. */
 struct gpuoffload_buffer *session_open_name(struct session *session, const char *name);
 
-/* To release with json_decref(). */
+/* Returns the daemon's status, to release with json_decref(). */
 json_t *session_status(struct session *session);
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "client/ctl/terminal/report.h"
 
-/* Long enough to hide a round trip, short enough to pin quickly and to stay in cache. */
+/* A piece is long enough to hide a round trip, and short enough to pin quickly and stay in the
+ * cache. */
 #define PIECE_BYTES (4u << 20)
 
 void staging_open(struct staging *staging, struct session *session, size_t width, uint64_t count)

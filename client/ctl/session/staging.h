@@ -1,6 +1,6 @@
 /*
- * Two pinned slots that the pieces of a long array take turns in: while the daemon works on one,
- * we read or write the other. They shrink to fit a small quota.
+ * A long array passes through two pinned slots, a piece at a time. While the daemon works on one
+ * slot, we read or write the other. The slots shrink to fit a small quota.
  */
 #ifndef CLIENT_CTL_SESSION_STAGING_H
 #define CLIENT_CTL_SESSION_STAGING_H
@@ -13,15 +13,16 @@ struct staging {
     size_t width;
 };
 
-/* For `count` elements (UINT64_MAX if unknown) that take `width` bytes each. */
+/* Makes slots for an array of `count` elements of `width` bytes. `count` is UINT64_MAX if unknown.
+ */
 void staging_open(struct staging *staging, struct session *session, size_t width, uint64_t count);
 void staging_close(struct staging *staging);
 
-/* The first `count` elements of the slot of piece number `piece`. */
+/* Returns a view of the first `count` elements in the slot that piece number `piece` uses. */
 struct gpuoffload_view staging_view(const struct staging *staging, uint64_t piece,
                                     enum gpuoffload_dtype dtype, uint64_t count);
 
-/* The first element of a view of a host buffer. */
+/* Returns the address of the first element of a view of a host buffer. */
 void *view_data(struct gpuoffload_view view);
 
 /* Starts a copy. */

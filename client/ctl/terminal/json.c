@@ -1,7 +1,10 @@
 #include "client/ctl/terminal/json.h"
 
+#include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/utf8.h"
 #include "client/ctl/terminal/number.h"
 #include "client/ctl/terminal/report.h"
 
@@ -38,15 +41,18 @@ json_t *elements_sorted(const json_t *array, int (*compare)(const void *, const 
 static void string_print(const char *string)
 {
     putchar('"');
-    while (*string) {
-        const char *start = string;
-        int32_t character = text_next(&string);
+    for (const char *end = string + strlen(string); string < end;) {
+        uint32_t character;
+        size_t size = utf8_decode(string, (size_t)(end - string), &character);
+        /* jansson refuses to hold a string that is not well-formed UTF-8. */
+        assert(size > 0);
         if (character == '"' || character == '\\')
             putchar('\\');
-        if (text_is_unsafe(character))
+        if (utf8_is_unsafe(character))
             printf("\\u%04x", (unsigned)character);
         else
-            fwrite(start, 1, (size_t)(string - start), stdout);
+            fwrite(string, 1, size, stdout);
+        string += size;
     }
     putchar('"');
 }

@@ -37,7 +37,8 @@ static struct decimal decimal_shortest(double value)
         struct decimal decimal = decimal_round(value, length);
         if (decimal_value(decimal) == value)
             return decimal;
-        /* A power of two has more room above than below, so the farther neighbour may do. */
+        /* The gap above a power of two is twice the gap below it, so the next decimal up may also
+         * read back as the same number. */
         int exponent;
         decimal.digits++;
         if (frexp(value, &exponent) == 0.5 && decimal_value(decimal) == value)

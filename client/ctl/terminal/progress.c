@@ -30,7 +30,7 @@ void progress_begin(uint64_t total_bytes)
 
 static void line_draw(const char *line)
 {
-    int length = (int)text_fit(line, text_screen(STDERR_FILENO).columns - 1);
+    int length = (int)text_fit(line, terminal_size_of(STDERR_FILENO).columns - 1);
     fprintf(stderr, "\r%.*s\033[K", length, line);
     fflush(stderr);
     progress.drawn = true;

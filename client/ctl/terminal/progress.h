@@ -1,4 +1,5 @@
-/* One progress bar on standard error, drawn only on a terminal and only once the wait shows. */
+/* Draws one progress bar on standard error, if that is a terminal and the wait is long enough to
+ * notice. */
 #ifndef CLIENT_CTL_TERMINAL_PROGRESS_H
 #define CLIENT_CTL_TERMINAL_PROGRESS_H
 
@@ -8,7 +9,7 @@
 void progress_begin(uint64_t total_bytes);
 void progress_advance(uint64_t bytes);
 
-/* For work that is not counted in bytes. The caller sets the pace. */
+/* Shows work that is not counted in bytes. It redraws at every call. */
 void progress_show(const char *label, double fraction);
 
 /* Erases the bar, if there is one. */

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "client/ctl/terminal/progress.h"
-#include "client/ctl/terminal/text.h"
 
 static const char *command_name;
 
@@ -18,7 +18,7 @@ static __attribute__((format(printf, 1, 0))) void report_list(const char *format
     vsnprintf(message, sizeof message, format, list);
     progress_end();
     fputs("gpuoffloadctl: ", stderr);
-    text_print(stderr, message);
+    utf8_print_escaped(stderr, message);
     fputc('\n', stderr);
 }
 

@@ -14,7 +14,7 @@ void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void fail(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
 void fail_usage(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
 
-/* The command whose --help fail_usage() points to. */
+/* Sets the command whose --help fail_usage() points to. */
 void report_set_command(const char *name);
 
 /* Fails with the library's message if `status` is negative; otherwise returns it. */

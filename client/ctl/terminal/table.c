@@ -15,7 +15,7 @@ void table_add(struct table *table, const char *cell)
     size_t count = table->cell_count++;
     if ((count & (count + 1)) == 0)
         table->cells = check_memory(reallocarray(table->cells, 2 * count + 1, sizeof(char *)));
-    table->cells[count] = text_escape(cell);
+    table->cells[count] = check_memory(text_escape(cell));
 }
 
 void table_add_row(struct table *table, const char *cells)
@@ -43,7 +43,7 @@ static void table_measure(const struct table *table, unsigned limit, unsigned *w
             --*width;
 }
 
-/* Spaces are owed rather than written, so that no line ends with any. */
+/* Padding is only counted in `owed` until more text follows, so that no line ends with spaces. */
 static void cell_print(char *cell, char alignment, unsigned width, unsigned *owed)
 {
     const char *suffix = "";

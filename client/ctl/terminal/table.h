@@ -1,4 +1,4 @@
-/* Aligned columns on standard output. Cells are escaped, so they may hold anyone's text. */
+/* Prints aligned columns on standard output. Cells are escaped, so they may hold anyone's text. */
 #ifndef CLIENT_CTL_TERMINAL_TABLE_H
 #define CLIENT_CTL_TERMINAL_TABLE_H
 
@@ -7,14 +7,14 @@
 #define TABLE_MAX_COLUMNS 40
 
 struct table {
-    /* A letter a column: 'l' or 'r' for its alignment, or '~' for the one, aligned left, that is
-     * cut short when the table is too wide. */
+    /* This has one letter for each column: 'l' to align it left, or 'r' to align it right. One
+     * column may have '~', which aligns it left and cuts it short when the table is too wide. */
     const char *columns;
     char **cells;
     size_t cell_count;
 };
 
-/* Add the next cell, or a whole row of cells divided by '|'. */
+/* These add the next cell, or a whole row whose cells are separated by '|'. */
 void table_add(struct table *table, const char *cell);
 void table_add_row(struct table *table, const char *cells);
 

@@ -3,11 +3,12 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <wchar.h>
 
-#include "client/ctl/terminal/report.h"
+#include "base/utf8.h"
 
 static bool draws_blocks;
 
@@ -39,69 +40,27 @@ void text_append(struct text *text, const char *format, ...)
     va_end(list);
 }
 
-int32_t text_next(const char **string)
-{
-    static const int32_t least[] = {0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)(*string)++;
-    if (bytes[0] < 0x80)
-        return bytes[0];
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return -bytes[0];
-    int more = bytes[0] >= 0xf0 ? 3 : bytes[0] >= 0xe0 ? 2 : 1;
-    int32_t character = bytes[0] & 0x3f >> more;
-    for (int i = 1; i <= more; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return -bytes[0];
-        character = character << 6 | (bytes[i] & 0x3f);
-    }
-    bool surrogate = character >= 0xd800 && character <= 0xdfff;
-    if (character < least[more] || character > 0x10ffff || surrogate)
-        return -bytes[0];
-    *string += more;
-    return character;
-}
-
-bool text_is_unsafe(int32_t character)
-{
-    static const int32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
-                                        {0x200b, 0x200b}, {0x200e, 0x200f}, {0x2028, 0x202e},
-                                        {0x2060, 0x206f}, {0xfeff, 0xfeff}, {0xfff9, 0xfffb}};
-    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++)
-        if (character >= ranges[i][0] && character <= ranges[i][1])
-            return true;
-    return false;
-}
-
-void text_print(FILE *file, const char *string)
-{
-    while (*string) {
-        const char *start = string;
-        int32_t character = text_next(&string);
-        if (character == '\\')
-            fputs("\\\\", file);
-        else if (character == '\n')
-            fputs("\\n", file);
-        else if (character >= 0 && !text_is_unsafe(character))
-            fwrite(start, 1, (size_t)(string - start), file);
-        else if (character < 0x80)
-            fprintf(file, "\\x%02x", (unsigned char)*start);
-        else
-            fprintf(file, "\\u%04x", (unsigned)character);
-    }
-}
-
 char *text_escape(const char *string)
 {
     char *escaped = NULL;
     size_t size;
-    FILE *file = check_memory(open_memstream(&escaped, &size));
-    text_print(file, string);
-    return check_memory(fclose(file) == 0 ? escaped : NULL);
+    FILE *file = open_memstream(&escaped, &size);
+    if (!file)
+        return NULL;
+    utf8_print_escaped(file, string);
+    if (fclose(file) == 0)
+        return escaped;
+    free(escaped);
+    return NULL;
 }
 
-static unsigned character_width(int32_t character)
+/* Moves past the first character of a string that is not empty, and returns its width. */
+static unsigned character_skip(const char **string)
 {
-    int width = wcwidth(character);
+    uint32_t character;
+    size_t size = utf8_decode(*string, strnlen(*string, sizeof character), &character);
+    int width = size ? wcwidth((wchar_t)character) : -1;
+    *string += size ?: 1;
     return width < 0 ? 1 : (unsigned)width;
 }
 
@@ -109,7 +68,7 @@ unsigned text_width(const char *string)
 {
     unsigned width = 0;
     while (*string)
-        width += character_width(text_next(&string));
+        width += character_skip(&string);
     return width;
 }
 
@@ -117,7 +76,7 @@ size_t text_fit(const char *string, unsigned columns)
 {
     const char *end = string, *next = string;
     unsigned width = 0;
-    while (*next && (width += character_width(text_next(&next))) <= columns)
+    while (*next && (width += character_skip(&next)) <= columns)
         end = next;
     return (size_t)(end - string);
 }
@@ -126,7 +85,7 @@ struct text text_bar(unsigned columns, double solid, double shaded)
 {
     struct text bar = {""};
     for (unsigned column = 0; column < columns; column++) {
-        /* Anything above zero shows. */
+        /* The first column is drawn for any value above zero, so that it differs from none. */
         double threshold = column ? (column + 0.5) / columns : 0;
         if (solid > threshold)
             text_append(&bar, "%s", draws_blocks ? "\u2588" : "#");
@@ -138,10 +97,10 @@ struct text text_bar(unsigned columns, double solid, double shaded)
     return bar;
 }
 
-struct screen text_screen(int fd)
+struct terminal_size terminal_size_of(int fd)
 {
     struct winsize size;
     if (ioctl(fd, TIOCGWINSZ, &size) < 0 || !size.ws_row || !size.ws_col)
-        return (struct screen){24, 80};
-    return (struct screen){size.ws_row, size.ws_col};
+        return (struct terminal_size){24, 80};
+    return (struct terminal_size){size.ws_row, size.ws_col};
 }

@@ -1,6 +1,6 @@
 /*
- * Text for a terminal. Other people choose the names and commands that we print, so whatever
- * could move the cursor, reorder a line or hide in it is written as an escape instead.
+ * Formats, measures and escapes text for a terminal. Other people choose the names and commands
+ * that we print, so those must be escaped before they are measured or shown.
  */
 #ifndef CLIENT_CTL_TERMINAL_TEXT_H
 #define CLIENT_CTL_TERMINAL_TEXT_H
@@ -14,7 +14,7 @@ struct text {
     char chars[512];
 };
 
-struct screen {
+struct terminal_size {
     unsigned rows, columns;
 };
 
@@ -24,27 +24,21 @@ void text_init(void);
 struct text text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void text_append(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Takes one character off the front of a string that is not empty. A byte that is not valid UTF-8
- * comes back negated. */
-int32_t text_next(const char **string);
-
-/* Control characters, invisible ones, and those that set the direction of writing. */
-bool text_is_unsafe(int32_t character);
-
-void text_print(FILE *file, const char *string);
-
-/* What text_print() would write, to release with free(). */
+/* Returns what utf8_print_escaped() would write, to release with free(), or NULL if out of memory.
+ */
 char *text_escape(const char *string);
 
-/* The columns that an escaped string takes, and the bytes of it that fit in `columns`. */
+/* Returns the number of columns that an escaped string takes. */
 unsigned text_width(const char *string);
+
+/* Returns the number of bytes of an escaped string that fit in `columns`. */
 size_t text_fit(const char *string, unsigned columns);
 
-/* A bar of `columns` (at most 100): solid up to the fraction `solid`, then shaded up to `shaded`.
- */
+/* Draws a bar of at most 100 `columns`. It is solid up to the fraction `solid`, and then shaded up
+ * to the fraction `shaded`. */
 struct text text_bar(unsigned columns, double solid, double shaded);
 
-/* The terminal's size, or 24 by 80 if `fd` is not one. */
-struct screen text_screen(int fd);
+/* Returns 24 rows by 80 columns if `fd` is not a terminal. */
+struct terminal_size terminal_size_of(int fd);
 
 #endif

@@ -1,0 +1,59 @@
+/* The `reduce` command computes reductions and histograms of files and named arrays. */
+#include <stdlib.h>
+
+#include "client/ctl/commands/commands.h"
+#include "client/ctl/reduce/compute.h"
+
+static int reduce_run(const struct invocation *invocation)
+{
+    struct reduction reduction = {0};
+    const struct request *request = &reduction.request;
+    request_parse(&reduction.request, invocation);
+    session_open(&reduction.session, invocation, SESSION_WORK_TIMEOUT_MS);
+    /* Opened first, so that a bad path is not found only after all the work. */
+    struct output output;
+    if (request->out)
+        output_open(&output, request->out);
+    bool saves = request->out;
+
+    reduction_compute(&reduction);
+    if (saves) {
+        results_save(&reduction.results, request, &output);
+        output_commit(&output);
+    }
+    if (request->json)
+        results_print_json(&reduction.results, request);
+    else if (!saves)
+        results_print_text(&reduction.results, request);
+
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (reduction.inputs[role].label)
+            input_close(&reduction.inputs[role]);
+    histogram_release(&reduction.results.histogram);
+    session_close(&reduction.session);
+    request_release(&reduction.request);
+    return EXIT_SUCCESS;
+}
+
+const struct command reduce_command = {
+    .name = "reduce",
+    .arguments = "OP[,OP...] FILE|-|@NAME",
+    .summary = "Compute sums, extrema, moments, norms and histograms",
+    .help = "Operations:\n"
+            "  sum mean var std min max argmin argmax count_nonzero count_nan any all\n"
+            "  norm1 norm2 norminf dot histogram\n\n"
+            "FILE is a .npy file, - is standard input and @NAME is an array stored by put.\n"
+            "The FILE of an option may be any of these, and broadcasts as in NumPy. Files\n"
+            "larger than memory are streamed, unless there is an axis, segments or weights.\n\n"
+            "Examples:\n"
+            "  gpuoffloadctl reduce mean,std,min,max data.npy --skip-nan\n"
+            "  gpuoffloadctl reduce sum,argmax table.npy --axis -1 --json\n"
+            "  gpuoffloadctl reduce histogram data.npy --bins 20 --range -3:3\n"
+            "  gpuoffloadctl reduce dot @vectors --with query.npy --axis 1 --out scores.npy\n"
+            "  zcat samples.f32.gz | gpuoffloadctl reduce sum - --dtype float32 --exact\n",
+    .options = TAKES(JSON) | TAKES(AXIS) | TAKES(SEGMENTS) | TAKES(DDOF) | TAKES(SKIP_NAN) |
+               TAKES(EXACT) | TAKES(WITH) | TAKES(MASK) | TAKES(BINS) | TAKES(RANGE) |
+               TAKES(EDGES) | TAKES(WEIGHTS) | TAKES(DTYPE) | TAKES(OUT) | TAKES(DEVICE) |
+               TAKES(WAIT),
+    .run = reduce_run,
+};

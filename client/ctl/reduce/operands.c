@@ -1,0 +1,102 @@
+#include "client/ctl/reduce/operands.h"
+
+#include "client/ctl/session/load.h"
+#include "client/ctl/terminal/report.h"
+
+static void operand_open(struct reduction *reduction, enum role role)
+{
+    const char *path = reduction->request.paths[role];
+    enum gpuoffload_dtype dtype = role == ROLE_SOURCE ? reduction->request.dtype : 0;
+    struct operand *operand = &reduction->operands[role];
+    if (path[0] != '@') {
+        struct input *input = &reduction->inputs[role];
+        input_open(input, path, dtype,
+                   role == ROLE_SOURCE ? INPUT_HINT_DTYPE
+                                       : "to use raw elements here, put them and give @NAME");
+        *operand = (struct operand){input->label, input->array};
+        return;
+    }
+    struct gpuoffload_buffer *buffer = session_open_name(&reduction->session, path + 1);
+    *operand = (struct operand){path, array_from_layout(gpuoffload_buffer_layout(buffer)), buffer};
+    if (dtype && dtype != operand->array.dtype)
+        fail("%s holds %s, but --dtype says %s; leave --dtype out", path,
+             gpuoffload_dtype_name(operand->array.dtype), gpuoffload_dtype_name(dtype));
+}
+
+static void mask_check(const struct operand *mask)
+{
+    if (gpuoffload_dtype_size(mask->array.dtype) != 1)
+        fail("--mask must be bool, int8 or uint8, but %s is %s", mask->label,
+             gpuoffload_dtype_name(mask->array.dtype));
+}
+
+static void segments_check(const struct operand *segments, const struct operand *source)
+{
+    const struct array *array = &segments->array;
+    if (array->dtype < GPUOFFLOAD_INT8 || array->dtype > GPUOFFLOAD_UINT64 || array->rank != 1 ||
+        array->shape[0] == 0)
+        fail("--segments must be a list of one or more integer offsets, but %s is %s of shape %s",
+             segments->label, gpuoffload_dtype_name(array->dtype), array_shape_text(array).chars);
+    if (source->array.rank != 1)
+        fail("--segments cuts an array of one dimension, but %s has shape %s", source->label,
+             array_shape_text(&source->array).chars);
+}
+
+static void axis_resolve(struct request *request, const struct operand *source)
+{
+    int rank = (int)source->array.rank;
+    if (rank == 0)
+        fail("--axis %d is out of range: %s is a scalar", request->axis, source->label);
+    if (request->axis < -rank || request->axis >= rank)
+        fail("--axis %d is out of range: %s has shape %s, so its axes are %d to %d", request->axis,
+             source->label, array_shape_text(&source->array).chars, -rank, rank - 1);
+    if (request->axis < 0)
+        request->axis += rank;
+}
+
+static void shapes_check(const struct reduction *reduction)
+{
+    const struct operand *source = &reduction->operands[ROLE_SOURCE];
+    uint64_t strides[ARRAY_MAX_RANK];
+    for (enum role role = ROLE_SECOND; role < ELEMENTWISE_ROLES; role++) {
+        const struct operand *operand = &reduction->operands[role];
+        if (operand->label && !array_broadcast(&operand->array, &source->array, strides))
+            fail("%s %s has shape %s, which does not broadcast to the shape %s of %s",
+                 role_option_name(role), operand->label, array_shape_text(&operand->array).chars,
+                 array_shape_text(&source->array).chars, source->label);
+    }
+}
+
+void operands_open(struct reduction *reduction)
+{
+    struct request *request = &reduction->request;
+    const struct operand *operands = reduction->operands;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (request->paths[role])
+            operand_open(reduction, role);
+    if (request->paths[ROLE_MASK])
+        mask_check(&operands[ROLE_MASK]);
+    if (request->paths[ROLE_SEGMENTS])
+        segments_check(&operands[ROLE_SEGMENTS], &operands[ROLE_SOURCE]);
+    if (request->flags & GPUOFFLOAD_ALONG_AXIS)
+        axis_resolve(request, &operands[ROLE_SOURCE]);
+    if (!reduction->inputs[ROLE_SOURCE].length_unknown)
+        shapes_check(reduction);
+}
+
+void operand_load(struct reduction *reduction, enum role role, int place, const char *reason)
+{
+    struct input *input = &reduction->inputs[role];
+    if (input->label) {
+        reduction->operands[role].buffer = input_load(input, &reduction->session, place, reason);
+        reduction->operands[role].array = input->array;
+    }
+}
+
+void operands_load(struct reduction *reduction, const char *reason)
+{
+    int place = reduction->inputs[ROLE_SOURCE].label ? GPUOFFLOAD_HOST : reduction->session.device;
+    for (enum role role = 0; role < ROLE_EDGES; role++)
+        operand_load(reduction, role, place, reason);
+    shapes_check(reduction);
+}
