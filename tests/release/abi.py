@@ -1,13 +1,13 @@
 """Describes a build of the library, and finds what in it would break a program built earlier."""
 
-import functools
-import re
 import subprocess
 import tempfile
-from pathlib import Path
 from xml.etree import ElementTree
 
-from releases import output, without_comments
+from common import HEADER, output
+from harness import BUILD
+
+LIBRARY = BUILD / "lib" / "libgpuoffload.so"
 
 # No path or architecture, so that the description is the same in any checkout on a 64-bit machine.
 ABIDW = """abidw --exported-interfaces-only --drop-private-types --drop-undefined-syms
@@ -15,10 +15,10 @@ ABIDW = """abidw --exported-interfaces-only --drop-private-types --drop-undefine
     --no-elf-needed --no-parameter-names --no-write-default-sizes""".split()  # noqa: SIM905
 
 
-def describe(library, header):
-    description = output(*ABIDW, "--headers-dir", header.parent, library)
+def describe():
+    description = output(*ABIDW, "--headers-dir", HEADER.parent, LIBRARY)
     # Without debugging information abidiff would compare the names of functions and no more.
-    assert "<class-decl name='gpuoffload_view'" in description, f"{library} describes no types"
+    assert "<class-decl name='gpuoffload_view'" in description, f"{LIBRARY} describes no types"
     return description
 
 
@@ -47,7 +47,8 @@ def drop_growth(old, new):
                 struct.set("size-in-bits", str(bits))
 
 
-def type_breaks(stored, description):
+def breaks(stored, description):
+    """Yields a text for each incompatible change from the file `stored` to `description`."""
     old, new = ElementTree.parse(stored).getroot(), ElementTree.fromstring(description)
     drop_growth(old, new)
     with tempfile.NamedTemporaryFile("w") as trimmed:
@@ -62,26 +63,3 @@ def type_breaks(stored, description):
     for one in structs(old):
         gone = [field for field in fields(one) if (one.get("name"), field) not in kept]
         yield from (f"struct {one.get('name')} has lost {field}" for field in gone)
-
-
-@functools.cache
-def constants(header):
-    """Macros are not in the debugging information, nor are enums that no function names."""
-    text = without_comments(header.read_text())
-    names = set(re.findall(r"\bGPUOFFLOAD_(?!H\b|VERSION_)[A-Z0-9_]+\b(?!\()", text))
-    lines = "".join(f'printf("{name} %lld\\n", (long long){name});\n' for name in names)
-    with tempfile.TemporaryDirectory() as folder:
-        source = f"#include <stdio.h>\nint main(void) {{\n{lines}}}\n"
-        printer = Path(folder, "printer")
-        output("cc", "-include", header, "-x", "c", "-", "-o", printer, input=source)
-        return dict(line.split() for line in output(printer).splitlines())
-
-
-def breaks(release, library, header):
-    """A text for each incompatible change since `release`."""
-    found = list(type_breaks(release / "libgpuoffload.abi", describe(library, header)))
-    now = constants(header)
-    for name, value in constants(release / "gpuoffload.h").items():
-        if now.get(name) != value:
-            found.append(f"{name} was {value}, and is {now.get(name, 'gone')}")
-    return found

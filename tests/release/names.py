@@ -1,12 +1,15 @@
-"""The names that scripts rely on, each as one line that a later version must still give."""
+"""The names that programs and scripts rely on, each as a line that later builds must give too."""
 
 import json
 import re
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
+from common import CTL, DAEMON, FOLDER, HEADER, SCHEMA, output, without_comments
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from harness import BUILD, ROOT
-from releases import CTL, DAEMON, FOLDER, HEADER, output, without_comments
 
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
@@ -79,5 +82,34 @@ def python():
     yield from output(sys.executable, "-B", FOLDER / "python_names.py", env=env).splitlines()
 
 
+def constants():
+    """The ABI description lacks macros, and also enums that no function names."""
+    text = without_comments(HEADER.read_text())
+    names = set(re.findall(r"\bGPUOFFLOAD_(?!H\b|VERSION_)[A-Z0-9_]+\b(?!\()", text))
+    lines = "".join(f'printf("c {name} = %lld\\n", (long long){name});\n' for name in names)
+    with tempfile.TemporaryDirectory() as folder:
+        source = f"#include <stdio.h>\nint main(void) {{\n{lines}}}\n"
+        printer = Path(folder, "printer")
+        output("cc", "-include", HEADER, "-x", "c", "-", "-o", printer, input=source)
+        yield from output(printer).splitlines()
+
+
+def wire():
+    """Each field and enum value of the protocol, with its number and type."""
+    with tempfile.NamedTemporaryFile() as compiled:
+        output("protoc", f"--descriptor_set_out={compiled.name}", SCHEMA.name, cwd=SCHEMA.parent)
+        schema = FileDescriptorSet.FromString(compiled.read()).file[0]
+    yield f"wire {schema.syntax} {schema.package}"
+    for enum in schema.enum_type:
+        yield from (f"wire {enum.name}.{value.name} = {value.number}" for value in enum.value)
+    for message in schema.message_type:
+        for field in message.field:
+            kind = field.type_name or field.Type.Name(field.type)
+            kind += f", {field.Label.Name(field.label)}"
+            if field.HasField("oneof_index"):
+                kind += f" in {message.oneof_decl[field.oneof_index].name}"
+            yield f"wire {message.name}.{field.name} = {field.number}: {kind}"
+
+
 def everything(daemon):
-    return {*command_lines(), *printed(daemon), *mpi(), *python()}
+    return {*constants(), *wire(), *command_lines(), *printed(daemon), *mpi(), *python()}

@@ -1,78 +1,37 @@
-"""Fills the current version's folder from the build. scripts/record-release runs it."""
-
-import json
-import shutil
-import sys
-import tempfile
-from pathlib import Path
+"""Refreshes the descriptions in stored/ from the build. scripts/record-interfaces runs it."""
 
 import abi
-import files
 import names
-import recorder
-from harness import BUILD, Daemon
-from releases import (
-    FOLDER,
-    HEADER,
-    SCHEMA,
-    VERSION,
-    checksums,
-    output,
-    program,
-    releases,
-    without_comments,
-)
-
-RELEASE = FOLDER / VERSION
-WRITTEN_BY_HAND = "check.h", "conversation.c", "partials.c", "gpuoffload.conf"
+import result_bits
+from common import STORED
+from harness import Daemon
+from package import DTYPES, gpuoffload
 
 
-def store(name, text):
-    (RELEASE / name).write_text(text)
+def store(name, lines):
+    (STORED / name).write_text("".join(f"{line}\n" for line in sorted(lines)))
 
 
-def prepare():
-    if (RELEASE / "SHA256SUMS").exists():
-        sys.exit(f"{VERSION} is recorded already: raise the version in CMakeLists.txt")
-    if not RELEASE.exists():
-        previous = releases()[-1]
-        RELEASE.mkdir()
-        for name in WRITTEN_BY_HAND:
-            shutil.copy(previous / name, RELEASE)
-    if missing := files.missing_keys(RELEASE / "gpuoffload.conf"):
-        sys.exit(f"add {', '.join(sorted(missing))} to {RELEASE}/gpuoffload.conf, and run it again")
-    for source in HEADER, SCHEMA:
-        store(source.name, without_comments(source.read_text()))
-
-
-def record_programs():
-    with Daemon() as daemon:
-        store("conversation.txt", recorder.record([program(RELEASE, "conversation")], daemon))
-        partials = program(RELEASE, "partials")
-        made = output(partials, "make", env=daemon.client_env, text=False)
-    (RELEASE / "partials.bin").write_bytes(made)
-    store("partials.txt", output(partials, "finish", input=made, text=False).decode())
-
-
-def record_files():
-    with tempfile.TemporaryDirectory() as folder:
-        effects = files.configuration_effects(RELEASE / "gpuoffload.conf", Path(folder))
-    store("configuration-effects.json", json.dumps(effects, indent=2) + "\n")
-    (RELEASE / "tuning.json").unlink(missing_ok=True)
-    files.tune(RELEASE / "tuning.json")
-
-
-def record():
-    store("libgpuoffload.abi", abi.describe(BUILD / "lib" / "libgpuoffload.so", HEADER))
-    record_programs()
-    record_files()
-    with Daemon() as daemon:
-        lines = names.everything(daemon)
+def record_names(daemon):
+    lines = names.everything(daemon)
     # A JSON field with a type needs no second line without one.
     lines -= {line.rpartition(" ")[0] for line in lines if line.startswith("json ")}
-    store("names.txt", "".join(f"{line}\n" for line in sorted(lines)))
-    store("SHA256SUMS", checksums(RELEASE))
+    store("public-names.txt", lines)
+
+
+def record_new_result_bits(daemon):
+    """A digest that is stored already is never replaced."""
+    today = {}
+    with gpuoffload.connect(daemon.socket) as gpu:
+        for dtype in DTYPES:
+            for results in result_bits.short_results, result_bits.long_results:
+                today |= result_bits.digests(dtype, results(gpu, dtype))
+    merged = today | result_bits.digests_read(STORED / "result-bits.txt")
+    store("result-bits.txt", (f"{name} {digest}" for name, digest in merged.items()))
 
 
 if __name__ == "__main__":
-    {"prepare": prepare, "record": record}[sys.argv[1]]()
+    (STORED / "libgpuoffload.abi").write_text(abi.describe())
+    with Daemon() as running:
+        record_names(running)
+        record_new_result_bits(running)

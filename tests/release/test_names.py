@@ -1,8 +1,13 @@
-"""Options, JSON fields, metrics and Python names of each release are still there."""
+"""Every constant, protocol field, option, JSON field, metric and Python name is still there."""
+
+import pytest
+from common import STORED
+
+pytest.importorskip("google.protobuf")
 
 import names
 
 
-def test_no_name_has_gone(release, start_daemon):
-    stored = set((release / "names.txt").read_text().splitlines())
-    assert not sorted(stored - names.everything(start_daemon()))
+def test_no_name_has_gone(cpu_daemon):
+    stored = set((STORED / "public-names.txt").read_text().splitlines())
+    assert not sorted(stored - names.everything(cpu_daemon))
