@@ -12,8 +12,8 @@ import zlib
 import numpy as np
 import oracle
 import pytest
-from binding import ACCUMULATE, ALONG_AXIS, BFLOAT16, DTYPES, EXACT, OPS, SKIP_NAN, Gpu
 from harness import Daemon
+from package import DTYPES, OPS, as_bfloat16, gpuoffload
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -27,18 +27,33 @@ ATTEMPTS = 20
 @pytest.fixture(scope="module")
 def connection(backend):
     """In a sanitized build, the settings that let Python load the library stop at the daemon."""
-    with Daemon(backend, env={"LD_PRELOAD": "", "ASAN_OPTIONS": ""}) as daemon:
-        gpu = Gpu(daemon.socket)
+    with (
+        Daemon(backend, env={"LD_PRELOAD": "", "ASAN_OPTIONS": ""}) as daemon,
+        gpuoffload.connect(daemon.socket) as gpu,
+    ):
         yield gpu
-        gpu.close()
 
 
 @pytest.fixture
-def gpu(connection, request):
+def rng(request):
     seed = int(os.environ.get("GPUOFFLOAD_TEST_SEED", 1))
-    connection.rng = np.random.default_rng([seed, zlib.crc32(request.node.name.encode())])
-    yield connection
-    connection.release()
+    return np.random.default_rng([seed, zlib.crc32(request.node.name.encode())])
+
+
+@pytest.fixture
+def put(connection, rng):
+    """Copies an array to the device or to pinned memory, at random."""
+
+    def put_array(array):
+        if array is None:
+            return None
+        if rng.integers(2):
+            return connection.to_device(array)
+        pinned = connection.empty_like(array)
+        pinned[...] = array
+        return connection.asarray(pinned)
+
+    return put_array
 
 
 def random_floats(rng, dtype, shape):
@@ -63,12 +78,12 @@ def random_array(rng, dtype, shape, specials=()):
     for special in specials:
         array.flat[rng.integers(array.size, size=1 + array.size // 200)] = special
     if dtype == "bfloat16":
-        return (array.astype("f4").view("u4") >> 16).astype("u2").view(BFLOAT16)
+        return as_bfloat16(array)
     return array.astype(dtype)
 
 
 def numbers(array):
-    if array.dtype == BFLOAT16:
+    if array.dtype == gpuoffload.bfloat16:
         return (array["bfloat16"].astype("u4") << 16).view("f4")
     return array
 
@@ -76,22 +91,19 @@ def numbers(array):
 class Case:
     """A random source of one type and shape, with a mask and a second operand that broadcast."""
 
-    def __init__(self, gpu, dtype, shape, options):
-        rng = gpu.rng
+    def __init__(self, rng, put, dtype, shape, options):
         specials = [math.nan] if "skip_nan" in options else []
         if rng.integers(4) == 0:
             specials += list(rng.choice([math.nan, math.inf, -math.inf], 2))
         if shape in ("vector", "segments"):
-            self.source = random_array(rng, dtype, rng.integers(40, 2500), specials)[
-                rng.integers(32) :
-            ]
+            whole = random_array(rng, dtype, rng.integers(40, 2500), specials)
+            start = rng.integers(32)
+            self.source, self.array = whole[start:], put(whole)[start:]
         else:
             extents = [rng.integers(30, 700), *rng.integers(1, 4, rng.integers(1, 4))]
-            self.source = random_array(rng, dtype, extents, specials)
-            self.source = self.source[:: rng.choice([1, 2, -1, -3])][1:].transpose(
-                rng.permutation(len(extents))
-            )
-        self.flags = SKIP_NAN * ("skip_nan" in options)
+            whole = random_array(rng, dtype, extents, specials)
+            step, order = rng.choice([1, 2, -1, -3]), rng.permutation(len(extents))
+            self.source, self.array = (x[::step][1:].transpose(order) for x in (whole, put(whole)))
         self.axis = self.segments = None
         self.shape = ()
         if shape == "axis":
@@ -104,19 +116,19 @@ class Case:
         trailing = self.source.shape[rng.integers(self.source.ndim) :]
         self.second = random_array(rng, rng.choice(DTYPES), trailing, specials[:1])
         self.mask = rng.random(self.source.shape) < 0.7 if "mask" in options else None
-        self.view = gpu.put(self.source)
         self.options = {
-            "axis": self.axis or 0,
-            "mask": gpu.put(self.mask),
-            "segments": gpu.put(self.segments),
+            "axis": self.axis,
+            "where": put(self.mask),
+            "segments": put(self.segments),
+            "skip_nan": "skip_nan" in options,
         }
 
     def draw_axis(self, rng):
         """A short axis gets a shorter array, as the oracle takes its time over each row."""
-        self.flags |= ALONG_AXIS
         self.axis = int(rng.integers(-self.source.ndim, self.source.ndim))
         if self.source.shape[self.axis] < max(self.source.shape):
-            self.source = self.source[(slice(4),) * self.source.ndim]
+            corner = (slice(4),) * self.source.ndim
+            self.source, self.array = self.source[corner], self.array[corner]
         self.shape = tuple(np.delete(self.source.shape, self.axis))
 
     def split(self, array):
@@ -141,63 +153,59 @@ class Case:
         )
 
 
-def reduction_trial(gpu, dtype, shape, options):
+def reduction_trial(rng, put, dtype, shape, options):
     """Runs each operation alone and all together. Gives the operations that were reached."""
-    case = Case(gpu, dtype, shape, options)
-    ddof = int(gpu.rng.integers(1, 3)) if "ddof" in options else 0
+    case = Case(rng, put, dtype, shape, options)
+    ddof = int(rng.integers(1, 3)) if "ddof" in options else 0
     settings = {"skip_nan": "skip_nan" in options, "exact": "exact" in options, "ddof": ddof}
     rows = [
         (oracle.Row(*row, **settings), case.shows(row[0], row[2], options)) for row in case.rows()
     ]
-    second = gpu.put(case.second)
+    second = put(case.second)
 
-    def run(ops):
-        flags = case.flags | EXACT * (settings["exact"] and ("sum" in ops or "mean" in ops))
-        extra = {"second": second} if "dot" in ops else {}
-        return gpu.reduce(
-            case.view, ops, case.shape, flags=flags, ddof=ddof, **case.options, **extra
-        )
+    def run(*ops, out=None):
+        exact = settings["exact"] and ("sum" in ops or "mean" in ops)
+        other = second if "dot" in ops else None
+        return case.array.reduce(*ops, out=out, other=other, exact=exact, ddof=ddof, **case.options)
 
-    together, reached = run(OPS), set()
+    together, reached = run(*OPS), set()
     for op in OPS:
         for (row, shows), actual in zip(rows, together[op].ravel().tolist(), strict=True):
             row.check(op, actual)
             if shows and row.finite and math.isfinite(actual):
                 reached.add(op)
     for op in reached if len(reached) == len(OPS) else ():
-        assert run([op])[op].tobytes() == together[op].tobytes(), f"{op} alone differs"
+        alone = put(np.full_like(together[op], 77))
+        run(op, out=alone)
+        assert alone.to_numpy().tobytes() == together[op].tobytes(), f"{op} alone differs"
     return reached
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_reductions(gpu, dtype, shape):
+def test_reductions(rng, put, dtype, shape):
     for options in REDUCE_OPTIONS:
-        trials = (reduction_trial(gpu, dtype, shape, options) for _ in range(ATTEMPTS))
+        trials = (reduction_trial(rng, put, dtype, shape, options) for _ in range(ATTEMPTS))
         assert set(OPS) in trials, f"the options '{options}' were not reached"
-        gpu.release()
 
 
-def histogram_trial(gpu, dtype, shape, options):
+def histogram_trial(rng, put, dtype, shape, options):
     """Gives whether the combination was reached."""
-    case, rng = Case(gpu, dtype, shape, options), gpu.rng
+    case = Case(rng, put, dtype, shape, options)
     finite = numbers(case.source)[np.isfinite(numbers(case.source))].astype(np.float64)
     if finite.size == 0:
         return False
     edges = np.sort(rng.choice(finite, rng.integers(2, 12)))
     edges[-1] += (1 + abs(edges[-1])) * (edges[0] == edges[-1])
-    binning, extra = {"bins": edges}, {"edges": gpu.put(edges)}
+    binning, sent = {"bins": edges}, {"bins": put(edges)}
     if "edges" not in options:
-        binning = {"bins": len(edges) - 1, "range": (edges[0], edges[-1])}
-        extra = {"low": edges[0], "high": edges[-1]}
+        binning = sent = {"bins": len(edges) - 1, "range": (edges[0], edges[-1])}
     weighted, accumulate = "weights" in options, "accumulate" in options
-    if weighted:
-        extra["weights"] = gpu.put(case.second)
     cells = rng.integers(1, 100, (*case.shape, len(edges) + 2)).astype("f8" if weighted else "i8")
     before = cells.reshape(-1, cells.shape[-1]) * accumulate
-    gpu.histogram(
-        cells, case.view, flags=case.flags | ACCUMULATE * accumulate, **case.options, **extra
-    )
+    out, weights = put(cells), put(case.second) if weighted else None
+    case.array.histogram(**sent, weights=weights, out=out, accumulate=accumulate, **case.options)
+    cells = out.to_numpy()
 
     reached = False
     for (values, second, mask), old, new in zip(
@@ -214,15 +222,13 @@ def histogram_trial(gpu, dtype, shape, options):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_histograms(gpu, dtype, shape):
+def test_histograms(rng, put, dtype, shape):
     for options in HISTOGRAM_OPTIONS:
-        trials = (histogram_trial(gpu, dtype, shape, options) for _ in range(ATTEMPTS))
+        trials = (histogram_trial(rng, put, dtype, shape, options) for _ in range(ATTEMPTS))
         assert any(trials), f"the options '{options}' were not reached"
-        gpu.release()
 
 
-def test_values_on_and_beside_bin_edges_fall_as_in_numpy(gpu):
-    rng = gpu.rng
+def test_values_on_and_beside_bin_edges_fall_as_in_numpy(rng, put):
     ranges = [(0, 1), (-1, 1), (0.1, 0.7), (1e15, 1e15 + 4096), (-1e300, 1e300), (0, 1e-300)]
     ranges += [np.sort(rng.standard_normal(2)) * 10.0 ** rng.integers(-9, 9) for _ in range(40)]
     corrected = 0
@@ -231,22 +237,22 @@ def test_values_on_and_beside_bin_edges_fall_as_in_numpy(gpu):
         edges = np.linspace(low, high, bins + 1)
         values = np.concatenate([edges, np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf)])
         expected = [*np.histogram(values, bins, (low, high))[0], 1, 1, 0]
-        for binning in ({"low": low, "high": high}, {"edges": gpu.put(edges.copy())}):
-            cells = np.zeros(bins + 3, "i8")
-            gpu.histogram(cells, gpu.put(values), **binning)
-            assert cells.tolist() == expected, (low, high, bins)
+        for binning in (bins, (low, high)), (put(edges),):
+            found = put(values).histogram(*binning)
+            cells = [*found.counts, found.underflow, found.overflow, found.nan]
+            assert cells == expected, (low, high, bins)
         naive = np.floor((edges[:-1] - low) * (bins / (high - low)))
         corrected += np.count_nonzero(naive != np.arange(bins))
     assert corrected > 100, "too few edges that plain scaling would misplace"
 
 
-def test_exact_sums_that_cancel(gpu):
-    rng, inexact = gpu.rng, 0
+def test_exact_sums_that_cancel(rng, put):
+    inexact = 0
     for spread in (3, 30, 60, 120, 400, 1020) * 4:
         large = rng.standard_normal(1500) * 2.0 ** rng.integers(-spread, spread, 1500)
         small = rng.standard_normal(5) * 2.0 ** rng.integers(-1074, 0, 5)
         values = rng.permutation(np.concatenate([large, -large[rng.integers(3) :], small]))
         expected = oracle.rounded_sum(values)
-        assert gpu.reduce(gpu.put(values), ["sum"], (), flags=EXACT)["sum"] == expected
+        assert put(values).sum(exact=True) == expected
         inexact += values.sum() != expected
     assert inexact > 12, "too few sums that NumPy gets wrong"

@@ -1,4 +1,4 @@
-"""Points this process and its children at the checkout's package and the build's library."""
+"""Fixtures for the package's suites. Importing `package` makes `import gpuoffload` work in them."""
 
 import contextlib
 import os
@@ -7,14 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, PATIENCE_SECONDS, ROOT
-
-os.environ["GPUOFFLOAD_LIBRARY"] = str(BUILD / "lib" / "libgpuoffload.so")
-os.environ["PYTHONPATH"] = str(ROOT / "client" / "python")
-os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
-sys.path.insert(0, os.environ["PYTHONPATH"])
-
-import gpuoffload
+from harness import PATIENCE_SECONDS
+from package import gpuoffload
 
 
 @pytest.fixture
