@@ -1,5 +1,7 @@
 add_library(gpuoffload_compute STATIC
     fair_queue.c
+    job_chain.c
     summary.c
 )
 target_link_libraries(gpuoffload_compute PUBLIC gpuoffload_base m)
+target_compile_options(gpuoffload_compute PRIVATE -UNDEBUG)

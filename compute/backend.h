@@ -1,10 +1,10 @@
 /*
  * The one seam between the daemon and whatever computes: a constant table of functions.
  *
- * The daemon resolves all ordering. It submits a job only when everything that the job follows
- * has finished, so a back end may run the jobs it holds in any order and at once. The back end
- * cuts them into slices of bounded time and takes turns by compute/fair_queue.h, so a large job
- * holds up nobody.
+ * A back end may run the jobs it holds in any order and at once, except that those of one chain
+ * follow one another (compute/job_chain.h). The daemon resolves all other ordering, by submitting
+ * a job only when what it follows has finished. The back end cuts jobs into slices of bounded time
+ * and takes turns by compute/fair_queue.h, so a large job holds up nobody.
  */
 #ifndef COMPUTE_BACKEND_H
 #define COMPUTE_BACKEND_H
@@ -18,7 +18,9 @@
 #define BACKEND_MAX_DEVICES 32
 #define BACKEND_ALIGNMENT 256
 
+/* A handle that is never defined. Each back end casts it to a struct of its own. */
 struct backend;
+struct job_chain;
 
 struct device_info {
     char name[128];
@@ -38,7 +40,12 @@ struct submission {
     uint64_t client;
     const struct job *job;
     struct knob_values knobs; /* the same that `scratch_bytes` was given */
+    struct job_chain *chain;  /* NULL for a job that follows none, and that none follows */
     struct outcome outcome;
+
+    /* These are the back end's, and need no value at first. */
+    struct submission *successor;
+    void *record;
 };
 
 struct backend_options {

@@ -41,6 +41,7 @@ static struct fair_node *group_get(struct fair_queue *queue, struct fair_node *p
     if (!group)
         return NULL;
     group->key = key;
+    queue->user_count += parent == &queue->root;
     node_attach(group, parent);
     list_append(&queue->buckets[key % FAIR_BUCKETS], &group->bucket_link);
     return group;
@@ -49,6 +50,7 @@ static struct fair_node *group_get(struct fair_queue *queue, struct fair_node *p
 static void group_prune(struct fair_queue *queue, struct fair_node *group)
 {
     for (; group->parent && list_is_empty(&group->children); group = group->parent) {
+        queue->user_count -= group->parent == &queue->root;
         list_remove(&group->bucket_link);
         list_remove(&group->link);
         list_append(&queue->spares, &group->link);
@@ -58,6 +60,7 @@ static void group_prune(struct fair_queue *queue, struct fair_node *group)
 void fair_queue_init(struct fair_queue *queue)
 {
     queue->root.parent = NULL;
+    queue->user_count = 0;
     list_init(&queue->root.children);
     list_init(&queue->spares);
     for (size_t i = 0; i < FAIR_BUCKETS; i++)

@@ -29,6 +29,7 @@ struct fair_queue {
     struct fair_node root;
     struct list buckets[FAIR_BUCKETS];
     struct list spares;
+    uint32_t user_count; /* of those with a job in the queue */
 };
 
 void fair_queue_init(struct fair_queue *queue);

@@ -1,11 +1,11 @@
 add_library(cpu_backend STATIC
     backend.c
-    crew.c
     histogram.c
     knobs.c
     plan.c
     reduction.c
     task.c
+    thread_pool.c
     transfer.c
     walk.c
 )

@@ -1,4 +1,4 @@
-/* The CPU as a device: its memory is anonymous pages, and its jobs run on a crew of threads. */
+/* The CPU as a device: its memory is anonymous pages, and its jobs run on a pool of threads. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,9 +11,9 @@
 
 #include "base/cgroup.h"
 #include "base/mapping.h"
-#include "cpu/crew.h"
 #include "cpu/knobs.h"
 #include "cpu/task.h"
+#include "cpu/thread_pool.h"
 
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
@@ -21,7 +21,7 @@ struct backend {
     const struct kernels *kernels;
     struct backend_options options;
     struct device_info info;
-    struct crew *crew;
+    struct thread_pool *pool;
     struct workspace inline_workspace;
 };
 
@@ -85,7 +85,7 @@ static int cpu_open(const struct backend_options *requested, struct backend **op
     snprintf(backend->info.detail, sizeof backend->info.detail, "%s, %u thread%s", kernels->name,
              options.threads, options.threads == 1 ? "" : "s");
     knobs_describe(&backend->info, &options);
-    int result = crew_start(&options, kernels, &backend->crew, error);
+    int result = thread_pool_start(&options, kernels, &backend->pool, error);
     if (result < 0)
         free(backend);
     else
@@ -95,7 +95,7 @@ static int cpu_open(const struct backend_options *requested, struct backend **op
 
 static void cpu_close(struct backend *backend)
 {
-    crew_stop(backend->crew);
+    thread_pool_stop(backend->pool);
     free(backend);
 }
 
@@ -200,18 +200,18 @@ static bool cpu_run_inline(struct backend *backend, struct submission *submissio
 
 static void cpu_submit(struct backend *backend, struct submission *const *submissions, size_t count)
 {
-    crew_submit(backend->crew, submissions, count);
+    thread_pool_submit(backend->pool, submissions, count);
 }
 
 static void cpu_cancel(struct backend *backend, uint64_t client)
 {
-    crew_cancel(backend->crew, client);
+    thread_pool_cancel(backend->pool, client);
 }
 
 static uint64_t cpu_progress(const struct backend *backend, uint32_t device)
 {
     (void)device;
-    return crew_progress(backend->crew);
+    return thread_pool_progress(backend->pool);
 }
 
 const struct backend_ops cpu_backend_ops = {

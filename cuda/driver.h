@@ -39,7 +39,8 @@ struct driver {
     __typeof__(cuMemcpyDtoHAsync_v2) *download;
     __typeof__(cuMemcpyDtoDAsync_v2) *copy;
     __typeof__(cuMemsetD8Async) *fill;
-    __typeof__(cuStreamCreate) *stream_create;
+    __typeof__(cuCtxGetStreamPriorityRange) *priority_range;
+    __typeof__(cuStreamCreateWithPriority) *stream_create;
     __typeof__(cuStreamDestroy_v2) *stream_destroy;
     __typeof__(cuStreamSynchronize) *stream_synchronize;
     __typeof__(cuEventCreate) *event_create;

@@ -16,7 +16,11 @@
 #define WARPS_PER_PROCESSOR 128
 
 /* A whole number of pages of any size up to 64 KiB. */
-#define MAILBOXES_SIZE ((CHANNEL_SLICES * sizeof(struct mailbox) + 0xffff) & ~(size_t)0xffff)
+#define MAILBOXES_SIZE                                                                             \
+    ((sizeof(struct mailbox) * COMPUTE_CHANNELS * CHANNEL_SLICES + 0xffff) & ~(size_t)0xffff)
+
+/* Each scratch memory starts on as round an address as an allocation does. */
+#define SCRATCH_STRIDE (divide_up(sizeof(struct scratch), BACKEND_ALIGNMENT) * BACKEND_ALIGNMENT)
 
 static void uuid_format(char *text, const CUuuid *uuid)
 {
@@ -113,7 +117,7 @@ static int memory_open(struct gpu *gpu, struct error *error)
 {
     const struct driver *driver = gpu->driver;
     CUdeviceptr address = 0;
-    CUresult result = driver->memory_allocate(&address, sizeof(struct scratch));
+    CUresult result = driver->memory_allocate(&address, COMPUTE_CHANNELS * SCRATCH_STRIDE);
     if (result)
         return driver_check(driver, result, "allocating scratch memory", error);
     gpu->scratch = address;
@@ -129,10 +133,12 @@ static int memory_open(struct gpu *gpu, struct error *error)
     gpu->mailboxes_pinned = !result;
     if (!result)
         result = driver->host_address(&address, memory, 0);
-    for (size_t i = 0; i < CHANNEL_SLICES; i++) {
-        gpu->slices[CHANNEL_COMPUTE][i].scratch = gpu->scratch;
-        gpu->slices[CHANNEL_COMPUTE][i].mailbox = &gpu->mailboxes[i];
-        gpu->slices[CHANNEL_COMPUTE][i].mailbox_address = address + i * sizeof(struct mailbox);
+    const enum channel channels[COMPUTE_CHANNELS] = {CHANNEL_COMPUTE, CHANNEL_PRIORITY_COMPUTE};
+    for (size_t i = 0; i < (size_t)COMPUTE_CHANNELS * CHANNEL_SLICES; i++) {
+        struct gpu_slice *slice = &gpu->slices[channels[i / CHANNEL_SLICES]][i % CHANNEL_SLICES];
+        slice->scratch = gpu->scratch + i / CHANNEL_SLICES * SCRATCH_STRIDE;
+        slice->mailbox = &gpu->mailboxes[i];
+        slice->mailbox_address = address + i * sizeof(struct mailbox);
     }
     return driver_check(driver, result, "pinning memory for results", error);
 }
@@ -140,7 +146,11 @@ static int memory_open(struct gpu *gpu, struct error *error)
 static CUresult channel_open(struct gpu *gpu, enum channel channel)
 {
     const struct driver *driver = gpu->driver;
-    CUresult result = driver->stream_create(&gpu->streams[channel], CU_STREAM_NON_BLOCKING);
+    int least = 0, greatest = 0;
+    CUresult result = driver->priority_range(&least, &greatest);
+    if (!result)
+        result = driver->stream_create(&gpu->streams[channel], CU_STREAM_NON_BLOCKING,
+                                       channel < ORDINARY_CHANNELS ? least : greatest);
     for (size_t i = 0; i < CHANNEL_SLICES && !result; i++) {
         struct gpu_slice *slice = &gpu->slices[channel][i];
         slice->gpu = gpu;

@@ -12,14 +12,31 @@
 
 /*
  * A channel is a CUDA stream, which is not what a client calls a stream. Copies in each direction
- * and kernels overlap only if they are on different channels.
+ * and kernels overlap only if they are on different channels. Small jobs have a priority
+ * channel beside each ordinary one, so that they do not wait behind its slices.
  */
 enum channel {
     CHANNEL_UPLOAD,
     CHANNEL_DOWNLOAD,
     CHANNEL_COMPUTE,
+    CHANNEL_PRIORITY_UPLOAD,
+    CHANNEL_PRIORITY_DOWNLOAD,
+    CHANNEL_PRIORITY_COMPUTE,
     CHANNEL_END
 };
+
+#define ORDINARY_CHANNELS CHANNEL_PRIORITY_UPLOAD
+#define COMPUTE_CHANNELS 2
+
+static inline enum channel priority_channel(enum channel ordinary)
+{
+    return ordinary + ORDINARY_CHANNELS;
+}
+
+static inline enum channel ordinary_channel(enum channel channel)
+{
+    return channel % ORDINARY_CHANNELS;
+}
 
 #define CHANNEL_SLICES 8
 
@@ -40,7 +57,7 @@ struct scratch {
     uint64_t cells[MAX_CELL_BYTES / sizeof(uint64_t)];
 };
 
-/* Pinned and mapped: what one slice of the compute channel exchanges with the host. */
+/* Pinned and mapped: what one slice of a compute channel exchanges with the host. */
 struct mailbox {
     struct report report;
     struct state leaves[MAX_LEAVES];
@@ -80,7 +97,7 @@ struct gpu {
     CUcontext context;
     CUmodule module;
     CUfunction functions[KERNEL_END];
-    CUdeviceptr scratch;
+    CUdeviceptr scratch; /* for both compute channels */
     struct mailbox *mailboxes;
     bool mailboxes_pinned;
     CUstream streams[CHANNEL_END];

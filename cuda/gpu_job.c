@@ -13,6 +13,12 @@ void gpu_job_stop(struct gpu_job *gpu_job, enum outcome_code code, uint64_t inde
     gpu_job->pace = PACE_ISSUED;
 }
 
+bool gpu_job_is_certain(const struct gpu_job *gpu_job)
+{
+    return gpu_job->pace == PACE_ISSUED && gpu_job->unread_reports == 0 &&
+           gpu_job->outcome->code == OUTCOME_DONE;
+}
+
 bool gpu_job_reserve(struct gpu_job *gpu_job, struct reused_memory *reused, size_t size)
 {
     if (reused->size >= size)

@@ -46,6 +46,7 @@ struct gpu_job {
     struct tuning tuning;
     struct strategy strategy;
     enum pace pace;
+    uint32_t unread_reports; /* of the slices in flight */
 
     uint64_t row;   /* the first that no group has taken */
     uint64_t place; /* the first of this group, or of a copy, that no slice has taken */
@@ -67,7 +68,8 @@ struct gpu_job_kind {
     uint64_t (*scratch_bytes)(const struct strategy *strategy, const struct job *job);
     /* Queues the next slice's commands, describes them in `scope`, and sets the job's pace. */
     void (*issue)(struct gpu_job *gpu_job, struct gpu_slice *slice, struct slice_scope *scope);
-    /* Reads what a slice sent back, unless the job has stopped. May be NULL. */
+    /* Reads what a slice sent back, unless the job has stopped. It may stop the job only after a
+     * slice with a report. May be NULL. */
     void (*retire)(struct gpu_job *gpu_job, const struct mailbox *mailbox,
                    const struct slice_scope *scope);
 };
@@ -76,6 +78,9 @@ extern const struct gpu_job_kind gpu_copy_kind, gpu_reduce_kind, gpu_histogram_k
 
 /* Issues no more slices, and ends with this outcome. */
 void gpu_job_stop(struct gpu_job *gpu_job, enum outcome_code code, uint64_t index);
+
+/* Whether the job will end as done, without another slice, unless the GPU itself fails. */
+bool gpu_job_is_certain(const struct gpu_job *gpu_job);
 
 /* Makes room for `size` bytes, whose contents are lost. If it cannot, it stops the job. */
 bool gpu_job_reserve(struct gpu_job *gpu_job, struct reused_memory *reused, size_t size);

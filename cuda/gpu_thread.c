@@ -44,6 +44,7 @@ struct gpu_thread {
     struct channel_state channels[CHANNEL_END];
     uint64_t issued_count, active_ns;
     struct spinner spinner;
+    struct ended_jobs ended;
 };
 
 void gpu_thread_fail(struct gpu_thread *thread, const struct error *error)
@@ -107,7 +108,7 @@ static bool channel_issue(struct gpu_thread *thread, enum channel channel)
     if (state->count++ == 0)
         state->since_ns = clock_now_ns();
     state->cost += issued->scope.cost;
-    backlog_note_issued(&thread->backlog, entry, issued->scope.cost);
+    backlog_note_issued(&thread->backlog, entry, issued->scope.cost, &thread->ended);
     return true;
 }
 
@@ -127,9 +128,8 @@ static bool scan_check(struct gpu_thread *thread, const struct gpu_slice *slice,
     return false;
 }
 
-/* Retires the channel's oldest slice if it has run. A job that this ends is added to `ended`. */
-static bool channel_retire(struct gpu_thread *thread, enum channel channel,
-                           struct submission **ended, size_t *count)
+/* Retires the channel's oldest slice, and returns true, if it has run. */
+static bool channel_retire(struct gpu_thread *thread, enum channel channel)
 {
     struct channel_state *state = &thread->channels[channel];
     if (state->count == 0)
@@ -153,29 +153,26 @@ static bool channel_retire(struct gpu_thread *thread, enum channel channel,
     state->oldest = (state->oldest + 1) % CHANNEL_SLICES;
     state->count--;
 
-    ended[*count] = backlog_note_retired(&thread->backlog, entry);
-    *count += ended[*count] != NULL;
+    backlog_note_retired(&thread->backlog, entry, issued->scope.cost, &thread->ended);
     return true;
 }
 
 /* Progress is the number of the oldest slice in flight, so one stuck stream stops it. */
 static bool channels_retire(struct gpu_thread *thread)
 {
-    struct submission *ended[CHANNEL_END * CHANNEL_SLICES];
-    size_t count = 0;
     bool retired = false;
     uint64_t oldest = thread->issued_count;
     for (enum channel channel = 0; channel < CHANNEL_END; channel++) {
         const struct channel_state *state = &thread->channels[channel];
-        while (channel_retire(thread, channel, ended, &count))
+        while (channel_retire(thread, channel))
             retired = true;
         if (state->count > 0)
             oldest = lesser(oldest, state->issued[state->oldest].number);
     }
     if (retired)
         atomic_store_explicit(&thread->progress, oldest, memory_order_relaxed);
-    if (count > 0 && !gpu_thread_has_failed(thread))
-        thread->options->complete(thread->options->context, ended, count);
+    if (!gpu_thread_has_failed(thread))
+        ended_jobs_complete(&thread->ended, thread->options);
     return retired;
 }
 

@@ -8,6 +8,10 @@
 /* However little it does, a slice holds the GPU for about this share of a full one. */
 #define MIN_COST (FAIR_TURN / 64)
 
+/* A job is small if this many like it would fit one slice. It then lasts some tens of microseconds.
+ */
+#define SMALL_JOBS_IN_A_SLICE 16
+
 static const struct gpu_job_kind *const kinds[JOB_KIND_END] = {
     [JOB_COPY] = &gpu_copy_kind,
     [JOB_FILL] = &gpu_copy_kind,
@@ -15,7 +19,7 @@ static const struct gpu_job_kind *const kinds[JOB_KIND_END] = {
     [JOB_HISTOGRAM] = &gpu_histogram_kind,
 };
 
-static struct strategy strategy_choose(const struct tuning *tuning, const struct job *job)
+struct strategy strategy_choose(const struct tuning *tuning, const struct job *job)
 {
     struct strategy strategy = {
         .channel = CHANNEL_COMPUTE, .vector = KERNEL_END, .max_rows = MAX_SLICE_ROWS};
@@ -23,6 +27,14 @@ static struct strategy strategy_choose(const struct tuning *tuning, const struct
     if (strategy.cell_bytes)
         strategy.max_rows = greater(MAX_CELL_BYTES / strategy.cell_bytes, 1);
     return strategy;
+}
+
+enum channel strategy_channel(const struct strategy *strategy, const struct job *job)
+{
+    uint64_t most = strategy->slice_places / SMALL_JOBS_IN_A_SLICE;
+    uint64_t row_places = greater(strategy->row_places, job->offsets.dtype ? 1 : job->walk.count);
+    bool is_small = job->walk.count <= most && job->rows.count <= most / greater(row_places, 1);
+    return is_small ? priority_channel(strategy->channel) : strategy->channel;
 }
 
 uint64_t job_scratch_bytes(const struct gpu *gpu, const struct job *job,
@@ -66,6 +78,7 @@ void gpu_job_issue(struct gpu_job *gpu_job, struct gpu_slice *slice, struct slic
     if (scope->reports)
         slice_download(slice, &slice->mailbox->report, scratch_address(slice, report),
                        sizeof(struct report));
+    gpu_job->unread_reports += scope->reports;
     scope->cost = slice_cost(gpu_job, scope);
 }
 
@@ -93,6 +106,7 @@ void gpu_job_retire(struct gpu_job *gpu_job, const struct gpu_slice *slice,
                     const struct slice_scope *scope)
 {
     const struct gpu_job_kind *kind = kinds[gpu_job->job->kind];
+    gpu_job->unread_reports -= scope->reports;
     if (scope->reports && !gpu_job_is_stopped(gpu_job))
         report_read(gpu_job, &slice->mailbox->report, scope);
     if (kind->retire && !gpu_job_is_stopped(gpu_job))

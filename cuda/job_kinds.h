@@ -4,6 +4,11 @@
 
 #include "cuda/gpu_job.h"
 
+struct strategy strategy_choose(const struct tuning *tuning, const struct job *job);
+
+/* The strategy's channel or, for a small job, the priority channel beside it. */
+enum channel strategy_channel(const struct strategy *strategy, const struct job *job);
+
 /* How much the job needs in `job->scratch`. */
 uint64_t job_scratch_bytes(const struct gpu *gpu, const struct job *job,
                            const struct knob_values *knobs);

@@ -30,7 +30,7 @@ add_fuzz_target(config SOURCES accounts.c LIBRARIES daemon)
 add_fuzz_target(tuning LIBRARIES daemon)
 add_fuzz_target(replies SOURCES actor.c message.c LIBRARIES gpuoffload proto)
 
-add_library(fuzz_daemon OBJECT accounts.c crew.c host.c ledger.c message.c peer.c worker.c)
+add_library(fuzz_daemon OBJECT accounts.c thread_pool.c host.c ledger.c message.c peer.c worker.c)
 target_link_libraries(fuzz_daemon PUBLIC daemon)
 target_link_options(fuzz_daemon PUBLIC
                     LINKER:--wrap=clock_gettime,--wrap=getsockopt,--wrap=watch_start_timer)

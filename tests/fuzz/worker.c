@@ -1,5 +1,5 @@
-/* Stands in for daemon/runtime/worker.c, as crew.c does for its own: a task runs in the loop's next
- * turn.
+/* Stands in for daemon/runtime/worker.c, as thread_pool.c does for its own: a task runs in the
+ * loop's next turn.
  */
 #include "daemon/runtime/worker.h"
 

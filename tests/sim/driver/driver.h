@@ -29,6 +29,7 @@ struct device {
     unsigned references;
     CUcontext context;
     size_t memory_used;
+    uint64_t busy_until_ns; /* when the latest kernel of a set time ends */
     size_t live[OBJECT_KINDS];
 };
 

@@ -174,6 +174,7 @@ static void launch_submit(struct stream *stream, const struct launch *launch, vo
     work->launch.context = &work->operation;
     work->launch.footprint = &work->operation.footprint;
     work->operation.run = kernel_run;
+    work->operation.takes_set_time = settings.kernel_us > 0;
     work->operation.call =
         memcpy(work->parameters + kernel->parameter_bytes, kernel->name, name_size);
     work->operation.corrupts = trigger_fires(&settings.corrupt_kernel);

@@ -7,9 +7,12 @@
 #include "tests/sim/driver/queue.h"
 
 #include <fenv.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <time.h>
 
+#include "base/arithmetic.h"
 #include "base/clock.h"
 
 static struct list pending = {&pending, &pending}; /* in order of issue, including what runs */
@@ -62,6 +65,12 @@ static void conflicts_check(const struct operation *operation)
     }
 }
 
+/* Only kernels of a set time heed priorities. They also let events and copies go first. */
+static int operation_urgency(const struct operation *operation)
+{
+    return !operation->takes_set_time ? 2 : operation->stream->has_priority;
+}
+
 /* Picks among the heads of streams that are due. Otherwise says when the next will be. */
 static struct operation *operation_choose(uint64_t *next_due)
 {
@@ -78,12 +87,35 @@ static struct operation *operation_choose(uint64_t *next_due)
             stream->turn = turn;
         if (!first || operation->hangs)
             continue;
-        if (operation->due > now)
-            *next_due = operation->due < *next_due ? operation->due : *next_due;
-        else if (random_next(&random_state) % ++candidates == 0)
+        if (operation->due > now) {
+            *next_due = lesser(operation->due, *next_due);
+            continue;
+        }
+        int lead = chosen ? operation_urgency(operation) - operation_urgency(chosen) : 0;
+        if (lead > 0)
+            candidates = 0;
+        if (lead >= 0 && random_next(&random_state) % ++candidates == 0)
             chosen = operation;
     }
     return chosen;
+}
+
+/*
+ * A kernel of a set time starts when it has been issued and the one before it has ended. These
+ * times do not depend on how promptly this thread is scheduled, so any gap is the host's doing.
+ */
+static void set_time_pass(const struct operation *operation)
+{
+    struct device *device = operation->stream->object.device;
+    uint64_t start = greater(operation->issued_ns, device->busy_until_ns);
+    uint64_t end = device->busy_until_ns = start + settings.kernel_us * NS_PER_US;
+    pthread_mutex_unlock(&driver.lock);
+    statistics_append(
+        "timed %s issued_ns=%" PRIu64 " start_ns=%" PRIu64 " end_ns=%" PRIu64 " priority=%d\n",
+        operation->call, operation->issued_ns, start, end, operation->stream->has_priority);
+    struct timespec until = timespec_from_ns(end);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    pthread_mutex_lock(&driver.lock);
 }
 
 static CUresult operation_run(struct operation *operation)
@@ -92,7 +124,9 @@ static CUresult operation_run(struct operation *operation)
         sim_log("%s: injected fault", operation->call);
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     }
-    if (!operation->run)
+    if (operation->takes_set_time)
+        set_time_pass(operation);
+    if (!operation->run || operation->takes_set_time)
         return CUDA_SUCCESS;
     pthread_mutex_unlock(&driver.lock);
     CUresult result = operation->run(operation);
@@ -127,6 +161,8 @@ static void work_wait(uint64_t until)
 static void *worker_main(void *unused)
 {
     fesetenv(FE_DFL_ENV);
+    if (settings.kernel_us)
+        prctl(PR_SET_TIMERSLACK, NS_PER_US);
     pthread_mutex_lock(&driver.lock);
     while (!driver.sticky_error && (contexts || !list_is_empty(&pending))) {
         uint64_t next_due;
@@ -195,8 +231,9 @@ void queue_submit_work(struct stream *stream, struct operation *operation)
 {
     operation->faults = trigger_fires(&settings.fault);
     operation->hangs = trigger_fires(&settings.hang);
+    operation->issued_ns = clock_now_ns();
     operation->due =
-        clock_now_ns() + random_next(&random_state) % (settings.delay_us * NS_PER_US + 1);
+        operation->issued_ns + random_next(&random_state) % (settings.delay_us * NS_PER_US + 1);
     queue_submit(stream, operation);
 }
 

@@ -11,6 +11,7 @@ struct stream {
         completed; /* the clock at the issue of its latest, and latest finished, work */
     uint64_t depth;
     uint64_t turn; /* the last scan of the queue that met this stream */
+    bool has_priority;
 };
 
 /* The first member of each kind of work. The queue frees it. */
@@ -22,7 +23,9 @@ struct operation {
     struct stream *stream;
     uint64_t issued, observed; /* by the driver's clock; observed is 0 until the host has seen it */
     uint64_t due;              /* in nanoseconds */
+    uint64_t issued_ns;
     bool faults, hangs, corrupts;
+    bool takes_set_time; /* a kernel, under KERNEL_US */
     struct footprint footprint;
 };
 

@@ -57,6 +57,7 @@ void settings_read(void)
         .capability = number_read("CAPABILITY", 90, 10, 999),
         .driver_version = number_read("DRIVER_VERSION", CUDA_VERSION, 0, 99999),
         .delay_us = number_read("DELAY_US", 100, 0, 10000000),
+        .kernel_us = number_read("KERNEL_US", 0, 0, 10000000),
         .queue_depth = number_read("QUEUE_DEPTH", 128, 1, UINT32_MAX),
         .forbid_main_thread = number_read("FORBID_MAIN_THREAD", 0, 0, 1) || in_daemon,
         .stub = number_read("STUB", 0, 0, 1),

@@ -35,16 +35,39 @@ struct stream *stream_for_work(CUstream handle)
     return stream;
 }
 
-CUresult cuStreamCreate(CUstream *handle, unsigned flags)
+static CUresult stream_create(CUstream *handle, unsigned flags, int priority)
 {
-    DRIVER_ENTER(NEED_CONTEXT);
     if (!handle || flags & ~CU_STREAM_NON_BLOCKING)
         return CUDA_ERROR_INVALID_VALUE;
     if (!flags)
-        sim_abort("cuStreamCreate: a blocking stream synchronises with the NULL stream");
+        sim_abort("%s: a blocking stream synchronises with the NULL stream", driver.call);
     if (trigger_fires(&settings.out_of_memory))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *handle = object_create(OBJECT_STREAM, device_current(), sizeof(struct stream));
+    struct stream *stream = object_create(OBJECT_STREAM, device_current(), sizeof *stream);
+    stream->has_priority = priority < 0;
+    *handle = (CUstream)stream;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *handle, unsigned flags)
+{
+    DRIVER_ENTER(NEED_CONTEXT);
+    return stream_create(handle, flags, 0);
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority)
+{
+    DRIVER_ENTER(NEED_CONTEXT);
+    return stream_create(handle, flags, priority);
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
+{
+    DRIVER_ENTER(NEED_CONTEXT);
+    if (least)
+        *least = 0;
+    if (greatest)
+        *greatest = -1;
     return CUDA_SUCCESS;
 }
 

@@ -1,0 +1,103 @@
+/*
+ * Stands in for the threads of cpu/thread_pool.c. Slices run on the loop, a few in each turn, so
+ * the input alone decides what is in flight when, and a fault can be replayed.
+ */
+#include <stdlib.h>
+
+#include "compute/job_chain.h"
+#include "cpu/knobs.h"
+#include "cpu/task.h"
+#include "cpu/thread_pool.h"
+#include "daemon/runtime/loop.h"
+
+struct thread_pool {
+    struct backend_options options;
+    const struct kernels *kernels;
+    struct list tasks;
+    struct ended_jobs ended;
+    struct call turn;
+    uint64_t progress;
+    struct workspace workspace;
+};
+
+/* Returns the job that may start because this one has ended, if any. */
+static struct submission *pool_place(struct thread_pool *pool, struct task *task)
+{
+    if (!task_conclude(task)) {
+        list_append(&pool->tasks, &task->node.link);
+        loop_later(&pool->turn);
+        return NULL;
+    }
+    struct submission *next = job_chain_end(task->submission, &pool->ended);
+    free(task);
+    return next;
+}
+
+static void pool_start_job(struct thread_pool *pool, struct submission *submission)
+{
+    while (submission) {
+        struct task *task = malloc(sizeof *task);
+        task_init(task, submission, pool->kernels,
+                  knobs_slice_bytes(&submission->knobs, &pool->options, submission->job));
+        submission = pool_place(pool, task);
+    }
+    ended_jobs_complete(&pool->ended, &pool->options);
+}
+
+/* Two slices of one task, which end in the opposite order, as on two threads. */
+static void pool_take_turn(struct call *call)
+{
+    struct thread_pool *pool = container_of(call, struct thread_pool, turn);
+    struct task *task = container_of(list_pop(&pool->tasks), struct task, node.link);
+    struct slice slices[2];
+    size_t count = 0;
+    while (count < 2 && task_is_ready(task))
+        task_claim(task, &slices[count++]);
+    while (count-- > 0) {
+        slice_run(&slices[count], &pool->workspace);
+        slice_settle(&slices[count]);
+    }
+    pool->progress++;
+    pool_start_job(pool, pool_place(pool, task));
+    if (!list_is_empty(&pool->tasks))
+        loop_later(call);
+}
+
+int thread_pool_start(const struct backend_options *options, const struct kernels *kernels,
+                      struct thread_pool **started, struct error *error)
+{
+    (void)error;
+    static struct thread_pool pool;
+    pool.options = *options;
+    pool.kernels = kernels;
+    list_init(&pool.tasks);
+    call_init(&pool.turn, pool_take_turn);
+    *started = &pool;
+    return 0;
+}
+
+void thread_pool_stop(struct thread_pool *pool)
+{
+    (void)pool;
+}
+
+void thread_pool_submit(struct thread_pool *pool, struct submission *const *submissions,
+                        size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pool_start_job(pool, job_chain_arrive(submissions[i], &pool->ended));
+}
+
+void thread_pool_cancel(struct thread_pool *pool, uint64_t client)
+{
+    list_for_each(link, &pool->tasks) {
+        struct task *task = container_of(link, struct task, node.link);
+        if (task->submission->client == client)
+            task_abandon(task, OUTCOME_CANCELLED);
+    }
+}
+
+uint64_t thread_pool_progress(const struct thread_pool *pool)
+{
+    return pool->progress;
+}
