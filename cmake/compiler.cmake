@@ -44,7 +44,8 @@ if(GPUOFFLOAD_WERROR)
 endif()
 
 if(GPUOFFLOAD_SANITIZE)
+    # -O1 -g1 compiles in half the time, and a report needs only line numbers.
     add_compile_options(-fsanitize=${GPUOFFLOAD_SANITIZE} -fno-sanitize-recover=all
-                        -fno-omit-frame-pointer)
+                        -fno-omit-frame-pointer -O1 -g1)
     add_link_options(-fsanitize=${GPUOFFLOAD_SANITIZE})
 endif()

@@ -6,8 +6,12 @@ target_link_libraries(backend_suite PUBLIC compute PkgConfig::CMOCKA Threads::Th
 add_executable(backend_cpu cpu.c)
 target_link_libraries(backend_cpu PRIVATE backend_suite cpu_backend)
 set_target_properties(backend_cpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+# A round costs several times as much under a sanitizer, which needs fewer to reach each loop.
+if(GPUOFFLOAD_SANITIZE)
+    set(rounds 25)
+endif()
 foreach(isa baseline avx2 avx512)
-    add_test(NAME backend_cpu_${isa} COMMAND backend_cpu ${isa})
+    add_test(NAME backend_cpu_${isa} COMMAND backend_cpu ${isa} ${rounds})
     set_tests_properties(backend_cpu_${isa} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endforeach()
 
@@ -28,3 +32,7 @@ if(NOT GPUOFFLOAD_SANITIZE)
                      cross.c ${comparisons} ${sources})
     set_tests_properties(backend_cpu_arm PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endif()
+
+label_suites(plain_too backend_cpu_baseline backend_cpu_avx2 backend_cpu_avx512 backend_cpu_device)
+label_suites(threads backend_cpu_device)
+slow_suites(backend_cpu_baseline backend_cpu_avx2 backend_cpu_avx512 backend_cpu_arm)

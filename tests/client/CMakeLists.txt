@@ -20,3 +20,6 @@ add_test(NAME client_interface
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/interface.sh $<TARGET_FILE:gpuoffload>
             ${PROJECT_SOURCE_DIR}/client/include ${CMAKE_C_COMPILER})
 set_tests_properties(client_interface PROPERTIES SKIP_RETURN_CODE 77)
+
+label_suites(threads client_callbacks client_flow client_fork client_loss client_rings
+             client_threads)

@@ -31,3 +31,6 @@ add_cuda_suite(cuda_suite_many_processors 24 1048576 3 SMS=132 DEVICES=2)
 foreach(program cuda_devices cuda_indices cuda_kernels cuda_suite)
     add_dependencies(${program} simulated_driver)
 endforeach()
+
+label_suites(plain_only cuda_kernels)
+label_suites(threads cuda_backlog cuda_devices cuda_suite_least_slices)

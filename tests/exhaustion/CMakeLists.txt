@@ -29,3 +29,5 @@ add_test(NAME exhaustion_tour_is_whole
 foreach(subject life requests steady_state)
     add_pytest(exhaustion_${subject} test_${subject}.py)
 endforeach()
+
+slow_suites(exhaustion_life exhaustion_requests)

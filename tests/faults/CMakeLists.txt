@@ -12,3 +12,7 @@ add_pytest(faults_running_cuda test_running.py)
 add_pytest(faults_stuck_cuda test_stuck.py)
 add_pytest(selftest_cuda test_selftest.py)
 add_pytest(gpu_check_cuda test_gpu_check.py)
+
+label_suites(plain_only gpu_check_cuda selftest_cuda)
+label_suites(threads faults_running_cuda faults_stuck_cuda)
+slow_suites(gpu_check_cuda)

@@ -14,3 +14,7 @@ foreach(subject abuse bad_requests command_line configuration limits protocol qu
                 sharing slow_driver stopping systemd users waiting)
     add_pytest(service_${subject} test_${subject}.py)
 endforeach()
+
+label_suites(plain_too service_limits)
+label_suites(threads service_slow_driver service_stopping)
+slow_suites(service_abuse)

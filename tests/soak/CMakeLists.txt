@@ -14,3 +14,5 @@ if(GPUOFFLOAD_HAVE_MALLINFO2 AND NOT GPUOFFLOAD_SANITIZE)
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_dependencies(soak_client soak_heap_probe)
 endif()
+
+label_suites(plain_too soak)

@@ -13,3 +13,6 @@ if(TARGET simulated_driver)
     use_simulated_driver(tuning_bits_cuda SMS=1)
     add_pytest(tuning_command_cuda ../cli/test_tune_gpu.py)
 endif()
+
+label_suites(plain_only tuning_bits_cuda)
+label_suites(threads tuning_library)
