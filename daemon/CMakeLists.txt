@@ -37,14 +37,16 @@ add_library(daemon STATIC
     check/work.c
     run/run.c
     job_kinds/copy.c
+    job_kinds/fill.c
     job_kinds/histogram.c
     job_kinds/reduce.c
+    job_kinds/table.c
     stream/event.c
+    stream/job_operation.c
     stream/plan.c
     stream/plan_replay.c
     stream/statistics.c
     stream/stream.c
-    stream/work_operation.c
     name/name.c
     name/open.c
     name/publish.c
@@ -54,10 +56,15 @@ add_library(daemon STATIC
     tuning/tuner.c
     tuning/tuning.c
     request/allocate.c
+    request/evict.c
+    request/hello.c
+    request/parse.c
     request/precheck.c
     request/route.c
+    request/state.c
     request/status.c
     server/child_process.c
+    server/client_lifecycle.c
     server/listener.c
     server/reload.c
     server/server.c
@@ -66,6 +73,8 @@ add_library(daemon STATIC
 )
 target_link_libraries(daemon PUBLIC compute cpu_backend proto PkgConfig::DAEMON_LIBRARIES
                                     Threads::Threads)
+# One process serves every user, so a broken invariant must stop it in a release build too.
+target_compile_options(daemon PRIVATE -UNDEBUG)
 if(TARGET cuda_backend)
     target_link_libraries(daemon PRIVATE cuda_backend)
     target_compile_definitions(daemon PRIVATE GPUOFFLOAD_HAVE_CUDA)

@@ -56,3 +56,27 @@ int fields_check(const ProtobufCMessageDescriptor *descriptor, struct cursor byt
     }
     return 0;
 }
+
+size_t field_count_messages(struct cursor bytes, uint64_t number)
+{
+    size_t count = 0;
+    uint64_t tag;
+    for (struct cursor payload; field_take(&bytes, &tag, &payload);)
+        count += tag >> 3 == number;
+    return count;
+}
+
+/* Varints come singly or packed in runs. Only the last byte of each has its top bit clear. */
+size_t field_count_varints(struct cursor bytes, uint64_t number)
+{
+    size_t count = 0;
+    uint64_t tag;
+    for (struct cursor payload; field_take(&bytes, &tag, &payload);) {
+        if (tag >> 3 != number)
+            continue;
+        count += (tag & 7) == PROTOBUF_C_WIRE_TYPE_VARINT;
+        for (const uint8_t *at = payload.at; at < payload.end; at++)
+            count += *at < 0x80;
+    }
+    return count;
+}

@@ -46,6 +46,10 @@ static inline bool field_take(struct cursor *cursor, uint64_t *tag, struct curso
     return true;
 }
 
+/* These count the items of the repeated field with this number. */
+size_t field_count_messages(struct cursor bytes, uint64_t number);
+size_t field_count_varints(struct cursor bytes, uint64_t number);
+
 typedef int message_check(const ProtobufCMessageDescriptor *descriptor, struct cursor bytes,
                           struct error *error);
 

@@ -1,42 +1,34 @@
 #include "daemon/buffer/arena.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/arithmetic.h"
 #include "daemon/buffer/buffer.h"
 #include "daemon/session/client.h"
 
 /* Shared arenas start small, since most clients need little, and double from there. */
 #define FIRST_ARENA (UINT64_C(256) << 10)
 
-/* An arena costs the daemon a descriptor until it is pinned or, if it is retired first, until the
- * thread that unpins has closed it. It costs another until the client has received it. A user may
- * have one of each of these three kinds for each connection of their quota, and this many more. */
-#define SPARE_DESCRIPTORS 256
-
-static uint64_t reserved_bytes, unpinning_bytes, last_id;
-
-uint64_t arenas_limit_bytes(void)
+uint64_t arenas_limit_bytes(const struct clients *clients)
 {
-    return size_limit_resolve(settings.pinned_limit, devices.cpu->info->memory_bytes);
+    const struct devices *devices = clients->devices;
+    return size_limit_resolve(devices->settings->pinned_limit, devices->cpu->info->memory_bytes);
 }
 
-uint64_t arenas_reserved_bytes(void)
+static void arenas_add_charge(struct charge *charge, struct client *client, uint64_t size)
 {
-    return reserved_bytes;
-}
-
-static void arenas_add_charge(struct charge *charge, struct user *user, uint64_t size)
-{
-    charge_open(charge, user, QUOTA_PINNED_BYTES);
+    charge_open(charge, client->user, QUOTA_PINNED_BYTES);
     charge_resize(charge, size);
-    reserved_bytes += size;
+    client->clients->pinned.reserved_bytes += size;
 }
 
-void arenas_discharge(struct charge *charge)
+void arenas_discharge(struct charge *charge, struct clients *clients)
 {
-    reserved_bytes -= charge->amount;
+    assert(clients->pinned.reserved_bytes >= charge->amount);
+    clients->pinned.reserved_bytes -= charge->amount;
     charge_release(charge);
 }
 
@@ -52,7 +44,7 @@ static void destroy_finish(struct worker_task *task)
     if (arena->error.code < 0)
         log_message(LOG_ERR, "%s stay pinned until a restart: %s",
                     size_describe(arena->memory.size).text, arena->error.message);
-    unpinning_bytes -= arena->memory.size;
+    arena->clients->pinned.unpinning_bytes -= arena->memory.size;
     arena->unpinning_for->unpinning_bytes -= arena->memory.size;
     if (!arena->region.is_open)
         arena->unpinning_for->closing_arenas--;
@@ -74,86 +66,60 @@ static void arena_retire(struct pool *pool, struct pool_region *region)
     }
     user->references++;
     user->unpinning_bytes += arena->memory.size;
-    unpinning_bytes += arena->memory.size;
-    arenas_discharge(&arena->charge);
+    arena->clients->pinned.unpinning_bytes += arena->memory.size;
+    arenas_discharge(&arena->charge, arena->clients);
     worker_run(WORKER_UNPIN, &arena->task, destroy_work, destroy_finish);
 }
 
-void arena_pool_init(struct pool *pool)
+void arenas_init(struct client *client)
 {
-    pool_init(pool, arena_retire);
+    pool_init(&client->arenas, client->clients->devices->settings, arena_retire);
 }
 
-static uint64_t arenas_common_room(void)
+/* Returns how much more may be pinned under pinned_limit. */
+static uint64_t arenas_common_room(const struct clients *clients)
 {
-    uint64_t limit = arenas_limit_bytes();
-    return reserved_bytes < limit ? limit - reserved_bytes : 0;
+    uint64_t limit = arenas_limit_bytes(clients), reserved = clients->pinned.reserved_bytes;
+    return reserved < limit ? limit - reserved : 0;
 }
 
-uint64_t arenas_room(const struct user *user)
+uint64_t arenas_room(const struct client *client)
 {
-    uint64_t room = arenas_common_room(), quota = user_room(user, QUOTA_PINNED_BYTES);
-    return room < quota ? room : quota;
+    return lesser(arenas_common_room(client->clients), user_room(client->user, QUOTA_PINNED_BYTES));
 }
 
 /* Idle arenas are only a cache: they go before anyone is refused. */
-static void arenas_reclaim(const struct user *user, uint64_t size, bool only_own)
+static void arenas_reclaim(const struct client *client, uint64_t size, bool only_own)
 {
-    list_for_each(link, &clients.open) {
+    list_for_each(link, &client->clients->open) {
         struct client *other = container_of(link, struct client, link);
-        if (size <= arenas_room(user))
+        if (size <= arenas_room(client))
             return;
-        if (other->user == user || !only_own)
+        if (other->user == client->user || !only_own)
             pool_trim(&other->arenas, 0);
     }
 }
 
-static bool descriptors_are_too_many(const struct user *user, uint64_t count)
+static int arenas_make_room(struct client *client, uint64_t size, struct error *error)
 {
-    return count >= SPARE_DESCRIPTORS &&
-           count - SPARE_DESCRIPTORS >= user->limits[QUOTA_CONNECTIONS];
-}
-
-int arenas_check_descriptors(const struct user *user, struct error *error)
-{
-    if (descriptors_are_too_many(user, user->unpinned_arenas))
-        return error_set(error, -EDQUOT, "user %s already has %" PRIu64 " arenas not yet pinned",
-                         user->name, user->unpinned_arenas);
-    if (descriptors_are_too_many(user, user->closing_arenas))
-        return error_set(error, -EDQUOT, "user %s has %" PRIu64 " arenas waiting to be closed",
-                         user->name, user->closing_arenas);
-    list_for_each(link, &clients.open) {
-        struct connection *connection = &container_of(link, struct client, link)->connection;
-        if (!descriptors_are_too_many(user, user->descriptors_in_flight))
-            return 0;
-        if (connection->transit.user == user)
-            descriptors_in_flight_review(&connection->transit, connection->fd);
-    }
-    if (descriptors_are_too_many(user, user->descriptors_in_flight))
-        return error_set(error, -EDQUOT, "user %s has left %" PRIu64 " arenas' descriptors unread",
-                         user->name, user->descriptors_in_flight);
-    return 0;
-}
-
-static int arenas_make_room(struct user *user, uint64_t size, struct error *error)
-{
-    arenas_reclaim(user, size, true);
-    if (user_check(user, QUOTA_PINNED_BYTES, size, error) < 0)
+    const struct clients *clients = client->clients;
+    arenas_reclaim(client, size, true);
+    if (user_check(client->user, QUOTA_PINNED_BYTES, size, error) < 0)
         return -EDQUOT;
-    arenas_reclaim(user, size, false);
-    if (size > arenas_room(user))
+    arenas_reclaim(client, size, false);
+    if (size > arenas_room(client))
         return error_set(error, -ENOMEM,
                          "no room for %s of pinned memory: pinned_limit is %s, with %s in use",
-                         size_describe(size).text, size_describe(arenas_limit_bytes()).text,
-                         size_describe(reserved_bytes).text);
-    return arenas_check_descriptors(user, error);
+                         size_describe(size).text, size_describe(arenas_limit_bytes(clients)).text,
+                         size_describe(clients->pinned.reserved_bytes).text);
+    return user_check_descriptors(client->user, error);
 }
 
-int arenas_charge(struct charge *charge, struct user *user, uint64_t size, struct error *error)
+int arenas_charge(struct charge *charge, struct client *client, uint64_t size, struct error *error)
 {
-    int status = arenas_make_room(user, size, error);
+    int status = arenas_make_room(client, size, error);
     if (status == 0)
-        arenas_add_charge(charge, user, size);
+        arenas_add_charge(charge, client, size);
     return status;
 }
 
@@ -163,11 +129,11 @@ static int arena_create(struct buffer *buffer, struct error *error)
     struct pool *pool = &client->arenas;
     uint64_t size = pool_region_size(buffer->size, 0);
     pool_make_way(pool, size);
-    int status = arenas_make_room(client->user, size, error);
+    int status = arenas_make_room(client, size, error);
     if (status < 0)
         return status;
     uint64_t preferred = pool->reserved_bytes > FIRST_ARENA ? pool->reserved_bytes : FIRST_ARENA;
-    uint64_t room = arenas_room(client->user);
+    uint64_t room = arenas_room(client);
     size = pool_region_size(buffer->size, preferred < room ? preferred : room);
 
     struct arena *arena = calloc(1, sizeof *arena);
@@ -176,9 +142,10 @@ static int arena_create(struct buffer *buffer, struct error *error)
         free(arena);
         return status;
     }
-    arena->id = ++last_id;
+    arena->clients = client->clients;
+    arena->id = ++client->clients->pinned.last_arena_id;
     arena->first_buffer = buffer;
-    arenas_add_charge(&arena->charge, client->user, size);
+    arenas_add_charge(&arena->charge, client, size);
     client->user->unpinned_arenas++;
     pool_add(pool, &arena->region, size, buffer->size, &buffer->pinned);
     arena->region.tenant = client->user->uid;
@@ -209,7 +176,7 @@ int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error)
 static void pin_work(struct worker_task *task)
 {
     struct arena *arena = container_of(task, struct arena, task);
-    arena->error.code = arena_memory_pin(&arena->memory, &arena->error);
+    arena->error.code = arena_memory_pin(&arena->memory, arena->clients->devices, &arena->error);
 }
 
 static void pin_finish(struct worker_task *task)
@@ -231,7 +198,7 @@ static void pin_start(struct worker_task *task)
     worker_run(WORKER_PIN, task, pin_work, pin_finish);
 }
 
-static void turn_pass(struct worker_task *task)
+static void do_nothing(struct worker_task *task)
 {
     (void)task;
 }
@@ -242,8 +209,8 @@ static void pin_start_when_room(struct arena *arena)
 {
     const struct user *user = arena->charge.user;
     if (user->unpinning_bytes > user_room(user, QUOTA_PINNED_BYTES) ||
-        unpinning_bytes > arenas_common_room())
-        worker_run(WORKER_UNPIN, &arena->task, turn_pass, pin_start);
+        arena->clients->pinned.unpinning_bytes > arenas_common_room(arena->clients))
+        worker_run(WORKER_UNPIN, &arena->task, do_nothing, pin_start);
     else
         pin_start(&arena->task);
 }

@@ -10,9 +10,11 @@
 #include "daemon/session/reply.h"
 
 struct buffer;
+struct clients;
 
 struct arena {
     struct pool_region region;
+    struct clients *clients;
     uint64_t id;
     struct arena_memory memory;
     struct charge charge;
@@ -24,7 +26,7 @@ struct arena {
     struct error error;
 };
 
-void arena_pool_init(struct pool *pool);
+void arenas_init(struct client *client);
 
 /* Places a host buffer, and replies. */
 int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error);
@@ -32,18 +34,14 @@ int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error)
 int arena_handle_pin(struct client *client, const WireRequest *request, struct error *error);
 
 /* Over all clients. */
-uint64_t arenas_limit_bytes(void);
-uint64_t arenas_reserved_bytes(void);
+uint64_t arenas_limit_bytes(const struct clients *clients);
 
 /* How much more this user may pin, by their quota and by pinned_limit. */
-uint64_t arenas_room(const struct user *user);
-
-/* Fails if this user may not be sent another descriptor for now. */
-int arenas_check_descriptors(const struct user *user, struct error *error);
+uint64_t arenas_room(const struct client *client);
 
 /* Counts pinned memory that is in no client's pool against both, and stops counting it. */
-int arenas_charge(struct charge *charge, struct user *user, uint64_t size, struct error *error);
-void arenas_discharge(struct charge *charge);
+int arenas_charge(struct charge *charge, struct client *client, uint64_t size, struct error *error);
+void arenas_discharge(struct charge *charge, struct clients *clients);
 
 static inline struct arena *arena_of_piece(const struct pool_piece *piece)
 {

@@ -1,5 +1,6 @@
 #include "daemon/buffer/buffer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "daemon/buffer/arena.h"
@@ -8,6 +9,7 @@
 static void buffer_destroy(struct object *object)
 {
     struct buffer *buffer = container_of(object, struct buffer, object);
+    assert(buffer->pending_writes == 0 && !buffer->is_accumulating);
     if (buffer->hold)
         object->client->device_bytes -= buffer->size;
     hold_release(buffer->hold);
@@ -46,6 +48,7 @@ void buffer_attach(struct buffer *buffer, struct hold *hold)
 
 uint64_t buffer_address(const struct buffer *buffer, const struct device *device)
 {
+    assert(!buffer->hold || buffer_device(buffer) == device);
     if (buffer->hold)
         return slab_piece_address(&buffer->hold->block->piece);
     return arena_of_piece(&buffer->pinned)->memory.addresses[device->index] + buffer->pinned.offset;
@@ -92,6 +95,7 @@ void buffer_end_write(struct buffer *buffer, struct failure *failure)
 {
     if (failure)
         buffer_note_failed_write(buffer, failure);
+    assert(buffer->pending_writes > 0);
     if (--buffer->pending_writes == 0 && buffer->when_written)
         loop_soon(buffer->when_written);
 }

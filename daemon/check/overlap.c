@@ -10,7 +10,7 @@ struct term {
     int64_t step, least, greatest;
 };
 
-struct search {
+struct stride_sum {
     struct term terms[MAX_RANK]; /* the greatest step first */
     uint32_t count;
     unsigned trials;
@@ -36,32 +36,32 @@ static int64_t divide_rounding_down(int64_t value, int64_t divisor)
 }
 
 /* Whether the terms from `first` on can add up to something from `low` to `high`. */
-static bool search_reaches(struct search *search, uint32_t first, int64_t low, int64_t high)
+static bool sum_reaches(struct stride_sum *sum, uint32_t first, int64_t low, int64_t high)
 {
-    if (first == search->count)
+    if (first == sum->count)
         return low <= 0 && high >= 0;
     int64_t rest_least = 0, rest_greatest = 0;
-    for (uint32_t i = first + 1; i < search->count; i++) {
-        rest_least += search->terms[i].step * search->terms[i].least;
-        rest_greatest += search->terms[i].step * search->terms[i].greatest;
+    for (uint32_t i = first + 1; i < sum->count; i++) {
+        rest_least += sum->terms[i].step * sum->terms[i].least;
+        rest_greatest += sum->terms[i].step * sum->terms[i].greatest;
     }
-    const struct term *term = &search->terms[first];
+    const struct term *term = &sum->terms[first];
     int64_t from = -divide_rounding_down(rest_greatest - low, term->step);
     int64_t to = divide_rounding_down(high - rest_least, term->step);
     from = from > term->least ? from : term->least;
     for (int64_t times = from; times <= to && times <= term->greatest; times++)
-        if (++search->trials > MAX_TRIALS ||
-            search_reaches(search, first + 1, low - times * term->step, high - times * term->step))
+        if (++sum->trials > MAX_TRIALS ||
+            sum_reaches(sum, first + 1, low - times * term->step, high - times * term->step))
             return true;
     return false;
 }
 
-static void search_add(struct search *search, struct term term)
+static void sum_add(struct stride_sum *sum, struct term term)
 {
-    uint32_t at = search->count++;
-    for (; at > 0 && search->terms[at - 1].step < term.step; at--)
-        search->terms[at] = search->terms[at - 1];
-    search->terms[at] = term;
+    uint32_t at = sum->count++;
+    for (; at > 0 && sum->terms[at - 1].step < term.step; at--)
+        sum->terms[at] = sum->terms[at - 1];
+    sum->terms[at] = term;
 }
 
 bool views_may_overlap(const struct view *a, const struct view *b)
@@ -71,20 +71,19 @@ bool views_may_overlap(const struct view *a, const struct view *b)
         return false;
     if (a->rank != b->rank)
         return true;
-    struct search search = {0};
+    struct stride_sum sum = {0};
     for (uint32_t axis = 0; axis < a->rank; axis++) {
         if (a->shape[axis] > 1 && b->shape[axis] > 1 && a->strides[axis] != b->strides[axis])
             return true;
         int64_t step = (int64_t)stride_distance((a->shape[axis] > 1 ? a : b)->strides[axis]);
         if (step > 0)
-            search_add(&search, (struct term){step, 1 - (int64_t)b->shape[axis],
-                                              (int64_t)a->shape[axis] - 1});
+            sum_add(&sum,
+                    (struct term){step, 1 - (int64_t)b->shape[axis], (int64_t)a->shape[axis] - 1});
     }
     /* An element of `a` starts at a->low + i * step, one of `b` at b->low + j * step. The terms
      * are the values of i - j. */
     int64_t gap = (int64_t)b->low - (int64_t)a->low;
-    return search_reaches(&search, 0, gap + 1 - dtype_size(a->dtype),
-                          gap - 1 + dtype_size(b->dtype));
+    return sum_reaches(&sum, 0, gap + 1 - dtype_size(a->dtype), gap - 1 + dtype_size(b->dtype));
 }
 
 bool views_are_same(const struct view *a, const struct view *b)

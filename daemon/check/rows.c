@@ -67,6 +67,7 @@ int rows_check(struct rows *rows, struct work *work, const struct rows_request *
     bool along_axis = request->flags & WIRE(REDUCE_FLAG__REDUCE_FLAG_ALONG_AXIS);
     rows->is_whole = !along_axis && !rows->segments.buffer;
     rows->rank = 0;
+    rows->position_strides = NULL;
     if (along_axis)
         return rows_take_axis(rows, request->axis, error);
     if (request->axis != 0)
@@ -119,12 +120,11 @@ static void walk_lay_out(const struct rows *rows, const struct sources *sources,
             (struct stride_map){sources->views[count]->strides, sources->operands[count]->strides};
     uint32_t axes[MAX_RANK] = {rows->is_whole ? 0 : rows->axis};
     int64_t positions[MAX_RANK];
-    if (rows->is_whole && view_order_axes(source, axes) && job->kind == JOB_REDUCE &&
-        job->reduce.recipe.needs & (NEED_MIN | NEED_MAX)) {
+    if (rows->is_whole && view_order_axes(source, axes) && rows->position_strides) {
         int64_t step = 1;
         for (uint32_t axis = source->rank; axis-- > 0; step *= (int64_t)source->shape[axis])
             positions[axis] = step;
-        maps[count++] = (struct stride_map){positions, job->reduce.position_strides};
+        maps[count++] = (struct stride_map){positions, rows->position_strides};
         job->flags |= JOB_TRANSPOSED;
     }
     shape_build(&job->walk, source->shape, axes, rows->is_whole ? source->rank : 1, maps, count);

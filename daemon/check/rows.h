@@ -16,6 +16,9 @@ struct rows_request {
 
 struct rows {
     struct view source, second, mask, segments;
+    /* A kind of job that reports positions sets this after rows_check(), to where the job keeps the
+     * strides that JOB_TRANSPOSED needs. Otherwise it is NULL. */
+    int64_t *position_strides;
     bool is_whole;
     uint32_t axis; /* the one reduced, unless whole */
     uint32_t rank; /* and the shape of the results */

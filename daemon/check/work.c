@@ -1,17 +1,20 @@
 #include "daemon/check/work.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "daemon/buffer/arena.h"
 #include "daemon/check/overlap.h"
 
-void work_init(struct work *work, struct client *client, struct device *device)
+void work_init(struct work *work, struct client *client, struct device *device, enum job_kind kind)
 {
-    /* Most jobs have no outputs, and those are half of the struct. */
+    /* Clearing stops short of the union's large tail, which is half of the struct and which most
+     * jobs never use. */
     memset(work, 0, offsetof(struct work, job.reduce.outputs));
     work->client = client;
     work->device = device;
     work->may_run_inline = true;
+    work->job.kind = kind;
     work->job.rows = (struct shape){1, {1, 1, 1, 1}, 1};
 }
 
@@ -62,6 +65,7 @@ int work_add_source(struct work *work, struct view *view, const WireView *wire, 
     struct buffer *buffer = view->buffer;
     if (!buffer)
         return status;
+    assert(work->buffer_count < WORK_MAX_BUFFERS);
     object_hold(&buffer->object);
     work->buffers[work->buffer_count++] = buffer;
     if (!buffer->hold && !arena_of_piece(&buffer->pinned)->memory.is_sealed)
@@ -99,10 +103,11 @@ void work_bind(const struct work *work, struct operand *operand, const struct vi
 {
     if (!view->buffer)
         return;
+    assert(view->low <= view->high && view->high <= size_round_up(view->buffer->size, 8));
     operand->dtype = view->dtype;
     operand->address = buffer_address(view->buffer, work->device) + view->offset;
     if (!view->buffer->hold)
-        operand->host = buffer_address(view->buffer, devices.cpu) + view->offset;
+        operand->host = buffer_address(view->buffer, work->device->devices->cpu) + view->offset;
 }
 
 static bool shape_can_join(const struct shape *shape, uint32_t axis, const struct stride_map *maps,
@@ -139,4 +144,24 @@ void shape_build(struct shape *shape, const uint64_t *lengths, const uint32_t *a
         shape->rank = 1;
         shape->extents[0] = shape->count;
     }
+}
+
+void work_lay_out_elements(struct work *work, const struct view *destination,
+                           const struct view *source)
+{
+    struct job *job = &work->job;
+    uint32_t axes[MAX_RANK];
+    view_order_axes(destination, axes);
+    struct stride_map maps[] = {{destination->strides, job->destination.strides},
+                                {source ? source->strides : NULL, job->source.strides}};
+    shape_build(&job->walk, destination->shape, axes, destination->rank, maps, source ? 2 : 1);
+    work_bind(work, &job->destination, destination);
+    if (source)
+        work_bind(work, &job->source, source);
+    if (job->walk.count == 1) {
+        job->destination.strides[0] = dtype_size(destination->dtype);
+        job->source.strides[0] = source ? dtype_size(source->dtype) : 0;
+    }
+    work->is_empty = job->walk.count == 0;
+    work->bytes = job->walk.count * dtype_size(destination->dtype);
 }

@@ -11,8 +11,6 @@
 #include "daemon/config/gpu_list.h"
 #include "daemon/config/user_database.h"
 
-struct config settings;
-
 const char *const quota_names[QUOTA_END] = {
     [QUOTA_PINNED_BYTES] = "pinned_bytes",
     [QUOTA_DEVICE_BYTES] = "device_bytes",

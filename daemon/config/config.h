@@ -51,9 +51,6 @@ struct config {
     char warning[ERROR_MESSAGE_SIZE]; /* about what was ignored, or empty */
 };
 
-/* The settings in force. They belong to the event loop. */
-extern struct config settings;
-
 void config_init(struct config *config);
 void config_destroy(struct config *config);
 

@@ -64,19 +64,20 @@ int arena_memory_map(struct arena_memory *memory, struct error *error)
     return 0;
 }
 
-int arena_memory_pin(struct arena_memory *memory, struct error *error)
+int arena_memory_pin(struct arena_memory *memory, const struct devices *devices,
+                     struct error *error)
 {
     int status = arena_memory_map(memory, error);
     if (status == 0)
-        status = devices_pin(memory->mapping, memory->size, memory->addresses, error);
-    memory->is_pinned = status == 0;
+        status = devices_pin(devices, memory->mapping, memory->size, memory->addresses, error);
+    memory->pinned_for = status == 0 ? devices : NULL;
     return status;
 }
 
 int arena_memory_destroy(struct arena_memory *memory, struct error *error)
 {
     hang_pause_begin(memory->size);
-    int status = memory->is_pinned ? devices_unpin(memory->mapping, error) : 0;
+    int status = memory->pinned_for ? devices_unpin(memory->pinned_for, memory->mapping, error) : 0;
     if (status == 0 && memory->mapping)
         mapping_remove(memory->mapping, memory->size);
     if (memory->fd >= 0)

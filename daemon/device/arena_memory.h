@@ -12,7 +12,7 @@ struct arena_memory {
     int fd; /* -1 once it has been mapped */
     uint64_t size;
     char *mapping;
-    bool is_pinned;
+    const struct devices *pinned_for; /* NULL unless it is pinned */
     /* False on a kernel without F_SEAL_FUTURE_WRITE: touching it can then fault, which is slow. */
     bool is_sealed;
     uint64_t addresses[MAX_DEVICES];
@@ -23,7 +23,8 @@ int arena_memory_create(struct arena_memory *memory, uint64_t size, struct error
 
 /* These are for a worker. Pinning maps it first, and destroying undoes as much as was done. */
 int arena_memory_map(struct arena_memory *memory, struct error *error);
-int arena_memory_pin(struct arena_memory *memory, struct error *error);
+int arena_memory_pin(struct arena_memory *memory, const struct devices *devices,
+                     struct error *error);
 int arena_memory_destroy(struct arena_memory *memory, struct error *error);
 
 #endif

@@ -1,10 +1,11 @@
 #include "daemon/device/block.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include "daemon/device/device.h"
-#include "daemon/session/reply.h"
+#include "daemon/runtime/shortage.h"
 
 static void hold_update_charge(struct hold *hold)
 {
@@ -62,6 +63,7 @@ void block_set_payer(struct block *block, const struct user *payer)
 
 void hold_release(struct hold *hold)
 {
+    assert(!hold || hold->references > 0);
     if (!hold || --hold->references > 0)
         return;
     struct block *block = hold->block;
@@ -69,6 +71,7 @@ void hold_release(struct hold *hold)
     charge_release(&hold->charge);
     free(hold);
     if (list_is_empty(&block->holds)) {
+        assert(!block->payer);
         piece_give_back(&block->piece);
         free(block);
     }

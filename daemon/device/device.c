@@ -1,8 +1,8 @@
 #include "daemon/device/device.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/arithmetic.h"
@@ -14,33 +14,23 @@
 #define LONGEST_GAP_NS (2 * HANG_CHECK_NS)
 #define BATCH_SIZE 64
 
-struct devices devices;
-
-static struct {
-    void (*report)(const char *message);
-    atomic_flag happened;
-    char message[ERROR_MESSAGE_SIZE];
-    struct call call;
-} failure = {.happened = ATOMIC_FLAG_INIT};
-
-static void failure_report(struct call *call)
+static void fatal_error_report(struct call *call)
 {
-    (void)call;
-    failure.report(failure.message);
+    struct devices *devices = container_of(call, struct devices, fatal.call);
+    devices->fatal.report(devices->fatal.message);
 }
 
-/* On any thread. */
+/* Any thread may call this and the next. */
 static void backend_fail(void *context, const char *message)
 {
-    (void)context;
-    if (atomic_flag_test_and_set(&failure.happened))
+    struct devices *devices = context;
+    if (atomic_exchange(&devices->fatal.has_happened, true))
         return;
-    snprintf(failure.message, sizeof failure.message, "%s", message);
-    call_init(&failure.call, failure_report);
-    loop_post(&failure.call);
+    snprintf(devices->fatal.message, sizeof devices->fatal.message, "%s", message);
+    call_init(&devices->fatal.call, fatal_error_report);
+    loop_post(&devices->fatal.call);
 }
 
-/* On any thread. */
 static void backend_complete(void *context, struct submission *const *submissions, size_t count)
 {
     (void)context;
@@ -48,58 +38,65 @@ static void backend_complete(void *context, struct submission *const *submission
         loop_post(&container_of(submissions[i], struct device_job, submission)->call);
 }
 
-static int backend_open(const struct backend_ops *ops, const struct startup_config *config,
-                        struct error *error)
+static int backend_open(struct devices *devices, const struct backend_ops *ops, struct error *error)
 {
+    const struct startup_config *config = &devices->settings->startup;
     struct backend_options options = {
         .threads = (unsigned)config->threads,
         .isa = strcmp(config->isa, "auto") == 0 ? NULL : config->isa,
         .selection = *config->gpus ? config->gpus : NULL,
         .slice_bytes = config->slice_size.value,
         .poll_ns = config->poll_microseconds * NS_PER_US,
+        .context = devices,
         .complete = backend_complete,
         .fail = backend_fail,
     };
     struct backend *backend;
     int status = ops->open(&options, &backend, error);
     for (uint32_t i = 0; status == 0 && i < ops->device_count(backend); i++) {
-        struct device *device = &devices.all[devices.count];
-        *device = (struct device){devices.count++, i, ops, backend, ops->device_info(backend, i)};
-        if (!devices.preferred && device_is_usable(device))
-            devices.preferred = device;
+        assert(devices->count < MAX_DEVICES);
+        struct device *device = &devices->all[devices->count];
+        *device = (struct device){devices->count++, i, ops, backend, ops->device_info(backend, i),
+                                  devices};
+        if (!devices->preferred && device_is_usable(device))
+            devices->preferred = device;
     }
     return status;
 }
 
-static int gpus_open(const struct startup_config *config, struct error *error)
+static int gpus_open(struct devices *devices, struct error *error)
 {
 #ifdef GPUOFFLOAD_HAVE_CUDA
-    return backend_open(&cuda_backend_ops, config, error);
+    return backend_open(devices, &cuda_backend_ops, error);
 #else
-    (void)config;
+    (void)devices;
     return error_set(error, -ENODEV, "this gpuoffloadd was built without nvcc, so without CUDA");
 #endif
 }
 
-int devices_open(const struct startup_config *config, void (*fail)(const char *message),
-                 struct error *error)
+int devices_open(struct devices *devices, const struct config *settings,
+                 void (*fail)(const char *message), struct error *error)
 {
-    failure.report = fail;
-    int status = strcmp(config->backend, "cpu") == 0 ? 0 : gpus_open(config, error);
+    const struct startup_config *config = &settings->startup;
+    devices->settings = settings;
+    devices->fatal.report = fail;
+    int status = strcmp(config->backend, "cpu") == 0 ? 0 : gpus_open(devices, error);
     if (status == -ENODEV && strcmp(config->backend, "auto") == 0 && !*config->gpus)
-        memcpy(devices.fallback_reason, error->message, sizeof devices.fallback_reason);
+        memcpy(devices->fallback_reason, error->message, sizeof devices->fallback_reason);
     else if (status < 0)
         return error_set(error, status, "%s (to do without GPUs, use --backend cpu)",
                          error->message);
-    devices.cpu = &devices.all[devices.count];
-    return backend_open(&cpu_backend_ops, config, error);
+    devices->cpu = &devices->all[devices->count];
+    return backend_open(devices, &cpu_backend_ops, error);
 }
 
-void devices_close(void)
+void devices_close(struct devices *devices)
 {
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++)
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++) {
+        assert(device->running_jobs == 0 && device->slabs.pool.reserved_bytes == 0);
         if (device->local_index == 0)
             device->ops->close(device->backend);
+    }
 }
 
 static void device_send(struct call *call)
@@ -133,31 +130,33 @@ static uint64_t device_stalled_ns(struct device *device)
 /* A GPU is named by its UUID: neither our numbers nor CUDA's need be those of nvidia-smi. */
 static void device_report_hang(const struct device *device)
 {
-    const char *advice = device == devices.cpu
+    struct devices *devices = device->devices;
+    const char *advice = device == devices->cpu
                              ? "Check that the machine is not starved of CPU time "
                                "or memory, or raise hang_seconds"
                              : "Look for Xid errors in the kernel log; if it "
                                "hangs again after a restart, reset ";
     struct error hang;
-    error_format(
-        &hang, -EIO,
-        "device %u (%s) hangs: it has finished nothing for %" PRIu64 " s (hang_seconds). %s%s",
-        device->index, device->info->name, settings.hang_seconds, advice, device->info->uuid);
-    backend_fail(NULL, hang.message);
+    error_format(&hang, -EIO,
+                 "device %u (%s) hangs: it has finished nothing for %" PRIu64
+                 " s (hang_seconds). %s%s",
+                 device->index, device->info->name, devices->settings->hang_seconds, advice,
+                 device->info->uuid);
+    backend_fail(devices, hang.message);
 }
 
 static void device_check_hang(struct call *call)
 {
     struct device *device = container_of(call, struct device, hang_watch.call);
-    if (device_stalled_ns(device) >= settings.hang_seconds * NS_PER_SECOND)
+    if (device_stalled_ns(device) >= device->devices->settings->hang_seconds * NS_PER_SECOND)
         device_report_hang(device);
     else if (device->running_jobs > 0)
         watch_start_timer(&device->hang_watch, HANG_CHECK_NS);
 }
 
-void devices_start(void)
+void devices_start(struct devices *devices)
 {
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++) {
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++) {
         list_init(&device->outgoing);
         call_init(&device->send, device_send);
         watch_init(&device->hang_watch, -1, 0, device_check_hang);
@@ -169,44 +168,44 @@ void devices_start(void)
             log_message(LOG_WARNING, "device %u is unusable: %s", device->index,
                         device->info->problem);
     }
-    if (*devices.fallback_reason)
-        log_message(LOG_NOTICE, "the CPU is the default device: %s", devices.fallback_reason);
-    devices_configure();
+    if (*devices->fallback_reason)
+        log_message(LOG_NOTICE, "the CPU is the default device: %s", devices->fallback_reason);
 }
 
-void devices_configure(void)
+void devices_configure(struct devices *devices)
 {
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++) {
+    const struct config *settings = devices->settings;
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++) {
         uint64_t memory = device->info->memory_bytes;
         device->slabs.limit_bytes = size_limit_resolve(
-            device == devices.cpu ? settings.cpu_device_limit : settings.device_limit, memory);
-        pool_keep(&device->slabs.pool, size_limit_resolve(settings.device_reserve, memory));
+            device == devices->cpu ? settings->cpu_device_limit : settings->device_limit, memory);
+        pool_keep(&device->slabs.pool, size_limit_resolve(settings->device_reserve, memory));
     }
 }
 
-void devices_trim(bool keep_reserve)
+void devices_trim(struct devices *devices, bool keep_reserve)
 {
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++)
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++)
         pool_trim(&device->slabs.pool, keep_reserve ? device->slabs.pool.kept_bytes : 0);
 }
 
-struct device *device_find(uint32_t index, struct error *error)
+struct device *device_find(struct devices *devices, uint32_t index, struct error *error)
 {
-    if (index >= devices.count)
+    if (index >= devices->count)
         error_format(error, -ENODEV, "there is no device %u: they are numbered 0 to %u", index,
-                     devices.count - 1);
-    else if (!device_is_usable(&devices.all[index]))
+                     devices->count - 1);
+    else if (!device_is_usable(&devices->all[index]))
         error_format(error, -ENODEV, "device %u is unusable: %s", index,
-                     devices.all[index].info->problem);
+                     devices->all[index].info->problem);
     else
-        return &devices.all[index];
+        return &devices->all[index];
     return NULL;
 }
 
-struct device *devices_least_loaded(void)
+struct device *devices_least_loaded(struct devices *devices)
 {
-    struct device *best = devices.preferred;
-    for (struct device *device = best + 1; device < devices.cpu; device++) {
+    struct device *best = devices->preferred;
+    for (struct device *device = best + 1; device < devices->cpu; device++) {
         bool lighter = device->clients != best->clients ? device->clients < best->clients
                                                         : device->running_jobs < best->running_jobs;
         if (lighter && device_is_usable(device))
@@ -215,18 +214,18 @@ struct device *devices_least_loaded(void)
     return best;
 }
 
-uint64_t devices_main_memory(void)
+uint64_t devices_main_memory(const struct devices *devices)
 {
     uint64_t bytes = 0;
-    for (const struct device *device = devices.all; device < devices.cpu; device++)
+    for (const struct device *device = devices->all; device < devices->cpu; device++)
         bytes += device_is_usable(device) ? device->info->memory_bytes : 0;
-    return bytes ? bytes : devices.cpu->info->memory_bytes;
+    return bytes ? bytes : devices->cpu->info->memory_bytes;
 }
 
-uint64_t devices_stalled_ns(void)
+uint64_t devices_stalled_ns(struct devices *devices)
 {
     uint64_t longest = 0;
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++) {
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++) {
         uint64_t stalled = device_stalled_ns(device);
         longest = stalled > longest ? stalled : longest;
     }
@@ -236,6 +235,7 @@ uint64_t devices_stalled_ns(void)
 static void device_job_return(struct call *call)
 {
     struct device_job *device_job = container_of(call, struct device_job, call);
+    assert(device_job->device->running_jobs > 0);
     device_job->device->running_jobs--;
     device_job->done(device_job);
 }
@@ -243,6 +243,7 @@ static void device_job_return(struct call *call)
 void device_submit(struct device_job *device_job)
 {
     struct device *device = device_job->device;
+    assert(device_is_usable(device));
     if (device->running_jobs++ == 0) {
         device->stalled_ns = 0;
         device->looked_ns = clock_now_ns();
@@ -254,19 +255,20 @@ void device_submit(struct device_job *device_job)
     loop_soon(&device->send);
 }
 
-void devices_cancel(uint64_t client)
+void devices_cancel(struct devices *devices, uint64_t client)
 {
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++)
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++)
         device_send(&device->send); /* a back end can cancel only what it has */
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++)
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++)
         if (device->local_index == 0)
             device->ops->cancel(device->backend, client);
 }
 
-int devices_pin(void *memory, uint64_t size, uint64_t addresses[MAX_DEVICES], struct error *error)
+int devices_pin(const struct devices *devices, void *memory, uint64_t size,
+                uint64_t addresses[MAX_DEVICES], struct error *error)
 {
-    const struct device *first = devices.all;
-    addresses[devices.cpu->index] = (uintptr_t)memory;
+    const struct device *first = devices->all;
+    addresses[devices->cpu->index] = (uintptr_t)memory;
     if (!first->ops->pin)
         return 0;
     hang_pause_begin(size);
@@ -275,8 +277,8 @@ int devices_pin(void *memory, uint64_t size, uint64_t addresses[MAX_DEVICES], st
     return status;
 }
 
-int devices_unpin(void *memory, struct error *error)
+int devices_unpin(const struct devices *devices, void *memory, struct error *error)
 {
-    const struct device *first = devices.all;
+    const struct device *first = devices->all;
     return first->ops->unpin ? first->ops->unpin(first->backend, memory, error) : 0;
 }

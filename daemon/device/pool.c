@@ -1,10 +1,10 @@
 #include "daemon/device/pool.h"
 
+#include <assert.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/config/config.h"
 
 #define IDLE_ALLOWANCE (UINT64_C(64) << 20)
 
@@ -48,7 +48,7 @@ static bool region_find_run(struct pool_region *region, uint64_t size, uint64_t 
     return false;
 }
 
-static void region_wake(struct pool_region *region)
+static void region_end_idleness(struct pool_region *region)
 {
     if (!list_is_empty(&region->idle_link))
         region->pool->idle_bytes -= region->size;
@@ -58,9 +58,10 @@ static void region_wake(struct pool_region *region)
 static void region_take(struct pool_region *region, uint64_t offset, uint64_t size,
                         struct pool_piece *piece)
 {
+    assert(offset + size <= region->size && region->used + size <= region->size);
     *piece = (struct pool_piece){region, offset, size};
     piece_flip_bits(piece);
-    region_wake(region);
+    region_end_idleness(region);
     region->used += size;
     region->pool->used_bytes += size;
     list_remove(&region->link);
@@ -70,7 +71,8 @@ static void region_take(struct pool_region *region, uint64_t offset, uint64_t si
 static void region_retire(struct pool_region *region)
 {
     struct pool *pool = region->pool;
-    region_wake(region);
+    assert(region->used == 0);
+    region_end_idleness(region);
     list_remove(&region->link);
     pool->reserved_bytes -= region->size;
     pool->retire(pool, region);
@@ -87,7 +89,7 @@ static void pool_age(struct call *call)
     uint64_t now = clock_now_ns();
     while (pool->idle_bytes > pool->kept_bytes) {
         struct pool_region *region = pool_longest_idle(pool);
-        uint64_t due = region->idle_since_ns + settings.idle_seconds * NS_PER_SECOND;
+        uint64_t due = region->idle_since_ns + pool->settings->idle_seconds * NS_PER_SECOND;
         if (due > now) {
             watch_start_timer(&pool->ageing, due - now);
             return;
@@ -96,9 +98,10 @@ static void pool_age(struct call *call)
     }
 }
 
-void pool_init(struct pool *pool, void (*retire)(struct pool *pool, struct pool_region *region))
+void pool_init(struct pool *pool, const struct config *settings,
+               void (*retire)(struct pool *pool, struct pool_region *region))
 {
-    *pool = (struct pool){.retire = retire};
+    *pool = (struct pool){.settings = settings, .retire = retire};
     list_init(&pool->regions);
     list_init(&pool->idle);
     watch_init(&pool->ageing, -1, 0, pool_age);
@@ -185,6 +188,7 @@ void piece_give_back(struct pool_piece *piece)
     if (!region)
         return;
     struct pool *pool = region->pool;
+    assert(piece->size <= region->used);
     piece_flip_bits(piece);
     piece->region = NULL;
     region->smallest_failed_run = UINT32_MAX;

@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "compute/backend.h"
+#include "daemon/config/config.h"
 #include "daemon/runtime/loop.h"
 
 #define POOL_UNIT BACKEND_ALIGNMENT
@@ -39,6 +40,7 @@ struct pool_piece {
 };
 
 struct pool {
+    const struct config *settings;
     struct list regions;
     struct list idle; /* the regions with no piece taken, longest idle first */
     uint64_t reserved_bytes, used_bytes, idle_bytes;
@@ -48,7 +50,8 @@ struct pool {
     void (*retire)(struct pool *pool, struct pool_region *region);
 };
 
-void pool_init(struct pool *pool, void (*retire)(struct pool *pool, struct pool_region *region));
+void pool_init(struct pool *pool, const struct config *settings,
+               void (*retire)(struct pool *pool, struct pool_region *region));
 
 /* Takes a piece from the regions that are there, if one has room. Users do not share a region, so
  * that the gaps in each are somebody's. */

@@ -1,11 +1,12 @@
 #include "daemon/device/slab.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include "daemon/device/device.h"
+#include "daemon/runtime/shortage.h"
 #include "daemon/runtime/worker.h"
-#include "daemon/session/reply.h"
 
 struct slab {
     struct pool_region region;
@@ -36,7 +37,7 @@ static void slab_retire(struct pool *pool, struct pool_region *region)
 
 void slab_pool_init(struct slab_pool *slabs, struct device *device)
 {
-    pool_init(&slabs->pool, slab_retire);
+    pool_init(&slabs->pool, device->devices->settings, slab_retire);
     slabs->device = device;
     list_init(&slabs->line);
 }
@@ -110,6 +111,7 @@ static int slab_pool_try(struct slab_pool *slabs, const struct slab_request *req
 
 static struct slab_request *slab_pool_first(const struct slab_pool *slabs)
 {
+    assert(!list_is_empty(&slabs->line));
     return container_of(slabs->line.next, struct slab_request, link);
 }
 

@@ -1,31 +1,10 @@
-/* Checks copies and fills, and lays them out as jobs. */
-#include "daemon/check/work.h"
+/* The copy: it moves the elements of one view into another of the same type. */
+#include "daemon/job_kinds/kind.h"
 
 #include <inttypes.h>
 
 #include "daemon/check/overlap.h"
 #include "daemon/device/device.h"
-
-/* Walks in the destination's memory order. `source` is NULL for a fill. */
-static void work_lay_out(struct work *work, const struct view *destination,
-                         const struct view *source)
-{
-    struct job *job = &work->job;
-    uint32_t axes[MAX_RANK];
-    view_order_axes(destination, axes);
-    struct stride_map maps[] = {{destination->strides, job->destination.strides},
-                                {source ? source->strides : NULL, job->source.strides}};
-    shape_build(&job->walk, destination->shape, axes, destination->rank, maps, source ? 2 : 1);
-    work_bind(work, &job->destination, destination);
-    if (source)
-        work_bind(work, &job->source, source);
-    if (job->walk.count == 1) {
-        job->destination.strides[0] = dtype_size(destination->dtype);
-        job->source.strides[0] = source ? dtype_size(source->dtype) : 0;
-    }
-    work->is_empty = job->walk.count == 0;
-    work->bytes = job->walk.count * dtype_size(destination->dtype);
-}
 
 /* Flat memory on either side, or fewer of the same rows. Anything else would scramble rows. */
 static bool copy_fills_front(const struct view *destination, const struct view *source)
@@ -67,8 +46,9 @@ static int copy_match_shapes(struct view *destination, struct view *source, stru
     return 0;
 }
 
-int work_prepare_copy(struct work *work, const WireCopy *copy, struct error *error)
+static int copy_prepare(struct work *work, const ProtobufCMessage *message, struct error *error)
 {
+    const WireCopy *copy = (const WireCopy *)message;
     struct view destination, source;
     if (work_add_destination(work, &destination, copy->destination, "destination", error) < 0)
         return error->code;
@@ -77,38 +57,16 @@ int work_prepare_copy(struct work *work, const WireCopy *copy, struct error *err
     if (work_add_source(work, &source, copy->source, "source", error) < 0 ||
         copy_match_shapes(&destination, &source, error) < 0)
         return error->code;
-    work->job.kind = JOB_COPY;
+
     work->is_empty = views_are_same(&destination, &source);
     if (work->is_empty)
         return 0;
     if (work_check_apart(&destination, &source, error) < 0)
         return error->code;
     if (!buffer_device(destination.buffer) && !buffer_device(source.buffer))
-        work->device = devices.cpu;
-    work_lay_out(work, &destination, &source);
+        work->device = work->device->devices->cpu;
+    work_lay_out_elements(work, &destination, &source);
     return 0;
 }
 
-int work_prepare_fill(struct work *work, const WireFill *fill, struct error *error)
-{
-    struct view destination;
-    if (work_add_destination(work, &destination, fill->destination, "destination", error) < 0)
-        return error->code;
-    uint32_t size = dtype_size(destination.dtype);
-    if (size < 8 && fill->value >> 8 * size)
-        return error_set(error, -EINVAL, "the value %#" PRIx64 " has more bits than %s",
-                         fill->value, dtype_name(destination.dtype));
-    work->job.kind = JOB_FILL;
-    work->job.fill.value = fill->value;
-    work_lay_out(work, &destination, NULL);
-    return 0;
-}
-
-void work_prepare_clear(struct work *work, struct buffer *buffer)
-{
-    work_init(work, buffer->object.client, buffer_device(buffer));
-    struct view words = {.buffer = buffer, .dtype = DTYPE_UINT64};
-    view_flatten(&words, size_round_up(buffer->size, 8) / 8); /* its piece is rounded up further */
-    work->job.kind = JOB_FILL;
-    work_lay_out(work, &words, NULL);
-}
+const struct job_kind_handlers copy_handlers = {.prepare = copy_prepare};

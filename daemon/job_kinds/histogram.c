@@ -1,5 +1,7 @@
-/* Checks histograms, and lays them out as jobs. */
-#include "daemon/check/work.h"
+/*
+ * The histogram: it counts the elements of each row of a source, or adds up their weights, in bins.
+ */
+#include "daemon/job_kinds/kind.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -69,8 +71,10 @@ static int binning_take_edges(struct work *work, const struct view *edges, struc
     return 0;
 }
 
-int work_prepare_histogram(struct work *work, const WireHistogram *histogram, struct error *error)
+static int histogram_prepare(struct work *work, const ProtobufCMessage *message,
+                             struct error *error)
 {
+    const WireHistogram *histogram = (const WireHistogram *)message;
     struct job *job = &work->job;
     struct view destination, edges;
     struct rows rows;
@@ -92,14 +96,13 @@ int work_prepare_histogram(struct work *work, const WireHistogram *histogram, st
     int bins = destination_check(&rows, &destination, error);
     if (bins < 0)
         return bins;
-    job->histogram.binning.bins = (uint32_t)bins;
+    job->histogram = (struct histogram_job){.binning.bins = (uint32_t)bins};
     int status = edges.buffer ? binning_take_edges(work, &edges, error)
                               : binning_take_range(&job->histogram.binning, histogram->low,
                                                    histogram->high, error);
     if (status < 0)
         return status;
 
-    job->kind = JOB_HISTOGRAM;
     job->flags |= histogram->flags & FLAG(ACCUMULATE) ? JOB_ACCUMULATE : 0;
     work_bind(work, &job->destination, &destination);
     job->destination.strides[0] = destination.strides[rows.rank];
@@ -107,3 +110,18 @@ int work_prepare_histogram(struct work *work, const WireHistogram *histogram, st
                  &(struct stride_map){destination.strides, job->destination.row_strides}, 1);
     return 0;
 }
+
+static void histogram_read_outcome(const struct work *work, const struct outcome *outcome,
+                                   struct job_values *values, struct error *error)
+{
+    (void)work;
+    (void)values;
+    if (outcome->code == OUTCOME_BAD_EDGES)
+        error_format(error, -EINVAL, "the edges of bin %" PRIu64 " decrease or are NaN",
+                     outcome->index);
+}
+
+const struct job_kind_handlers histogram_handlers = {
+    .prepare = histogram_prepare,
+    .read_outcome = histogram_read_outcome,
+};

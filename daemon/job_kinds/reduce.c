@@ -1,11 +1,18 @@
-/* Checks reductions, and lays them out as jobs. */
-#include "daemon/check/work.h"
+/*
+ * The reduction: it applies a set of operations, such as sum and min, to each row of a source. The
+ * results go to outputs in buffers or, for a whole array, into the reply.
+ */
+#include "daemon/job_kinds/kind.h"
 
 #include <inttypes.h>
 
+#include "compute/summary.h"
 #include "daemon/check/rows.h"
 
 #define FLAG(name) WIRE(REDUCE_FLAG__REDUCE_FLAG_##name)
+
+/* This is the number of the field `outputs` in the message Reduce. */
+#define OUTPUTS_FIELD 9
 
 _Static_assert(WIRE(OP__OP_DOT) == 1 << OP_DOT && OP_DOT + 1 == OP_END, "the wire's operations");
 _Static_assert((int)WIRE(DTYPE__DTYPE_FLOAT64) == DTYPE_FLOAT64, "the wire's types");
@@ -115,8 +122,9 @@ static int outputs_bind(struct work *work, const struct rows *rows, const struct
     return 0;
 }
 
-int work_prepare_reduce(struct work *work, const WireReduce *reduce, struct error *error)
+static int reduce_prepare(struct work *work, const ProtobufCMessage *message, struct error *error)
 {
+    const WireReduce *reduce = (const WireReduce *)message;
     struct view outputs[OP_END];
     struct rows rows;
     struct rows_request request = {reduce->source,   reduce->second, reduce->mask, reduce->segments,
@@ -126,8 +134,8 @@ int work_prepare_reduce(struct work *work, const WireReduce *reduce, struct erro
         rows_check(&rows, work, &request, error) < 0)
         return error->code;
     uint32_t unstored = reduce->ops & ~(uint32_t)stored;
-    work->is_partial = reduce->flags & FLAG(PARTIAL);
-    if (work->is_partial && (!rows.is_whole || stored))
+    work->request_flags = reduce->flags;
+    if (reduce->flags & FLAG(PARTIAL) && (!rows.is_whole || stored))
         return error_set(error, -EINVAL, "a partial result is of a whole array, with no outputs");
     if (!rows.is_whole && unstored)
         return error_set(error, -EINVAL, "along an axis or over segments, %s needs an output",
@@ -138,11 +146,85 @@ int work_prepare_reduce(struct work *work, const WireReduce *reduce, struct erro
         return error->code;
     struct job *job = &work->job;
     uint32_t dtype = rows.source.dtype;
-    job->kind = JOB_REDUCE;
+
     job->flags |= rows.is_whole ? JOB_WHOLE : 0;
     job->reduce.recipe =
         (struct recipe){reduce->ops, recipe_needs(reduce->ops, dtype, reduce->flags & FLAG(EXACT)),
                         dtype, (uint32_t)reduce->ddof};
+    if (job->reduce.recipe.needs & (NEED_MIN | NEED_MAX))
+        rows.position_strides = job->reduce.position_strides;
     rows_lay_out(&rows, work, maps, job->reduce.output_count);
     return 0;
 }
+
+static int reduce_precheck(struct cursor bytes, struct error *error)
+{
+    size_t outputs = field_count_messages(bytes, OUTPUTS_FIELD);
+    if (outputs > OP_END)
+        return error_set(error, -EINVAL, "%zu outputs are over the limit of %d", outputs, OP_END);
+    return 0;
+}
+
+static int reduce_check_step(const struct work *work, struct error *error)
+{
+    const struct reduce_job *job = &work->job.reduce;
+    if (job->output_count != (uint32_t)__builtin_popcount(job->recipe.ops))
+        return error_set(error, -EINVAL, "in a plan, each operation needs an output");
+    return 0;
+}
+
+static void reduce_read_outcome(const struct work *work, const struct outcome *outcome,
+                                struct job_values *values, struct error *error)
+{
+    const struct job *job = &work->job;
+    if (outcome->code == OUTCOME_OVERFLOW) {
+        error_format(error, -EOVERFLOW, "the sum of %s %" PRIu64 " does not fit %s",
+                     job->offsets.dtype ? "segment" : "row", outcome->index,
+                     dtype_name(dtype_wide(job->reduce.recipe.dtype)));
+    } else if (job->flags & JOB_WHOLE && !(work->request_flags & FLAG(PARTIAL))) {
+        int count = summary_finish(&job->reduce.recipe, &outcome->state, &outcome->exact,
+                                   values->bits, error);
+        values->count = count < 0 ? 0 : (size_t)count;
+    }
+}
+
+static void reduce_reply_partial(const struct job *job, const struct outcome *outcome,
+                                 job_reply_sender *send, void *context)
+{
+    struct summary summary = {job->reduce.recipe, job->flags & JOB_SKIP_NAN, job->walk.count,
+                              outcome->state, outcome->exact};
+    uint8_t bytes[PARTIAL_SIZE];
+    summary_encode(&summary, bytes);
+    WireReply reply = WIRE(REPLY__INIT);
+    reply.kind_case = WIRE(REPLY__KIND_PARTIAL);
+    reply.partial = (ProtobufCBinaryData){sizeof bytes, bytes};
+    send(context, &reply);
+}
+
+static void reduce_reply(const struct work *work, const struct outcome *outcome,
+                         struct job_values *values, job_reply_sender *send, void *context)
+{
+    if (work->request_flags & FLAG(PARTIAL)) {
+        reduce_reply_partial(&work->job, outcome, send, context);
+        return;
+    }
+    WireResults results = WIRE(RESULTS__INIT);
+    WireReply reply = WIRE(REPLY__INIT);
+    if (work->job.flags & JOB_WHOLE) {
+        results.count = outcome->state.count;
+        results.n_values = values->count;
+        results.values = values->bits;
+        reply.kind_case = WIRE(REPLY__KIND_RESULTS);
+        reply.results = &results;
+    }
+    send(context, &reply);
+}
+
+const struct job_kind_handlers reduce_handlers = {
+    .prepare = reduce_prepare,
+    .message = &gpuoffload__wire__reduce__descriptor,
+    .precheck = reduce_precheck,
+    .check_step = reduce_check_step,
+    .read_outcome = reduce_read_outcome,
+    .reply = reduce_reply,
+};

@@ -6,9 +6,12 @@
 #include "base/utf8.h"
 #include "daemon/session/client.h"
 
-struct list names = {&names, &names};
-
-static void *names_by_key;
+void names_init(struct names *names)
+{
+    names->by_key = NULL;
+    list_init(&names->all);
+    list_init(&names->waiters);
+}
 
 static int name_compare(const void *a, const void *b)
 {
@@ -54,17 +57,17 @@ bool name_path_is_of(const struct name_path *path, const struct client *client,
     return *path->user ? user_is_called(user, path->user) : user == client->user;
 }
 
-struct name *name_find(const struct name_path *path, const struct client *client,
-                       struct error *error)
+struct name *name_find(const struct names *names, const struct name_path *path,
+                       const struct client *client, struct error *error)
 {
     struct name key;
     memcpy(key.text, path->name, sizeof key.text);
     /* A user who has a name is in this list, so no database need be asked. */
-    list_for_each(link, &users) {
+    list_for_each(link, &client->clients->users->all) {
         const struct user *user = container_of(link, struct user, link);
         key.uid = user->uid;
         struct name **found =
-            name_path_is_of(path, client, user) ? tfind(&key, &names_by_key, name_compare) : NULL;
+            name_path_is_of(path, client, user) ? tfind(&key, &names->by_key, name_compare) : NULL;
         if (found)
             return *found;
     }
@@ -75,29 +78,29 @@ struct name *name_find(const struct name_path *path, const struct client *client
 
 bool name_is_readable(const struct name *name, const struct client *client)
 {
-    const struct description *description = &name->description;
+    const struct array_description *description = &name->description;
     return name->charge.user == client->user || user_is_administrator(client->user) ||
            description->access == WIRE(ACCESS__ACCESS_EVERYONE) ||
            (description->access == WIRE(ACCESS__ACCESS_GROUP) &&
             client_is_in_group(client, description->group));
 }
 
-int name_check_change(const struct name_path *path, const struct client *client,
-                      struct error *error)
+int name_check_change(const struct names *names, const struct name_path *path,
+                      const struct client *client, struct error *error)
 {
     if (name_path_is_of(path, client, client->user))
         return 0;
     if (!user_is_administrator(client->user))
         return error_set(error, -EACCES, "only %s or an administrator may change \"%s/%s\"",
                          path->user, path->user, path->name);
-    if (name_find(path, client, error))
+    if (name_find(names, path, client, error))
         return 0;
     return error_set(error, -ENOENT, "%s; a / makes it USER/NAME, and only that user can create it",
                      error->message);
 }
 
 /* Those who still have the block open now pay for it. */
-static void name_let_go(struct name *name)
+static void name_release_block(struct name *name)
 {
     if (!name->hold)
         return;
@@ -106,16 +109,17 @@ static void name_let_go(struct name *name)
     name->hold = NULL;
 }
 
-static void name_remove(struct name *name)
+static void name_remove(struct names *names, struct name *name)
 {
-    name_let_go(name);
-    tdelete(name, &names_by_key, name_compare);
+    name_release_block(name);
+    tdelete(name, &names->by_key, name_compare);
     list_remove(&name->link);
     charge_release(&name->charge);
     free(name);
 }
 
-static struct name *name_create(const char text[NAME_SIZE], struct user *owner, struct error *error)
+static struct name *name_create(struct names *names, const char text[NAME_SIZE], struct user *owner,
+                                struct error *error)
 {
     if (user_check(owner, QUOTA_NAMES, 1, error) < 0)
         return NULL;
@@ -124,58 +128,59 @@ static struct name *name_create(const char text[NAME_SIZE], struct user *owner, 
         name->uid = owner->uid;
         memcpy(name->text, text, sizeof name->text);
     }
-    if (!name || !tsearch(name, &names_by_key, name_compare)) {
+    if (!name || !tsearch(name, &names->by_key, name_compare)) {
         free(name);
         error_no_memory(error);
         return NULL;
     }
     charge_open(&name->charge, owner, QUOTA_NAMES);
     charge_resize(&name->charge, 1);
-    list_append(&names, &name->link);
+    list_append(&names->all, &name->link);
     return name;
 }
 
-struct name *name_set(const struct name_path *path, const struct client *client,
-                      struct block *block, const struct description *description,
-                      struct error *error)
+struct name *name_set(struct names *names, const struct name_path *path,
+                      const struct client *client, struct block *block,
+                      const struct array_description *description, struct error *error)
 {
     struct error absent;
-    if (name_check_change(path, client, error) < 0)
+    if (name_check_change(names, path, client, error) < 0)
         return NULL;
-    struct name *name = name_find(path, client, &absent);
+    struct name *name = name_find(names, path, client, &absent);
     struct user *owner = name ? name->charge.user : client->user;
     struct hold *hold = block_hold(block, owner);
     if (!hold) {
         error_no_memory(error);
         return NULL;
     }
-    if (!name && !(name = name_create(path->name, owner, error))) {
+    if (!name && !(name = name_create(names, path->name, owner, error))) {
         hold_release(hold);
         return NULL;
     }
-    name_let_go(name);
+    name_release_block(name);
     name->hold = hold;
     name->description = *description;
     block_set_payer(block, owner);
     return name;
 }
 
-void names_clear(void)
+void names_clear(struct names *names)
 {
-    list_for_each_safe(link, &names)
-        name_remove(container_of(link, struct name, link));
+    list_for_each_safe(link, &names->all)
+        name_remove(names, container_of(link, struct name, link));
 }
 
-int name_handle_unpublish(struct client *client, const WireRequest *request, struct error *error)
+int name_handle_unpublish(struct names *names, struct client *client, const WireRequest *request,
+                          struct error *error)
 {
     struct name_path path;
     if (name_path_parse(&path, request->unpublish->name, error) < 0 ||
-        name_check_change(&path, client, error) < 0)
+        name_check_change(names, &path, client, error) < 0)
         return error->code;
-    struct name *name = name_find(&path, client, error);
+    struct name *name = name_find(names, &path, client, error);
     if (!name)
         return error->code;
-    name_remove(name);
+    name_remove(names, name);
     reply_send(client, request->id, NULL);
     return 0;
 }

@@ -17,7 +17,7 @@ struct name_path {
 };
 
 /* What a publisher says about an array. */
-struct description {
+struct array_description {
     uint32_t dtype, rank;
     uint64_t shape[WIRE_MAX_NAMED_RANK];
     bool fortran_order;
@@ -31,10 +31,16 @@ struct name {
     struct list link;
     struct charge charge; /* its user is the owner */
     struct hold *hold;
-    struct description description;
+    struct array_description description;
 };
 
-extern struct list names;
+struct names {
+    struct list all;     /* in the order of their creation */
+    void *by_key;        /* the same, as a tree for tsearch() */
+    struct list waiters; /* the requests to open a name that is not there yet */
+};
+
+void names_init(struct names *names);
 
 int name_path_parse(struct name_path *path, ProtobufCBinaryData bytes, struct error *error);
 
@@ -43,22 +49,23 @@ bool name_path_is_of(const struct name_path *path, const struct client *client,
                      const struct user *user);
 
 /* NULL with -ENOENT if there is none. */
-struct name *name_find(const struct name_path *path, const struct client *client,
-                       struct error *error);
+struct name *name_find(const struct names *names, const struct name_path *path,
+                       const struct client *client, struct error *error);
 
 bool name_is_readable(const struct name *name, const struct client *client);
 
 /* Only the owner and administrators may change a name, and only the owner may create it. */
-int name_check_change(const struct name_path *path, const struct client *client,
-                      struct error *error);
+int name_check_change(const struct names *names, const struct name_path *path,
+                      const struct client *client, struct error *error);
 
 /* Creates or replaces. NULL on failure, with nothing changed. */
-struct name *name_set(const struct name_path *path, const struct client *client,
-                      struct block *block, const struct description *description,
-                      struct error *error);
+struct name *name_set(struct names *names, const struct name_path *path,
+                      const struct client *client, struct block *block,
+                      const struct array_description *description, struct error *error);
 
-void names_clear(void);
+void names_clear(struct names *names);
 
-int name_handle_unpublish(struct client *client, const WireRequest *request, struct error *error);
+int name_handle_unpublish(struct names *names, struct client *client, const WireRequest *request,
+                          struct error *error);
 
 #endif

@@ -8,6 +8,7 @@
 
 struct waiter {
     struct list link;
+    const struct names *names;
     struct pending pending;
     struct buffer *buffer;
     struct name_path path;
@@ -20,8 +21,6 @@ struct opened_reply {
     WireOpened opened;
     WireLayout layout;
 };
-
-static struct list waiters = {&waiters, &waiters};
 
 static int buffer_open(struct buffer *buffer, const struct name *name, struct error *error)
 {
@@ -74,10 +73,11 @@ static void waiter_on_timeout(struct call *call)
 {
     struct waiter *waiter = container_of(call, struct waiter, timeout.call);
     struct error error;
-    waiter_finish(waiter, name_find(&waiter->path, waiter->pending.client, &error), &error);
+    waiter_finish(waiter, name_find(waiter->names, &waiter->path, waiter->pending.client, &error),
+                  &error);
 }
 
-static int waiter_start(struct buffer *buffer, const struct name_path *path,
+static int waiter_start(struct names *names, struct buffer *buffer, const struct name_path *path,
                         const WireRequest *request, struct error *error)
 {
     struct waiter *waiter = calloc(1, sizeof *waiter);
@@ -87,10 +87,11 @@ static int waiter_start(struct buffer *buffer, const struct name_path *path,
         free(waiter);
         return error->code;
     }
+    waiter->names = names;
     waiter->buffer = buffer;
     waiter->path = *path;
     object_hold(&buffer->object);
-    list_append(&waiters, &waiter->link);
+    list_append(&names->waiters, &waiter->link);
     watch_init(&waiter->timeout, -1, 0, waiter_on_timeout);
     int32_t timeout_ms = request->open->timeout_ms;
     if (timeout_ms > 0)
@@ -98,7 +99,8 @@ static int waiter_start(struct buffer *buffer, const struct name_path *path,
     return 0;
 }
 
-int name_handle_open(struct client *client, const WireRequest *request, struct error *error)
+int name_handle_open(struct names *names, struct client *client, const WireRequest *request,
+                     struct error *error)
 {
     struct name_path path;
     struct opened_reply parts;
@@ -107,12 +109,12 @@ int name_handle_open(struct client *client, const WireRequest *request, struct e
     struct buffer *buffer = buffer_new(client, request->open->handle, error);
     if (!buffer)
         return error->code;
-    const struct name *name = name_find(&path, client, error);
+    const struct name *name = name_find(names, &path, client, error);
     int status = -ENOENT;
     if (name)
         status = buffer_open(buffer, name, error);
-    else if (request->open->timeout_ms != 0 && !clients.stopping.code)
-        status = waiter_start(buffer, &path, request, error);
+    else if (request->open->timeout_ms != 0 && !client->clients->stopping.code)
+        status = waiter_start(names, buffer, &path, request, error);
     if (status < 0)
         object_release(&buffer->object);
     else if (name)
@@ -131,10 +133,10 @@ int name_handle_is_current(struct client *client, const WireRequest *request, st
     return 0;
 }
 
-void name_waiters_wake(const struct name *name)
+void name_waiters_wake(struct names *names, const struct name *name)
 {
     struct error error;
-    list_for_each_safe(link, &waiters) {
+    list_for_each_safe(link, &names->waiters) {
         struct waiter *waiter = container_of(link, struct waiter, link);
         if (strcmp(waiter->path.name, name->text) == 0 &&
             name_path_is_of(&waiter->path, waiter->pending.client, name->charge.user))
@@ -142,10 +144,10 @@ void name_waiters_wake(const struct name *name)
     }
 }
 
-void name_waiters_cancel(const struct client *client)
+void name_waiters_cancel(struct names *names, const struct client *client)
 {
     struct error error = {-ESHUTDOWN, "the daemon is stopping"};
-    list_for_each_safe(link, &waiters) {
+    list_for_each_safe(link, &names->waiters) {
         struct waiter *waiter = container_of(link, struct waiter, link);
         if (!client || waiter->pending.client == client)
             waiter_finish(waiter, NULL, &error);

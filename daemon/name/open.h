@@ -4,13 +4,14 @@
 
 #include "daemon/name/name.h"
 
-int name_handle_open(struct client *client, const WireRequest *request, struct error *error);
+int name_handle_open(struct names *names, struct client *client, const WireRequest *request,
+                     struct error *error);
 int name_handle_is_current(struct client *client, const WireRequest *request, struct error *error);
 
 /* Answers those who wait for this name. */
-void name_waiters_wake(const struct name *name);
+void name_waiters_wake(struct names *names, const struct name *name);
 
 /* Fails the waits of one client or, with NULL, of all, because the daemon is stopping. */
-void name_waiters_cancel(const struct client *client);
+void name_waiters_cancel(struct names *names, const struct client *client);
 
 #endif

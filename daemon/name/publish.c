@@ -8,14 +8,15 @@
 #include "daemon/session/client.h"
 
 struct publication {
+    struct names *names;
     struct pending pending;
     struct buffer *buffer;
     struct name_path path;
-    struct description description;
+    struct array_description description;
     struct call written;
 };
 
-static int description_take_layout(struct description *description, const WireLayout *layout,
+static int description_take_layout(struct array_description *description, const WireLayout *layout,
                                    uint64_t buffer_size, struct error *error)
 {
     if (!layout)
@@ -46,7 +47,7 @@ static int publication_check(struct publication *publication, struct client *cli
 {
     struct buffer *buffer = publication->buffer = buffer_find(client, publish->buffer, error);
     if (!buffer || name_path_parse(&publication->path, publish->name, error) < 0 ||
-        name_check_change(&publication->path, client, error) < 0)
+        name_check_change(publication->names, &publication->path, client, error) < 0)
         return error->code;
     if (!buffer->hold)
         return error_set(error, -EINVAL,
@@ -73,10 +74,10 @@ static void publication_finish(struct call *call)
     if (client_is_closed(publication->pending.client))
         error_format(&error, -ECANCELED, "the client has left");
     else if (buffer_check_fully_written(buffer, &error) == 0)
-        name = name_set(&publication->path, publication->pending.client, buffer->hold->block,
-                        &publication->description, &error);
+        name = name_set(publication->names, &publication->path, publication->pending.client,
+                        buffer->hold->block, &publication->description, &error);
     if (name)
-        name_waiters_wake(name);
+        name_waiters_wake(publication->names, name);
     buffer->is_read_only = name != NULL;
     buffer->when_written = NULL;
     object_put(&buffer->object);
@@ -84,11 +85,13 @@ static void publication_finish(struct call *call)
     free(publication);
 }
 
-int publication_handle(struct client *client, const WireRequest *request, struct error *error)
+int name_handle_publish(struct names *names, struct client *client, const WireRequest *request,
+                        struct error *error)
 {
     struct publication *publication = calloc(1, sizeof *publication);
     if (!publication)
         return error_no_memory(error);
+    publication->names = names;
     if (publication_check(publication, client, request->publish, error) < 0 ||
         pending_start(&publication->pending, client, request->id, 1, error) < 0) {
         free(publication);

@@ -2,8 +2,9 @@
 #ifndef DAEMON_NAME_PUBLISH_H
 #define DAEMON_NAME_PUBLISH_H
 
-#include "daemon/session/reply.h"
+#include "daemon/name/name.h"
 
-int publication_handle(struct client *client, const WireRequest *request, struct error *error);
+int name_handle_publish(struct names *names, struct client *client, const WireRequest *request,
+                        struct error *error);
 
 #endif

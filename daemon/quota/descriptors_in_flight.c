@@ -1,6 +1,7 @@
 #include "daemon/quota/descriptors_in_flight.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/sockios.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -10,62 +11,105 @@
 
 #define REVIEW_NS (500 * NS_PER_MS)
 
-/* The socket of a client that has gone, kept only to be asked. */
-struct remnant {
+/*
+ * An arena costs the daemon a descriptor in three states: while it waits to be pinned, while it
+ * waits to be closed after being released unpinned, and while its descriptor is in flight. In each
+ * state a user may have as many as their quota of connections, and this many more.
+ */
+#define EXTRA_DESCRIPTORS 256
+
+/* The socket of a closed connection, kept only to learn when its descriptors have been read. */
+struct closed_socket {
     struct list link;
-    struct descriptors_in_flight transit;
-    int fd;
+    struct descriptors_in_flight sent;
     struct watch review;
 };
 
-static struct list remnants = {&remnants, &remnants};
+static struct list closed_sockets = {&closed_sockets, &closed_sockets};
 
-static void descriptors_in_flight_clear(struct descriptors_in_flight *transit)
+void descriptors_in_flight_init(struct descriptors_in_flight *sent, struct user *user, int socket)
 {
-    transit->user->descriptors_in_flight -= transit->count;
-    transit->count = 0;
+    *sent = (struct descriptors_in_flight){.user = user, .socket = socket};
+    list_init(&sent->link);
 }
 
-void descriptors_in_flight_add(struct descriptors_in_flight *transit)
+void descriptors_in_flight_add(struct descriptors_in_flight *sent)
 {
-    transit->count++;
-    transit->user->descriptors_in_flight++;
+    if (sent->count++ == 0)
+        list_append(&sent->user->unread_descriptors, &sent->link);
+    sent->user->descriptors_in_flight++;
 }
 
-void descriptors_in_flight_review(struct descriptors_in_flight *transit, int fd)
+static void sent_clear(struct descriptors_in_flight *sent)
+{
+    sent->user->descriptors_in_flight -= sent->count;
+    sent->count = 0;
+    list_remove(&sent->link);
+}
+
+/* Clears the count if the client has read everything that was sent on the socket. */
+static void sent_review(struct descriptors_in_flight *sent)
 {
     int unread;
-    if (transit->count > 0 && (ioctl(fd, SIOCOUTQ, &unread) < 0 || unread == 0))
-        descriptors_in_flight_clear(transit);
+    if (sent->count > 0 && (ioctl(sent->socket, SIOCOUTQ, &unread) < 0 || unread == 0))
+        sent_clear(sent);
 }
 
-static void remnant_review(struct call *call)
+static void closed_socket_review(struct call *call)
 {
-    struct remnant *remnant = container_of(call, struct remnant, review.call);
-    descriptors_in_flight_review(&remnant->transit, remnant->fd);
-    if (remnant->transit.count > 0) {
-        watch_start_timer(&remnant->review, REVIEW_NS);
+    struct closed_socket *closed = container_of(call, struct closed_socket, review.call);
+    sent_review(&closed->sent);
+    if (closed->sent.count > 0) {
+        watch_start_timer(&closed->review, REVIEW_NS);
         return;
     }
-    descriptors_in_flight_clear(&remnant->transit);
-    socket_discard(remnant->fd, remnant->transit.user);
-    user_put(remnant->transit.user);
-    list_remove(&remnant->link);
-    free(remnant);
+    socket_discard(closed->sent.socket, closed->sent.user);
+    user_put(closed->sent.user);
+    list_remove(&closed->link);
+    free(closed);
 }
 
-void descriptors_in_flight_close(struct descriptors_in_flight *transit, int fd)
+void descriptors_in_flight_close(struct descriptors_in_flight *sent)
 {
-    descriptors_in_flight_review(transit, fd);
-    struct remnant *remnant = transit->count > 0 ? malloc(sizeof *remnant) : NULL;
-    if (!remnant || (remnant->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0) {
-        free(remnant);
-        descriptors_in_flight_clear(transit);
+    sent_review(sent);
+    struct closed_socket *closed = sent->count > 0 ? malloc(sizeof *closed) : NULL;
+    int socket = closed ? fcntl(sent->socket, F_DUPFD_CLOEXEC, 0) : -1;
+    if (socket < 0) {
+        free(closed);
+        sent_clear(sent);
         return;
     }
-    remnant->transit = *transit;
-    transit->user->references++;
-    list_append(&remnants, &remnant->link);
-    watch_init(&remnant->review, -1, 0, remnant_review);
-    loop_soon(&remnant->review.call);
+    list_remove(&sent->link);
+    descriptors_in_flight_init(&closed->sent, sent->user, socket);
+    closed->sent.count = sent->count;
+    list_append(&sent->user->unread_descriptors, &closed->sent.link);
+    sent->user->references++;
+    list_append(&closed_sockets, &closed->link);
+    watch_init(&closed->review, -1, 0, closed_socket_review);
+    loop_soon(&closed->review.call);
+}
+
+static bool descriptors_are_too_many(const struct user *user, uint64_t count)
+{
+    return count >= EXTRA_DESCRIPTORS &&
+           count - EXTRA_DESCRIPTORS >= user->limits[QUOTA_CONNECTIONS];
+}
+
+int user_check_descriptors(struct user *user, struct error *error)
+{
+    if (descriptors_are_too_many(user, user->unpinned_arenas))
+        return error_set(error, -EDQUOT, "user %s already has %" PRIu64 " arenas not yet pinned",
+                         user->name, user->unpinned_arenas);
+    if (descriptors_are_too_many(user, user->closing_arenas))
+        return error_set(error, -EDQUOT, "user %s has %" PRIu64 " arenas waiting to be closed",
+                         user->name, user->closing_arenas);
+    list_for_each_safe(link, &user->unread_descriptors) {
+        if (!descriptors_are_too_many(user, user->descriptors_in_flight))
+            return 0;
+        sent_review(container_of(link, struct descriptors_in_flight, link));
+    }
+    if (descriptors_are_too_many(user, user->descriptors_in_flight))
+        return error_set(error, -EDQUOT, "user %s has left %" PRIu64 " arenas' descriptors unread",
+                         user->name, user->descriptors_in_flight);
+    return 0;
 }

@@ -1,5 +1,6 @@
 #include "daemon/quota/user.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,23 +9,29 @@
 #include <unistd.h>
 
 #include "daemon/config/user_database.h"
-#include "daemon/device/device.h"
 
-struct list users = {&users, &users};
-uint64_t quota_refusals;
+void users_init(struct users *users, const struct config *settings)
+{
+    *users = (struct users){.settings = settings};
+    list_init(&users->all);
+}
 
 static void user_configure(struct user *user)
 {
+    const struct users *users = user->users;
     for (enum quota quota = 0; quota < QUOTA_END; quota++) {
         uint64_t whole =
-            quota == QUOTA_DEVICE_BYTES ? devices_main_memory() : devices.cpu->info->memory_bytes;
-        user->limits[quota] = size_limit_resolve(config_quota(&settings, user->uid, quota), whole);
+            quota == QUOTA_DEVICE_BYTES ? users->device_memory_bytes : users->host_memory_bytes;
+        user->limits[quota] =
+            size_limit_resolve(config_quota(users->settings, user->uid, quota), whole);
     }
 }
 
-void users_configure(void)
+void users_configure(struct users *users, uint64_t host_memory_bytes, uint64_t device_memory_bytes)
 {
-    list_for_each(link, &users)
+    users->host_memory_bytes = host_memory_bytes;
+    users->device_memory_bytes = device_memory_bytes;
+    list_for_each(link, &users->all)
         user_configure(container_of(link, struct user, link));
 }
 
@@ -54,9 +61,9 @@ static void lookup_start(struct user *user)
     worker_run(WORKER_LOOKUP, &user->lookup, lookup_work, lookup_finish);
 }
 
-struct user *user_get(uid_t uid)
+struct user *user_get(struct users *users, uid_t uid)
 {
-    list_for_each(link, &users) {
+    list_for_each(link, &users->all) {
         struct user *user = container_of(link, struct user, link);
         if (user->uid == uid) {
             user->references++;
@@ -69,19 +76,24 @@ struct user *user_get(uid_t uid)
     if (!user)
         return NULL;
     user->references = 1;
+    user->users = users;
     user->uid = uid;
     snprintf(user->name, sizeof user->name, "%u", uid);
     user_configure(user);
     list_init(&user->when_named);
-    list_append(&users, &user->link);
+    list_init(&user->unread_descriptors);
+    list_append(&users->all, &user->link);
     lookup_start(user);
     return user;
 }
 
 void user_put(struct user *user)
 {
+    assert(user->references > 0);
     if (--user->references > 0)
         return;
+    for (enum quota quota = 0; quota < QUOTA_END; quota++)
+        assert(user->used[quota] == 0);
     list_remove(&user->link);
     free(user);
 }
@@ -124,7 +136,7 @@ int user_check(const struct user *user, enum quota quota, uint64_t amount, struc
 {
     if (user->used[quota] <= user->limits[quota] && amount <= user_room(user, quota))
         return 0;
-    quota_refusals++;
+    user->users->quota_refusals++;
     return error_set(
         error, -EDQUOT, "over the %s quota of user %s: the limit is %s, with %s in use%s%s%s",
         quota_names[quota], user->name, quota_describe(quota, user->limits[quota]).text,
@@ -151,6 +163,7 @@ int charge_take(struct charge *charge, struct user *user, enum quota quota, uint
 
 void charge_resize(struct charge *charge, uint64_t amount)
 {
+    assert(charge->user->used[charge->quota] >= charge->amount);
     charge->user->used[charge->quota] += amount - charge->amount;
     charge->amount = amount;
 }

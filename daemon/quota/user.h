@@ -11,8 +11,17 @@
 
 #define USER_NAME_SIZE 128
 
+/* All users who have a connection or a charge. */
+struct users {
+    struct list all;
+    const struct config *settings;
+    uint64_t host_memory_bytes, device_memory_bytes; /* A quota in percent is a share of these. */
+    uint64_t quota_refusals;
+};
+
 struct user {
     struct list link;
+    struct users *users;
     size_t references;
     uid_t uid;
     char name[USER_NAME_SIZE]; /* the uid in digits, if it has no name or until `is_named` */
@@ -20,7 +29,8 @@ struct user {
     int lookup_failure; /* -ENOMEM or -EMFILE if the name is not known; user_get() tries again */
     uint64_t used[QUOTA_END], limits[QUOTA_END];
     uint64_t unpinned_arenas, closing_arenas, descriptors_in_flight, ring_pairs;
-    uint64_t unpinning_bytes; /* of retired arenas, which are no longer charged */
+    struct list unread_descriptors; /* of struct descriptors_in_flight whose count is not 0 */
+    uint64_t unpinning_bytes;       /* of retired arenas, which are no longer charged */
 
     struct worker_task lookup;
     char looked_up[USER_NAME_SIZE];
@@ -35,11 +45,10 @@ struct charge {
     uint64_t amount;
 };
 
-extern struct list users;
-extern uint64_t quota_refusals;
+void users_init(struct users *users, const struct config *settings);
 
 /* A new reference, or NULL for want of memory. */
-struct user *user_get(uid_t uid);
+struct user *user_get(struct users *users, uid_t uid);
 void user_put(struct user *user);
 
 bool user_is_administrator(const struct user *user);
@@ -51,7 +60,7 @@ bool user_is_called(const struct user *user, const char *text);
 void user_when_named(struct user *user, struct call *call);
 
 /* Takes every user's limits from the settings again. */
-void users_configure(void);
+void users_configure(struct users *users, uint64_t host_memory_bytes, uint64_t device_memory_bytes);
 
 /* What is left of a quota. */
 uint64_t user_room(const struct user *user, enum quota quota);

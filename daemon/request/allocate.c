@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/buffer/arena.h"
+#include "daemon/job_kinds/fill.h"
 #include "daemon/run/run.h"
 #include "daemon/session/client.h"
 
@@ -37,7 +38,7 @@ static void allocation_on_memory(struct slab_request *request, int status)
     struct allocation *allocation = container_of(request, struct allocation, memory);
     allocation->error.code = status;
     if (status == 0) {
-        work_prepare_clear(&allocation->clearing, allocation->buffer);
+        fill_prepare_clearing(&allocation->clearing, allocation->buffer);
         allocation->run = (struct run){.client = allocation->pending.client,
                                        .error = &allocation->error,
                                        .done = allocation_on_cleared};
@@ -50,7 +51,7 @@ static void allocation_on_memory(struct slab_request *request, int status)
 static int allocation_start(struct buffer *buffer, const WireRequest *request, struct error *error)
 {
     struct client *client = buffer->object.client;
-    struct device *device = device_find(request->allocate->device, error);
+    struct device *device = device_find(client->clients->devices, request->allocate->device, error);
     if (!device)
         return error->code;
     struct allocation *allocation = calloc(1, sizeof *allocation);

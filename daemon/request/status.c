@@ -5,18 +5,10 @@
 
 #include "base/clock.h"
 #include "daemon/buffer/arena.h"
-#include "daemon/name/name.h"
+#include "daemon/request/state.h"
 #include "daemon/runtime/json.h"
-#include "daemon/session/client.h"
 #include "daemon/stream/statistics.h"
 #include "daemon/tuning/tuning.h"
-
-static uint64_t started_ns;
-
-void status_init(void)
-{
-    started_ns = clock_now_ns();
-}
 
 /* Takes over `item`. After any failure `*array` is NULL, which fails the json_pack() it goes to. */
 static void array_add(json_t **array, json_t *item)
@@ -47,11 +39,11 @@ static bool viewer_sees(const struct client *viewer, const struct user *user)
     return user == viewer->user || user_is_administrator(viewer->user);
 }
 
-static json_t *devices_to_json(void)
+static json_t *devices_to_json(const struct daemon_state *state)
 {
     json_t *array = json_array();
-    for (const struct device *device = devices.all; device < devices.all + devices.count;
-         device++) {
+    for (const struct device *device = state->devices.all;
+         device < state->devices.all + state->devices.count; device++) {
         const struct device_info *info = device->info;
         array_add(&array,
                   json_pack("{so ss ss ss ss sb so so so so so so so}", "index",
@@ -75,27 +67,29 @@ static json_t *pool_to_json(const struct device *device, uint64_t limit_bytes, u
                      number(used));
 }
 
-static json_t *pools_to_json(void)
+static json_t *pools_to_json(const struct daemon_state *state)
 {
     json_t *array = json_array();
-    for (const struct device *device = devices.all; device < devices.all + devices.count; device++)
+    for (const struct device *device = state->devices.all;
+         device < state->devices.all + state->devices.count; device++)
         array_add(&array,
                   pool_to_json(device, device->slabs.limit_bytes, device->slabs.pool.reserved_bytes,
                                device->slabs.pool.used_bytes));
     uint64_t spare = 0; /* what a client that has left still holds counts as used */
-    list_for_each(link, &clients.open) {
+    list_for_each(link, &state->clients.open) {
         const struct pool *arenas = &container_of(link, struct client, link)->arenas;
         spare += arenas->reserved_bytes - arenas->used_bytes;
     }
-    array_add(&array, pool_to_json(NULL, arenas_limit_bytes(), arenas_reserved_bytes(),
-                                   arenas_reserved_bytes() - spare));
+    uint64_t reserved = state->clients.pinned.reserved_bytes;
+    array_add(&array,
+              pool_to_json(NULL, arenas_limit_bytes(&state->clients), reserved, reserved - spare));
     return array;
 }
 
-static json_t *clients_to_json(const struct client *viewer)
+static json_t *clients_to_json(const struct daemon_state *state, const struct client *viewer)
 {
     json_t *array = json_array();
-    list_for_each(link, &clients.open) {
+    list_for_each(link, &state->clients.open) {
         const struct client *client = container_of(link, struct client, link);
         if (viewer_sees(viewer, client->user))
             array_add(&array, json_pack("{so si so ss ss so so so so}", "id", number(client->id),
@@ -123,10 +117,10 @@ static json_t *quotas_to_json(const struct user *user)
     return quotas;
 }
 
-static json_t *users_to_json(const struct client *viewer)
+static json_t *users_to_json(const struct daemon_state *state, const struct client *viewer)
 {
     json_t *array = json_array();
-    list_for_each(link, &users) {
+    list_for_each(link, &state->users.all) {
         const struct user *user = container_of(link, struct user, link);
         if (viewer_sees(viewer, user))
             array_add(&array, json_pack("{so ss so}", "uid", number(user->uid), "user", user->name,
@@ -138,7 +132,7 @@ static json_t *users_to_json(const struct client *viewer)
 static json_t *name_to_json(const struct name *name)
 {
     static const char *const accesses[] = {"owner", "group", "everyone"};
-    const struct description *description = &name->description;
+    const struct array_description *description = &name->description;
     const struct block *block = name->hold->block;
     json_t *shape = json_array();
     for (uint32_t axis = 0; axis < description->rank; axis++)
@@ -155,10 +149,10 @@ static json_t *name_to_json(const struct name *name)
         grouped ? number(description->group) : json_null(), "readers", number(holders - 1));
 }
 
-static json_t *names_to_json(const struct client *viewer)
+static json_t *names_to_json(const struct daemon_state *state, const struct client *viewer)
 {
     json_t *array = json_array();
-    list_for_each(link, &names) {
+    list_for_each(link, &state->names.all) {
         const struct name *name = container_of(link, struct name, link);
         if (name_is_readable(name, viewer))
             array_add(&array, name_to_json(name));
@@ -166,37 +160,38 @@ static json_t *names_to_json(const struct client *viewer)
     return array;
 }
 
-static json_t *totals_to_json(void)
+static json_t *totals_to_json(const struct daemon_state *state)
 {
     uint64_t client_count = 0, name_count = 0, queued = 0;
-    list_for_each(link, &clients.open)
+    list_for_each(link, &state->clients.open)
         client_count++;
-    list_for_each(link, &users) {
+    list_for_each(link, &state->users.all) {
         const struct user *user = container_of(link, struct user, link);
         name_count += user->used[QUOTA_NAMES];
         queued += user->used[QUOTA_QUEUED_OPERATIONS];
     }
     return json_pack("{so so so so so}", "clients", number(client_count), "names",
                      number(name_count), "queued_operations", number(queued),
-                     "connections_accepted", number(clients.accepted), "quota_refusals",
-                     number(quota_refusals));
+                     "connections_accepted", number(state->clients.accepted), "quota_refusals",
+                     number(state->users.quota_refusals));
 }
 
-static json_t *status_to_json(const struct client *viewer)
+static json_t *status_to_json(const struct daemon_state *state, const struct client *viewer)
 {
     return json_pack("{ss si sf sb so so so so so so so so so}", "version", GPUOFFLOAD_VERSION_TEXT,
-                     "pid", getpid(), "uptime_seconds", (double)(clock_now_ns() - started_ns) / 1e9,
-                     "stopping", clients.stopping.code != 0, "default_device",
-                     number(devices.preferred->index), "fallback_reason",
-                     text_or_null(devices.fallback_reason), "totals", totals_to_json(), "devices",
-                     devices_to_json(), "pools", pools_to_json(), "clients",
-                     clients_to_json(viewer), "users", users_to_json(viewer), "names",
-                     names_to_json(viewer), "operations", statistics_to_json());
+                     "pid", getpid(), "uptime_seconds",
+                     (double)(clock_now_ns() - state->started_ns) / 1e9, "stopping",
+                     state->clients.stopping.code != 0, "default_device",
+                     number(state->devices.preferred->index), "fallback_reason",
+                     text_or_null(state->devices.fallback_reason), "totals", totals_to_json(state),
+                     "devices", devices_to_json(state), "pools", pools_to_json(state), "clients",
+                     clients_to_json(state, viewer), "users", users_to_json(state, viewer), "names",
+                     names_to_json(state, viewer), "operations", statistics_to_json());
 }
 
 int status_handle(struct client *client, const WireRequest *request, struct error *error)
 {
-    json_t *status = status_to_json(client);
+    json_t *status = status_to_json(daemon_state_of(client), client);
     WireReply reply = WIRE(REPLY__INIT);
     reply.kind_case = WIRE(REPLY__KIND_JSON);
     reply.json = json_print_checked(status, JSON_COMPACT | JSON_REAL_PRECISION(15));

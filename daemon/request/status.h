@@ -5,9 +5,6 @@
 
 #include "daemon/session/reply.h"
 
-/* Starts the clock for the uptime. */
-void status_init(void);
-
 int status_handle(struct client *client, const WireRequest *request, struct error *error);
 
 #endif

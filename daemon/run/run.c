@@ -1,63 +1,49 @@
 #include "daemon/run/run.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "compute/summary.h"
 #include "daemon/session/client.h"
 
-/* A histogram's one destination. */
+/* Returns the buffer that the job adds to, or NULL. Only one job at a time may add to a buffer. */
 static struct buffer *run_accumulator(const struct run *run)
 {
     return run->work->job.flags & JOB_ACCUMULATE ? run->work->buffers[0] : NULL;
 }
 
-static void outcome_explain(const struct outcome *outcome, const struct job *job,
-                            struct error *error)
-{
-    switch (outcome->code) {
-    case OUTCOME_BAD_SEGMENT:
-        error_format(error, -EINVAL,
-                     "segment %" PRIu64 " is bad: offsets must not decrease, and lie from 0 to the "
-                     "source's length, %" PRIu64,
-                     outcome->index, job->walk.count);
-        break;
-    case OUTCOME_BAD_EDGES:
-        error_format(error, -EINVAL, "the edges of bin %" PRIu64 " decrease or are NaN",
-                     outcome->index);
-        break;
-    case OUTCOME_OVERFLOW:
-        error_format(error, -EOVERFLOW, "the sum of %s %" PRIu64 " does not fit %s",
-                     job->offsets.dtype ? "segment" : "row", outcome->index,
-                     dtype_name(dtype_wide(job->reduce.recipe.dtype)));
-        break;
-    case OUTCOME_NO_MEMORY:
-        error_no_memory(error);
-        break;
-    default:
-        error_format(error, -ECANCELED, "cancelled, because the client has left");
-    }
-}
-
+/* Explains the failures that any kind of job can have, and leaves the rest to the job's kind. */
 static void run_read_outcome(struct run *run)
 {
     const struct work *work = run->work;
     const struct outcome *outcome = run_outcome(run);
-    if (outcome->code != OUTCOME_DONE) {
-        outcome_explain(outcome, &work->job, run->error);
+    switch (outcome->code) {
+    case OUTCOME_CANCELLED:
+        error_format(run->error, -ECANCELED, "cancelled, because the client has left");
         return;
+    case OUTCOME_NO_MEMORY:
+        error_no_memory(run->error);
+        return;
+    case OUTCOME_BAD_SEGMENT:
+        error_format(run->error, -EINVAL,
+                     "segment %" PRIu64 " is bad: offsets must not decrease, and lie from 0 to the "
+                     "source's length, %" PRIu64,
+                     outcome->index, work->job.walk.count);
+        return;
+    case OUTCOME_DONE:
+        work->device->jobs++;
+        work->device->bytes_processed += work->bytes;
+        break;
+    default:
+        break;
     }
-    work->device->jobs++;
-    work->device->bytes_processed += work->bytes;
-    if (work->job.flags & JOB_WHOLE && !work->is_partial) {
-        int count = summary_finish(&work->job.reduce.recipe, &outcome->state, &outcome->exact,
-                                   run->values, run->error);
-        run->value_count = count < 0 ? 0 : (size_t)count;
-    }
+    if (work_handlers(work)->read_outcome)
+        work_handlers(work)->read_outcome(work, outcome, &run->values, run->error);
+    assert(outcome->code == OUTCOME_DONE || run->error->code < 0);
 }
 
-/* Gives back what it held. Always true, for "finished". */
-static bool run_end(struct run *run)
+/* Gives back the scratch memory, and lets the next job add to the destination. */
+static void run_end(struct run *run)
 {
     hold_release(run->scratch);
     run->scratch = NULL;
@@ -67,7 +53,6 @@ static bool run_end(struct run *run)
         loop_soon(container_of(next, struct call, link));
     else if (accumulator)
         accumulator->is_accumulating = false;
-    return true;
 }
 
 static void run_on_returned(struct device_job *device_job)
@@ -86,6 +71,7 @@ static bool run_try_inline(struct run *run)
            device->ops->run_inline(device->backend, &run->device_job.submission);
 }
 
+/* This and the steps that lead to it return as run_start() does. */
 static bool run_submit(struct run *run)
 {
     const struct work *work = run->work;
@@ -110,7 +96,8 @@ static bool run_submit(struct run *run)
         return false;
     }
     run_read_outcome(run);
-    return run_end(run);
+    run_end(run);
+    return true;
 }
 
 static bool run_after_scratch(struct run *run, int status)
@@ -118,7 +105,8 @@ static bool run_after_scratch(struct run *run, int status)
     if (status == 0)
         return run_submit(run);
     error_prefix(run->error, "scratch memory");
-    return run_end(run);
+    run_end(run);
+    return true;
 }
 
 static void run_on_scratch(struct slab_request *request, int status)
@@ -152,8 +140,9 @@ static void run_on_turn(struct call *call)
 
 bool run_start(struct run *run, const struct work *work)
 {
+    assert(!run->scratch && run->error->code == 0);
     run->work = work;
-    run->value_count = 0;
+    run->values.count = 0;
     run->device_job.submission.outcome.busy_ns = 0;
     if (work->is_empty) {
         run->started_ns = clock_now_ns();

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "daemon/runtime/shortage.h"
+
 static _Thread_local struct attempt {
     bool is_running, has_failed;
 } attempt;
@@ -39,7 +41,7 @@ int json_parse_checked(const char *text, size_t size, json_t **document, struct 
         return *document ? 0 : error_set(error, -EINVAL, "line %d: %s", problem.line, problem.text);
     json_decref(*document);
     *document = NULL;
-    return error_set(error, -ENOMEM, "the daemon is out of memory");
+    return error_no_memory(error);
 }
 
 char *json_print_checked(const json_t *document, size_t flags)

@@ -16,7 +16,7 @@ static struct {
     struct list soon, later;
     struct list unarmed; /* timers to offer to libevent again */
     struct spinner spinner;
-    bool (*look)(bool is_last);
+    bool (*poll_hook)(bool is_last);
     uint64_t turn, clock_ns;
     bool fired;
 } loop;
@@ -92,16 +92,16 @@ void loop_close(void)
     event_base_free(loop.base);
 }
 
-static bool loop_look(bool is_last)
+static bool loop_call_poll_hook(bool is_last)
 {
-    return loop.look && loop.look(is_last);
+    return loop.poll_hook && loop.poll_hook(is_last);
 }
 
 static bool loop_poll(void)
 {
     loop.fired = false;
     event_base_loop(loop.base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-    return loop_look(false) || loop.fired;
+    return loop_call_poll_hook(false) || loop.fired;
 }
 
 static struct timeval delay_convert(uint64_t delay_ns)
@@ -137,7 +137,7 @@ static void loop_wait(void)
             return;
         }
     }
-    if (!loop_look(true))
+    if (!loop_call_poll_hook(true))
         event_base_loop(loop.base, EVLOOP_ONCE);
 }
 
@@ -159,9 +159,9 @@ void loop_set_polling(uint64_t poll_ns)
     loop.spinner.limit_ns = poll_ns;
 }
 
-void loop_set_poll_hook(bool (*look)(bool is_last))
+void loop_set_poll_hook(bool (*poll_hook)(bool is_last))
 {
-    loop.look = look;
+    loop.poll_hook = poll_hook;
 }
 
 uint64_t loop_clock_read(void)

@@ -39,7 +39,7 @@ void loop_set_polling(uint64_t poll_ns);
  * For input that no descriptor tells of. The loop calls `look` whenever it polls, and with
  * `is_last` before it sleeps. It returns whether it has made any call due.
  */
-void loop_set_poll_hook(bool (*look)(bool is_last));
+void loop_set_poll_hook(bool (*poll_hook)(bool is_last));
 
 /* Reading the clock is a share of a small operation, so the second gives the first's latest
  * reading if that is later than `earlier_ns`. */

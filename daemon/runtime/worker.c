@@ -1,15 +1,15 @@
 #include "daemon/runtime/worker.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "daemon/config/config.h"
 #include "daemon/runtime/hang_pause.h"
 
 #define MAX_THREADS 4
-#define PATIENCE 10
+#define DRIVER_HANG_FACTOR 10
 
 static struct worker_group {
     const char *name;
@@ -35,7 +35,7 @@ static size_t unfinished; /* the loop's own */
 static struct {
     struct list tasks; /* that may call a driver, oldest first */
     struct watch timer;
-    uint64_t tick;
+    uint64_t tick, hang_seconds;
     void (*fail)(const char *message);
 } watched = {.tasks = {&watched.tasks, &watched.tasks}};
 
@@ -45,7 +45,7 @@ static void watched_check(struct call *call)
     watched.tick += !hang_pause_is_in_force();
     const struct worker_task *oldest =
         container_of(watched.tasks.next, struct worker_task, watched_link);
-    if (watched.tick - oldest->born_tick <= PATIENCE * settings.hang_seconds)
+    if (watched.tick - oldest->born_tick <= DRIVER_HANG_FACTOR * watched.hang_seconds)
         watch_start_timer(&watched.timer, NS_PER_SECOND);
     else
         watched.fail("the driver hangs: opening the devices, or allocating, pinning or freeing "
@@ -90,6 +90,11 @@ int workers_start(void (*fail)(const char *message), struct error *error)
     return 0;
 }
 
+void workers_set_hang_seconds(uint64_t seconds)
+{
+    watched.hang_seconds = seconds;
+}
+
 bool workers_are_idle(void)
 {
     return unfinished == 0;
@@ -97,6 +102,7 @@ bool workers_are_idle(void)
 
 void workers_stop(void)
 {
+    assert(workers_are_idle());
     pthread_mutex_lock(&mutex);
     stopping = true;
     pthread_mutex_unlock(&mutex);
@@ -110,6 +116,7 @@ void workers_stop(void)
 static void task_finish(struct call *call)
 {
     struct worker_task *task = container_of(call, struct worker_task, call);
+    assert(unfinished > 0);
     unfinished--;
     list_remove(&task->watched_link);
     if (list_is_empty(&watched.tasks))

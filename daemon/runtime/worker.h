@@ -28,6 +28,9 @@ struct worker_task {
  * or compiling kernels for a new GPU can rightly take several. */
 int workers_start(void (*fail)(const char *message), struct error *error);
 
+/* Sets the limit above. It is called before the first task, and again after a reload. */
+void workers_set_hang_seconds(uint64_t seconds);
+
 /* Whether every task has finished. */
 bool workers_are_idle(void);
 

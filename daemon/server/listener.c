@@ -7,13 +7,16 @@
 
 #include "base/clock.h"
 #include "daemon/runtime/spare_descriptor.h"
+#include "daemon/server/client_lifecycle.h"
 #include "daemon/server/socket_file.h"
-#include "daemon/session/client.h"
 
 #define ACCEPTS_A_TURN 16
+#define MOST_REFUSALS                                                                              \
+    65536 /* Clients that keep connecting must not keep the daemon from exiting. */
 #define RETRY_NS (100 * NS_PER_MS)
 
 static struct {
+    struct daemon_state *state;
     int fd;
     struct socket_file file;
     bool is_accepting;
@@ -64,14 +67,14 @@ static int listener_accept(void)
 
 /* accept() reports a lack of descriptors even when nobody is waiting. Returns false if that could
  * not be found out. */
-static bool listener_turn_away(void)
+static bool listener_refuse_next(void)
 {
     if (!spare_descriptor_give_up(SPARE_FOR_REFUSAL))
         return false;
     int fd = listener_accept(), cause = errno;
     if (fd >= 0) {
         struct error reason;
-        error_lack(&reason, -EMFILE);
+        error_shortage(&reason, -EMFILE);
         log_about_client(LOG_WARNING, NULL, "refused a client: %s", reason.message);
         connection_refuse(fd, &reason);
     }
@@ -85,11 +88,11 @@ static void listener_on_incoming(struct call *call)
         spare_descriptors_keep();
         int fd = listener_accept();
         if (fd >= 0) {
-            client_accept(fd);
+            client_accept(listener.state, fd);
             continue;
         }
         bool coped = errno == EAGAIN || errno == ECONNABORTED || errno == EINTR ||
-                     ((errno == EMFILE || errno == ENFILE) && listener_turn_away());
+                     ((errno == EMFILE || errno == ENFILE) && listener_refuse_next());
         if (!coped) {
             watch_start_timer(&listener.retry, RETRY_NS);
             watch_stop(&listener.incoming);
@@ -106,13 +109,25 @@ static void listener_on_retry(struct call *call)
         watch_start_timer(&listener.retry, RETRY_NS);
 }
 
-int listener_start(struct error *error)
+int listener_start(struct daemon_state *state, struct error *error)
 {
+    listener.state = state;
     watch_init(&listener.incoming, listener.fd, EV_READ, listener_on_incoming);
     watch_init(&listener.retry, -1, 0, listener_on_retry);
     listener.is_accepting = true;
     spare_descriptors_keep();
     return watch_start(&listener.incoming) ? 0 : error_no_memory(error);
+}
+
+void listener_refuse_waiting(const struct error *reason)
+{
+    struct error ignored;
+    if (listener_inherit(&ignored) <= 0)
+        return;
+    for (int i = 0, fd; i < MOST_REFUSALS && (fd = listener_accept()) >= 0; i++) {
+        connection_send_refusal(fd, reason);
+        close(fd);
+    }
 }
 
 void listener_close(void)

@@ -2,7 +2,7 @@
 #ifndef DAEMON_SERVER_LISTENER_H
 #define DAEMON_SERVER_LISTENER_H
 
-#include "daemon/config/config.h"
+#include "daemon/request/state.h"
 
 /*
  * Starts listening, so that clients can connect and wait. A private socket, unless the settings
@@ -14,7 +14,11 @@ int listener_open(const struct startup_config *config, bool is_private, struct e
 const char *listener_path(void);
 
 /* Starts accepting. */
-int listener_start(struct error *error);
+int listener_start(struct daemon_state *state, struct error *error);
+
+/* For a daemon that cannot start: tells the clients that wait on systemd's socket why. Otherwise
+ * systemd would start the daemon for them again and again. */
+void listener_refuse_waiting(const struct error *reason);
 
 /* Stops, and removes what it made. systemd's socket stays, and queues clients for the next
  * daemon. Harmless when not open. */

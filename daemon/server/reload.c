@@ -1,9 +1,9 @@
 #include "daemon/server/reload.h"
 
 #include "daemon/server/systemd.h"
-#include "daemon/session/client.h"
 
 static struct {
+    struct daemon_state *state;
     const struct options *options;
     bool is_running, is_wanted_again;
     struct worker_task task;
@@ -29,16 +29,14 @@ static bool startup_is_same(const struct startup_config *a, const struct startup
 
 static void reload_apply(void)
 {
-    if (!startup_is_same(&reload.config.startup, &settings.startup))
+    if (!startup_is_same(&reload.config.startup, &reload.state->settings.startup))
         log_message(LOG_WARNING, "changes to backend, the socket, poll_microseconds, slice_size, "
                                  "tuning_file, [cpu] and [cuda] wait for a restart");
     if (*reload.config.warning)
         log_message(LOG_WARNING, "%s", reload.config.warning);
-    reload.config.startup = settings.startup;
-    config_destroy(&settings);
-    settings = reload.config;
-    devices_configure();
-    users_configure();
+    reload.config.startup = reload.state->settings.startup;
+    daemon_state_reconfigure(reload.state, &reload.config);
+    workers_set_hang_seconds(reload.config.hang_seconds);
     log_message(LOG_INFO, "reloaded the configuration");
 }
 
@@ -53,16 +51,17 @@ static void reload_finish(struct worker_task *task)
     }
     reload.is_running = false;
     if (reload.is_wanted_again)
-        reload_start(reload.options);
-    else if (!clients.stopping.code)
+        reload_start(reload.state, reload.options);
+    else if (!reload.state->clients.stopping.code)
         systemd_reloaded(reload.error.code < 0);
 }
 
-void reload_start(const struct options *options)
+void reload_start(struct daemon_state *state, const struct options *options)
 {
     reload.is_wanted_again = reload.is_running;
     if (reload.is_running)
         return;
+    reload.state = state;
     reload.options = options;
     reload.is_running = true;
     systemd_reloading();

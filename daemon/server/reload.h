@@ -3,8 +3,9 @@
 #define DAEMON_SERVER_RELOAD_H
 
 #include "daemon/config/options.h"
+#include "daemon/request/state.h"
 
 /* `options` stay valid. */
-void reload_start(const struct options *options);
+void reload_start(struct daemon_state *state, const struct options *options);
 
 #endif

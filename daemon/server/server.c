@@ -7,14 +7,13 @@
 
 #include "base/clock.h"
 #include "daemon/name/open.h"
-#include "daemon/request/status.h"
 #include "daemon/runtime/hang_pause.h"
 #include "daemon/runtime/json.h"
 #include "daemon/server/child_process.h"
+#include "daemon/server/client_lifecycle.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/reload.h"
 #include "daemon/server/systemd.h"
-#include "daemon/session/client.h"
 #include "daemon/tuning/tuning.h"
 
 /* So that the daemon gives up before the service manager does. */
@@ -22,6 +21,7 @@
 
 static struct {
     const struct options *options;
+    struct daemon_state state;
     enum {
         SERVER_OPENING,
         SERVER_SERVING,
@@ -36,14 +36,14 @@ static struct {
     uint64_t stuck_seconds; /* since the clients went */
     int signal_fd;
     struct watch signals, deadline;
-    struct worker_task devices;
+    struct worker_task devices_task;
     struct error error;
 } server;
 
 static void clients_close_all(const struct error *reason)
 {
-    while (!list_is_empty(&clients.open))
-        client_close(container_of(clients.open.next, struct client, link), reason);
+    while (!list_is_empty(&server.state.clients.open))
+        client_close(container_of(server.state.clients.open.next, struct client, link), reason);
 }
 
 /* Nothing is torn down: after a device's fatal error, that could hang. */
@@ -74,10 +74,10 @@ static void server_on_releasing_second(struct call *call)
 {
     (void)call;
     if (hang_pause_is_in_force())
-        systemd_extend_stop(settings.hang_seconds + STOP_MARGIN_SECONDS);
+        systemd_extend_stop(server.state.settings.hang_seconds + STOP_MARGIN_SECONDS);
     else
         server.stuck_seconds++;
-    if (server.stuck_seconds <= settings.hang_seconds)
+    if (server.stuck_seconds <= server.state.settings.hang_seconds)
         watch_start_timer(&server.deadline, NS_PER_SECOND);
     else
         server_fail("work or a driver call is still stuck after hang_seconds, so the daemon is "
@@ -86,7 +86,7 @@ static void server_on_releasing_second(struct call *call)
 
 static void server_cancel_rest(void)
 {
-    clients_close_all(&clients.stopping);
+    clients_close_all(&server.state.clients.stopping);
     server_set_deadline(1, server_on_releasing_second);
     server.phase = SERVER_RELEASING;
 }
@@ -105,14 +105,14 @@ static void server_stop(void)
     if (server.phase != SERVER_SERVING)
         return;
     server.phase = SERVER_DRAINING;
-    error_format(&clients.stopping, -ESHUTDOWN, "the daemon is stopping");
+    error_format(&server.state.clients.stopping, -ESHUTDOWN, "the daemon is stopping");
     log_message(LOG_INFO, "stopping");
     systemd_stopping();
     listener_close();
-    name_waiters_cancel(NULL);
-    list_for_each(link, &clients.open)
+    name_waiters_cancel(&server.state.names, NULL);
+    list_for_each(link, &server.state.clients.open)
         connection_reconsider(container_of(link, struct client, link));
-    server_set_deadline(settings.drain_seconds, server_on_drain_deadline);
+    server_set_deadline(server.state.settings.drain_seconds, server_on_drain_deadline);
 }
 
 static void server_on_command_signal(const struct signalfd_siginfo *signal)
@@ -191,24 +191,24 @@ static void descriptors_raise_limit(void)
 static void opening_work(struct worker_task *task)
 {
     (void)task;
-    server.error.code = devices_open(&settings.startup, server_fail, &server.error);
-    tuning_load(&settings.startup, server.options->command);
+    server.error.code =
+        devices_open(&server.state.devices, &server.state.settings, server_fail, &server.error);
+    tuning_load(&server.state.settings.startup, server.options->command);
 }
 
 static void opening_finish(struct worker_task *task)
 {
     (void)task;
-    if (server.error.code < 0 || listener_start(&server.error) < 0)
+    if (server.error.code < 0 || listener_start(&server.state, &server.error) < 0)
         server_fail(server.error.message);
-    devices_start();
-    tuning_start();
-    status_init();
+    daemon_state_start(&server.state);
+    tuning_start(&server.state.devices);
     server.phase = SERVER_SERVING;
     log_message(LOG_INFO, "listening on %s", listener_path());
     if (server.options->command)
         server.exit_status = child_process_start(listener_path(), &server.error);
     else
-        systemd_ready();
+        systemd_ready(&server.state.clients);
     descriptors_raise_limit(); /* after the command has inherited the old one */
     if (server.exit_status != 0) {
         log_message(LOG_ERR, "%s", server.error.message);
@@ -219,7 +219,7 @@ static void opening_finish(struct worker_task *task)
 static void closing_work(struct worker_task *task)
 {
     (void)task;
-    devices_close();
+    devices_close(&server.state.devices);
 }
 
 static void closing_finish(struct worker_task *task)
@@ -233,39 +233,42 @@ static bool server_is_finished(void)
 {
     if (server.phase == SERVER_SERVING && server.reload_is_due) {
         server.reload_is_due = false;
-        reload_start(server.options);
+        reload_start(&server.state, server.options);
     }
-    if (server.phase == SERVER_DRAINING && list_is_empty(&clients.open))
+    if (server.phase == SERVER_DRAINING && list_is_empty(&server.state.clients.open))
         server_cancel_rest();
-    if (server.phase == SERVER_RELEASING && clients.alive == 0) {
-        names_clear();
-        devices_trim(false);
+    if (server.phase == SERVER_RELEASING && server.state.clients.alive == 0) {
+        names_clear(&server.state.names);
+        devices_trim(&server.state.devices, false);
         if (workers_are_idle()) {
             server.phase = SERVER_CLOSING;
-            worker_run(WORKER_DEVICE, &server.devices, closing_work, closing_finish);
+            worker_run(WORKER_DEVICE, &server.devices_task, closing_work, closing_finish);
         }
     }
     return server.phase == SERVER_STOPPED;
 }
 
-int server_run(const struct options *options)
+int server_run(const struct options *options, const struct config *settings)
 {
     struct error *error = &server.error;
     server.options = options;
+    daemon_state_init(&server.state, settings);
+    workers_set_hang_seconds(settings->hang_seconds);
     json_watch_allocations();
     if ((options->command && child_process_prepare(options->command, error) < 0) ||
         loop_open(error) < 0 || server_catch_signals(error) < 0 ||
-        listener_open(&settings.startup, options->command, error) < 0 ||
+        listener_open(&server.state.settings.startup, options->command, error) < 0 ||
         workers_start(server_fail, error) < 0)
         server_fail(error->message);
     watch_init(&server.deadline, -1, 0, server_on_releasing_second);
-    loop_set_polling(settings.startup.poll_microseconds * NS_PER_US);
-    worker_run(WORKER_DEVICE, &server.devices, opening_work, opening_finish);
+    loop_set_polling(server.state.settings.startup.poll_microseconds * NS_PER_US);
+    worker_run(WORKER_DEVICE, &server.devices_task, opening_work, opening_finish);
 
     loop_run(server_is_finished);
 
     workers_stop();
     loop_close();
     close(server.signal_fd);
+    config_destroy(&server.state.settings);
     return server.exit_status;
 }

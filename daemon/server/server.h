@@ -4,7 +4,8 @@
 
 #include "daemon/config/options.h"
 
-/* Runs with the loaded settings. Returns the exit status or, after a fatal error, exits. */
-int server_run(const struct options *options);
+/* Takes over `settings` and serves until it is told to stop. Returns the exit status, but exits by
+ * itself after a fatal error. */
+int server_run(const struct options *options, const struct config *settings);
 
 #endif

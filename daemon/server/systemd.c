@@ -14,6 +14,7 @@
 #define FEEDS_A_PERIOD 4
 
 static struct {
+    struct clients *clients; /* NULL unless readiness was reported */
     struct watch tick;
     uint64_t tick_ns; /* 0 without a watchdog: an idle daemon then never wakes */
     const char *note;
@@ -37,30 +38,36 @@ __attribute__((format(printf, 1, 2))) static void manager_tell(const char *forma
 
 static void systemd_notify(const char *state)
 {
+    if (!service.clients)
+        return;
+    const struct clients *clients = service.clients;
+    const struct devices *devices = clients->devices;
     char line[256], gpus[48] = "", client_count[48] = "";
     uint32_t usable = 0;
-    for (const struct device *device = devices.all; device < devices.cpu; device++)
+    for (const struct device *device = devices->all; device < devices->cpu; device++)
         usable += device_is_usable(device);
-    if (devices.count > 2)
-        snprintf(gpus, sizeof gpus, "; %u of %u GPUs usable", usable, devices.count - 1);
+    if (devices->count > 2)
+        snprintf(gpus, sizeof gpus, "; %u of %u GPUs usable", usable, devices->count - 1);
     if (service.tick_ns) /* otherwise nothing would keep it current */
-        snprintf(client_count, sizeof client_count, "; %zu client%s", clients.alive,
-                 clients.alive == 1 ? "" : "s");
-    snprintf(line, sizeof line, "Serving on %s%s%s", devices.preferred->info->name, gpus,
+        snprintf(client_count, sizeof client_count, "; %zu client%s", clients->alive,
+                 clients->alive == 1 ? "" : "s");
+    snprintf(line, sizeof line, "Serving on %s%s%s", devices->preferred->info->name, gpus,
              client_count);
-    manager_tell("%sSTATUS=%s%s", state, clients.stopping.code ? "Draining" : line, service.note);
+    manager_tell("%sSTATUS=%s%s", state, clients->stopping.code ? "Draining" : line, service.note);
 }
 
 /* That this runs at all shows that the loop is alive. */
 static void systemd_tick(struct call *call)
 {
     (void)call;
-    systemd_notify(devices_stalled_ns() < service.tick_ns ? "WATCHDOG=1\n" : "");
+    systemd_notify(devices_stalled_ns(service.clients->devices) < service.tick_ns ? "WATCHDOG=1\n"
+                                                                                  : "");
     watch_start_timer(&service.tick, service.tick_ns);
 }
 
-void systemd_ready(void)
+void systemd_ready(struct clients *clients)
 {
+    service.clients = clients;
     uint64_t watchdog_us;
     watch_init(&service.tick, -1, 0, systemd_tick);
     if (sd_watchdog_enabled(false, &watchdog_us) > 0) {

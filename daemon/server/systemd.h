@@ -5,8 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct clients;
+
 /* Reports readiness, and starts feeding the watchdog and refreshing the status line. */
-void systemd_ready(void);
+void systemd_ready(struct clients *clients);
 
 void systemd_reloading(void);
 

@@ -1,6 +1,7 @@
 /*
- * A client: who it is, and all that it holds. Closing it releases its handles and cancels its
- * work. The struct lives on until that work has drained, as do the buffers that the work touches.
+ * A client is the process at the other end of one connection, with all that it holds. The struct
+ * outlives the connection until the client's work has drained, and so do the buffers which that
+ * work touches. server/client_lifecycle.c accepts and closes clients.
  */
 #ifndef DAEMON_SESSION_CLIENT_H
 #define DAEMON_SESSION_CLIENT_H
@@ -12,12 +13,28 @@
 
 #define RECENT_OBJECTS 16
 
+/* All clients of the daemon, and what they share. */
+struct clients {
+    struct devices *devices;
+    struct users *users;
+    struct list open;
+    size_t alive;          /* those that are open, and those whose work is still draining */
+    uint64_t accepted;     /* how many there have been, which is also the latest one's id */
+    struct error stopping; /* Once this has a code, each client is closed when it falls quiet. */
+
+    /* buffer/arena.c keeps these totals of pinned memory. */
+    struct {
+        uint64_t reserved_bytes, unpinning_bytes, last_arena_id;
+    } pinned;
+};
+
 struct client {
     struct list link;
-    size_t references; /* its connection, objects and pending requests */
+    struct clients *clients;
+    size_t references; /* one for the connection, and one for each object and pending request */
     uint64_t id;
     struct connection connection;
-    struct rings *rings; /* or NULL */
+    struct rings *rings; /* NULL until it asks for them */
 
     struct user *user;
     pid_t pid;
@@ -25,30 +42,23 @@ struct client {
     size_t group_count;
     char command[256];
     bool is_greeted;
-    int process_fd; /* a pidfd, or -1: a forked child can keep the socket open after it dies */
+
+    /* A forked child can keep the socket open after the process dies, so the process is watched
+     * too, through this pidfd. It is -1 if there is none. */
+    int process_fd;
     struct watch process_exit;
 
-    void *objects;
-    struct object *recent_objects[RECENT_OBJECTS]; /* a cache of those, by handle */
+    void *objects;                                 /* a tree for tsearch(), ordered by handle */
+    struct object *recent_objects[RECENT_OBJECTS]; /* a cache in front of that tree */
     struct pool arenas;
     uint64_t handle_count, pending_count, device_bytes;
-    uint64_t devices_used; /* one bit for each */
+    uint64_t devices_used; /* one bit for each device */
     uint64_t allowance_turn, allowance_used;
 };
 
-extern struct clients {
-    struct list open;
-    size_t alive; /* open or draining */
-    uint64_t accepted;
-    struct error stopping; /* once it has a code, each client is closed as it falls quiet */
-} clients;
+void clients_init(struct clients *clients, struct devices *devices, struct users *users);
 
-/* Takes over a socket from accept(). */
-void client_accept(int fd);
-
-/* `reason` is NULL if it hung up. Not while serving a request: see connection_drop(). */
-void client_close(struct client *client, const struct error *reason);
-
+/* Drops a reference, and frees the client with the last one. */
 void client_put(struct client *client);
 
 static inline bool client_is_closed(const struct client *client)
@@ -58,21 +68,17 @@ static inline bool client_is_closed(const struct client *client)
 
 bool client_is_in_group(const struct client *client, gid_t group);
 
-/* Takes `cost` from the work that the loop does for it in this turn, unless that is used up. So
- * its long queues cannot stretch a turn. A job run inline costs 1. */
+/* The loop does only so much of a client's queued work in one turn, so that a long queue cannot
+ * hold up others. This takes `cost` from that allowance, or returns false if it is used up. A job
+ * that runs inline costs 1. */
 bool client_take_turn_allowance(struct client *client, uint64_t cost);
 
-/* Counts it among the device's clients. */
+/* Counts the client among the device's clients, once. */
 void client_use_device(struct client *client, struct device *device);
 
 #define client_log(client, ...)                                                                    \
     log_about_client(LOG_WARNING,                                                                  \
                      &(struct log_subject){(client)->id, (client)->user->uid, (client)->pid},      \
                      __VA_ARGS__)
-
-int client_handle_hello(struct client *client, const WireRequest *request, struct error *error);
-int client_handle_least_loaded(struct client *client, const WireRequest *request,
-                               struct error *error);
-int client_handle_evict(struct client *client, const WireRequest *request, struct error *error);
 
 #endif

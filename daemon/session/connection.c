@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/utf8.h"
 #include "daemon/quota/async_close.h"
-#include "daemon/request/route.h"
 #include "daemon/session/client.h"
 #include "daemon/session/rings.h"
 
@@ -33,7 +33,7 @@ static int connection_flush(struct connection *connection)
         if (status < 0)
             return status;
         connection->passing_fd = -1;
-        descriptors_in_flight_add(&connection->transit);
+        descriptors_in_flight_add(&connection->sent_descriptors);
     }
     return frame_writer_flush(&connection->writer, connection->fd);
 }
@@ -105,7 +105,7 @@ static void connection_settle(struct client *client)
     call_cancel(&connection->settle);
     int status = connection_flush(connection);
     if (status == -EPIPE || status == -ECONNRESET) {
-        client_close(client, NULL);
+        client->connection.handlers->close(client, NULL);
         return;
     }
     if (status < 0 && status != -EAGAIN)
@@ -115,9 +115,9 @@ static void connection_settle(struct client *client)
         error_no_memory(close_reason);
     if (close_reason->code) {
         client_log(client, "dropped: %s", close_reason->message);
-        client_close(client, close_reason);
-    } else if (clients.stopping.code && connection_is_quiet(client)) {
-        client_close(client, &clients.stopping);
+        client->connection.handlers->close(client, close_reason);
+    } else if (client->clients->stopping.code && connection_is_quiet(client)) {
+        client->connection.handlers->close(client, &client->clients->stopping);
     }
 }
 
@@ -149,11 +149,11 @@ static bool connection_serve_one(struct client *client, uint64_t now_ns)
     if (status == 0)
         return false;
     if (status > 0)
-        status = request_serve(client, bytes, now_ns, &error);
+        status = client->connection.handlers->serve(client, bytes, now_ns, &error);
     if (status == -EAGAIN)
         frame_reader_put_back(reader);
     else if (status == -EOPNOTSUPP)
-        reply_notice(client, &error);
+        connection_send_error(client, 0, &error);
     else if (status < 0)
         connection_drop(client, &error);
     return true;
@@ -179,7 +179,7 @@ static void connection_serve(struct call *call)
         } else {
             ssize_t size = connection_receive(client);
             if (size <= 0 && size != -EAGAIN) {
-                client_close(client, NULL);
+                client->connection.handlers->close(client, NULL);
                 return;
             }
             received = true;
@@ -210,20 +210,23 @@ static void connection_on_paused(struct call *call)
     struct client *client = container_of(call, struct client, connection.paused.call);
     struct pollfd hangup = {client->connection.fd, POLLRDHUP};
     if (poll(&hangup, 1, 0) > 0)
-        client_close(client, NULL);
+        client->connection.handlers->close(client, NULL);
     else
         connection_settle(client);
 }
 
-void connection_open(struct client *client, int fd, const struct charge *charge)
+void connection_open(struct client *client, int fd, const struct charge *charge,
+                     const struct connection_handlers *handlers)
 {
     struct connection *connection = &client->connection;
-    *connection = (struct connection){.fd = fd,
+    *connection = (struct connection){.handlers = handlers,
+                                      .fd = fd,
                                       .passing_fd = -1,
-                                      .transit.user = client->user,
+
                                       .reader.max_frame = WIRE_MAX_REQUEST_FRAME,
                                       .writer.max_frame = WIRE_MAX_REPLY_FRAME,
                                       .socket_charge = *charge};
+    descriptors_in_flight_init(&connection->sent_descriptors, client->user, fd);
     charge_open(&connection->buffer_charge, client->user, QUOTA_UNREAD_REPLIES);
     watch_init(&connection->readable, fd, EV_READ, connection_serve);
     watch_init(&connection->writable, fd, EV_WRITE, connection_on_writable);
@@ -237,7 +240,7 @@ void connection_close(struct client *client, const struct error *reason)
 {
     struct connection *connection = &client->connection;
     if (reason) {
-        reply_notice(client, reason);
+        connection_send_error(client, 0, reason);
         connection_flush(connection);
     }
     watch_stop(&connection->readable);
@@ -249,13 +252,13 @@ void connection_close(struct client *client, const struct error *reason)
     frame_reader_destroy(&connection->reader);
     frame_writer_destroy(&connection->writer);
     charge_release(&connection->buffer_charge);
-    descriptors_in_flight_close(&connection->transit, connection->fd);
+    descriptors_in_flight_close(&connection->sent_descriptors);
     socket_discard(connection->fd, client->user);
     charge_release(&connection->socket_charge);
     connection->fd = -1;
 }
 
-void connection_refuse(int fd, const struct error *reason)
+void connection_send_refusal(int fd, const struct error *reason)
 {
     struct frame_writer writer = {.max_frame = WIRE_MAX_REPLY_FRAME};
     WireReply notice = WIRE(REPLY__INIT);
@@ -264,6 +267,11 @@ void connection_refuse(int fd, const struct error *reason)
     if (frame_writer_append(&writer, &notice.base) == 0)
         frame_writer_flush(&writer, fd);
     frame_writer_destroy(&writer);
+}
+
+void connection_refuse(int fd, const struct error *reason)
+{
+    connection_send_refusal(fd, reason);
     socket_discard(fd, NULL);
 }
 
@@ -274,6 +282,17 @@ void connection_send(struct client *client, const WireReply *reply)
     if (frame_writer_append(&client->connection.writer, &reply->base) < 0)
         error_no_memory(&client->connection.close_reason);
     connection_reconsider(client);
+}
+
+void connection_send_error(struct client *client, uint64_t id, const struct error *error)
+{
+    char message[ERROR_MESSAGE_SIZE];
+    utf8_escape(message, sizeof message, error->message, strlen(error->message));
+    WireReply reply = WIRE(REPLY__INIT);
+    reply.id = id;
+    reply.code = wire_code_from_errno(error->code);
+    reply.message = message;
+    connection_send(client, &reply);
 }
 
 void connection_pass(struct client *client, int fd)
@@ -290,7 +309,7 @@ int connection_try_pass(struct client *client, const WireReply *reply, int fd)
     if (status == 0)
         status = frame_writer_pass(&connection->writer, connection->fd, fd);
     if (status == 0)
-        descriptors_in_flight_add(&connection->transit);
+        descriptors_in_flight_add(&connection->sent_descriptors);
     else
         frame_writer_retract(&connection->writer);
     connection_reconsider(client);

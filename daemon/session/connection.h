@@ -20,10 +20,20 @@
 
 struct client;
 
+/* What a connection needs from the layers above it. */
+struct connection_handlers {
+    /* Serves one packed request. -EAGAIN means that it has not been served, and that `admission`
+     * waits in a line. After any other failure the connection is closed. */
+    int (*serve)(struct client *client, struct cursor bytes, uint64_t now_ns, struct error *error);
+    /* Closes the client, which includes connection_close(). `reason` is NULL after a hang-up. */
+    void (*close)(struct client *client, const struct error *reason);
+};
+
 struct connection {
+    const struct connection_handlers *handlers;
     int fd;
     int passing_fd; /* borrowed, to go out with the next byte; or -1 */
-    struct descriptors_in_flight transit;
+    struct descriptors_in_flight sent_descriptors;
     struct frame_reader reader;
     struct frame_writer writer;
     struct watch readable, writable;
@@ -35,16 +45,21 @@ struct connection {
 };
 
 /* Takes over `fd` and the charge for it. */
-void connection_open(struct client *client, int fd, const struct charge *charge);
+void connection_open(struct client *client, int fd, const struct charge *charge,
+                     const struct connection_handlers *handlers);
 
 /* Sends `reason`, if there is one and the socket has room, and gives up the socket. */
 void connection_close(struct client *client, const struct error *reason);
 
-/* Tells a client that was never accepted why, and takes over `fd`. */
+/* Tells a client that was never accepted why not. The second also takes over `fd`. */
+void connection_send_refusal(int fd, const struct error *reason);
 void connection_refuse(int fd, const struct error *reason);
 
 /* Queues a message. It never closes the client on the spot. */
 void connection_send(struct client *client, const WireReply *reply);
+
+/* Queues an error, escaped. With `id` 0 it is a notice about the connection as a whole. */
+void connection_send_error(struct client *client, uint64_t id, const struct error *error);
 
 /* Sends a descriptor with the reply just queued. No request is served until it has gone. */
 void connection_pass(struct client *client, int fd);

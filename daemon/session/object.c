@@ -1,5 +1,6 @@
 #include "daemon/session/object.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
@@ -65,8 +66,10 @@ void *object_find(struct client *client, uint64_t handle, const struct object_ty
 
 void object_put(struct object *object)
 {
+    assert(object->references > 0);
     if (--object->references > 0)
         return;
+    assert(object->handle == 0);
     struct client *client = object->client;
     object->type->destroy(object);
     client->handle_count -= object->charge.amount;

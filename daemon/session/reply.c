@@ -1,20 +1,8 @@
 #include "daemon/session/reply.h"
 
-#include <string.h>
+#include <assert.h>
 
-#include "base/utf8.h"
 #include "daemon/session/client.h"
-
-static void error_send(struct client *client, uint64_t id, const struct error *error)
-{
-    char message[ERROR_MESSAGE_SIZE];
-    utf8_escape(message, sizeof message, error->message, strlen(error->message));
-    WireReply reply = WIRE(REPLY__INIT);
-    reply.id = id;
-    reply.code = wire_code_from_errno(error->code);
-    reply.message = message;
-    connection_send(client, &reply);
-}
 
 void reply_send(struct client *client, uint64_t id, WireReply *reply)
 {
@@ -28,7 +16,7 @@ void reply_send(struct client *client, uint64_t id, WireReply *reply)
 void reply_error(struct client *client, uint64_t id, const struct error *error)
 {
     if (id != 0)
-        error_send(client, id, error);
+        connection_send_error(client, id, error);
 }
 
 void reply_number(struct client *client, uint64_t id, uint64_t number)
@@ -37,11 +25,6 @@ void reply_number(struct client *client, uint64_t id, uint64_t number)
     reply.kind_case = WIRE(REPLY__KIND_NUMBER);
     reply.number = number;
     reply_send(client, id, &reply);
-}
-
-void reply_notice(struct client *client, const struct error *error)
-{
-    error_send(client, 0, error);
 }
 
 int pending_start(struct pending *pending, struct client *client, uint64_t id, uint64_t cost,
@@ -66,6 +49,7 @@ void pending_finish(struct pending *pending, const struct error *error, WireRepl
     if (!pending->charge.user)
         return;
     charge_release(&pending->charge);
+    assert(client->pending_count > 0);
     client->pending_count--;
     connection_reconsider(client);
     client_put(client);

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "daemon/quota/user.h"
+#include "daemon/runtime/shortage.h"
 #include "proto/wire.h"
 
 struct client;
@@ -22,29 +23,11 @@ void reply_send(struct client *client, uint64_t id, WireReply *reply);
 void reply_error(struct client *client, uint64_t id, const struct error *error);
 void reply_number(struct client *client, uint64_t id, uint64_t number);
 
-/* An error about the connection as a whole. */
-void reply_notice(struct client *client, const struct error *error);
-
 /* Even if it fails, `pending` may be finished. */
 int pending_start(struct pending *pending, struct client *client, uint64_t id, uint64_t cost,
                   struct error *error);
 
 /* Sends `error` if that has a code, and otherwise `reply`. */
 void pending_finish(struct pending *pending, const struct error *error, WireReply *reply);
-
-static inline int error_no_memory(struct error *error)
-{
-    return error_set(error, -ENOMEM, "the daemon is out of memory");
-}
-
-/* `code` is -ENOMEM or -EMFILE. */
-static inline int error_lack(struct error *error, int code)
-{
-    if (code == -ENOMEM)
-        return error_no_memory(error);
-    return error_set(
-        error, -EMFILE,
-        "the daemon is out of file descriptors; raise its limit (LimitNOFILE=, ulimit -n)");
-}
 
 #endif

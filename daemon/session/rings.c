@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/buffer/arena.h"
+#include "daemon/device/arena_memory.h"
 #include "daemon/session/client.h"
 
 /* The looks that one turn of a client earns. All of them cost less than that turn did. */
-#define PATIENCE_LOOKS 256
+#define POLLS_AFTER_A_TURN 256
 
 struct rings {
     enum {
@@ -24,18 +24,18 @@ struct rings {
 
     struct connection *connection;
     struct list watched_link; /* while the ring of requests is open, or has bytes */
-    unsigned looks_left;
+    unsigned polls_left;
 };
 
 static struct list watched = {&watched, &watched};
 
-static bool rings_look(bool is_last)
+static bool rings_poll(bool is_last)
 {
     bool found = false;
     list_for_each_safe(link, &watched) {
         struct rings *rings = container_of(link, struct rings, watched_link);
         struct ring_receiver *requests = &rings->connection->reader.ring;
-        if (is_last || --rings->looks_left == 0)
+        if (is_last || --rings->polls_left == 0)
             ring_close(requests);
         if (ring_has_input(requests)) {
             loop_soon(&rings->connection->readable.call);
@@ -53,7 +53,7 @@ void rings_watch(struct client *client)
     if (!rings || rings->stage != RINGS_MAPPED)
         return;
     ring_open(&client->connection.reader.ring);
-    rings->looks_left = PATIENCE_LOOKS;
+    rings->polls_left = POLLS_AFTER_A_TURN;
     if (list_is_empty(&rings->watched_link))
         list_append(&watched, &rings->watched_link);
 }
@@ -116,7 +116,7 @@ int rings_handle_new(struct client *client, const WireRequest *request, struct e
     if (user->ring_pairs >= user->limits[QUOTA_CONNECTIONS])
         return error_set(error, -EDQUOT, "user %s already has %" PRIu64 " pairs of rings",
                          user->name, user->ring_pairs);
-    int status = arenas_check_descriptors(user, error);
+    int status = user_check_descriptors(user, error);
     if (status < 0)
         return status;
     struct rings *rings = calloc(1, sizeof *rings);
@@ -156,7 +156,7 @@ static void map_finish(struct worker_task *task)
     } else {
         client->connection.reader.ring.ring = &pair->requests;
         ring_join(&client->connection.writer.ring, &pair->replies);
-        loop_set_poll_hook(rings_look);
+        loop_set_poll_hook(rings_poll);
     }
     pending_finish(&start, &error, NULL);
 }

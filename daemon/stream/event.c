@@ -1,7 +1,5 @@
 #include "daemon/stream/event.h"
 
-#include "base/free_list.h"
-
 struct record {
     size_t references;
     bool is_reached;
@@ -15,7 +13,19 @@ struct stream_event {
     bool was_recorded;
 };
 
-static struct free_list spare_records;
+/* An operation that records an event, or waits for one. */
+struct event_operation {
+    struct operation operation;
+    struct record *record;
+    struct call reached; /* in the record's list, while it waits */
+};
+
+static struct free_list spare_records, spare_operations;
+
+static struct event_operation *event_operation_of(struct operation *operation)
+{
+    return container_of(operation, struct event_operation, operation);
+}
 
 static void record_put(struct record *record)
 {
@@ -43,23 +53,24 @@ int event_handle_new(struct client *client, const WireRequest *request, struct e
 static struct stream_event *operation_find_event(struct operation *operation,
                                                  const WireHandle *wire)
 {
-    operation->record = NULL;
+    event_operation_of(operation)->record = NULL;
     return object_find(operation->pending.client, wire->handle, &event_type, &operation->error);
 }
 
 static int record_prepare(struct operation *operation, const WireRequest *request)
 {
+    struct event_operation *self = event_operation_of(operation);
     struct stream_event *event = operation_find_event(operation, request->record_event);
     if (!event)
         return operation->error.code;
     operation->flags |= WIRE(REQUEST_FLAG__REQUEST_FLAG_TIMED);
     record_put(event->latest); /* whatever happens, no later wait may bind to the old one */
     event->was_recorded = true;
-    event->latest = operation->record = free_list_take(&spare_records, sizeof(struct record));
-    if (!operation->record)
+    event->latest = self->record = free_list_take(&spare_records, sizeof(struct record));
+    if (!self->record)
         return error_no_memory(&operation->error);
-    *operation->record = (struct record){.references = 2};
-    list_init(&operation->record->waiters);
+    *self->record = (struct record){.references = 2};
+    list_init(&self->record->waiters);
     return 0;
 }
 
@@ -71,7 +82,7 @@ static bool record_start(struct operation *operation)
 
 static void record_finish(struct operation *operation, struct failure *failure)
 {
-    struct record *record = operation->record;
+    struct record *record = event_operation_of(operation)->record;
     if (record) {
         record->is_reached = true;
         if (operation->error.code)
@@ -86,6 +97,7 @@ static void record_finish(struct operation *operation, struct failure *failure)
 
 static int await_prepare(struct operation *operation, const WireRequest *request)
 {
+    struct event_operation *self = event_operation_of(operation);
     struct stream_event *event = operation_find_event(operation, request->await_event);
     if (!event)
         return operation->error.code;
@@ -94,14 +106,14 @@ static int await_prepare(struct operation *operation, const WireRequest *request
     if (!event->latest)
         return error_set(&operation->error, -ECANCELED,
                          "cancelled, because the daemon had no memory to record its event");
-    operation->record = event->latest;
-    operation->record->references++;
+    self->record = event->latest;
+    self->record->references++;
     return 0;
 }
 
-static void await_take_verdict(struct operation *operation)
+static void await_inherit_failure(struct operation *operation)
 {
-    operation->cause = operation->record->failure;
+    operation->cause = event_operation_of(operation)->record->failure;
     if (operation->cause)
         error_format(&operation->error, -ECANCELED,
                      "cancelled, because its event was recorded after a failure: %s",
@@ -110,30 +122,31 @@ static void await_take_verdict(struct operation *operation)
 
 static void await_on_reached(struct call *call)
 {
-    struct operation *operation = container_of(call, struct operation, reached);
-    await_take_verdict(operation);
+    struct operation *operation = &container_of(call, struct event_operation, reached)->operation;
+    await_inherit_failure(operation);
     stream_resume(operation->stream);
 }
 
 static bool await_start(struct operation *operation)
 {
-    if (operation->record->is_reached) {
-        await_take_verdict(operation);
+    struct event_operation *self = event_operation_of(operation);
+    if (self->record->is_reached) {
+        await_inherit_failure(operation);
         return true;
     }
-    call_init(&operation->reached, await_on_reached);
-    list_append(&operation->record->waiters, &operation->reached.link);
+    call_init(&self->reached, await_on_reached);
+    list_append(&self->record->waiters, &self->reached.link);
     return false;
 }
 
 static void await_finish(struct operation *operation, struct failure *failure)
 {
     (void)failure;
-    record_put(operation->record);
+    record_put(event_operation_of(operation)->record);
     operation_reply(operation, NULL);
 }
 
-const struct operation_type record_operation = {STATISTIC_NONE, record_prepare, record_start,
-                                                record_finish};
-const struct operation_type await_operation = {STATISTIC_NONE, await_prepare, await_start,
-                                               await_finish};
+const struct operation_type record_operation_type = {
+    sizeof(struct event_operation), &spare_operations, record_prepare, record_start, record_finish};
+const struct operation_type await_operation_type = {
+    sizeof(struct event_operation), &spare_operations, await_prepare, await_start, await_finish};

@@ -7,7 +7,7 @@
 
 #include "daemon/stream/stream.h"
 
-extern const struct operation_type record_operation, await_operation;
+extern const struct operation_type record_operation_type, await_operation_type;
 
 int event_handle_new(struct client *client, const WireRequest *request, struct error *error);
 

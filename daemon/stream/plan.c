@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
-/* What checking knows of each lane so far. */
-struct lane_draft {
+#include "daemon/job_kinds/table.h"
+#include "daemon/session/client.h"
+
+/* What checking knows of each stream so far. */
+struct stream_draft {
     struct device *device;
     uint32_t step_count;
     uint32_t *link; /* where the number of its next step goes */
@@ -15,64 +18,57 @@ static void plan_destroy(struct object *object)
     for (uint32_t i = 0; i < plan->step_count; i++)
         work_release(&plan->steps[i].work);
     free(plan->steps);
-    free(plan->spare_lanes);
+    free(plan->replay_memory);
 }
 
 const struct object_type plan_type = {"plan", sizeof(struct plan), plan_destroy};
 
-static int step_prepare_reduce(struct step *step, const WireReduce *reduce, struct error *error)
+static int step_prepare_job(struct step *step, const WireStep *wire, struct client *client,
+                            struct device *device, struct error *error)
 {
-    if (work_prepare_reduce(&step->work, reduce, error) < 0)
+    enum job_kind kind = job_kind_of_step(wire);
+    if (kind == JOB_KIND_END)
+        return error_set(error, -EOPNOTSUPP, "its kind is missing or unsupported");
+    const struct job_kind_handlers *handlers = job_kinds[kind].handlers;
+    work_init(&step->work, client, device, kind);
+    if (handlers->prepare(&step->work, JOB_MESSAGE(wire), error) < 0)
         return error->code;
-    if (step->work.job.reduce.output_count != (uint32_t)__builtin_popcount(reduce->ops))
-        return error_set(error, -EINVAL, "in a plan, each operation needs an output");
-    return 0;
+    return handlers->check_step ? handlers->check_step(&step->work, error) : 0;
 }
 
 static int step_prepare_wait(struct step *step, const WireStepWait *wait, const struct plan *plan,
-                             const struct lane_draft *lanes, struct error *error)
+                             const struct stream_draft *streams, struct error *error)
 {
-    if (wait->stream >= plan->lane_count || wait->steps > lanes[wait->stream].step_count)
+    if (wait->stream >= plan->stream_count || wait->steps > streams[wait->stream].step_count)
         return error_set(error, -EINVAL,
                          "it waits for %u steps of stream %u, which do not all come before it",
                          wait->steps, wait->stream);
     step->is_wait = true;
-    step->awaited_lane = wait->stream;
+    step->awaited_stream = wait->stream;
     step->awaited_steps = wait->steps;
     return 0;
 }
 
 static int step_prepare(struct step *step, const WireStep *wire, const struct plan *plan,
-                        const struct lane_draft *lanes, struct error *error)
+                        const struct stream_draft *streams, struct error *error)
 {
-    if (wire->stream >= plan->lane_count)
+    if (wire->stream >= plan->stream_count)
         return error_set(error, -EINVAL, "it is on stream %u, and the plan has %u", wire->stream,
-                         plan->lane_count);
-    work_init(&step->work, plan->object.client, lanes[wire->stream].device);
-    switch (wire->kind_case) {
-    case WIRE(STEP__KIND_REDUCE):
-        return step_prepare_reduce(step, wire->reduce, error);
-    case WIRE(STEP__KIND_COPY):
-        return work_prepare_copy(&step->work, wire->copy, error);
-    case WIRE(STEP__KIND_FILL):
-        return work_prepare_fill(&step->work, wire->fill, error);
-    case WIRE(STEP__KIND_HISTOGRAM):
-        return work_prepare_histogram(&step->work, wire->histogram, error);
-    case WIRE(STEP__KIND_WAIT):
-        return step_prepare_wait(step, wire->wait, plan, lanes, error);
-    default:
-        return error_set(error, -EOPNOTSUPP, "its kind is missing or unsupported");
-    }
+                         plan->stream_count);
+    if (wire->kind_case == WIRE(STEP__KIND_WAIT))
+        return step_prepare_wait(step, wire->wait, plan, streams, error);
+    return step_prepare_job(step, wire, plan->object.client, streams[wire->stream].device, error);
 }
 
 static int plan_prepare(struct plan *plan, const WireNewPlan *wire, struct error *error)
 {
-    struct lane_draft lanes[WIRE_MAX_PLAN_STREAMS];
-    plan->lane_count = (uint32_t)wire->n_stream_devices;
-    for (uint32_t i = 0; i < plan->lane_count; i++) {
-        lanes[i] = (struct lane_draft){device_find(wire->stream_devices[i], error), 0,
-                                       &plan->first_steps[i]};
-        if (!lanes[i].device)
+    struct stream_draft streams[WIRE_MAX_PLAN_STREAMS];
+    plan->stream_count = (uint32_t)wire->n_stream_devices;
+    for (uint32_t i = 0; i < plan->stream_count; i++) {
+        streams[i] = (struct stream_draft){
+            device_find(plan->object.client->clients->devices, wire->stream_devices[i], error), 0,
+            &plan->first_steps[i]};
+        if (!streams[i].device)
             return error->code;
         plan->first_steps[i] = (uint32_t)wire->n_steps;
     }
@@ -82,15 +78,15 @@ static int plan_prepare(struct plan *plan, const WireNewPlan *wire, struct error
     plan->step_count = (uint32_t)wire->n_steps;
     for (uint32_t i = 0; i < plan->step_count; i++) {
         struct step *step = &plan->steps[i];
-        if (step_prepare(step, wire->steps[i], plan, lanes, error) < 0) {
+        if (step_prepare(step, wire->steps[i], plan, streams, error) < 0) {
             error_prefix(error, "step %u", i);
             return error->code;
         }
-        struct lane_draft *lane = &lanes[wire->steps[i]->stream];
+        struct stream_draft *stream = &streams[wire->steps[i]->stream];
         step->next = plan->step_count;
-        *lane->link = i;
-        lane->link = &step->next;
-        lane->step_count++;
+        *stream->link = i;
+        stream->link = &step->next;
+        stream->step_count++;
     }
     return 0;
 }

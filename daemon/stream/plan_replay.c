@@ -1,28 +1,45 @@
-/* A plan as an operation of a stream: each lane runs its steps in order, beside the others. */
-#include "daemon/stream/plan.h"
+#include "daemon/stream/plan_replay.h"
 
 #include <stdlib.h>
 
 #include "daemon/session/client.h"
+#include "daemon/stream/plan.h"
 
 /* Passing this many steps, even empty ones, takes about as long as a job run inline. */
 #define STEPS_PER_INLINE_JOB 64
 
-struct lane {
-    struct operation *operation;
+struct replay {
+    struct operation operation;
+    struct plan *plan;
+    struct replay_stream *streams; /* NULL until it starts */
+    struct call retry;             /* starts it in a later turn of the loop */
+};
+
+/* How far one of the plan's streams has got. */
+struct replay_stream {
+    struct replay *replay;
     uint32_t step, finished_steps;
     bool is_running;
     struct run run;
     struct error error;
 };
 
+static struct free_list spares;
+
+static struct replay *replay_of(struct operation *operation)
+{
+    return container_of(operation, struct replay, operation);
+}
+
 static int replay_prepare(struct operation *operation, const WireRequest *request)
 {
+    struct replay *replay = replay_of(operation);
     struct error *error = &operation->error;
     struct plan *plan =
         object_find(operation->pending.client, request->run_plan->handle, &plan_type, error);
-    operation->plan = plan;
-    operation->lanes = NULL;
+    operation->statistic = STATISTIC_PLAN;
+    replay->plan = plan;
+    replay->streams = NULL;
     if (!plan)
         return error->code;
     object_hold(&plan->object);
@@ -34,118 +51,123 @@ static int replay_prepare(struct operation *operation, const WireRequest *reques
     return error->code;
 }
 
-static void lane_end_step(struct lane *lane, struct operation *operation)
+static void replay_stream_end_step(struct replay_stream *stream)
 {
-    const struct step *step = &operation->plan->steps[lane->step];
-    if (lane->error.code && !operation->error.code) {
-        operation->error = lane->error;
-        error_prefix(&operation->error, "step %u", lane->step);
+    struct operation *operation = &stream->replay->operation;
+    const struct step *step = &stream->replay->plan->steps[stream->step];
+    if (stream->error.code && !operation->error.code) {
+        operation->error = stream->error;
+        error_prefix(&operation->error, "step %u", stream->step);
     }
     if (!step->is_wait)
-        operation->device_ns += run_outcome(&lane->run)->busy_ns;
-    lane->is_running = false;
-    lane->finished_steps++;
-    lane->step = step->next;
+        operation->device_ns += run_outcome(&stream->run)->busy_ns;
+    stream->is_running = false;
+    stream->finished_steps++;
+    stream->step = step->next;
 }
 
-/* Returns whether it finished any step. */
-static bool lane_advance(struct lane *lane, struct operation *operation)
+/* Runs steps until one has to wait. Returns whether it finished any. */
+static bool replay_stream_advance(struct replay_stream *stream)
 {
-    uint32_t before = lane->finished_steps;
-    while (!lane->is_running && !operation->error.code &&
-           lane->step < operation->plan->step_count) {
-        const struct step *step = &operation->plan->steps[lane->step];
+    const struct replay *replay = stream->replay;
+    uint32_t before = stream->finished_steps;
+    while (!stream->is_running && !replay->operation.error.code &&
+           stream->step < replay->plan->step_count) {
+        const struct step *step = &replay->plan->steps[stream->step];
         if (step->is_wait &&
-            operation->lanes[step->awaited_lane].finished_steps < step->awaited_steps)
+            replay->streams[step->awaited_stream].finished_steps < step->awaited_steps)
             break;
-        lane->is_running = !step->is_wait && !run_start(&lane->run, &step->work);
-        if (!lane->is_running)
-            lane_end_step(lane, operation);
+        stream->is_running = !step->is_wait && !run_start(&stream->run, &step->work);
+        if (!stream->is_running)
+            replay_stream_end_step(stream);
     }
-    return lane->finished_steps != before;
+    return stream->finished_steps != before;
 }
 
-/* Returns true once nothing is running, and so nothing more can start. */
-static bool replay_advance(struct operation *operation)
+/* Returns true if the replay is over: nothing is running, and so nothing more can start. */
+static bool replay_advance(struct replay *replay)
 {
     bool running = false;
     for (bool moved = true; moved;) {
         moved = running = false;
-        for (uint32_t i = 0; i < operation->plan->lane_count; i++) {
-            moved |= lane_advance(&operation->lanes[i], operation);
-            running |= operation->lanes[i].is_running;
+        for (uint32_t i = 0; i < replay->plan->stream_count; i++) {
+            moved |= replay_stream_advance(&replay->streams[i]);
+            running |= replay->streams[i].is_running;
         }
     }
     return !running;
 }
 
-static void lane_on_done(struct run *run)
+static void replay_stream_on_done(struct run *run)
 {
-    struct lane *lane = container_of(run, struct lane, run);
-    lane_end_step(lane, lane->operation);
-    if (replay_advance(lane->operation))
-        stream_resume(lane->operation->stream);
+    struct replay_stream *stream = container_of(run, struct replay_stream, run);
+    replay_stream_end_step(stream);
+    if (replay_advance(stream->replay))
+        stream_resume(stream->replay->operation.stream);
 }
 
-/* Each lane can have a job on a device, so each counts as a queued operation. */
-static int replay_take_lanes(struct operation *operation)
+/* Each of the plan's streams can have a job on a device, so each counts as a queued operation. */
+static int replay_take_streams(struct replay *replay)
 {
-    struct plan *plan = operation->plan;
-    struct charge *charge = &operation->pending.charge;
-    uint32_t count = plan->lane_count ? plan->lane_count : 1;
-    if (count > 1 && user_check(charge->user, charge->quota, count - 1, &operation->error) < 0)
+    struct plan *plan = replay->plan;
+    struct error *error = &replay->operation.error;
+    struct charge *charge = &replay->operation.pending.charge;
+    uint32_t count = plan->stream_count ? plan->stream_count : 1;
+    if (count > 1 && user_check(charge->user, charge->quota, count - 1, error) < 0)
         return -EDQUOT;
     charge_resize(charge, count);
-    operation->lanes = plan->spare_lanes ? plan->spare_lanes : calloc(count, sizeof(struct lane));
-    plan->spare_lanes = NULL;
-    return operation->lanes ? 0 : error_no_memory(&operation->error);
+    replay->streams = plan->replay_memory ?: calloc(count, sizeof *replay->streams);
+    plan->replay_memory = NULL;
+    return replay->streams ? 0 : error_no_memory(error);
 }
 
 static void replay_on_retry(struct call *call)
 {
-    struct operation *operation = container_of(call, struct operation, retry);
+    struct operation *operation = &container_of(call, struct replay, retry)->operation;
     if (operation->type->start(operation))
         stream_resume(operation->stream);
 }
 
 static bool replay_start(struct operation *operation)
 {
-    if (!client_take_turn_allowance(operation->pending.client,
-                                    operation->plan->step_count / STEPS_PER_INLINE_JOB)) {
-        call_init(&operation->retry, replay_on_retry);
-        loop_later(&operation->retry);
+    struct replay *replay = replay_of(operation);
+    struct client *client = operation->pending.client;
+    if (!client_take_turn_allowance(client, replay->plan->step_count / STEPS_PER_INLINE_JOB)) {
+        call_init(&replay->retry, replay_on_retry);
+        loop_later(&replay->retry);
         return false;
     }
-    if (replay_take_lanes(operation) < 0)
+    if (replay_take_streams(replay) < 0)
         return true;
-    for (uint32_t i = 0; i < operation->plan->lane_count; i++) {
-        struct lane *lane = &operation->lanes[i];
-        lane->operation = operation;
-        lane->step = operation->plan->first_steps[i];
-        lane->finished_steps = 0;
-        lane->error.code = 0;
-        lane->run.client = operation->pending.client;
-        lane->run.error = &lane->error;
-        lane->run.is_timed = operation_is_timed(operation);
-        lane->run.done = lane_on_done;
+    for (uint32_t i = 0; i < replay->plan->stream_count; i++) {
+        struct replay_stream *stream = &replay->streams[i];
+        stream->replay = replay;
+        stream->step = replay->plan->first_steps[i];
+        stream->finished_steps = 0;
+        stream->error.code = 0;
+        stream->run.client = client;
+        stream->run.error = &stream->error;
+        stream->run.is_timed = operation_is_timed(operation);
+        stream->run.done = replay_stream_on_done;
     }
-    return replay_advance(operation);
+    return replay_advance(replay);
 }
 
 static void replay_finish(struct operation *operation, struct failure *failure)
 {
-    struct plan *plan = operation->plan;
+    struct replay *replay = replay_of(operation);
+    struct plan *plan = replay->plan;
     operation_reply(operation, NULL);
     if (!plan)
         return;
     for (uint32_t i = 0; i < plan->step_count; i++)
         work_end_writes(&plan->steps[i].work, failure);
-    if (plan->spare_lanes)
-        free(operation->lanes);
+    if (plan->replay_memory)
+        free(replay->streams);
     else
-        plan->spare_lanes = operation->lanes;
+        plan->replay_memory = replay->streams;
     object_put(&plan->object);
 }
 
-const struct operation_type replay_operation = {STATISTIC_PLAN, replay_prepare, replay_start,
-                                                replay_finish};
+const struct operation_type replay_operation_type = {sizeof(struct replay), &spares, replay_prepare,
+                                                     replay_start, replay_finish};

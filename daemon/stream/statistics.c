@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "daemon/job_kinds/table.h"
 
 static const uint64_t bounds_us[] = {10,    30,     100,    300,     1000,    3000,    10000,
                                      30000, 100000, 300000, 1000000, 3000000, 10000000};
@@ -10,15 +11,17 @@ static const uint64_t bounds_us[] = {10,    30,     100,    300,     1000,    30
 #define BUCKETS (sizeof bounds_us / sizeof *bounds_us)
 
 static struct tally {
-    const char *name;
+
     json_int_t done, failed, cancelled;
     json_int_t buckets[BUCKETS + 1];
     double seconds;
-} tallies[STATISTIC_END] = {
-    [STATISTIC_COPY] = {"copy"},     [STATISTIC_FILL] = {"fill"},
-    [STATISTIC_REDUCE] = {"reduce"}, [STATISTIC_HISTOGRAM] = {"histogram"},
-    [STATISTIC_PLAN] = {"plan"},
-};
+} tallies[STATISTIC_END];
+
+static const char *statistic_name(enum statistic statistic)
+{
+    return statistic == STATISTIC_PLAN ? "plan"
+                                       : job_kinds[statistic - STATISTIC_FIRST_JOB_KIND].name;
+}
 
 void statistics_count(enum statistic statistic, int status, uint64_t latency_ns)
 {
@@ -52,11 +55,13 @@ static json_t *buckets_to_json(const struct tally *tally)
 json_t *statistics_to_json(void)
 {
     json_t *all = json_object();
-    for (const struct tally *tally = tallies + 1; tally < tallies + STATISTIC_END; tally++) {
+    for (enum statistic statistic = STATISTIC_FIRST_JOB_KIND; statistic < STATISTIC_END;
+         statistic++) {
+        const struct tally *tally = &tallies[statistic];
         json_t *one = json_pack("{sI sI sI s{sf so}}", "done", tally->done, "failed", tally->failed,
                                 "cancelled", tally->cancelled, "latency", "sum_seconds",
                                 tally->seconds, "buckets", buckets_to_json(tally));
-        if (json_object_set_new(all, tally->name, one) < 0) {
+        if (json_object_set_new(all, statistic_name(statistic), one) < 0) {
             json_decref(all);
             return NULL;
         }

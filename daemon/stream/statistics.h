@@ -5,13 +5,13 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "compute/job.h"
+
+/* There is one tally for each kind of job, and one for plans. */
 enum statistic {
     STATISTIC_NONE,
-    STATISTIC_COPY,
-    STATISTIC_FILL,
-    STATISTIC_REDUCE,
-    STATISTIC_HISTOGRAM,
-    STATISTIC_PLAN,
+    STATISTIC_FIRST_JOB_KIND,
+    STATISTIC_PLAN = STATISTIC_FIRST_JOB_KIND + JOB_KIND_END,
     STATISTIC_END
 };
 

@@ -1,10 +1,10 @@
 #include "daemon/stream/stream.h"
 
-#include "base/clock.h"
-#include "base/free_list.h"
-#include "daemon/session/client.h"
+#include <alloca.h>
+#include <assert.h>
 
-static struct free_list spare_operations;
+#include "base/clock.h"
+#include "daemon/session/client.h"
 
 void operation_reply(struct operation *operation, WireReply *reply)
 {
@@ -18,8 +18,7 @@ void operation_reply(struct operation *operation, WireReply *reply)
         timing.finished_ns = now;
         reply->timing = &timing;
     }
-    statistics_count(operation->type->statistic, operation->error.code,
-                     now - operation->received_ns);
+    statistics_count(operation->statistic, operation->error.code, now - operation->received_ns);
     pending_finish(&operation->pending, &operation->error, reply);
     reply->timing = NULL;
 }
@@ -58,6 +57,7 @@ static void failure_set_first(struct failure **slot, struct failure *failure)
 
 static void stream_finish_first(struct stream *stream)
 {
+    assert(!list_is_empty(&stream->queue));
     struct operation *operation = container_of(list_pop(&stream->queue), struct operation, link);
     if (!stream->failure)
         stream->failure = operation_new_failure(operation);
@@ -67,7 +67,7 @@ static void stream_finish_first(struct stream *stream)
     if (operation->then_acknowledge && stream->failure && stream->failure->is_refusal)
         failure_acknowledge(&stream->failure);
     failure_set_first(&stream->failure, operation->then_fail);
-    free_list_give(&spare_operations, operation);
+    free_list_give(operation->type->spares, operation);
 }
 
 /* Runs operations until one has to wait. A stream that is not empty holds itself, and this lets
@@ -97,7 +97,9 @@ void stream_resume(struct stream *stream)
 
 static void stream_destroy(struct object *object)
 {
-    struct failure *failure = container_of(object, struct stream, object)->failure;
+    struct stream *stream = container_of(object, struct stream, object);
+    struct failure *failure = stream->failure;
+    assert(list_is_empty(&stream->queue));
     if (failure)
         failure->is_orphaned = true;
     failure_put(failure);
@@ -107,7 +109,8 @@ static const struct object_type stream_type = {"stream", sizeof(struct stream), 
 
 int stream_handle_new(struct client *client, const WireRequest *request, struct error *error)
 {
-    struct device *device = device_find(request->new_stream->device, error);
+    struct device *device =
+        device_find(client->clients->devices, request->new_stream->device, error);
     struct stream *stream =
         device ? object_new(client, request->new_stream->handle, &stream_type, 1, error) : NULL;
     if (!stream)
@@ -143,7 +146,8 @@ static void operation_prepare(struct operation *operation, struct stream *stream
     operation->pending = (struct pending){stream->object.client, request->id};
     operation->flags = request->flags;
     operation->received_ns = now_ns;
-    operation->error.code = type->prepare(operation, request);
+    if (type->prepare)
+        operation->error.code = type->prepare(operation, request);
 }
 
 /* With no room in the queue it fails at once, and leaves its failure where it would have been. */
@@ -161,25 +165,50 @@ static void operation_refuse(struct operation *operation, const struct error *re
     operation->type->finish(operation, failure ? *slot : NULL);
 }
 
+/* Even with no memory, the operation is prepared, so that its destinations are known to miss a
+ * write. It is over before this returns, so it can live on the stack. */
+static void operation_refuse_for_memory(struct stream *stream, const WireRequest *request,
+                                        const struct operation_type *type, uint64_t now_ns)
+{
+    struct error reason;
+    struct operation *operation = alloca(type->size);
+    operation_prepare(operation, stream, request, type, now_ns);
+    error_no_memory(&reason);
+    operation_refuse(operation, &reason);
+}
+
+static void placeholder_finish(struct operation *operation, struct failure *failure)
+{
+    (void)failure;
+    operation_reply(operation, NULL);
+}
+
+static struct free_list spare_placeholders;
+
+/* Holds the place of a refused request that is no operation. It has failed, so it never starts. */
+static const struct operation_type placeholder_type = {
+    sizeof(struct operation), &spare_placeholders, .finish = placeholder_finish};
+
 int stream_submit(struct client *client, const WireRequest *request,
                   const struct operation_type *type, const struct error *refusal, uint64_t now_ns,
                   struct error *error)
 {
-    static struct operation stand_in;
+    assert(type || refusal);
+    type = type ? type : &placeholder_type;
     struct stream *stream = object_find(client, request->stream, &stream_type, error);
     if (!stream)
         return error->code;
-    struct operation *allocated = free_list_take(&spare_operations, sizeof *allocated);
-    struct operation *operation = allocated ? allocated : &stand_in;
+    struct operation *operation = free_list_take(type->spares, type->size);
+    if (!operation) {
+        operation_refuse_for_memory(stream, request, type, now_ns);
+        return 0;
+    }
     operation_prepare(operation, stream, request, type, now_ns);
     if (refusal)
         operation->error = *refusal;
-    int status = allocated ? pending_start(&operation->pending, client, request->id, 1, error)
-                           : error_no_memory(error);
-    if (status < 0) {
+    if (pending_start(&operation->pending, client, request->id, 1, error) < 0) {
         operation_refuse(operation, error);
-        if (allocated)
-            free_list_give(&spare_operations, allocated);
+        free_list_give(type->spares, operation);
         return 0;
     }
     bool was_empty = list_is_empty(&stream->queue);

@@ -1,12 +1,16 @@
 /*
- * A stream is a queue of operations. Only its first is ever started, so a back end never has to
- * order anything. Each operation finishes exactly once: done, failed or cancelled. A failure,
- * even a refusal on arrival, takes its place in the queue and cancels what follows until the
- * client acknowledges it.
+ * A stream is a queue of operations. Only the first is ever started, so a back end never has to
+ * order anything. Each operation finishes exactly once: done, failed or cancelled. A failure, even
+ * a refusal on arrival, takes its place in the queue and cancels what follows, until the client
+ * acknowledges it.
+ *
+ * The queue knows an operation only through its `struct operation_type`. Jobs, events and plans
+ * each define their own.
  */
 #ifndef DAEMON_STREAM_STREAM_H
 #define DAEMON_STREAM_STREAM_H
 
+#include "base/free_list.h"
 #include "daemon/run/run.h"
 #include "daemon/stream/statistics.h"
 
@@ -16,15 +20,18 @@ struct stream {
     struct object object;
     struct device *device;
     struct list queue;
-    struct failure *failure;
-    struct run run; /* for the first operation */
+    struct failure *failure; /* It cancels operations until the client acknowledges it. */
+    struct run run;          /* The first operation may use this. */
 };
 
 struct operation_type {
-    enum statistic statistic;
-    /* On arrival. Whether or not it fails, `finish` follows. */
+    size_t size;              /* of the type's own struct, which starts with a struct operation */
+    struct free_list *spares; /* of such structs */
+    /* Checks the request when it arrives. The type's own fields are not cleared beforehand.
+     * `finish` follows even if this fails. */
     int (*prepare)(struct operation *operation, const WireRequest *request);
-    /* At the front of the queue. Returns true if it is over; otherwise stream_resume() follows. */
+    /* Starts the operation at the front of the queue. Returns true if it is over already, and
+     * otherwise calls stream_resume() when it is. */
     bool (*start)(struct operation *operation);
     /* Replies with operation_reply(), and releases what `prepare` took. `failure` is set if the
      * operation did not happen and the client has yet to acknowledge why. */
@@ -36,27 +43,17 @@ struct operation {
     const struct operation_type *type;
     struct stream *stream;
     struct pending pending;
-    uint32_t flags; /* RequestFlag */
+    uint32_t flags;     /* RequestFlag */
+    uint32_t statistic; /* which tally counts it; `prepare` may set this */
     uint64_t received_ns, started_ns, device_ns;
-    struct failure *cause; /* of its cancelling, when that is on another stream */
+    struct failure *cause; /* the failure on another stream that cancelled it, if any */
 
-    /* What the client sent after it that needs no place of its own in the queue, in this order. */
+    /* An acknowledgement or a refusal that arrived after this operation has no place of its own in
+     * the queue. It takes effect when this operation ends, in this order. */
     bool then_acknowledge;
     struct failure *then_fail;
 
-    struct error error;
-    union {
-        struct work work;
-        struct {
-            struct record *record;
-            struct call reached;
-        };
-        struct {
-            struct plan *plan;
-            struct lane *lanes;
-            struct call retry;
-        };
-    };
+    struct error error; /* It comes last, so that its message need not be cleared. */
 };
 
 static inline bool operation_is_timed(const struct operation *operation)
@@ -67,10 +64,11 @@ static inline bool operation_is_timed(const struct operation *operation)
 /* Sends the operation's error if it has one, and otherwise `reply`, which may be NULL. */
 void operation_reply(struct operation *operation, WireReply *reply);
 
-/* The first operation, which did not end in `start`, is over. */
+/* Reports that the first operation is over, after its `start` returned false. */
 void stream_resume(struct stream *stream);
 
-/* Queues an operation. With a `refusal`, it fails in its turn. */
+/* Queues an operation on the request's stream. With a `refusal`, the operation fails with that when
+ * its turn comes, and `type` may be NULL. This fails only if there is no such stream. */
 int stream_submit(struct client *client, const WireRequest *request,
                   const struct operation_type *type, const struct error *refusal, uint64_t now_ns,
                   struct error *error);
@@ -78,12 +76,5 @@ int stream_submit(struct client *client, const WireRequest *request,
 int stream_handle_new(struct client *client, const WireRequest *request, struct error *error);
 int stream_handle_acknowledge(struct client *client, const WireRequest *request,
                               struct error *error);
-
-/* Copies, fills, reductions and histograms. */
-extern const struct operation_type copy_operation, fill_operation, reduce_operation,
-    histogram_operation;
-
-/* A request of a kind that this daemon does not know. */
-extern const struct operation_type unknown_operation;
 
 #endif

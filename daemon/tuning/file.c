@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "daemon/runtime/json.h"
+#include "daemon/runtime/shortage.h"
 
 #define FORMAT "gpuoffload-tuning"
 #define VERSION 1
@@ -154,7 +155,7 @@ int tuning_file_store(const char *path, json_t *entry, struct error *error)
     char *text = document_compose(old_entries, entry);
     json_decref(old_entries);
     if (!text)
-        return error_set(error, -ENOMEM, "the daemon is out of memory");
+        return error_no_memory(error);
     if (strlen(text) >= LARGEST_FILE) {
         free(text);
         return error_set(error, -ENOSPC, "with its other entries it would be over 1 MiB");

@@ -43,11 +43,11 @@ static struct operand probe_operand(const struct probe *probe, bool on_host, uin
 static struct job *probe_new_job(struct probe *probe, enum job_kind kind, uint64_t bytes)
 {
     uint64_t count = bytes / sizeof(float);
-    work_init(&probe->work, probe->client, probe->device);
+    work_init(&probe->work, probe->client, probe->device, kind);
     probe->work.knobs = &probe->values;
     probe->work.may_run_inline = probe->host.is_sealed;
     probe->work.bytes = bytes;
-    probe->work.job.kind = kind;
+
     probe->work.job.walk = (struct shape){count, {count, 1, 1, 1}, 1};
     return &probe->work.job;
 }
@@ -55,8 +55,8 @@ static struct job *probe_new_job(struct probe *probe, enum job_kind kind, uint64
 static void probe_on_resume(struct call *call)
 {
     struct probe *probe = container_of(call, struct probe, resume);
-    if (clients.stopping.code)
-        *probe->error = clients.stopping;
+    if (probe->client->clients->stopping.code)
+        *probe->error = probe->client->clients->stopping;
     if (probe->error->code)
         probe->done(probe);
     else
@@ -98,8 +98,8 @@ static void sample_run_job(struct probe *probe);
 static void sample_on_job(struct probe *probe)
 {
     probe->sample_ns += probe->job_ns;
-    for (size_t i = 0; i < probe->run.value_count; i++)
-        probe->digest = word_mix(probe->digest ^ probe->run.values[i]);
+    for (size_t i = 0; i < probe->run.values.count; i++)
+        probe->digest = word_mix(probe->digest ^ probe->run.values.bits[i]);
     if (++probe->step < probe->knob->probe_sizes * FORM_COUNT)
         sample_run_job(probe);
     else
@@ -194,7 +194,7 @@ static void host_work(struct worker_task *task)
     if (fallocate(probe->host.fd, 0, 0, (off_t)probe->host.size) < 0)
         error_format(probe->error, -ENOMEM, "no host memory to tune with: %s", strerror(errno));
     else
-        probe->error->code = arena_memory_pin(&probe->host, probe->error);
+        probe->error->code = arena_memory_pin(&probe->host, probe->device->devices, probe->error);
     uint32_t *floats = (uint32_t *)probe->host.mapping;
     for (uint64_t i = 0; !probe->error->code && i < probe->host.size / sizeof *floats; i++) {
         uint64_t random = word_mix(word_mix(i + 1));
@@ -222,13 +222,13 @@ static void host_finish(struct worker_task *task)
 
 void probe_open(struct probe *probe, void (*done)(struct probe *probe))
 {
-    struct user *user = probe->client->user;
-    uint64_t size = data_size(probe->device->info, true, arenas_room(user));
+
+    uint64_t size = data_size(probe->device->info, true, arenas_room(probe->client));
     probe->done = done;
     probe->values = probe->device->knobs;
     probe->host.fd = -1;
     call_init(&probe->resume, probe_on_resume);
-    if (arenas_charge(&probe->host_charge, user, size, probe->error) < 0) {
+    if (arenas_charge(&probe->host_charge, probe->client, size, probe->error) < 0) {
         done(probe);
     } else if (arena_memory_create(&probe->host, size, probe->error) < 0) {
         probe->host.fd = -1;
@@ -249,7 +249,7 @@ static void close_work(struct worker_task *task)
 static void close_finish(struct worker_task *task)
 {
     struct probe *probe = container_of(task, struct probe, task);
-    arenas_discharge(&probe->host_charge);
+    arenas_discharge(&probe->host_charge, probe->client->clients);
     probe->done(probe);
 }
 

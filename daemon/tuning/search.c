@@ -5,7 +5,7 @@
 /* To win a pair, a candidate needs less than this share of the time. */
 #define WINNING_RATIO 0.98
 
-static void search_add_duels(struct search *search, uint32_t index, const struct knob *knob)
+static void search_add_duels(struct knob_search *search, uint32_t index, const struct knob *knob)
 {
     uint64_t present = search->best.of[index], reach = search->limits.reach;
     for (uint32_t i = 0; i < MAX_CANDIDATES && knob->least << i <= knob->greatest; i++) {
@@ -19,17 +19,17 @@ static void search_add_duels(struct search *search, uint32_t index, const struct
 }
 
 /* A knob that has not moved has no gain to measure. */
-static void search_skip_idle_duels(struct search *search)
+static void search_skip_idle_duels(struct knob_search *search)
 {
     while (search->duel < search->duel_count &&
            search->duels[search->duel].rival == search->best.of[search->duels[search->duel].knob])
         search->duel++;
 }
 
-void search_start(struct search *search, const struct device_info *info,
+void search_start(struct knob_search *search, const struct device_info *info,
                   const struct knob_values *present, const struct search_limits *limits)
 {
-    *search = (struct search){.limits = *limits};
+    *search = (struct knob_search){.limits = *limits};
     for (uint32_t i = 0; i < info->knob_count; i++) {
         const struct knob *knob = &info->knobs[i];
         search->findings[i].before = search->best.of[i] = knob_resolve(knob, present->of[i]);
@@ -40,12 +40,12 @@ void search_start(struct search *search, const struct device_info *info,
 }
 
 /* Best, rival, rival, best and so on, so that neither always finds the caches warm. */
-static bool search_is_at_rival(const struct search *search)
+static bool search_is_at_rival(const struct knob_search *search)
 {
     return (search->samples ^ search->samples / 2) & 1;
 }
 
-bool search_next(const struct search *search, uint32_t *knob, struct knob_values *values)
+bool search_next(const struct knob_search *search, uint32_t *knob, struct knob_values *values)
 {
     if (search->duel == search->duel_count)
         return false;
@@ -57,7 +57,7 @@ bool search_next(const struct search *search, uint32_t *knob, struct knob_values
     return true;
 }
 
-static void duel_end(struct search *search, bool rival_wins)
+static void duel_end(struct knob_search *search, bool rival_wins)
 {
     const struct duel *duel = &search->duels[search->duel++];
     if (rival_wins)
@@ -73,7 +73,7 @@ static int ratios_compare(const void *left, const void *right)
 }
 
 /* A gain that does not show again was luck, and the old value returns. */
-static void duel_conclude_gain(struct search *search, struct finding *finding)
+static void duel_conclude_gain(struct knob_search *search, struct knob_finding *finding)
 {
     qsort(search->ratios, search->limits.pairs, sizeof *search->ratios, ratios_compare);
     double speedup = search->ratios[search->limits.pairs / 2];
@@ -82,10 +82,10 @@ static void duel_conclude_gain(struct search *search, struct finding *finding)
     duel_end(search, !holds);
 }
 
-void search_record(struct search *search, uint64_t ns, uint64_t digest)
+void search_record(struct knob_search *search, uint64_t ns, uint64_t digest)
 {
     const struct duel *duel = &search->duels[search->duel];
-    struct finding *finding = &search->findings[duel->knob];
+    struct knob_finding *finding = &search->findings[duel->knob];
     if (search->samples == 0)
         search->digest = digest;
     if (digest != search->digest) {
@@ -107,7 +107,7 @@ void search_record(struct search *search, uint64_t ns, uint64_t digest)
         duel_end(search, true);
 }
 
-uint32_t search_percent(const struct search *search)
+uint32_t search_percent(const struct knob_search *search)
 {
     uint32_t each = 2 * search->limits.pairs, all = search->duel_count * each;
     return all ? 100 * (search->duel * each + search->samples) / all : 0;

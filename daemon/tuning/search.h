@@ -16,16 +16,16 @@ struct search_limits {
     uint32_t pairs, losses; /* in a duel, and how many of them a candidate may lose */
 };
 
-struct finding {
+struct knob_finding {
     uint64_t before;
     uint32_t candidates, wrong; /* how many were tried, and how many gave other bits */
     double speedup;             /* 0 if the value stays */
 };
 
-struct search {
+struct knob_search {
     struct search_limits limits;
     struct knob_values best;
-    struct finding findings[MAX_KNOBS];
+    struct knob_finding findings[MAX_KNOBS];
 
     struct duel {
         uint32_t knob;
@@ -40,15 +40,15 @@ struct search {
     double ratios[SEARCH_MAX_PAIRS]; /* the rival's time over the best's */
 };
 
-void search_start(struct search *search, const struct device_info *info,
+void search_start(struct knob_search *search, const struct device_info *info,
                   const struct knob_values *present, const struct search_limits *limits);
 
 /* Which knob's jobs to time next, and with what values. False when the search is over. */
-bool search_next(const struct search *search, uint32_t *knob, struct knob_values *values);
+bool search_next(const struct knob_search *search, uint32_t *knob, struct knob_values *values);
 
 /* How long they took, and a digest of their results. */
-void search_record(struct search *search, uint64_t ns, uint64_t digest);
+void search_record(struct knob_search *search, uint64_t ns, uint64_t digest);
 
-uint32_t search_percent(const struct search *search);
+uint32_t search_percent(const struct knob_search *search);
 
 #endif

@@ -30,7 +30,7 @@ static struct {
     struct device *device; /* NULL between requests */
     const struct level *level;
     struct pending pending;
-    struct search search;
+    struct knob_search search;
     struct probe probe;
     struct worker_task checking, saving;
     json_t *entry;
@@ -40,7 +40,7 @@ static struct {
 static json_t *finding_to_json(uint32_t index)
 {
     const struct knob *knob = &tuner.device->info->knobs[index];
-    const struct finding *finding = &tuner.search.findings[index];
+    const struct knob_finding *finding = &tuner.search.findings[index];
     return json_pack("{ss sb sI sI si si so}", "name", knob->name, "fixed", knob->is_fixed,
                      "before", (json_int_t)finding->before, "after",
                      (json_int_t)knob_resolve(knob, tuner.device->knobs.of[index]), "candidates",
@@ -163,7 +163,7 @@ int tuner_handle_tune(struct client *client, const WireRequest *request, struct 
         return error_set(error, -EACCES, "only root and the daemon's user may tune devices");
     if (level >= sizeof levels / sizeof *levels || !levels[level].name)
         return error_set(error, -EOPNOTSUPP, "tuning level %u is unsupported", level);
-    struct device *device = device_find(request->tune->device, error);
+    struct device *device = device_find(client->clients->devices, request->tune->device, error);
     if (!device)
         return error->code;
     if (tuner.device)

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/runtime/log.h"
-#include "daemon/session/reply.h"
+#include "daemon/runtime/shortage.h"
 #include "daemon/tuning/file.h"
 
 static struct {
@@ -45,7 +45,7 @@ int tuning_check_directory(struct error *error)
 }
 
 /* Takes over `member`. After any failure `*object` is NULL. */
-static void object_add(json_t **object, const char *key, json_t *member)
+static void json_add_member(json_t **object, const char *key, json_t *member)
 {
     if (json_object_set_new(*object, key, member) < 0) {
         json_decref(*object);
@@ -63,8 +63,8 @@ json_t *tuning_entry(const struct device *device, const struct knob_values *valu
     json_t *members = json_object();
     for (uint32_t i = 0; i < info->knob_count; i++)
         if (!info->knobs[i].is_fixed)
-            object_add(&members, info->knobs[i].name, json_integer((json_int_t)values->of[i]));
-    object_add(&entry, "values", members);
+            json_add_member(&members, info->knobs[i].name, json_integer((json_int_t)values->of[i]));
+    json_add_member(&entry, "values", members);
     return entry;
 }
 
@@ -139,10 +139,10 @@ static bool device_load(struct device *device)
     return entry || error.code < 0;
 }
 
-void tuning_start(void)
+void tuning_start(struct devices *devices)
 {
     bool is_foreign = json_array_size(file.entries) > 0;
-    for (struct device *device = devices.all; device < devices.all + devices.count; device++)
+    for (struct device *device = devices->all; device < devices->all + devices->count; device++)
         if (file.entries && device_is_usable(device) && device_load(device))
             is_foreign = false;
     if (is_foreign)
@@ -159,10 +159,10 @@ json_t *tuning_to_json(const struct device *device)
     for (uint32_t i = 0; i < device->info->knob_count; i++) {
         const struct knob *knob = &device->info->knobs[i];
         const char *source = device->knobs.of[i] ? device->knobs_source : "default";
-        object_add(&object, knob->name,
-                   json_pack("{sI ss}", "value",
-                             (json_int_t)knob_resolve(knob, device->knobs.of[i]), "source",
-                             knob->is_fixed ? "configuration" : source));
+        json_add_member(&object, knob->name,
+                        json_pack("{sI ss}", "value",
+                                  (json_int_t)knob_resolve(knob, device->knobs.of[i]), "source",
+                                  knob->is_fixed ? "configuration" : source));
     }
     return object;
 }

@@ -10,7 +10,7 @@
 void tuning_load(const struct startup_config *config, bool is_private);
 
 /* On the loop, once the devices are open: checks and applies what was read, or warns. */
-void tuning_start(void);
+void tuning_start(struct devices *devices);
 
 /* NULL if results last only until the daemon stops. */
 const char *tuning_path(void);

@@ -9,6 +9,7 @@
 #define MIB (UINT64_C(1) << 20)
 #define PIECES 48
 
+static struct config settings;
 static struct pool pool;
 static uint64_t system_bytes;
 
@@ -25,7 +26,7 @@ static int pool_set_up(void **state)
     (void)state;
     struct error error;
     int status = loop_open(&error);
-    pool_init(&pool, region_free);
+    pool_init(&pool, &settings, region_free);
     return status;
 }
 

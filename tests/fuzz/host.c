@@ -4,11 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/buffer/arena.h"
-#include "daemon/name/name.h"
-#include "daemon/request/status.h"
 #include "daemon/runtime/json.h"
-#include "daemon/session/client.h"
+#include "daemon/server/client_lifecycle.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MOST_SLICES 100
@@ -24,6 +21,8 @@ static const char configuration[] =
     "[user trainer]\ndevice_bytes = 1M\npinned_bytes = 1M\n"
     "queued_operations = 8\nhandles = 24\nnames = 1\n"
     "[quota]\nhandles = 256\n";
+
+static struct daemon_state state;
 
 static struct {
     bool is_started;
@@ -97,16 +96,19 @@ static void host_start(void)
     struct error error;
     json_watch_allocations();
     log_init(LOG_ERR);
+    struct config settings;
     config_init(&settings);
     const char *path = fuzz_file(configuration, sizeof configuration - 1);
-    if (config_read(&settings, path, &error) < 0 || loop_open(&error) < 0 ||
-        devices_open(&settings.startup, host_fail, &error) < 0)
+    if (config_read(&settings, path, &error) < 0)
+        host_fail(error.message);
+    daemon_state_init(&state, &settings);
+    if (loop_open(&error) < 0 ||
+        devices_open(&state.devices, &state.settings, host_fail, &error) < 0)
         host_fail(error.message);
     host.ops = cpu_backend_ops;
     host.ops.run_inline = host_run_inline;
-    devices.cpu->ops = &host.ops;
-    devices_start();
-    status_init();
+    state.devices.cpu->ops = &host.ops;
+    daemon_state_start(&state);
     watch_init(&host.clock, -1, 0, host_on_tick);
     watch_start_timer(&host.clock, NS_PER_SECOND);
     call_init(&host.keep_turning, host_on_turn);
@@ -120,7 +122,7 @@ int host_connect(uid_t uid)
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0);
     host.connecting = uid;
-    client_accept(ends[0]);
+    client_accept(&state, ends[0]);
     return ends[1];
 }
 
@@ -140,7 +142,8 @@ void host_step(void)
 
 static uint64_t slices_done(void)
 {
-    return devices.cpu->ops->progress(devices.cpu->backend, devices.cpu->local_index);
+    return state.devices.cpu->ops->progress(state.devices.cpu->backend,
+                                            state.devices.cpu->local_index);
 }
 
 static bool run_is_over(void)
@@ -159,31 +162,31 @@ bool host_run(bool (*is_done)(void))
 
 bool host_is_idle(void)
 {
-    return devices.cpu->running_jobs == 0 && workers_are_idle();
+    return state.devices.cpu->running_jobs == 0 && workers_are_idle();
 }
 
 static bool clients_are_gone(void)
 {
-    return clients.alive == 0 && host_is_idle();
+    return state.clients.alive == 0 && host_is_idle();
 }
 
 static bool users_are_gone(void)
 {
-    list_for_each(link, &users) {
+    list_for_each(link, &state.users.all) {
         const struct user *user = container_of(link, struct user, link);
         for (enum quota quota = 0; quota < QUOTA_END && workers_are_idle(); quota++)
             require_that(user->used[quota] == 0, "no charge left of %s", quota_names[quota]);
     }
-    return list_is_empty(&users) && workers_are_idle();
+    return list_is_empty(&state.users.all) && workers_are_idle();
 }
 
 void host_check_empty(void)
 {
     host.ticks = 0;
     loop_run(clients_are_gone);
-    names_clear();
+    names_clear(&state.names);
     host.inline_offers = 0;
     loop_run(users_are_gone);
-    require(arenas_reserved_bytes() == 0);
-    require(devices.cpu->slabs.pool.used_bytes == 0 && devices.cpu->clients == 0);
+    require(state.clients.pinned.reserved_bytes == 0);
+    require(state.devices.cpu->slabs.pool.used_bytes == 0 && state.devices.cpu->clients == 0);
 }

@@ -53,13 +53,15 @@ static void file_write(const uint8_t *data, size_t size)
     require(file && fwrite(data, 1, size, file) == size && fclose(file) == 0);
 }
 
+static struct devices devices;
+
 static void devices_load(void)
 {
     devices.count = COUNT_OF(infos);
     for (uint32_t i = 0; i < devices.count; i++)
         devices.all[i] = (struct device){i, .ops = &backends[i], .info = &infos[i]};
     tuning_load(&config, true);
-    tuning_start();
+    tuning_start(&devices);
     for (const struct device *device = devices.all; device < devices.all + devices.count;
          device++) {
         for (uint32_t i = 0; i < device->info->knob_count; i++) {

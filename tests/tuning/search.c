@@ -20,10 +20,10 @@ struct imagined {
     uint32_t lucky_duel; /* in this one, counted from 1, the rival seems fast */
 };
 
-static struct search search_run(const struct imagined *device, const struct search_limits *limits,
-                                uint64_t present)
+static struct knob_search search_run(const struct imagined *device,
+                                     const struct search_limits *limits, uint64_t present)
 {
-    struct search search;
+    struct knob_search search;
     struct random random = {1};
     struct knob_values values;
     uint32_t knob, percent = 0;
@@ -46,7 +46,7 @@ static struct search search_run(const struct imagined *device, const struct sear
 static void test_the_fastest_is_found_and_its_gain_measured(void **state)
 {
     (void)state;
-    struct search search = search_run(&(struct imagined){32, 250, 20}, &thorough, 0);
+    struct knob_search search = search_run(&(struct imagined){32, 250, 20}, &thorough, 0);
     assert_int_equal(search.best.of[0], 32);
     assert_int_equal(search.best.of[1], 8);
     assert_int_equal(search.findings[0].candidates, 6);
@@ -57,7 +57,7 @@ static void test_the_fastest_is_found_and_its_gain_measured(void **state)
 static void test_a_short_search_stays_near_the_present_value(void **state)
 {
     (void)state;
-    struct search search =
+    struct knob_search search =
         search_run(&(struct imagined){64, 250}, &(struct search_limits){2, 7, 1}, 2);
     assert_int_equal(search.findings[0].before, 2);
     assert_int_equal(search.findings[0].candidates, 2);
@@ -69,7 +69,7 @@ static void test_noise_luck_and_slight_gains_move_nothing(void **state)
     (void)state;
     const struct imagined devices[] = {{32, 10, 1000}, {32, 5}, {32, .lucky_duel = 2}};
     for (size_t i = 0; i < sizeof devices / sizeof *devices; i++) {
-        struct search search = search_run(&devices[i], &thorough, 0);
+        struct knob_search search = search_run(&devices[i], &thorough, 0);
         assert_int_equal(search.best.of[0], 8);
         assert_true(search.findings[0].speedup == 0);
     }
@@ -78,7 +78,8 @@ static void test_noise_luck_and_slight_gains_move_nothing(void **state)
 static void test_other_bits_are_refused_however_fast(void **state)
 {
     (void)state;
-    struct search search = search_run(&(struct imagined){64, 250, .unsound = 64}, &thorough, 0);
+    struct knob_search search =
+        search_run(&(struct imagined){64, 250, .unsound = 64}, &thorough, 0);
     assert_int_equal(search.best.of[0], 32);
     assert_int_equal(search.findings[0].wrong, 1);
 }

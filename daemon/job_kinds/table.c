@@ -1,0 +1,13 @@
+#include "daemon/job_kinds/table.h"
+
+#define FIELDS(name) WIRE(REQUEST__KIND_##name), WIRE(STEP__KIND_##name)
+
+extern const struct job_kind_handlers copy_handlers, fill_handlers, reduce_handlers,
+    histogram_handlers;
+
+const struct job_kind_row job_kinds[JOB_KIND_END] = {
+    [JOB_COPY] = {"copy", FIELDS(COPY), &copy_handlers},
+    [JOB_FILL] = {"fill", FIELDS(FILL), &fill_handlers},
+    [JOB_REDUCE] = {"reduce", FIELDS(REDUCE), &reduce_handlers},
+    [JOB_HISTOGRAM] = {"histogram", FIELDS(HISTOGRAM), &histogram_handlers},
+};

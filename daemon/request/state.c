@@ -1,0 +1,30 @@
+#include "daemon/request/state.h"
+
+void daemon_state_init(struct daemon_state *state, const struct config *settings)
+{
+    *state = (struct daemon_state){.settings = *settings};
+    users_init(&state->users, &state->settings);
+    clients_init(&state->clients, &state->devices, &state->users);
+    names_init(&state->names);
+}
+
+static void limits_apply(struct daemon_state *state)
+{
+    struct devices *devices = &state->devices;
+    devices_configure(devices);
+    users_configure(&state->users, devices->cpu->info->memory_bytes, devices_main_memory(devices));
+}
+
+void daemon_state_start(struct daemon_state *state)
+{
+    devices_start(&state->devices);
+    limits_apply(state);
+    state->started_ns = clock_now_ns();
+}
+
+void daemon_state_reconfigure(struct daemon_state *state, const struct config *settings)
+{
+    config_destroy(&state->settings);
+    state->settings = *settings;
+    limits_apply(state);
+}

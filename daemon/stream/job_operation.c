@@ -1,0 +1,68 @@
+#include "daemon/stream/job_operation.h"
+
+#include <assert.h>
+
+struct job_operation {
+    struct operation operation;
+    struct work work;
+};
+
+static struct free_list spares;
+
+static struct work *operation_work(struct operation *operation)
+{
+    return &container_of(operation, struct job_operation, operation)->work;
+}
+
+static int job_operation_prepare(struct operation *operation, const WireRequest *request)
+{
+    struct work *work = operation_work(operation);
+    enum job_kind kind = job_kind_of_request(request);
+    assert(kind < JOB_KIND_END);
+    operation->statistic = STATISTIC_FIRST_JOB_KIND + kind;
+    work_init(work, operation->pending.client, operation->stream->device, kind);
+    int status = job_kinds[kind].handlers->prepare(work, JOB_MESSAGE(request), &operation->error);
+    work_begin_writes(work);
+    return status;
+}
+
+static void job_operation_on_done(struct run *run)
+{
+    stream_resume(container_of(run, struct stream, run));
+}
+
+static bool job_operation_start(struct operation *operation)
+{
+    struct run *run = &operation->stream->run;
+    run->error = &operation->error;
+    run->is_timed = operation_is_timed(operation);
+    run->done = job_operation_on_done;
+    return run_start(run, operation_work(operation));
+}
+
+static void job_operation_send(void *operation, WireReply *reply)
+{
+    operation_reply(operation, reply);
+}
+
+static void job_operation_finish(struct operation *operation, struct failure *failure)
+{
+    struct work *work = operation_work(operation);
+    struct run *run = &operation->stream->run;
+    const struct job_kind_handlers *handlers = work_handlers(work);
+    bool succeeded = operation->error.code == 0;
+    if (succeeded) {
+        operation->started_ns = run->started_ns;
+        operation->device_ns = run_outcome(run)->busy_ns;
+    }
+    if (succeeded && handlers->reply)
+        handlers->reply(work, run_outcome(run), &run->values, job_operation_send, operation);
+    else
+        operation_reply(operation, NULL);
+    work_end_writes(work, failure);
+    work_release(work);
+}
+
+const struct operation_type job_operation_type = {sizeof(struct job_operation), &spares,
+                                                  job_operation_prepare, job_operation_start,
+                                                  job_operation_finish};
