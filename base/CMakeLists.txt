@@ -1,6 +1,7 @@
 add_library(gpuoffload_base STATIC
     cgroup.c
     error.c
+    gpu_list.c
     spinner.c
     utf8.c
 )

@@ -1,4 +1,4 @@
-/* Small sums on sizes and counts, such as those that cut work into powers of two. */
+/* Small helpers for sizes and counts, such as those that cut work into powers of two. */
 #ifndef BASE_ARITHMETIC_H
 #define BASE_ARITHMETIC_H
 
@@ -19,7 +19,7 @@ static inline uint64_t divide_up(uint64_t dividend, uint64_t divisor)
     return (dividend + divisor - 1) / divisor;
 }
 
-/* The least n with 2^n >= value. */
+/* Returns the least n with 2^n >= value. */
 static inline unsigned log2_ceiling(uint64_t value)
 {
     return value > 1 ? 64 - (unsigned)__builtin_clzll(value - 1) : 0;

@@ -31,13 +31,14 @@ static FILE *file_open(const char *folder, const char *name)
     return fopen(path, "re");
 }
 
-/* What follows from a file that could not be opened. */
+/* A file that cannot be opened sets no limit, unless memory or descriptors ran out. */
 static uint64_t limit_without_file(void)
 {
     return error_shortage_or(errno, 0) < 0 ? CGROUP_UNKNOWN : CGROUP_UNLIMITED;
 }
 
-/* Word `index` of a file. Anything but a number above 0, such as "max" or "-1", is no limit. */
+/* Reads word `index` of a file. Anything but a number above 0, such as "max" or "-1", is no
+ * limit. */
 static uint64_t file_number(const char *folder, const char *name, int index)
 {
     FILE *file = file_open(folder, name);
@@ -82,8 +83,8 @@ static bool names_include(char *names, const char *wanted)
     return false;
 }
 
-/* This process's group under `controller`, which is "" for the hierarchy of version 2. Sets
- * errno if it finds none. */
+/* Finds this process's group under `controller`, which is empty for the hierarchy of version 2.
+ * Sets errno if it finds none. */
 static bool group_find(const char *root, const char *controller, char group[PATH_MAX])
 {
     FILE *file = file_open(root, "proc/self/cgroup");
@@ -103,7 +104,7 @@ static bool group_find(const char *root, const char *controller, char group[PATH
     return found;
 }
 
-/* The lowest limit from `group` up, if this line of mountinfo mounts its hierarchy. */
+/* Returns the lowest limit from `group` up, if this line of mountinfo mounts its hierarchy. */
 static uint64_t mount_limit(const char *root, const char *line, const char *controller,
                             const char *group, limit_reader *read_limit)
 {

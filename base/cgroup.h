@@ -9,17 +9,17 @@
 
 #define CGROUP_UNLIMITED UINT64_MAX
 
-/* What any of these gives if a lack of memory or descriptors hid a limit. */
+/* Any function here returns this if a lack of memory or descriptors hid a limit. */
 #define CGROUP_UNKNOWN 0
 
-/* The CPUs of the affinity mask, or the quota rounded up if that is lower. */
+/* Returns the CPUs of the affinity mask, or the quota rounded up if that is lower. */
 unsigned cgroup_usable_cpus(void);
 
-/* The machine's memory in bytes, or the group's limit if that is lower. */
+/* Returns the machine's memory in bytes, or the group's limit if that is lower. */
 uint64_t cgroup_usable_memory(void);
 
-/* The group's own limits, or CGROUP_UNLIMITED. `root` goes before every path: "" for the real one.
- */
+/* These return the group's own limits, or CGROUP_UNLIMITED. `root` is put before every path, and is
+ * empty except in tests. */
 uint64_t cgroup_cpu_limit(const char *root);
 uint64_t cgroup_memory_limit(const char *root);
 

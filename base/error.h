@@ -25,8 +25,8 @@ void error_format(struct error *error, int code, const char *format, ...)
 void error_prefix(struct error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 
-/* -ENOMEM or -EMFILE if the errno value `cause` is a lack of memory or descriptors, which says
- * nothing about the thing that was asked for. Otherwise `fallback`. */
+/* Returns -ENOMEM or -EMFILE if the errno value `cause` is a lack of memory or descriptors, which
+ * says nothing about the thing that was asked for. Otherwise it returns `fallback`. */
 static inline int error_shortage_or(int cause, int fallback)
 {
     return cause == ENOMEM ? -ENOMEM : cause == EMFILE || cause == ENFILE ? -EMFILE : fallback;

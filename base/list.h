@@ -38,7 +38,7 @@ static inline void list_append(struct list *head, struct list *node)
     head->previous = node;
 }
 
-/* Harmless on a node that is not linked. */
+/* Does nothing to a node that is not linked. */
 static inline void list_remove(struct list *node)
 {
     node->previous->next = node->next;

@@ -51,7 +51,7 @@ struct submission {
 struct backend_options {
     unsigned threads;      /* CPU: 0 for as many as the affinity mask and cgroup allow */
     const char *isa;       /* CPU: "avx512", "avx2" or "baseline"; NULL for the best */
-    const char *selection; /* GPUs: indices or UUID prefixes, by commas; NULL for all */
+    const char *selection; /* GPUs: a list for base/gpu_list.h; NULL for all */
     uint64_t slice_bytes;  /* about how much one slice reads; 0 leaves that to the knobs */
     uint64_t poll_ns;      /* how long a thread may poll before it sleeps */
 

@@ -1,45 +1,45 @@
 #include "cuda/selection.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <string.h>
 #include <strings.h>
 
-/* The driver gives bare bytes. nvidia-smi puts "MIG-" before those of a part of a GPU. */
+#include "base/gpu_list.h"
+
+/* A device's UUID starts with "GPU-". */
 #define PREFIX_LENGTH 4
 
-/* A word of digits alone is an index. A UUID may be given without its prefix. */
-static bool word_names(const char *word, size_t length, const struct gpu *gpu)
+static bool entry_names(const struct gpu_list_entry *entry, const struct gpu *gpu)
 {
-    if (strspn(word, "0123456789") >= length) {
-        char index[16];
-        return (size_t)snprintf(index, sizeof index, "%d", gpu->index) == length &&
-               strncmp(word, index, length) == 0;
-    }
-    bool has_prefix = strncasecmp(word, "GPU-", PREFIX_LENGTH) == 0 ||
-                      strncasecmp(word, "MIG-", PREFIX_LENGTH) == 0;
-    size_t skipped = has_prefix ? PREFIX_LENGTH : 0;
-    return strncasecmp(word + skipped, gpu->info.uuid + PREFIX_LENGTH, length - skipped) == 0;
+    if (entry->index >= 0)
+        return entry->index == gpu->index;
+    return strncasecmp(entry->uuid, gpu->info.uuid + PREFIX_LENGTH, entry->uuid_length) == 0;
 }
 
-static int word_find(const char *word, size_t length, const struct gpu *gpus, uint32_t count,
-                     struct error *error)
+static int entry_find(const struct gpu_list_entry *entry, const struct gpu *gpus, uint32_t count,
+                      struct error *error)
 {
     int found = -1;
     for (uint32_t i = 0; i < count; i++) {
-        if (!word_names(word, length, &gpus[i]))
+        if (!entry_names(entry, &gpus[i]))
             continue;
         if (found >= 0)
             return error_set(
                 error, -EINVAL,
                 "more than one GPU has a UUID that starts with '%.*s'; give more of it",
-                (int)length, word);
+                entry->word_length, entry->word);
         found = (int)i;
     }
+    if (found < 0 && entry->index >= 0 && memchr(entry->word, '-', (size_t)entry->word_length))
+        return error_set(
+            error, -EINVAL,
+            "there is no GPU '%ld', which the range %.*s includes: give indices from 0 to %u",
+            entry->index, entry->word_length, entry->word, count - 1);
     if (found < 0)
         return error_set(error, -EINVAL,
                          "there is no GPU '%.*s': give an index from 0 to %u, or the start of a "
                          "UUID from nvidia-smi -L",
-                         (int)length, word, count - 1);
+                         entry->word_length, entry->word, count - 1);
     return found;
 }
 
@@ -52,18 +52,15 @@ int selection_apply(const char *selection, const struct gpu *gpus, uint32_t coun
         return (int)count;
     }
     bool taken[BACKEND_MAX_DEVICES] = {false};
-    int total = 0;
-    for (const char *word = selection; *(word += strspn(word, ", "));) {
-        size_t length = strcspn(word, ", ");
-        int found = word_find(word, length, gpus, count, error);
+    struct gpu_list list = {selection};
+    int total = 0, status;
+    while ((status = gpu_list_next(&list, error)) > 0) {
+        int found = entry_find(&list.entry, gpus, count, error);
         if (found < 0)
             return found;
         if (!taken[found])
             chosen[total++] = (uint32_t)found;
         taken[found] = true;
-        word += length;
     }
-    if (total == 0)
-        return error_set(error, -EINVAL, "the list of GPUs '%s' names none", selection);
-    return total;
+    return status < 0 ? status : total;
 }

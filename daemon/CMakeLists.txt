@@ -11,7 +11,6 @@ add_library(daemon STATIC
     runtime/worker.c
     config/config.c
     config/config_file.c
-    config/gpu_list.c
     config/options.c
     config/user_database.c
     quota/async_close.c

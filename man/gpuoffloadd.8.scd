@@ -63,8 +63,10 @@ Options override the configuration file.
 # EXIT STATUS
 
 The status is 0 after an orderly stop, 1 for a failure such as a fatal device
-error, and 2 for wrong usage. A private daemon exits with its command's status,
-or with 1 if the command succeeded but the daemon failed.
+error, and 2 for wrong usage. Under systemd, a configuration file that is bad or
+unreadable gives 78, because a restart would not help. A private daemon exits
+with its command's status, or with 1 if the command succeeded but the daemon
+failed.
 
 # EXAMPLES
 

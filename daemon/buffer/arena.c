@@ -88,7 +88,7 @@ uint64_t arenas_room(const struct client *client)
     return lesser(arenas_common_room(client->clients), user_room(client->user, QUOTA_PINNED_BYTES));
 }
 
-/* Idle arenas are only a cache: they go before anyone is refused. */
+/* Idle arenas are only a cache, so they are released before anyone is refused. */
 static void arenas_reclaim(const struct client *client, uint64_t size, bool only_own)
 {
     list_for_each(link, &client->clients->open) {
@@ -203,8 +203,9 @@ static void do_nothing(struct worker_task *task)
     (void)task;
 }
 
-/* A retired arena's charge ends at once, so that whoever frees can allocate again. A pin that needs
- * its room therefore takes a turn behind it on the one thread that unpins. */
+/* A retired arena's charge ends at once, so that whoever frees memory can allocate again. Its pages
+ * stay pinned a little longer. So a pin that needs that room first queues behind it, on the one
+ * thread that unpins. */
 static void pin_start_when_room(struct arena *arena)
 {
     const struct user *user = arena->charge.user;

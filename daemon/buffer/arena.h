@@ -1,7 +1,7 @@
 /*
- * A client's pool of pinned memory. Its regions are arenas, shared with that client by
- * descriptor. An arena serves one client for life, because a mapping cannot be taken back, and
- * is charged whole.
+ * Each client has a pool of pinned memory, whose regions are arenas. An arena is shared with the
+ * client through a descriptor. It serves that one client for life, because a mapping cannot be
+ * taken back, and all of it is charged.
  */
 #ifndef DAEMON_BUFFER_ARENA_H
 #define DAEMON_BUFFER_ARENA_H
@@ -18,9 +18,9 @@ struct arena {
     uint64_t id;
     struct arena_memory memory;
     struct charge charge;
-    struct user *unpinning_for;  /* once it is retired, held while the worker runs */
-    struct buffer *first_buffer; /* until pinning starts */
-    struct buffer *pinning_for;  /* that buffer, held while the worker runs */
+    struct user *unpinning_for;  /* its user, held while a worker destroys it */
+    struct buffer *first_buffer; /* the buffer that it was made for, until pinning starts */
+    struct buffer *pinning_for;  /* the same buffer, held while a worker pins it */
     struct pending pin;
     struct worker_task task;
     struct error error;
@@ -28,18 +28,18 @@ struct arena {
 
 void arenas_init(struct client *client);
 
-/* Places a host buffer, and replies. */
+/* Finds room for a host buffer, and replies with its place. */
 int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error);
 
 int arena_handle_pin(struct client *client, const WireRequest *request, struct error *error);
 
-/* Over all clients. */
+/* Returns pinned_limit in bytes. It applies to all clients together. */
 uint64_t arenas_limit_bytes(const struct clients *clients);
 
-/* How much more this user may pin, by their quota and by pinned_limit. */
+/* Returns how much more the client's user may pin, under both their quota and pinned_limit. */
 uint64_t arenas_room(const struct client *client);
 
-/* Counts pinned memory that is in no client's pool against both, and stops counting it. */
+/* These count, and stop counting, pinned memory that is in no client's pool against both limits. */
 int arenas_charge(struct charge *charge, struct client *client, uint64_t size, struct error *error);
 void arenas_discharge(struct charge *charge, struct clients *clients);
 

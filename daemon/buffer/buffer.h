@@ -1,6 +1,7 @@
 /*
- * A client's buffer: a piece of one of its arenas, or a hold on a block of device memory. Work
- * holds references to its buffers, so memory is reused only after all that touches it has ended.
+ * A buffer is either a piece of one of its client's arenas, or a hold on a block of device memory.
+ * Work holds references to its buffers, so memory is reused only after everything that touches it
+ * has ended.
  */
 #ifndef DAEMON_BUFFER_BUFFER_H
 #define DAEMON_BUFFER_BUFFER_H
@@ -14,41 +15,44 @@
 struct buffer {
     struct object object;
     uint64_t size;
-    struct pool_piece pinned; /* a host buffer has this */
-    struct hold *hold;        /* and a device buffer this */
-    bool is_ready;            /* cleared, pinned or opened */
+    struct pool_piece pinned; /* only in a host buffer */
+    struct hold *hold;        /* only in a device buffer */
+    bool is_ready;            /* It has been cleared, pinned or opened. */
     bool is_read_only;
 
     uint64_t pending_writes;
-    struct call *when_written; /* made when they reach 0 */
-    /* Why writes did not happen. If there are more reasons, the last slot stands for them all. */
+    struct call *when_written; /* made due when no write is pending any more */
+    /* The reasons why writes did not happen. If there are more reasons than slots, the last slot
+     * stands for the rest. */
     struct failure *failed_writes[BUFFER_FAILED_WRITES];
 
-    bool is_accumulating;     /* a histogram is adding to it */
-    struct list accumulators; /* of the calls that wait to be next */
+    bool is_accumulating;     /* A job is adding to it. */
+    struct list accumulators; /* the calls of the jobs that wait to add to it */
 };
 
 struct buffer *buffer_new(struct client *client, uint64_t handle, struct error *error);
 
-/* A buffer that is ready, with no new reference, or NULL. */
+/* Returns a buffer that is ready, without a new reference, or NULL. */
 struct buffer *buffer_find(struct client *client, uint64_t handle, struct error *error);
 
 /* Makes it a device buffer, and takes over the hold. */
 void buffer_attach(struct buffer *buffer, struct hold *hold);
 
-/* NULL for a host buffer. */
+/* Returns NULL for a host buffer. */
 static inline struct device *buffer_device(const struct buffer *buffer)
 {
     return buffer->hold ? buffer->hold->block->device : NULL;
 }
 
-/* Its first byte as `device` sees it. */
+/* Returns the address of its first byte, as `device` sees it. */
 uint64_t buffer_address(const struct buffer *buffer, const struct device *device);
 
-/* Fails if a write did not happen, until the client acknowledges that; once, if it cannot. */
+/* Fails while the client has not acknowledged a write that did not happen. A failure that can no
+ * longer be acknowledged is reported once. */
 int buffer_check_fully_written(struct buffer *buffer, struct error *error);
 
-/* `failure` is why the write did not happen, unless the client need not acknowledge that. */
+/* Ends a pending write. `failure` says why it did not happen. It is NULL after success, and if the
+ * client need not acknowledge the failure. */
 void buffer_end_write(struct buffer *buffer, struct failure *failure);
 
 #endif

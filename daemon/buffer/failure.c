@@ -5,10 +5,10 @@
 
 #define RESERVE_COUNT 16
 
-/* For when there is no memory. One with no references is free. */
+/* These are used when memory runs out. One with no references is free. */
 static struct failure reserve[RESERVE_COUNT];
 
-/* The last resort. It is shared, so nobody can acknowledge it. */
+/* This is used when the reserve has run out too. It is shared, so nobody can acknowledge it. */
 static struct failure unrecorded = {
     .references = 1, .is_orphaned = true, .message = "the daemon had no memory to keep the reason"};
 

@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 
-/* Boxes whose axes nest take a few dozen trials. Anything that takes more counts as overlapping. */
+/* Views whose axes nest take a few dozen trials. Any that take more count as overlapping. */
 #define MAX_TRIALS 512
 
 /* A multiple of `step`, from `least` times to `greatest` times. */
@@ -35,7 +35,7 @@ static int64_t divide_rounding_down(int64_t value, int64_t divisor)
     return value / divisor - (value % divisor < 0);
 }
 
-/* Whether the terms from `first` on can add up to something from `low` to `high`. */
+/* Tells whether the terms from `first` on can add up to something from `low` to `high`. */
 static bool sum_reaches(struct stride_sum *sum, uint32_t first, int64_t low, int64_t high)
 {
     if (first == sum->count)

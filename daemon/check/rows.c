@@ -109,7 +109,8 @@ static struct sources sources_bind(const struct rows *rows, struct work *work)
     return sources;
 }
 
-/* A whole array is walked in memory order. Its positions then need strides of their own. */
+/* A whole array is walked in memory order. If that is not C order, positions need strides of their
+ * own. */
 static void walk_lay_out(const struct rows *rows, const struct sources *sources, struct job *job)
 {
     const struct view *source = &rows->source;

@@ -1,6 +1,7 @@
 /*
- * What reductions and histograms share: a source with its second operand and mask, cut into rows
- * as a whole, along an axis or by segments.
+ * Checks the sources of a job that works row by row, as reductions and histograms do. The source
+ * may come with a second operand and a mask. It is one row as a whole, or is cut into rows along an
+ * axis or by segments.
  */
 #ifndef DAEMON_CHECK_ROWS_H
 #define DAEMON_CHECK_ROWS_H
@@ -20,8 +21,8 @@ struct rows {
      * strides that JOB_TRANSPOSED needs. Otherwise it is NULL. */
     int64_t *position_strides;
     bool is_whole;
-    uint32_t axis; /* the one reduced, unless whole */
-    uint32_t rank; /* and the shape of the results */
+    uint32_t axis; /* the axis that each row runs along, unless it is whole */
+    uint32_t rank; /* with `shape`, the shape of the results: one for each row */
     uint64_t shape[MAX_RANK];
 };
 
@@ -32,7 +33,7 @@ int rows_check(struct rows *rows, struct work *work, const struct rows_request *
 int rows_check_apart(const struct rows *rows, const struct view *destination, struct error *error);
 
 /* Fills in the job's shapes and sources. `results` maps the strides of the destinations, whose
- * first axes have the shape of the results. Set the job's recipe first. */
+ * first axes have the shape of the results. */
 void rows_lay_out(const struct rows *rows, struct work *work, const struct stride_map *results,
                   size_t result_count);
 

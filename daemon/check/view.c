@@ -23,7 +23,8 @@ int view_check_rank(size_t rank, size_t strides, size_t limit, struct error *err
     return 0;
 }
 
-/* Bounds the product of the other axes even when one is empty, since they may number rows. */
+/* The product of the other axes is bounded even if one axis is empty, because it can still be the
+ * number of rows. */
 static int view_take_shape(struct view *view, const WireView *wire, struct error *error)
 {
     if (view_check_rank(wire->n_shape, wire->n_strides, MAX_RANK, error) < 0)
@@ -146,7 +147,7 @@ bool view_order_axes(const struct view *view, uint32_t axes[MAX_RANK])
     for (uint32_t i = 0; i < view->rank; i++) {
         axes[i] = view->rank - 1 - i;
         uint64_t size = stride_distance(view->strides[axes[i]]);
-        /* An insertion sort, which keeps equal strides in order, that hops over stride 0. */
+        /* This is a stable insertion sort that skips the axes with stride 0. */
         for (uint32_t at = i, before = i; size > 0 && before-- > 0;) {
             uint32_t other = axes[before];
             if (stride_distance(view->strides[other]) <= size)

@@ -1,6 +1,7 @@
 /*
- * Views from the wire, checked. Every element of a `struct view` is aligned and inside its
- * buffer. Since all clients share one address space on a device, nothing else keeps them apart.
+ * Checks the views that clients send. Every element of a `struct view` is aligned and lies inside
+ * its buffer. All clients share one address space on a device, so nothing but these checks keeps
+ * them apart.
  */
 #ifndef DAEMON_CHECK_VIEW_H
 #define DAEMON_CHECK_VIEW_H
@@ -10,8 +11,8 @@
 
 /* Axes are in the client's order, slowest first. One of length 1 has stride 0. */
 struct view {
-    struct buffer *buffer; /* NULL for an operand left out */
-    const char *role;      /* for messages */
+    struct buffer *buffer; /* NULL if the request left the view out */
+    const char *role;      /* what error messages call it */
     uint64_t offset;
     uint32_t dtype, rank;
     uint64_t shape[MAX_RANK];
@@ -34,17 +35,17 @@ int view_check_rank(size_t rank, size_t strides, size_t limit, struct error *err
 /* Gives `view` the shape of `like`, as NumPy broadcasts. */
 int view_broadcast(struct view *view, const struct view *like, struct error *error);
 
-/* Whether its elements are adjacent, in C order. */
+/* Tells whether its elements are adjacent, in C order. */
 bool view_is_contiguous(const struct view *view);
 
 /* Makes a contiguous view a vector of its first `count` elements. */
 void view_flatten(struct view *view, uint64_t count);
 
-/* Lists axes fastest first: by the size of their strides, where they have one, and otherwise in C
- * order. Returns whether that differs from C order. */
+/* Lists the axes fastest first, by the size of their strides. Axes with stride 0 keep their place
+ * in C order. Returns whether the order differs from C order. */
 bool view_order_axes(const struct view *view, uint32_t axes[MAX_RANK]);
 
-/* "(3, 4)". */
+/* Gives text such as "(3, 4)". */
 struct shape_text shape_describe(const uint64_t *shape, uint32_t rank);
 
 #endif

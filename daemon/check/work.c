@@ -79,7 +79,8 @@ int work_add_destination(struct work *work, struct view *view, const WireView *w
     if (!wire)
         return error_set(error, -EINVAL, "the %s is missing", role);
     int status = work_add_source(work, view, wire, role, error);
-    work->written_count = work->buffer_count; /* even if refused: the buffer misses a write */
+    /* It counts even if it was refused, because the buffer then misses a write. */
+    work->written_count = work->buffer_count;
     if (status < 0 || work_check_writable(work, error) < 0)
         return error->code;
     if (view_may_overlap_itself(view))

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/gpu_list.h"
 #include "base/spinner.h"
-#include "daemon/config/gpu_list.h"
 #include "daemon/config/user_database.h"
 
 const char *const quota_names[QUOTA_END] = {
@@ -34,6 +34,7 @@ enum value_kind {
 
 #define AT(field) offsetof(struct config, field)
 #define DAY 86400
+#define MOST_LISTED_GPUS 512
 
 /* A smaller number with no unit was probably meant as a percentage, or as MiB or GiB. */
 #define LEAST_BARE_LIMIT (256 << 10)
@@ -120,12 +121,26 @@ static int choice_store(char *field, const char *value, const char *choices, str
     return error_set(error, -EINVAL, "\"%s\" is not one of %s", value, choices);
 }
 
-static int size_store(struct size_limit *amount, const char *value, uint64_t least_bare,
+/* The list is checked as far as it can be without a driver. "all" is stored as the empty default.
+ */
+static int gpus_store(char *field, const char *value, struct error *error)
+{
+    if (!*value || strcasecmp(value, "all") == 0)
+        return text_store(field, "", 0, error);
+    struct gpu_list list = {value};
+    int status;
+    for (int count = 0; (status = gpu_list_next(&list, error)) > 0; count++)
+        if (count == MOST_LISTED_GPUS)
+            return error_set(error, -EINVAL, "the list is longer than %d GPUs", MOST_LISTED_GPUS);
+    return status < 0 ? status : text_store(field, value, strlen(value), error);
+}
+
+static int size_store(struct size_limit *limit, const char *value, uint64_t least_bare,
                       struct error *error)
 {
-    if (size_limit_parse(value, amount, error) < 0)
+    if (size_limit_parse(value, limit, error) < 0)
         return error->code;
-    if (amount->value > 0 && amount->value < least_bare && !value[strspn(value, "0123456789 \t")])
+    if (limit->value > 0 && limit->value < least_bare && !value[strspn(value, "0123456789 \t")])
         return error_set(error, -EINVAL,
                          "\"%s\" has no unit: add one such as %%, M or G, or B if bytes are meant",
                          value);
@@ -134,12 +149,12 @@ static int size_store(struct size_limit *amount, const char *value, uint64_t lea
 
 static int key_store(const struct key *key, void *field, const char *value, struct error *error)
 {
-    struct size_limit *amount = field;
+    struct size_limit *limit = field;
     switch (key->kind) {
     case VALUE_TEXT:
         return text_store(field, value, strlen(value), error);
     case VALUE_GPUS:
-        return gpu_list_parse(field, CONFIG_TEXT_SIZE, value, error);
+        return gpus_store(field, value, error);
     case VALUE_CHOICE:
         return choice_store(field, value, key->choices, error);
     case VALUE_NUMBER:
@@ -150,17 +165,17 @@ static int key_store(const struct key *key, void *field, const char *value, stru
         *(uint64_t *)field = CONFIG_NO_GROUP;
         return *value ? user_database_find_group(value, field, error) : 0;
     case VALUE_SIZE:
-        return size_store(amount, value, LEAST_BARE_LIMIT, error);
+        return size_store(limit, value, LEAST_BARE_LIMIT, error);
     default:
-        if (size_store(amount, value, LEAST_BARE_SLICE, error) < 0)
+        if (size_store(limit, value, LEAST_BARE_SLICE, error) < 0)
             return error->code;
-        if (amount->percent > 0 || amount->value >> 40)
+        if (limit->percent > 0 || limit->value >> 40)
             return error_set(error, -EINVAL, "\"%s\" is not a fixed size below 1T", value);
         return 0;
     }
 }
 
-/* QUOTA_END if there is none. */
+/* Returns QUOTA_END if there is no such quota. */
 static int quota_find(const char *key)
 {
     int quota = 0;
@@ -169,7 +184,7 @@ static int quota_find(const char *key)
     return quota;
 }
 
-/* Returns the quota. */
+/* Returns which quota the key names, or an error. */
 static int quota_parse(const char *key, const char *value, struct size_limit *limit,
                        struct error *error)
 {
@@ -198,7 +213,7 @@ static void config_warn_of_user(struct config *config, const char *user)
                  used ? "," : "there is no such user, so ignoring", section);
 }
 
-/* `user` is NULL for everyone. */
+/* With `user` NULL, this sets the quota for everyone. */
 static int config_set_quota(struct config *config, const char *user, const char *key,
                             const char *value, struct error *error)
 {

@@ -1,4 +1,4 @@
-/* The daemon's settings, and the optional INI file that they come from. */
+/* The daemon's settings, their defaults, and the keys that set them. */
 #ifndef DAEMON_CONFIG_CONFIG_H
 #define DAEMON_CONFIG_CONFIG_H
 
@@ -22,7 +22,7 @@ enum quota {
     QUOTA_END
 };
 
-/* As the file and the status spell them. */
+/* These are the names that the file and the status use. */
 extern const char *const quota_names[QUOTA_END];
 
 /* One quota of one user, from a [user NAME] section. */
@@ -32,7 +32,7 @@ struct quota_override {
     struct size_limit limit;
 };
 
-/* What only a restart can change. */
+/* The settings that only a restart can change. */
 struct startup_config {
     char backend[CONFIG_TEXT_SIZE], isa[CONFIG_TEXT_SIZE];
     char socket[CONFIG_TEXT_SIZE], gpus[CONFIG_TEXT_SIZE]; /* empty for the default */
@@ -48,7 +48,7 @@ struct config {
     struct size_limit quotas[QUOTA_END];
     struct quota_override *overrides;
     size_t override_count;
-    char warning[ERROR_MESSAGE_SIZE]; /* about what was ignored, or empty */
+    char warning[ERROR_MESSAGE_SIZE]; /* says what was ignored, or is empty */
 };
 
 void config_init(struct config *config);
@@ -58,7 +58,7 @@ void config_destroy(struct config *config);
 int config_set(struct config *config, const char *section, const char *key, const char *value,
                struct error *error);
 
-/* Applies a file. An error names its line, and leaves `config` partly changed. */
+/* Applies a file. A failure names its line, and leaves `config` partly changed. */
 int config_read(struct config *config, const char *path, struct error *error);
 
 struct size_limit config_quota(const struct config *config, uid_t uid, enum quota quota);

@@ -1,4 +1,10 @@
-/* Feeds a configuration file through inih, a line at a time so that errors can name theirs. */
+/*
+ * Reads the configuration file with inih. inih's limits are fixed when it is compiled, and it
+ * passes over what exceeds them in silence: it cuts a line at 200 bytes, which five GPUs' UUIDs
+ * exceed, and a section's name at 49. It also takes an indented line as part of the value before.
+ * So each line is tidied before inih sees it, and the value and the section are taken from the
+ * whole line.
+ */
 #include "daemon/config/config.h"
 
 #include <ctype.h>
@@ -13,12 +19,12 @@ struct reading {
     struct config *config;
     FILE *file;
     int line;
-    char text[LINE_SIZE];    /* the present line, whole: inih's own buffer holds only 200 bytes */
-    char section[LINE_SIZE]; /* inih keeps only 49 bytes of it */
-    struct error *error;     /* the first, which ends the reading */
+    char text[LINE_SIZE];    /* the present line, without its comment */
+    char section[LINE_SIZE]; /* the present section's name */
+    struct error *error;     /* the first error, which ends the reading */
 };
 
-/* The next byte, with any kind of line end as '\n'. */
+/* Returns the next byte, with any kind of line end as '\n'. */
 static int reading_next_byte(struct reading *reading)
 {
     int c = getc(reading->file);
@@ -43,7 +49,7 @@ static size_t text_soften_end(char *text, size_t length)
     return length;
 }
 
-/* Reads a line without its comment, which inih sees only at the start of a line if it has a #. */
+/* Reads the next line into `text`, without its comment. Returns false at the end or on an error. */
 static bool reading_fill_text(struct reading *reading)
 {
     char *text = reading->text;
@@ -70,8 +76,8 @@ static bool reading_fill_text(struct reading *reading)
     return true;
 }
 
-/* Hands inih the start of a line, without the indentation that would make it part of the value
- * before. inih would ignore whatever follows a section's name. */
+/* Hands inih the start of the next line, without its indentation. Text after a section's name is an
+ * error, because inih would ignore it. */
 static char *reading_next_line(char *line, int size, void *context)
 {
     struct reading *reading = context;

@@ -1,4 +1,4 @@
-/* The command line, and the settings that it and the configuration file give together. */
+/* Reads the command line, and combines it with the configuration file into settings. */
 #ifndef DAEMON_CONFIG_OPTIONS_H
 #define DAEMON_CONFIG_OPTIONS_H
 
@@ -13,10 +13,11 @@ struct options {
 /* Exits after --help and --version, and with status 2 after wrong usage. */
 void options_parse(struct options *options, int count, char **arguments);
 
-/* The file that options_load() reads, or NULL. */
+/* Returns the file that options_load() reads, or NULL. */
 const char *options_config_path(const struct options *options);
 
-/* The defaults, then the file, then the flags. It can block. Destroy `config` in any case. */
+/* Applies the defaults, then the file, then the flags. This can block. Destroy `config` even after
+ * a failure. */
 int options_load(const struct options *options, struct config *config, struct error *error);
 
 #endif

@@ -10,10 +10,11 @@
 
 #define MAX_ID (UINT32_MAX - 1)
 
-/* The main thread looks things up only before there is a lookup worker, which is one thread. So
- * the calls that return static storage are safe. */
+/* The calls that return static storage are safe here. There is one lookup worker, and the main
+ * thread looks things up only before that has started. */
 
-/* Follows a lookup that found nothing, with errno cleared before it. */
+/* Tells whether a lookup found nothing because it ran short of memory or descriptors. errno was
+ * cleared before the lookup. */
 static int lookup_check(const char *name, struct error *error)
 {
     int status = error_shortage_or(errno, 0);

@@ -13,15 +13,17 @@ struct arena_memory {
     uint64_t size;
     char *mapping;
     const struct devices *pinned_for; /* NULL unless it is pinned */
-    /* False on a kernel without F_SEAL_FUTURE_WRITE: touching it can then fault, which is slow. */
+    /* This is false on a kernel without F_SEAL_FUTURE_WRITE. The client can then punch holes, and
+     * touching one is too slow for the loop. */
     bool is_sealed;
     uint64_t addresses[MAX_DEVICES];
 };
 
-/* Quick enough for the loop. */
+/* This is quick enough to run on the loop. */
 int arena_memory_create(struct arena_memory *memory, uint64_t size, struct error *error);
 
-/* These are for a worker. Pinning maps it first, and destroying undoes as much as was done. */
+/* These run on a worker. Pinning maps the memory first, and destroying undoes as much as was
+ * done. */
 int arena_memory_map(struct arena_memory *memory, struct error *error);
 int arena_memory_pin(struct arena_memory *memory, const struct devices *devices,
                      struct error *error);

@@ -1,7 +1,7 @@
 /*
- * A block is a piece of device memory that several users can hold, once it has a name. Each user
- * is charged for it once, however many of their clients have it open. While it has a name, only
- * the name's user is charged. It goes back to the pool when the last hold ends.
+ * A block is a piece of device memory that several users can hold once it has a name. While it has
+ * the name, only the name's user pays for it. Otherwise each user who holds it is charged once,
+ * however many of their clients have it open. It goes back to the pool when the last hold ends.
  */
 #ifndef DAEMON_DEVICE_BLOCK_H
 #define DAEMON_DEVICE_BLOCK_H
@@ -12,11 +12,12 @@
 struct block {
     struct device *device;
     uint64_t size;
-    struct pool_piece piece; /* no piece until `request` is answered */
+    struct pool_piece piece; /* empty until the slab request is answered */
     struct list holds;
-    const struct user *payer; /* the name's user, or NULL */
+    const struct user *payer; /* the user whose name it has, or NULL */
 };
 
+/* One user's share in a block. */
 struct hold {
     struct list link;
     struct block *block;
@@ -31,13 +32,15 @@ struct hold {
 int block_new(struct device *device, struct user *user, struct slab_request *request,
               struct hold **hold);
 
-/* Another hold on a block, at no charge if it has a payer. NULL for want of memory. */
+/* Returns another hold on a block, which costs nothing if the block has a payer. Returns NULL if
+ * memory runs out. */
 struct hold *block_hold(struct block *block, struct user *user);
 
-/* Moves the charges to one of the holders or, with NULL, to all, even if over their quotas. */
+/* Moves the charge to one of the holders or, with NULL, to all of them, even if that takes them
+ * over their quotas. */
 void block_set_payer(struct block *block, const struct user *payer);
 
-/* Harmless on NULL. */
+/* Does nothing for NULL. */
 void hold_release(struct hold *hold);
 
 #endif

@@ -111,11 +111,12 @@ static void device_send(struct call *call)
     }
 }
 
-/* A long gap between two looks counts for little: the whole process may have been suspended. */
+/* A long gap between two checks counts for little, because the whole process may have been
+ * suspended. */
 static uint64_t device_stalled_ns(struct device *device)
 {
     if (device->running_jobs == 0)
-        return 0; /* and its back end may be closing, so it must not be asked */
+        return 0; /* Its back end may be closing, so it must not be asked. */
     uint64_t now = clock_now_ns();
     uint64_t progress = device->ops->progress(device->backend, device->local_index);
     if (!hang_pause_is_in_force())
@@ -258,7 +259,7 @@ void device_submit(struct device_job *device_job)
 void devices_cancel(struct devices *devices, uint64_t client)
 {
     for (struct device *device = devices->all; device < devices->all + devices->count; device++)
-        device_send(&device->send); /* a back end can cancel only what it has */
+        device_send(&device->send); /* A back end can cancel only the jobs that it has. */
     for (struct device *device = devices->all; device < devices->all + devices->count; device++)
         if (device->local_index == 0)
             device->ops->cancel(device->backend, client);

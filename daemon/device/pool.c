@@ -8,7 +8,7 @@
 
 #define IDLE_ALLOWANCE (UINT64_C(64) << 20)
 
-/* The first unit from `from` that is taken, or that is free; `end` if there is none. */
+/* Returns the first unit from `from` on whose bit equals `taken`, or `end` if there is none. */
 static uint32_t bitmap_find(const uint64_t *bitmap, uint32_t from, uint32_t end, bool taken)
 {
     for (; from < end; from = (from / 64 + 1) * 64) {
@@ -65,7 +65,7 @@ static void region_take(struct pool_region *region, uint64_t offset, uint64_t si
     region->used += size;
     region->pool->used_bytes += size;
     list_remove(&region->link);
-    list_append(region->pool->regions.next, &region->link); /* the next search starts here */
+    list_append(region->pool->regions.next, &region->link); /* The next search starts here. */
 }
 
 static void region_retire(struct pool_region *region)

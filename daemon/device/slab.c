@@ -63,7 +63,7 @@ static void fetch_work(struct worker_task *task)
 
 static void fetch_finish(struct worker_task *task);
 
-/* Returns 1 if a slab is on its way. */
+/* Returns 1 if a slab is on its way, or an error. */
 static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *request)
 {
     struct pool *pool = &slabs->pool;

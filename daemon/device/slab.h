@@ -1,6 +1,6 @@
 /*
- * A device's memory pool, shared by all clients. Its regions are slabs from the back end, which
- * a worker fetches one at a time while the requests that need them wait in line.
+ * A device's pool of memory, which all clients share. Its regions are slabs from the back end. A
+ * worker fetches them one at a time, while the requests that need them wait in line.
  */
 #ifndef DAEMON_DEVICE_SLAB_H
 #define DAEMON_DEVICE_SLAB_H
@@ -28,7 +28,8 @@ struct slab_request {
 
 void slab_pool_init(struct slab_pool *slabs, struct device *device);
 
-/* Returns 0 with the piece, which is not cleared; an error; or 1 if `done` will follow. */
+/* Returns 0 if the piece is there, 1 if `done` will follow, or an error. The piece is not
+ * cleared. */
 int slab_pool_take(struct slab_pool *slabs, struct slab_request *request);
 
 uint64_t slab_piece_address(const struct pool_piece *piece);

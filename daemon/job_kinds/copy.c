@@ -6,7 +6,9 @@
 #include "daemon/check/overlap.h"
 #include "daemon/device/device.h"
 
-/* Flat memory on either side, or fewer of the same rows. Anything else would scramble rows. */
+/* Tells whether the source may be copied into the front of a destination of another shape. Both
+ * must be contiguous, and either one is a vector or they have rows of the same shape. Anything else
+ * would scramble the rows. */
 static bool copy_fills_front(const struct view *destination, const struct view *source)
 {
     if (!view_is_contiguous(source) || !view_is_contiguous(destination))

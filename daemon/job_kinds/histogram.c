@@ -10,7 +10,7 @@
 
 #define FLAG(name) WIRE(REDUCE_FLAG__REDUCE_FLAG_##name)
 
-/* Returns the number of bins. */
+/* Returns the number of bins, or an error. */
 static int destination_check(const struct rows *rows, const struct view *destination,
                              struct error *error)
 {

@@ -69,7 +69,8 @@ static int outputs_abandon(struct work *work, const WireReduce *reduce, size_t f
     return status;
 }
 
-/* Checks the outputs as views, and notes the operation of each. Returns the set of those. */
+/* Checks the outputs as views, and notes the operation of each. Returns the set of those
+ * operations, or an error. */
 static int outputs_add(struct work *work, struct view *views, const WireReduce *reduce,
                        struct error *error)
 {

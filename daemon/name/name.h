@@ -1,6 +1,7 @@
 /*
- * Names for device arrays. A name belongs to a user, holds its block, and outlives every client.
- * A block has at most one name, once, so it is current exactly while it has a payer.
+ * A name makes an array in device memory available to other clients. It belongs to a user, holds
+ * its block, and outlives every client. A block gets a name at most once, so it is the name's
+ * current version exactly while it has a payer.
  */
 #ifndef DAEMON_NAME_NAME_H
 #define DAEMON_NAME_NAME_H
@@ -10,9 +11,9 @@
 
 #define NAME_SIZE 256
 
-/* "NAME" or "USER/NAME", taken apart. */
+/* A path is "NAME" or "USER/NAME", taken apart. */
 struct name_path {
-    char user[USER_NAME_SIZE]; /* empty for the client's own */
+    char user[USER_NAME_SIZE]; /* empty for the client's own user */
     char name[NAME_SIZE];
 };
 
@@ -26,10 +27,10 @@ struct array_description {
 };
 
 struct name {
-    uid_t uid; /* with `text`, the key */
+    uid_t uid; /* With `text`, this is the key. */
     char text[NAME_SIZE];
     struct list link;
-    struct charge charge; /* its user is the owner */
+    struct charge charge; /* Its user is the name's owner. */
     struct hold *hold;
     struct array_description description;
 };
@@ -44,11 +45,11 @@ void names_init(struct names *names);
 
 int name_path_parse(struct name_path *path, ProtobufCBinaryData bytes, struct error *error);
 
-/* Whether the path, as `client` means it, is in this user's space. */
+/* Tells whether the path, as `client` means it, belongs to this user. */
 bool name_path_is_of(const struct name_path *path, const struct client *client,
                      const struct user *user);
 
-/* NULL with -ENOENT if there is none. */
+/* Returns NULL with -ENOENT if there is no such name. */
 struct name *name_find(const struct names *names, const struct name_path *path,
                        const struct client *client, struct error *error);
 
@@ -58,7 +59,8 @@ bool name_is_readable(const struct name *name, const struct client *client);
 int name_check_change(const struct names *names, const struct name_path *path,
                       const struct client *client, struct error *error);
 
-/* Creates or replaces. NULL on failure, with nothing changed. */
+/* Creates the name, or replaces its block. After a failure it returns NULL, and nothing has
+ * changed. */
 struct name *name_set(struct names *names, const struct name_path *path,
                       const struct client *client, struct block *block,
                       const struct array_description *description, struct error *error);

@@ -28,7 +28,8 @@ static int buffer_open(struct buffer *buffer, const struct name *name, struct er
     if (!name_is_readable(name, client))
         return error_set(error, -EACCES, "%s has not published \"%s\" for user %s",
                          name->charge.user->name, name->text, client->user->name);
-    /* Replaced versions are charged to their readers even over the quota. That stops here. */
+    /* Readers of a replaced version are charged even beyond their quota. So that this cannot grow
+     * without end, a user who is over it opens nothing more. */
     if (user_check(client->user, QUOTA_DEVICE_BYTES, 0, error) < 0)
         return -EDQUOT;
     struct hold *hold = block_hold(name->hold->block, client->user);

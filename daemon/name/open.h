@@ -1,4 +1,4 @@
-/* Opening names, and waiting for those that are not there yet. */
+/* Opens names, and waits for those that are not there yet. */
 #ifndef DAEMON_NAME_OPEN_H
 #define DAEMON_NAME_OPEN_H
 
@@ -11,7 +11,8 @@ int name_handle_is_current(struct client *client, const WireRequest *request, st
 /* Answers those who wait for this name. */
 void name_waiters_wake(struct names *names, const struct name *name);
 
-/* Fails the waits of one client or, with NULL, of all, because the daemon is stopping. */
+/* Fails the waits of a client that is closing or, with NULL, of all clients because the daemon is
+ * stopping. */
 void name_waiters_cancel(struct names *names, const struct client *client);
 
 #endif

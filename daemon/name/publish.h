@@ -1,4 +1,7 @@
-/* Publishing: the buffer turns read-only at once, and gets its name when its writes have ended. */
+/*
+ * Publishes a buffer under a name. The buffer turns read-only at once, and gets its name when its
+ * pending writes have ended.
+ */
 #ifndef DAEMON_NAME_PUBLISH_H
 #define DAEMON_NAME_PUBLISH_H
 

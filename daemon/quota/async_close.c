@@ -32,7 +32,7 @@ static void closing_finish(struct worker_task *task)
     struct closing *closing = container_of(task, struct closing, task);
     charge_release(&closing->charge);
     free(closing);
-    spare_descriptors_keep(); /* a refused client may have had the place of one */
+    spare_descriptors_keep(); /* A refused client may have taken the place of a spare. */
 }
 
 void async_close(const int *fds, size_t count, struct user *user)

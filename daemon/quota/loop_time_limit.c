@@ -21,7 +21,7 @@ static uint64_t loop_time_wait_ns(const struct loop_time_account *account)
     return account->full_ns > horizon ? account->full_ns - horizon : 0;
 }
 
-/* One in each turn, so that others are served in between. */
+/* Admits one request in each turn, so that other users are served in between. */
 static void loop_time_call_next(struct call *timer)
 {
     struct loop_time_account *account = container_of(timer, struct loop_time_account, timer.call);
@@ -34,7 +34,7 @@ static void loop_time_call_next(struct call *timer)
         watch_start_timer(&account->timer, loop_time_wait_ns(account));
 }
 
-/* A budget that is full, with nobody in line, is as good as new and can go to another user. */
+/* An account that has earned everything back, with nobody in line, can go to another user. */
 static struct loop_time_account *loop_time_find(uid_t uid)
 {
     uint64_t now = clock_now_ns();

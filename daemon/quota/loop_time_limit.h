@@ -1,7 +1,8 @@
 /*
- * A user's budget of the loop's time, for requests that are too slow for a turn and cannot be cut
- * short. Once it is spent, that user's next such requests wait in line, whichever connections they
- * come on. It goes by uid and outlasts the connections, or reconnecting would refill it.
+ * Limits how much of the event loop's time one user can take with costly requests, which are too
+ * slow for a turn and cannot be cut short. Once that time is spent, the user's next costly requests
+ * wait in line, whichever connections they come on. The account goes by uid and outlasts the
+ * connections, because otherwise reconnecting would refill it.
  */
 #ifndef DAEMON_QUOTA_LOOP_TIME_LIMIT_H
 #define DAEMON_QUOTA_LOOP_TIME_LIMIT_H
@@ -15,11 +16,11 @@
 #define LOOP_TIME_BURST_NS (50 * NS_PER_MS)
 #define LOOP_TIME_SHARE 10
 
-/* Any more users than this, while all are spending, share budgets. */
+/* If more users than this are spending at once, some of them share an account. */
 #define LOOP_TIME_ACCOUNTS 64
 
-/* If it returns false, `retry` waits in line, and is admitted if it asks when it is called.
- * call_cancel() takes it out of the line. */
+/* Returns whether a costly request may be served now. If not, `retry` waits in line, and is
+ * admitted if it asks again when it is called. call_cancel() takes it out of the line. */
 bool loop_time_admit(uid_t uid, struct call *retry);
 
 void loop_time_charge(uid_t uid, uint64_t cost_ns);

@@ -1,7 +1,7 @@
 /*
- * Users and their quotas. Whatever a client can make the daemon hold is a charge against its
- * user. A charge is a field of the thing charged and is released with it; a user lives as long
- * as it has charges.
+ * Users and their quotas. Whatever a client can make the daemon hold is a charge against its user.
+ * A charge is a field of the thing charged, and is released with it. A user lives as long as it has
+ * charges or other references.
  */
 #ifndef DAEMON_QUOTA_USER_H
 #define DAEMON_QUOTA_USER_H
@@ -38,7 +38,7 @@ struct user {
     struct list when_named; /* of struct call */
 };
 
-/* Zero it to start. */
+/* A zeroed charge is for nobody, and releasing it does nothing. */
 struct charge {
     struct user *user;
     enum quota quota;
@@ -47,31 +47,32 @@ struct charge {
 
 void users_init(struct users *users, const struct config *settings);
 
-/* A new reference, or NULL for want of memory. */
+/* Returns a new reference, or NULL if memory runs out. */
 struct user *user_get(struct users *users, uid_t uid);
 void user_put(struct user *user);
 
 bool user_is_administrator(const struct user *user);
 
-/* Whether `text` is the user's name or number. */
+/* Tells whether `text` is the user's name or number. */
 bool user_is_called(const struct user *user, const char *text);
 
 /* Makes the call once the user's name is known. */
 void user_when_named(struct user *user, struct call *call);
 
-/* Takes every user's limits from the settings again. */
+/* Takes every user's limits from the settings and these totals. */
 void users_configure(struct users *users, uint64_t host_memory_bytes, uint64_t device_memory_bytes);
 
-/* What is left of a quota. */
+/* Returns what is left of a quota. */
 uint64_t user_room(const struct user *user, enum quota quota);
 
-/* -EDQUOT unless `amount` more would be within the quota. */
+/* Fails with -EDQUOT unless `amount` more would be within the quota. */
 int user_check(const struct user *user, enum quota quota, uint64_t amount, struct error *error);
 
 int charge_take(struct charge *charge, struct user *user, enum quota quota, uint64_t amount,
                 struct error *error);
 
-/* For memory that is held already: changes a charge even if that goes over the quota. */
+/* Changes a charge even if that goes over the quota. This is for things that have been checked or
+ * are held already. */
 void charge_resize(struct charge *charge, uint64_t amount);
 
 void charge_release(struct charge *charge);

@@ -1,4 +1,4 @@
-/* The request for a new buffer. Device memory is cleared before its client can name it. */
+/* Serves the request for a new buffer. Device memory is cleared before its client can use it. */
 #ifndef DAEMON_REQUEST_ALLOCATE_H
 #define DAEMON_REQUEST_ALLOCATE_H
 

@@ -51,7 +51,8 @@ static int request_serve_costly(struct client *client, struct cursor bytes, uint
     return status;
 }
 
-/* It is unpacked even if it will be refused, so that its destinations are known to miss a write. */
+/* A small request is unpacked even if it will be refused, so that its destinations are known to
+ * miss a write. */
 static int request_serve_small(struct client *client, struct cursor bytes, uint64_t now_ns,
                                struct error *error)
 {

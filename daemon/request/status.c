@@ -75,7 +75,7 @@ static json_t *pools_to_json(const struct daemon_state *state)
         array_add(&array,
                   pool_to_json(device, device->slabs.limit_bytes, device->slabs.pool.reserved_bytes,
                                device->slabs.pool.used_bytes));
-    uint64_t spare = 0; /* what a client that has left still holds counts as used */
+    uint64_t spare = 0; /* What a closed client still holds counts as used. */
     list_for_each(link, &state->clients.open) {
         const struct pool *arenas = &container_of(link, struct client, link)->arenas;
         spare += arenas->reserved_bytes - arenas->used_bytes;
@@ -137,7 +137,7 @@ static json_t *name_to_json(const struct name *name)
     json_t *shape = json_array();
     for (uint32_t axis = 0; axis < description->rank; axis++)
         array_add(&shape, number(description->shape[axis]));
-    uint64_t holders = 0; /* the name is one */
+    uint64_t holders = 0; /* The name itself is one of them. */
     list_for_each(link, &block->holds)
         holders += container_of(link, struct hold, link)->references;
     bool grouped = description->access == WIRE(ACCESS__ACCESS_GROUP);

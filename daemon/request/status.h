@@ -1,5 +1,7 @@
-/* The daemon's state as JSON. Ordinary users get totals, their own clients and quotas, and the
- * names that they may open. docs/monitoring.md lists the fields. */
+/*
+ * Serves the daemon's state as JSON. Ordinary users get the totals, their own clients and quotas,
+ * and the names that they may open. docs/monitoring.md lists the fields.
+ */
 #ifndef DAEMON_REQUEST_STATUS_H
 #define DAEMON_REQUEST_STATUS_H
 

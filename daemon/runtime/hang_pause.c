@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 
-/* Eight seconds for each GiB. */
+/* A call is allowed eight seconds for each GiB. */
 #define NS_PER_MIB (8 * NS_PER_SECOND / 1024)
 
 static struct {

@@ -1,7 +1,8 @@
 /*
- * The driver pins and unpins a range in one call, at about a GiB a second, and may hold up its
- * other calls meanwhile. Unmapping is only a few times faster. So while either runs, and for as
- * long as its size excuses, time does not count towards any hang. For any thread.
+ * Pauses hang detection while a large range of memory is pinned, unpinned or unmapped. The driver
+ * does that in one call, at about a GiB a second, and may hold up its other calls meanwhile. The
+ * pause ends with the call, or when the time allowed for its size has passed. Any thread may use
+ * these functions.
  */
 #ifndef DAEMON_RUNTIME_HANG_PAUSE_H
 #define DAEMON_RUNTIME_HANG_PAUSE_H
@@ -9,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* These go around the call. */
+/* Call these before and after the slow call. */
 void hang_pause_begin(uint64_t bytes);
 void hang_pause_end(void);
 

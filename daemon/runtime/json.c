@@ -10,8 +10,8 @@ static _Thread_local struct attempt {
     bool is_running, has_failed;
 } attempt;
 
-/* One failure fails the rest of the attempt: the parser would run off the end of a string whose
- * closing quote it had dropped. */
+/* After one allocation has failed, the rest of the attempt gets no memory either. Otherwise the
+ * parser could run off the end of a string whose closing quote it had dropped. */
 static void *attempt_allocate(size_t size)
 {
     void *memory = attempt.has_failed ? NULL : malloc(size);

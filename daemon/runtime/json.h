@@ -1,6 +1,7 @@
 /*
- * JSON to and from text. When an allocation fails there, jansson may drop some bytes and carry on,
- * or blame the text, so these watch its allocations themselves.
+ * Parses and prints JSON with jansson, and reports a lack of memory reliably. When an allocation
+ * fails, jansson itself may drop some bytes and carry on, or blame the text, so these functions
+ * watch its allocations.
  */
 #ifndef DAEMON_RUNTIME_JSON_H
 #define DAEMON_RUNTIME_JSON_H
@@ -9,13 +10,13 @@
 
 #include "base/error.h"
 
-/* Before there is a second thread. */
+/* Call this once, before there is a second thread. */
 void json_watch_allocations(void);
 
 /* Fails with -EINVAL or -ENOMEM. */
 int json_parse_checked(const char *text, size_t size, json_t **document, struct error *error);
 
-/* Text to release with free(). NULL for want of memory, or if `document` is. */
+/* Returns text to release with free(). Returns NULL if memory runs out or `document` is NULL. */
 char *json_print_checked(const json_t *document, size_t flags);
 
 #endif

@@ -1,6 +1,6 @@
 /*
- * One line for each message: to the journal, with structured fields, when that is where standard
- * error leads, and otherwise to standard error. For the event loop only.
+ * The log has one line for each message. It goes to the journal, with structured fields, if that is
+ * where standard error leads, and otherwise to standard error. Only the event loop may log.
  */
 #ifndef DAEMON_RUNTIME_LOG_H
 #define DAEMON_RUNTIME_LOG_H
@@ -20,7 +20,7 @@ void log_init(int priority);
 
 void log_message(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Clients can cause these at will, so only a few a second get through. */
+/* Clients can cause these messages at will, so only a few get through each second. */
 void log_about_client(int priority, const struct log_subject *subject, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

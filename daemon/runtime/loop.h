@@ -23,8 +23,8 @@ struct call {
 struct watch {
     struct event event;
     struct call call;
-    struct list unarmed_link; /* of a timer that libevent had no memory for */
-    uint64_t due_ns;          /* of any timer */
+    struct list unarmed_link; /* links a timer that libevent had no memory for */
+    uint64_t due_ns;          /* when a timer should fire */
 };
 
 int loop_open(struct error *error);
@@ -35,40 +35,40 @@ void loop_run(bool (*is_finished)(void));
 
 void loop_set_polling(uint64_t poll_ns);
 
-/*
- * For input that no descriptor tells of. The loop calls `look` whenever it polls, and with
- * `is_last` before it sleeps. It returns whether it has made any call due.
- */
+/* Sets a hook that looks for input which no descriptor announces. The loop calls it whenever it
+ * polls, and with `is_last` before it sleeps. The hook returns whether it has made any call due. */
 void loop_set_poll_hook(bool (*poll_hook)(bool is_last));
 
-/* Reading the clock is a share of a small operation, so the second gives the first's latest
- * reading if that is later than `earlier_ns`. */
+/* Reading the clock is a noticeable part of a small operation, so readings are shared. The first
+ * function reads it. The second returns the latest reading if that is later than `earlier_ns`, and
+ * otherwise reads it too. */
 uint64_t loop_clock_read(void);
 uint64_t loop_clock_after(uint64_t earlier_ns);
 
-/* Counts turns. */
+/* Returns the number of the present turn. */
 uint64_t loop_turn(void);
 
 void call_init(struct call *call, void (*function)(struct call *call));
 
-/* Before this turn ends, or in the next turn. Neither does anything to a call already due. */
+/* These make a call due: loop_soon() before this turn ends, and loop_later() in the next turn.
+ * Neither changes a call that is due already. */
 void loop_soon(struct call *call);
 void loop_later(struct call *call);
 
 /* Withdraws a call made due by those two. */
 void call_cancel(struct call *call);
 
-/* From any thread. The call is not already due. */
+/* Makes a call due from any thread. The call must not be due already. */
 void loop_post(struct call *call);
 
 /* `events` is EV_READ or EV_WRITE, and the watch then fires until it is stopped. With `fd` -1 and
  * no events, it is a timer that fires once. */
 void watch_init(struct watch *watch, int fd, short events, void (*function)(struct call *call));
 
-/* Returns false for want of memory. */
+/* Returns false if memory runs out. */
 bool watch_start(struct watch *watch);
 
-/* Cannot fail: hang detection, the watchdog and deadlines must outlast a lack of memory. */
+/* This cannot fail, because hang detection, the watchdog and deadlines must work without memory. */
 void watch_start_timer(struct watch *watch, uint64_t delay_ns);
 
 bool watch_is_started(const struct watch *watch);

@@ -13,7 +13,7 @@
 
 static const char prefixes[] = "KMGT";
 
-/* The unit's size in bytes, or 0. */
+/* Returns the unit's size in bytes, or 0 if it is no unit. */
 static uint64_t unit_parse(const char *unit)
 {
     if (!*unit || strcasecmp(unit, "B") == 0)
@@ -24,9 +24,9 @@ static uint64_t unit_parse(const char *unit)
     return UINT64_C(1) << 10 * (prefix - prefixes + 1);
 }
 
-int size_limit_parse(const char *text, struct size_limit *amount, struct error *error)
+int size_limit_parse(const char *text, struct size_limit *limit, struct error *error)
 {
-    *amount = (struct size_limit){.value = SIZE_UNLIMITED};
+    *limit = (struct size_limit){.value = SIZE_UNLIMITED};
     if (strcasecmp(text, "unlimited") == 0)
         return 0;
     size_t whole = strspn(text, DIGITS);
@@ -42,7 +42,7 @@ int size_limit_parse(const char *text, struct size_limit *amount, struct error *
     if (number > (percent ? 100 : 0x1p62))
         return error_set(error, -EINVAL, "\"%s\" is more than %s", text,
                          percent ? "100%" : "any machine has");
-    *amount =
+    *limit =
         percent ? (struct size_limit){.percent = number} : (struct size_limit){(uint64_t)number};
     return 0;
 }
@@ -62,12 +62,12 @@ int whole_number_parse(const char *text, unsigned base, uint64_t least, uint64_t
                      text, least, greatest);
 }
 
-uint64_t size_limit_resolve(struct size_limit amount, uint64_t whole)
+uint64_t size_limit_resolve(struct size_limit limit, uint64_t whole)
 {
     const uint64_t mebibyte = 1 << 20;
-    if (amount.percent <= 0)
-        return amount.value;
-    return (uint64_t)((double)whole * amount.percent / 100) / mebibyte * mebibyte;
+    if (limit.percent <= 0)
+        return limit.value;
+    return (uint64_t)((double)whole * limit.percent / 100) / mebibyte * mebibyte;
 }
 
 struct size_text size_describe(uint64_t bytes)

@@ -1,4 +1,4 @@
-/* Numbers and sizes as people write and read them. */
+/* Reads and writes numbers and sizes as people spell them. */
 #ifndef DAEMON_RUNTIME_SIZE_TEXT_H
 #define DAEMON_RUNTIME_SIZE_TEXT_H
 
@@ -8,7 +8,7 @@
 
 #define SIZE_UNLIMITED UINT64_MAX
 
-/* A limit whose meaning can wait until the devices are known. */
+/* A number of bytes, or a percentage of a total that is known only once the devices are open. */
 struct size_limit {
     uint64_t value;
     double percent; /* used instead when it is above 0 */
@@ -18,16 +18,17 @@ struct size_text {
     char text[48];
 };
 
-/* "512M", "2 GiB", "1.5g", "4096", "25%" or "unlimited". Every unit is a power of 1,024. */
-int size_limit_parse(const char *text, struct size_limit *amount, struct error *error);
+/* Reads a size such as "512M", "2 GiB", "1.5g", "4096", "25%" or "unlimited". Every unit is a power
+ * of 1,024. */
+int size_limit_parse(const char *text, struct size_limit *limit, struct error *error);
 
-/* A whole number from `least` to `greatest`. */
+/* Reads a whole number from `least` to `greatest`. */
 int whole_number_parse(const char *text, unsigned base, uint64_t least, uint64_t greatest,
                        uint64_t *number, struct error *error);
 
-uint64_t size_limit_resolve(struct size_limit amount, uint64_t whole);
+uint64_t size_limit_resolve(struct size_limit limit, uint64_t whole);
 
-/* "1000 bytes" or "1572864 bytes (1.5 MiB)". */
+/* Gives text such as "1000 bytes" or "1572864 bytes (1.5 MiB)". */
 struct size_text size_describe(uint64_t bytes);
 
 static inline uint64_t size_round_up(uint64_t size, uint64_t unit)

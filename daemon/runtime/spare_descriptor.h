@@ -1,6 +1,6 @@
 /*
- * Descriptors held in reserve, so that a daemon which has run out can still feed its watchdog, and
- * say so to a client. For the event loop only.
+ * Holds descriptors in reserve, so that a daemon which has run out of them can still feed its
+ * watchdog and tell a new client why it is refused. Only the event loop may use them.
  */
 #ifndef DAEMON_RUNTIME_SPARE_DESCRIPTOR_H
 #define DAEMON_RUNTIME_SPARE_DESCRIPTOR_H
@@ -13,10 +13,10 @@ enum spare_purpose {
     SPARE_END
 };
 
-/* Takes those that are missing, as far as any are free. */
+/* Opens the spares that are missing, as far as the limit allows. */
 void spare_descriptors_keep(void);
 
-/* Returns false if it was missing. */
+/* Closes a spare to make room for a real descriptor. Returns false if it was missing. */
 bool spare_descriptor_give_up(enum spare_purpose purpose);
 
 #endif

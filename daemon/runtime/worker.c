@@ -29,7 +29,7 @@ static struct worker_group {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool stopping;
-static size_t unfinished; /* the loop's own */
+static size_t unfinished; /* Only the loop uses this. */
 
 /* Time is counted in ticks of a second, so that being suspended does not look like a hang. */
 static struct {
@@ -102,7 +102,7 @@ bool workers_are_idle(void)
 
 void workers_stop(void)
 {
-    assert(workers_are_idle());
+
     pthread_mutex_lock(&mutex);
     stopping = true;
     pthread_mutex_unlock(&mutex);

@@ -1,6 +1,6 @@
 /*
- * Threads for what is too slow for the event loop. Each kind of slowness has its own, so that one
- * stuck call holds up only its own kind.
+ * Workers are the threads that do what is too slow for the event loop. Each kind of slow task has
+ * its own, so that one stuck call holds up only tasks of its kind.
  */
 #ifndef DAEMON_RUNTIME_WORKER_H
 #define DAEMON_RUNTIME_WORKER_H
@@ -20,21 +20,22 @@ struct worker_task {
     struct call call;
     struct list watched_link;
     uint64_t born_tick;
-    void (*work)(struct worker_task *task);   /* on the worker */
-    void (*finish)(struct worker_task *task); /* then on the loop; it may free the task */
+    void (*work)(struct worker_task *task);   /* runs on the worker */
+    void (*finish)(struct worker_task *task); /* then runs on the loop, and may free it */
 };
 
-/* `fail` is called if a task that may call a driver takes ten times hang_seconds. Starting one
- * or compiling kernels for a new GPU can rightly take several. */
+/* `fail` is called if a task that may call a driver takes ten times hang_seconds. The margin is
+ * wide because starting a driver, or compiling kernels for a new GPU, can take several times
+ * hang_seconds. */
 int workers_start(void (*fail)(const char *message), struct error *error);
 
 /* Sets the limit above. It is called before the first task, and again after a reload. */
 void workers_set_hang_seconds(uint64_t seconds);
 
-/* Whether every task has finished. */
+/* Tells whether every task has finished. */
 bool workers_are_idle(void);
 
-/* They are idle. */
+/* Ends the threads, once they have done the tasks that they were given. */
 void workers_stop(void);
 
 void worker_run(enum worker_kind kind, struct worker_task *task,

@@ -13,7 +13,7 @@
 
 static struct {
     char *const *arguments;
-    char **environment; /* the first entry is for the socket */
+    char **environment; /* The first entry names the socket. */
     pid_t pid;
 } command;
 
@@ -29,7 +29,8 @@ int child_process_prepare(char *const *arguments, struct error *error)
     for (size_t i = 0; i < count; i++)
         if (strncmp(environ[i], SOCKET_VARIABLE, strlen(SOCKET_VARIABLE)) != 0)
             command.environment[kept++] = environ[i];
-    unsetenv("NOTIFY_SOCKET"); /* any service around us is the command's to report on */
+    /* If this runs inside a service, only the command should report to its manager. */
+    unsetenv("NOTIFY_SOCKET");
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The program after `--`, for whose lifetime the daemon serves. */
+/* Runs the command that follows `--`. The daemon then serves only for as long as that runs. */
 #ifndef DAEMON_SERVER_CHILD_PROCESS_H
 #define DAEMON_SERVER_CHILD_PROCESS_H
 
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Keeps the environment as it is before a back end can change it. */
+/* Saves the environment for the command, before a back end can change it. */
 int child_process_prepare(char *const *arguments, struct error *error);
 
 /* Starts it with GPUOFFLOAD_SOCKET set and no signal blocked. Returns 0 or, as a shell would, 127

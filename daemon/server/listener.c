@@ -65,8 +65,8 @@ static int listener_accept(void)
     return accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
-/* accept() reports a lack of descriptors even when nobody is waiting. Returns false if that could
- * not be found out. */
+/* Uses a spare descriptor to accept a client and say why it is refused. accept() reports a lack of
+ * descriptors even when nobody is waiting. Returns false if it is unknown whether anybody was. */
 static bool listener_refuse_next(void)
 {
     if (!spare_descriptor_give_up(SPARE_FOR_REFUSAL))

@@ -1,4 +1,4 @@
-/* The socket that clients connect to: passed by systemd, or made here. */
+/* Accepts connections on the daemon's socket, which is either passed by systemd or made here. */
 #ifndef DAEMON_SERVER_LISTENER_H
 #define DAEMON_SERVER_LISTENER_H
 
@@ -20,8 +20,8 @@ int listener_start(struct daemon_state *state, struct error *error);
  * systemd would start the daemon for them again and again. */
 void listener_refuse_waiting(const struct error *reason);
 
-/* Stops, and removes what it made. systemd's socket stays, and queues clients for the next
- * daemon. Harmless when not open. */
+/* Stops listening, and removes what listener_open() made. systemd's socket stays, and queues
+ * clients for the next daemon. This does nothing if the listener is not open. */
 void listener_close(void);
 
 #endif

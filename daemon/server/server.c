@@ -16,7 +16,7 @@
 #include "daemon/server/systemd.h"
 #include "daemon/tuning/tuning.h"
 
-/* So that the daemon gives up before the service manager does. */
+/* The service manager is asked for this much extra time, so that the daemon gives up first. */
 #define STOP_MARGIN_SECONDS 10
 
 static struct {
@@ -46,7 +46,8 @@ static void clients_close_all(const struct error *reason)
         client_close(container_of(server.state.clients.open.next, struct client, link), reason);
 }
 
-/* Nothing is torn down: after a device's fatal error, that could hang. */
+/* Tells the clients why and exits. Nothing is torn down, because after a fatal device error that
+ * could hang. */
 static void server_fail(const char *message)
 {
     struct error reason;
@@ -101,7 +102,7 @@ static void server_on_drain_deadline(struct call *call)
 static void server_stop(void)
 {
     if (server.phase == SERVER_DRAINING)
-        server_cancel_rest(); /* asked twice */
+        server_cancel_rest(); /* A second signal ends the draining. */
     if (server.phase != SERVER_SERVING)
         return;
     server.phase = SERVER_DRAINING;
@@ -155,8 +156,8 @@ static void signal_pass_to_loop(int number)
     tgkill(getpid(), getpid(), number);
 }
 
-/* Before any thread starts, so that all inherit the mask. SIGPIPE and SIGXFSZ are only ever
- * blocked, so that the call that raised one fails instead. */
+/* This runs before any thread starts, so that all inherit the mask. SIGPIPE and SIGXFSZ are blocked
+ * and never read, so that the call that raised one fails instead. */
 static int server_catch_signals(struct error *error)
 {
     static const int numbers[] = {SIGTERM, SIGINT,  SIGQUIT, SIGHUP, SIGUSR1,
@@ -167,7 +168,7 @@ static int server_catch_signals(struct error *error)
         sigaddset(&set, numbers[i]);
     sigprocmask(SIG_BLOCK, &set, NULL);
     struct sigaction passing = {.sa_handler = signal_pass_to_loop, .sa_flags = SA_RESTART};
-    sigaction(SIGCHLD, &passing, NULL); /* were it ignored, there would be no status to reap */
+    sigaction(SIGCHLD, &passing, NULL); /* If it were ignored, there would be no status to reap. */
     sigdelset(&set, SIGPIPE);
     sigdelset(&set, SIGXFSZ);
     server.signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -209,7 +210,7 @@ static void opening_finish(struct worker_task *task)
         server.exit_status = child_process_start(listener_path(), &server.error);
     else
         systemd_ready(&server.state.clients);
-    descriptors_raise_limit(); /* after the command has inherited the old one */
+    descriptors_raise_limit(); /* The command has inherited the old limit by now. */
     if (server.exit_status != 0) {
         log_message(LOG_ERR, "%s", server.error.message);
         server_stop();

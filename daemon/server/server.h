@@ -1,4 +1,7 @@
-/* The daemon's life: opening the devices, serving, draining, and stopping or failing. */
+/*
+ * The server owns the daemon's state, and takes it through its life: opening the devices, serving,
+ * draining, and stopping or failing.
+ */
 #ifndef DAEMON_SERVER_SERVER_H
 #define DAEMON_SERVER_SERVER_H
 

@@ -95,7 +95,7 @@ static int path_check_free(const struct sockaddr_un *address, struct error *erro
     return cause == ECONNREFUSED ? 0 : path_error(error, "tell whether a daemon is using", path);
 }
 
-/* Group gpuoffload, if there is one and this user may give it. */
+/* Without socket_group, the group is gpuoffload if that exists and this user may assign it. */
 static int path_set_group(const char *path, uint64_t group, struct error *error)
 {
     bool required = group != CONFIG_NO_GROUP;

@@ -1,4 +1,4 @@
-/* A listening socket's place in the file system, when systemd does not provide it. */
+/* Creates and removes the listening socket's file, when systemd does not provide the socket. */
 #ifndef DAEMON_SERVER_SOCKET_FILE_H
 #define DAEMON_SERVER_SOCKET_FILE_H
 
@@ -7,7 +7,7 @@
 
 #include "daemon/config/config.h"
 
-/* Zero it to start. */
+/* Start with a zeroed one. */
 struct socket_file {
     struct sockaddr_un address;
     bool exists, has_own_directory;

@@ -20,8 +20,8 @@ static struct {
     const char *note;
 } service = {.note = ""};
 
-/* A message that is lost gets the daemon killed. sd_notifyf() allocates, and each message needs a
- * socket of its own. */
+/* A lost watchdog message gets the daemon killed. So this avoids sd_notifyf(), which allocates, and
+ * gives up a spare descriptor if there is none for the socket that each message needs. */
 __attribute__((format(printf, 1, 2))) static void manager_tell(const char *format, ...)
 {
     char message[2 * ERROR_MESSAGE_SIZE];
@@ -48,7 +48,7 @@ static void systemd_notify(const char *state)
         usable += device_is_usable(device);
     if (devices->count > 2)
         snprintf(gpus, sizeof gpus, "; %u of %u GPUs usable", usable, devices->count - 1);
-    if (service.tick_ns) /* otherwise nothing would keep it current */
+    if (service.tick_ns) /* Without the tick, nothing would keep the count current. */
         snprintf(client_count, sizeof client_count, "; %zu client%s", clients->alive,
                  clients->alive == 1 ? "" : "s");
     snprintf(line, sizeof line, "Serving on %s%s%s", devices->preferred->info->name, gpus,
@@ -56,7 +56,7 @@ static void systemd_notify(const char *state)
     manager_tell("%sSTATUS=%s%s", state, clients->stopping.code ? "Draining" : line, service.note);
 }
 
-/* That this runs at all shows that the loop is alive. */
+/* The watchdog is fed only if the loop gets here and no device has stalled. */
 static void systemd_tick(struct call *call)
 {
     (void)call;

@@ -1,4 +1,6 @@
-/* What the service manager is told. Without one, these do nothing. */
+/*
+ * Tells the service manager how the daemon is doing. Without a manager, these functions do nothing.
+ */
 #ifndef DAEMON_SERVER_SYSTEMD_H
 #define DAEMON_SERVER_SYSTEMD_H
 
@@ -19,7 +21,7 @@ void systemd_stopping(void);
 /* Asks for at least this long from now, whatever TimeoutStopSec= says. */
 void systemd_extend_stop(uint64_t seconds);
 
-/* The last words before exiting for a restart. */
+/* Sets the status line that stays after the daemon has exited. */
 void systemd_failed(const char *message);
 
 #endif

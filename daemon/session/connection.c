@@ -38,7 +38,8 @@ static int connection_flush(struct connection *connection)
     return frame_writer_flush(&connection->writer, connection->fd);
 }
 
-/* The close_reason stands for the replies taken back, one of which may need the descriptor. */
+/* Closes the connection after a failure to send. The unsent replies are taken back, because one of
+ * them may need the descriptor that could not go. The reason for closing answers them all. */
 static void connection_give_up(struct connection *connection, int cause)
 {
     frame_writer_retract(&connection->writer);
@@ -52,7 +53,7 @@ static void connection_give_up(struct connection *connection, int cause)
                      strerror(cause));
 }
 
-/* Whoever's buffers grow while their user is over the quota is dropped. */
+/* A client whose buffers grow while its user is over the quota is dropped. */
 static int connection_charge_buffers(struct connection *connection)
 {
     struct charge *charge = &connection->buffer_charge;
@@ -84,7 +85,7 @@ static bool connection_update_watches(struct client *client)
     if (watch_is_started(&connection->readable))
         return true;
     watch_stop(&connection->paused);
-    loop_later(&connection->readable.call); /* requests may be waiting in the reader */
+    loop_later(&connection->readable.call); /* Requests may be waiting in the reader. */
     return watch_start(&connection->readable);
 }
 
@@ -98,11 +99,11 @@ static bool connection_is_quiet(struct client *client)
 }
 
 /* Sends what is queued, and decides what the connection waits for next. It may close the client. */
-static void connection_settle(struct client *client)
+static void connection_update(struct client *client)
 {
     struct connection *connection = &client->connection;
     struct error *close_reason = &connection->close_reason;
-    call_cancel(&connection->settle);
+    call_cancel(&connection->update);
     int status = connection_flush(connection);
     if (status == -EPIPE || status == -ECONNRESET) {
         client->connection.handlers->close(client, NULL);
@@ -121,7 +122,8 @@ static void connection_settle(struct client *client)
     }
 }
 
-/* Returns a positive number if anything came, -EAGAIN if not, and otherwise the client has gone. */
+/* Returns a positive number if anything came, and -EAGAIN if not. Anything else means that the
+ * client has gone. */
 static ssize_t connection_receive(struct client *client)
 {
     struct connection *connection = &client->connection;
@@ -167,7 +169,7 @@ static void connection_serve(struct call *call)
     for (unsigned served = 0;;) {
         if (!connection_may_read(client) || served == CONNECTION_TURN_REQUESTS ||
             (served > 0 && now > deadline)) {
-            loop_later(call); /* settling withdraws this, unless it clears the obstacle */
+            loop_later(call); /* The update below withdraws this if the client must wait. */
             break;
         }
         if (connection_serve_one(client, now)) {
@@ -185,8 +187,10 @@ static void connection_serve(struct call *call)
             received = true;
         }
     }
-    rings_watch(client); /* ahead of the replies; settling withdraws this if it stops reading */
-    connection_settle(client);
+    /* The ring opens before the replies go out, so that the next request can use it. The update
+     * closes it again if reading stops. */
+    rings_watch(client);
+    connection_update(client);
 }
 
 static void connection_on_admission(struct call *call)
@@ -194,14 +198,14 @@ static void connection_on_admission(struct call *call)
     connection_serve(&container_of(call, struct connection, admission)->readable.call);
 }
 
-static void connection_on_settle(struct call *call)
+static void connection_on_update(struct call *call)
 {
-    connection_settle(container_of(call, struct client, connection.settle));
+    connection_update(container_of(call, struct client, connection.update));
 }
 
 static void connection_on_writable(struct call *call)
 {
-    connection_settle(container_of(call, struct client, connection.writable.call));
+    connection_update(container_of(call, struct client, connection.writable.call));
 }
 
 /* libevent's EV_CLOSED would do, but it spins without firing when the peer leaves unread data. */
@@ -212,7 +216,7 @@ static void connection_on_paused(struct call *call)
     if (poll(&hangup, 1, 0) > 0)
         client->connection.handlers->close(client, NULL);
     else
-        connection_settle(client);
+        connection_update(client);
 }
 
 void connection_open(struct client *client, int fd, const struct charge *charge,
@@ -231,9 +235,9 @@ void connection_open(struct client *client, int fd, const struct charge *charge,
     watch_init(&connection->readable, fd, EV_READ, connection_serve);
     watch_init(&connection->writable, fd, EV_WRITE, connection_on_writable);
     watch_init(&connection->paused, -1, 0, connection_on_paused);
-    call_init(&connection->settle, connection_on_settle);
+    call_init(&connection->update, connection_on_update);
     call_init(&connection->admission, connection_on_admission);
-    user_when_named(client->user, &connection->settle);
+    user_when_named(client->user, &connection->update);
 }
 
 void connection_close(struct client *client, const struct error *reason)
@@ -246,7 +250,7 @@ void connection_close(struct client *client, const struct error *reason)
     watch_stop(&connection->readable);
     watch_stop(&connection->writable);
     watch_stop(&connection->paused);
-    call_cancel(&connection->settle);
+    call_cancel(&connection->update);
     call_cancel(&connection->admission);
     rings_release(client);
     frame_reader_destroy(&connection->reader);
@@ -319,7 +323,7 @@ int connection_try_pass(struct client *client, const WireReply *reply, int fd)
 void connection_reconsider(struct client *client)
 {
     if (!client_is_closed(client))
-        loop_soon(&client->connection.settle);
+        loop_soon(&client->connection.update);
 }
 
 void connection_drop(struct client *client, const struct error *reason)

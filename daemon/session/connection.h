@@ -1,7 +1,8 @@
 /*
- * A client's socket: the one layer that owns its bytes and descriptors. A client gets a bounded
- * share of each turn, and is not read from while it has too many requests unanswered or too many
- * replies unread. So one that floods or stalls slows only itself.
+ * A connection is a client's socket, and the one layer that owns its bytes and descriptors. It cuts
+ * the input into requests and sends the replies. A client gets a bounded share of each turn of the
+ * loop, and is not read from while it has too many requests unanswered or too many replies unread.
+ * So a client that floods or stalls slows only itself.
  */
 #ifndef DAEMON_SESSION_CONNECTION_H
 #define DAEMON_SESSION_CONNECTION_H
@@ -16,7 +17,7 @@
 
 /* The most requests that one client has served in a turn, and the most jobs run inline for it. */
 #define CONNECTION_TURN_REQUESTS 128
-#define CONNECTION_TURN_NS (200 * NS_PER_US) /* after which it starts no other request */
+#define CONNECTION_TURN_NS (200 * NS_PER_US) /* After this it starts no other request. */
 
 struct client;
 
@@ -37,11 +38,11 @@ struct connection {
     struct frame_reader reader;
     struct frame_writer writer;
     struct watch readable, writable;
-    struct watch paused; /* a timer, while nothing else would notice a hang-up */
-    struct call settle;
-    struct call admission; /* while its next request waits for its user's budget */
+    struct watch paused; /* a timer that checks for a hang-up while nothing is being read */
+    struct call update;
+    struct call admission; /* waits in line while its user is over the loop time limit */
     struct charge socket_charge, buffer_charge;
-    struct error close_reason; /* once it has a code, the client is about to be closed */
+    struct error close_reason; /* Once this has a code, the client is about to be closed. */
 };
 
 /* Takes over `fd` and the charge for it. */
@@ -64,11 +65,11 @@ void connection_send_error(struct client *client, uint64_t id, const struct erro
 /* Sends a descriptor with the reply just queued. No request is served until it has gone. */
 void connection_pass(struct client *client, int fd);
 
-/* For a descriptor that the client can do without. Sends it at once with this reply, or else fails
- * and sends neither. */
+/* Sends a reply and a descriptor at once, or else fails and sends neither. This suits a descriptor
+ * that the client can do without. */
 int connection_try_pass(struct client *client, const WireReply *reply, int fd);
 
-/* Something has changed that may let it read again, or end. */
+/* Reports a change that may let the connection read again, or end. */
 void connection_reconsider(struct client *client);
 
 /* Closes the client before this turn ends. */

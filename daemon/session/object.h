@@ -1,7 +1,7 @@
 /*
- * What a client names by handle: buffers, streams, events and plans. The handle is one reference;
- * work that uses the object holds others. Handles are private to their connection, which is all
- * that keeps one client from another's objects.
+ * An object is what a client names by a handle: a buffer, a stream, an event or a plan. The handle
+ * is one reference, and work that uses the object holds others. Handles are private to their
+ * connection, and nothing else keeps one client from another's objects.
  */
 #ifndef DAEMON_SESSION_OBJECT_H
 #define DAEMON_SESSION_OBJECT_H
@@ -24,11 +24,12 @@ struct object {
     struct charge charge;
 };
 
-/* A zeroed object, charged as `cost` handles, or NULL. Its handle is its only reference. */
+/* Returns a zeroed object that is charged as `cost` handles, or NULL. Its handle is its only
+ * reference. */
 void *object_new(struct client *client, uint64_t handle, const struct object_type *type,
                  uint64_t cost, struct error *error);
 
-/* The object, with no new reference, or NULL. `type` NULL means any. */
+/* Returns the object without a new reference, or NULL. With `type` NULL, any type will do. */
 void *object_find(struct client *client, uint64_t handle, const struct object_type *type,
                   struct error *error);
 
@@ -39,7 +40,7 @@ static inline void object_hold(struct object *object)
 
 void object_put(struct object *object);
 
-/* Ends the handle, if it has not ended. */
+/* Ends the handle and drops its reference, unless that has happened already. */
 void object_release(struct object *object);
 
 void objects_release_all(struct client *client);

@@ -1,4 +1,4 @@
-/* Answers to requests: at once, or later through a `struct pending`. */
+/* Answers requests, either at once or later through a `struct pending`. */
 #ifndef DAEMON_SESSION_REPLY_H
 #define DAEMON_SESSION_REPLY_H
 
@@ -23,7 +23,7 @@ void reply_send(struct client *client, uint64_t id, WireReply *reply);
 void reply_error(struct client *client, uint64_t id, const struct error *error);
 void reply_number(struct client *client, uint64_t id, uint64_t number);
 
-/* Even if it fails, `pending` may be finished. */
+/* pending_finish() may follow even if this fails. */
 int pending_start(struct pending *pending, struct client *client, uint64_t id, uint64_t cost,
                   struct error *error);
 

@@ -7,7 +7,8 @@
 #include "daemon/device/arena_memory.h"
 #include "daemon/session/client.h"
 
-/* The looks that one turn of a client earns. All of them cost less than that turn did. */
+/* A client's ring is polled this many times after its turn. Together they cost less than the turn
+ * did. */
 #define POLLS_AFTER_A_TURN 256
 
 struct rings {
@@ -69,7 +70,7 @@ void rings_unwatch(struct client *client)
 static void destroy_work(struct worker_task *task)
 {
     struct rings *rings = container_of(task, struct rings, task);
-    arena_memory_destroy(&rings->memory, &rings->error); /* only unpinning can fail */
+    arena_memory_destroy(&rings->memory, &rings->error); /* Only unpinning could fail. */
 }
 
 static void destroy_finish(struct worker_task *task)
@@ -83,7 +84,7 @@ static void destroy_finish(struct worker_task *task)
 void rings_release(struct client *client)
 {
     struct rings *rings = client->rings;
-    if (!rings || rings->stage == RINGS_MAPPING) /* map_finish() comes back here */
+    if (!rings || rings->stage == RINGS_MAPPING) /* map_finish() calls this again. */
         return;
     rings_unwatch(client);
     client->rings = NULL;
@@ -166,7 +167,8 @@ int rings_handle_start(struct client *client, const WireRequest *request, struct
     struct rings *rings = client->rings;
     if (!rings || rings->stage != RINGS_OFFERED)
         return error_set(error, -EINVAL, "no rings are waiting to be started");
-    /* The library sends this unasked, so it must not take the quota of the caller's own work. */
+    /* The library sends this by itself, so it must not use up the quota for the caller's own
+     * work. */
     int status = pending_start(&rings->start, client, request->id, 0, error);
     if (status < 0)
         return status;

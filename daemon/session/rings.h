@@ -1,6 +1,7 @@
 /*
- * A client's pair of rings (proto/ring.h): setting it up, and watching it for the loop. Its memory
- * has the life of an arena's, except that it is not pinned. It is part of what a connection costs.
+ * Sets up a client's pair of rings (proto/ring.h), and polls the ring of requests for the loop. The
+ * rings' memory is made and checked like an arena's, but is not pinned. It is part of what a
+ * connection costs, so it has no charge of its own.
  */
 #ifndef DAEMON_SESSION_RINGS_H
 #define DAEMON_SESSION_RINGS_H
@@ -10,8 +11,8 @@
 
 struct client;
 
-/* These three do nothing for a client without rings. The first opens its ring of requests, until
- * the loop sleeps or the client falls silent. */
+/* These three do nothing for a client without rings. Watching opens the ring of requests, until the
+ * loop sleeps or the client falls silent. */
 void rings_watch(struct client *client);
 void rings_unwatch(struct client *client);
 void rings_release(struct client *client);

@@ -3,7 +3,7 @@
 struct record {
     size_t references;
     bool is_reached;
-    struct failure *failure; /* why its stream passed it by */
+    struct failure *failure; /* set if its stream had failed before reaching it */
     struct list waiters;     /* of struct call */
 };
 
@@ -64,7 +64,7 @@ static int record_prepare(struct operation *operation, const WireRequest *reques
     if (!event)
         return operation->error.code;
     operation->flags |= WIRE(REQUEST_FLAG__REQUEST_FLAG_TIMED);
-    record_put(event->latest); /* whatever happens, no later wait may bind to the old one */
+    record_put(event->latest); /* Even if this fails, no later wait may bind to the old record. */
     event->was_recorded = true;
     event->latest = self->record = free_list_take(&spare_records, sizeof(struct record));
     if (!self->record)

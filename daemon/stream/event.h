@@ -1,6 +1,7 @@
 /*
- * Events. Each record is an object of its own, and a wait binds to the latest one that has
- * arrived on its connection. A wait thus only ever points back in time, so no cycle can form.
+ * Events let one stream wait for another. Each recording of an event is a record of its own, and a
+ * wait binds to the latest record that has arrived on its connection. A wait therefore only points
+ * back in time, and no cycle can form.
  */
 #ifndef DAEMON_STREAM_EVENT_H
 #define DAEMON_STREAM_EVENT_H

@@ -5,7 +5,7 @@
 #include "daemon/job_kinds/table.h"
 #include "daemon/session/client.h"
 
-/* What checking knows of each stream so far. */
+/* What the check has learnt so far about one of the plan's streams. */
 struct stream_draft {
     struct device *device;
     uint32_t step_count;

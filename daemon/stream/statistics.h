@@ -1,4 +1,4 @@
-/* How operations have ended, and how long they took from arrival to reply. */
+/* Counts how operations have ended, and how long they took from arrival to reply. */
 #ifndef DAEMON_STREAM_STATISTICS_H
 #define DAEMON_STREAM_STATISTICS_H
 
@@ -18,7 +18,7 @@ enum statistic {
 /* `status` is 0 or a negative errno value. */
 void statistics_count(enum statistic statistic, int status, uint64_t latency_ns);
 
-/* NULL for want of memory. */
+/* Returns NULL if memory runs out. */
 json_t *statistics_to_json(void);
 
 #endif

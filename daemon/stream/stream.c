@@ -23,7 +23,7 @@ void operation_reply(struct operation *operation, WireReply *reply)
     reply->timing = NULL;
 }
 
-/* The failure that an operation's error leaves on its stream, if any. */
+/* Returns the failure that an operation's error leaves on its stream, or NULL. */
 static struct failure *operation_new_failure(const struct operation *operation)
 {
     if (operation->error.code == 0 ||
@@ -46,7 +46,7 @@ static struct operation *stream_last(const struct stream *stream)
     return container_of(stream->queue.previous, struct operation, link);
 }
 
-/* Takes over `failure`, unless there is an earlier one. */
+/* Takes over `failure`, and stores it unless the slot has an earlier one. */
 static void failure_set_first(struct failure **slot, struct failure *failure)
 {
     if (*slot)
@@ -62,16 +62,17 @@ static void stream_finish_first(struct stream *stream)
     if (!stream->failure)
         stream->failure = operation_new_failure(operation);
     operation->type->finish(operation, stream->failure);
-    /* A stream that has failed empties at once. So an acknowledgement that found operations queued
-     * was of a refusal, and not of a failure among them, which the client had not seen. */
+    /* A stream that has failed empties at once. So an acknowledgement that arrived while operations
+     * were queued can only be of a refusal. It must not clear a later failure of those operations,
+     * which the client had not yet seen. */
     if (operation->then_acknowledge && stream->failure && stream->failure->is_refusal)
         failure_acknowledge(&stream->failure);
     failure_set_first(&stream->failure, operation->then_fail);
     free_list_give(operation->type->spares, operation);
 }
 
-/* Runs operations until one has to wait. A stream that is not empty holds itself, and this lets
- * go if it ends empty. */
+/* Runs operations until one has to wait. A stream holds a reference to itself while it has
+ * operations, and this drops it when the last has ended. */
 static void stream_advance(struct stream *stream)
 {
     for (struct operation *operation; (operation = stream_first(stream));) {
@@ -150,7 +151,8 @@ static void operation_prepare(struct operation *operation, struct stream *stream
         operation->error.code = type->prepare(operation, request);
 }
 
-/* With no room in the queue it fails at once, and leaves its failure where it would have been. */
+/* An operation that cannot be queued fails at once, but its failure takes effect at the place in
+ * the queue that it would have had. */
 static void operation_refuse(struct operation *operation, const struct error *reason)
 {
     struct stream *stream = operation->stream;

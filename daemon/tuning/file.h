@@ -1,6 +1,6 @@
 /*
- * The tuning file: versioned JSON with one entry for each device, as in docs/tuning.md. Reading
- * and storing block, so they are for a worker.
+ * Reads and writes the tuning file, which is versioned JSON with one entry for each device, as
+ * docs/tuning.md describes. Both block, so they run on a worker.
  */
 #ifndef DAEMON_TUNING_FILE_H
 #define DAEMON_TUNING_FILE_H
@@ -25,7 +25,7 @@ int tuning_file_store(const char *path, json_t *entry, struct error *error);
 
 bool entries_share_device(const json_t *a, const json_t *b);
 
-/* Whether the driver and the kernels are the same too. */
+/* Tells whether the driver and the kernels are the same too. */
 bool entries_share_key(const json_t *a, const json_t *b);
 
 #endif

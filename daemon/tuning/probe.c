@@ -12,7 +12,8 @@
 /* The data stops growing when this many sums in a row were slow enough: one can be an accident. */
 #define SLOW_SUMS 3
 
-/* What is run at each size: the leanest loop, a heavy one, and one for strided data. */
+/* These reductions are run at each size: the leanest loop, a heavy one, and one over strided
+ * data. */
 static const struct form {
     uint32_t ops, step;
 } forms[] = {
@@ -148,7 +149,7 @@ static void data_time(struct probe *probe)
     probe_reduce(probe, &forms[0], false, probe->bytes, data_on_timed);
 }
 
-/* From the host while that lasts, and then by repeating itself. */
+/* Doubles the data. It comes from the host while that lasts, and after that repeats itself. */
 static void data_grow(struct probe *probe)
 {
     uint64_t more = probe->bytes ? probe->bytes : FIRST_BYTES;
@@ -161,7 +162,7 @@ static void data_grow(struct probe *probe)
     probe_run(probe, data_time);
 }
 
-/* A power of two: what the knobs ask for, or less if there is less room. */
+/* Returns a power of two: what the knobs ask for, or less if there is less room. */
 static uint64_t data_size(const struct device_info *info, bool on_host, uint64_t room)
 {
     uint64_t wanted = SEED_BYTES, size = FIRST_BYTES;
@@ -187,7 +188,8 @@ static void data_on_memory(struct slab_request *request, int status)
     data_start(container_of(request, struct probe, request), status);
 }
 
-/* Magnitudes from 2^-32 to 2^32, of both signs, so that sums depend on their order. */
+/* Fills the host memory with magnitudes from 2^-32 to 2^32, of both signs, so that sums depend on
+ * their order. */
 static void host_work(struct worker_task *task)
 {
     struct probe *probe = container_of(task, struct probe, task);

@@ -1,7 +1,8 @@
 /*
- * Times real jobs on a device for the tuner, by the path that any client's jobs take, one a turn
- * of the loop. Its data is charged to the client that asked, and doubles until a job lasts long
- * enough to time or memory is short, so a level takes about as long on any device.
+ * A probe times real jobs on a device for the tuner. The jobs take the same path as any client's,
+ * one in each turn of the loop. The probe's data is charged to the client that asked. It doubles
+ * until a job lasts long enough to time or memory is short, so that tuning takes about as long on
+ * any device.
  */
 #ifndef DAEMON_TUNING_PROBE_H
 #define DAEMON_TUNING_PROBE_H
@@ -33,7 +34,7 @@ struct probe {
     uint32_t step;
     uint64_t started_ns, job_ns;
 
-    /* After a sample. */
+    /* These are valid after a sample. */
     uint64_t sample_ns, digest;
 };
 

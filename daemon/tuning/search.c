@@ -39,7 +39,7 @@ void search_start(struct knob_search *search, const struct device_info *info,
     search_skip_idle_duels(search);
 }
 
-/* Best, rival, rival, best and so on, so that neither always finds the caches warm. */
+/* The order is best, rival, rival, best and so on, so that neither always finds the caches warm. */
 static bool search_is_at_rival(const struct knob_search *search)
 {
     return (search->samples ^ search->samples / 2) & 1;

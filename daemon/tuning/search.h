@@ -1,8 +1,9 @@
 /*
- * The tuner's judgement, apart from any device. It turns one knob at a time, and holds a duel
- * between the best values so far and each candidate: pairs of samples, in alternating order. A
- * candidate is kept only if it gives the same bits and clearly wins nearly every pair, which noise
- * seldom does. A last duel, with the value that the knob had before, measures the gain afresh.
+ * Decides which values of the knobs are best, from timings that someone else takes. It turns one
+ * knob at a time, and holds a duel between the best values so far and each candidate. A duel is
+ * several pairs of samples, in alternating order. A candidate is kept only if it gives the same
+ * bits and clearly wins nearly every pair, which noise seldom does. A last duel, against the value
+ * that the knob had before, measures the gain afresh.
  */
 #ifndef DAEMON_TUNING_SEARCH_H
 #define DAEMON_TUNING_SEARCH_H
@@ -34,7 +35,7 @@ struct knob_search {
     } duels[MAX_KNOBS * (MAX_CANDIDATES + 1)];
     uint32_t duel_count, duel;
 
-    /* Of the duel in progress. */
+    /* These describe the duel in progress. */
     uint32_t samples, losses;
     uint64_t digest, ns[2];
     double ratios[SEARCH_MAX_PAIRS]; /* the rival's time over the best's */
@@ -43,10 +44,11 @@ struct knob_search {
 void search_start(struct knob_search *search, const struct device_info *info,
                   const struct knob_values *present, const struct search_limits *limits);
 
-/* Which knob's jobs to time next, and with what values. False when the search is over. */
+/* Says which knob's jobs to time next, and with what values. Returns false when the search is
+ * over. */
 bool search_next(const struct knob_search *search, uint32_t *knob, struct knob_values *values);
 
-/* How long they took, and a digest of their results. */
+/* Records how long those jobs took, and a digest of their results. */
 void search_record(struct knob_search *search, uint64_t ns, uint64_t digest);
 
 uint32_t search_percent(const struct knob_search *search);

@@ -48,7 +48,7 @@ static json_t *finding_to_json(uint32_t index)
                      finding->speedup > 0 ? json_real(finding->speedup) : json_null());
 }
 
-/* To release with free(). NULL for want of memory. */
+/* Returns text to release with free(), or NULL if memory runs out. */
 static char *report_compose(void)
 {
     const struct device *device = tuner.device;

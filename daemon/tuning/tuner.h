@@ -1,6 +1,7 @@
 /*
- * The request to tune a device: search, give the memory back, save, and only then put the values
- * in force. One runs at a time, since two would disturb each other's timings.
+ * Serves the request to tune a device. It searches for better values, gives its memory back, saves
+ * the values, and only then puts them in force. Only one runs at a time, since two would disturb
+ * each other's timings.
  */
 #ifndef DAEMON_TUNING_TUNER_H
 #define DAEMON_TUNING_TUNER_H

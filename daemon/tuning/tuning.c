@@ -98,7 +98,7 @@ static void entry_explain_stale(const json_t *entry, const json_t *key, struct e
                  json_string_value(json_object_get(key, member)));
 }
 
-/* All of an entry's values or none, since they were timed together. */
+/* Applies all of an entry's values or none, since they were timed together. */
 static int entry_apply(struct device *device, const json_t *entry, struct error *error)
 {
     struct knob_values values = {0};

@@ -92,7 +92,8 @@ static void test_refusals_name_their_cause(void **state)
         {"DEVICES=2", "0,2", "no GPU '2'", -EINVAL},
         {"DEVICES=2", "GPU-zz", "no GPU 'GPU-zz'", -EINVAL},
         {"DEVICES=2", "GPU-", "more than one", -EINVAL},
-        {"DEVICES=2", ",", "names none", -EINVAL},
+        {"DEVICES=2", "1-3", "no GPU '2', which the range 1-3", -EINVAL},
+        {"DEVICES=2", ",", "names no GPU", -EINVAL},
     };
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         struct finding finding = child_run(cases[i].settings, cases[i].selection, devices_list);

@@ -172,6 +172,14 @@ def test_the_first_client_starts_the_daemon_and_the_socket_outlives_it(service, 
     assert service.socket.is_socket()
 
 
+def test_a_bad_configuration_is_one_failure_that_names_its_cause(service, manager):
+    activate(service, "--setenv", "NOTIFY_SOCKET", env=manager.env, config="bakend = cpu")
+    cause = f"{service.config}:3: bakend: no such key"
+    expect(service.connect(hello=False).farewell(), "SHUT_DOWN", "cannot start", cause)
+    assert manager.next()["STATUS"].startswith(f"Failed: {cause}")
+    service.exits(os.EX_CONFIG)
+
+
 def test_more_than_one_socket_is_refused(service):
     activate(service, "--listen", service.directory / "second")
     service.wait_for_log("Listening on", 2)
