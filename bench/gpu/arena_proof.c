@@ -79,7 +79,7 @@ static void round_trip(uint32_t *arena)
           "registering the sealed arena");
     check(driver.host_address(&mapped, arena, 0), "mapping the arena into the GPU");
     check(driver.memory_allocate(&memory, HALF_BYTES), "allocating GPU memory");
-    check(driver.stream_create(&stream, CU_STREAM_NON_BLOCKING), "creating a stream");
+    check(driver.stream_create(&stream, CU_STREAM_NON_BLOCKING, 0), "creating a stream");
     check(driver.upload(memory, arena, HALF_BYTES, stream), "copying from the arena");
     check(driver.download(arena + HALF_WORDS, memory, HALF_BYTES, stream), "copying to the arena");
     check(driver.stream_synchronize(stream), "waiting for the copies");
