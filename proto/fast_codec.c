@@ -103,7 +103,7 @@ size_t fast_codec_pack(const ProtobufCMessage *message, uint8_t bytes[FAST_CODEC
 /* Unpacking takes fields in ascending order. What does not fit is left unread, so the caller sees
  * that a cursor has not reached its end, and gives up. */
 
-/* Up to 63 bits. */
+/* Reads a varint of up to 63 bits. */
 INLINE bool varint_take(struct cursor *cursor, size_t skip, uint64_t *value)
 {
     uint64_t sum = 0;

@@ -1,7 +1,7 @@
 /*
- * A fast path around protobuf-c for the commonest exchange: a reduction with no operand but its
- * source, and a reply of success. protobuf-c's walk over descriptors costs several times the rest
- * of such an operation. The bytes are the same, and anything unusual is left to protobuf-c.
+ * Packs and unpacks the commonest exchange by hand: a reduction with no operand but its source, and
+ * a reply of success. protobuf-c's walk over descriptors costs several times the rest of such an
+ * operation. The bytes are the same as protobuf-c's, and any other message is left to it.
  */
 #ifndef PROTO_FAST_CODEC_H
 #define PROTO_FAST_CODEC_H
@@ -10,7 +10,7 @@
 
 #include "proto/wire.h"
 
-/* Each message then has a one-byte length. */
+/* Up to this size, the length of every part fits in one byte. */
 #define FAST_CODEC_MAX_SIZE 127
 
 /* The most that fast_codec_pack() writes, even when it gives up. */

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* A bit for the place that a part fills; all members of a oneof have the same. No message has 64
- * fields, or two oneofs. */
+/* Returns a bit for the place that a part fills. All members of a oneof have the same bit. No
+ * message has 64 fields, or two oneofs. */
 static uint64_t field_place(const ProtobufCMessageDescriptor *descriptor,
                             const ProtobufCFieldDescriptor *field)
 {

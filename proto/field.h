@@ -1,4 +1,4 @@
-/* The fields of a packed message, read without unpacking it. */
+/* Reads and checks the fields of a packed message without unpacking it. */
 #ifndef PROTO_FIELD_H
 #define PROTO_FIELD_H
 

@@ -30,7 +30,7 @@ struct frame_reader {
 
 struct frame_descriptors {
     size_t count;
-    bool truncated; /* some were lost, because this process has too many open */
+    bool truncated; /* Some were lost, because this process has too many open. */
     int fds[FRAME_MAX_DESCRIPTORS];
 };
 
@@ -40,8 +40,8 @@ struct frame_scratch {
     size_t spilled; /* bytes taken from the heap, for a message larger than `bytes` */
     struct spill *spills;
     bool exhausted;
-    struct cursor
-        unchecked; /* its bytes, for fields_check(); none if the fast codec read them all */
+    /* The bytes that fields_check() has yet to see. There are none after the fast codec. */
+    struct cursor unchecked;
     union fast_codec_message fast_codec;
     _Alignas(16) uint8_t bytes[8192];
 };

@@ -1,7 +1,7 @@
 /*
- * A way past the socket, through shared memory, for one direction of a connection. It is open only
- * while its receiver is sure to look at it before sleeping, so nobody is ever woken for it, and
- * whatever it cannot take goes through the socket as usual.
+ * A ring carries one direction of a connection through shared memory. It is open only while its
+ * receiver is sure to look at it before sleeping, so nobody is ever woken for it. Whatever it
+ * cannot take goes through the socket as usual.
  *
  * A position counts the direction's bytes since connecting, whichever way they went. The sender
  * adds to the ring only where the receiver has opened it, which is after all earlier bytes. The
@@ -33,7 +33,8 @@ struct ring_pair {
     struct ring requests, replies;
 };
 
-/* Zero these two to start. With no `ring` they only count. */
+/* Both ends start zeroed. Without a `ring`, they only count the bytes that go through the
+ * socket. */
 struct ring_sender {
     struct ring *ring;
     uint64_t position;
@@ -54,13 +55,14 @@ bool ring_put(struct ring_sender *sender, const uint8_t *bytes, size_t size);
 /* Counts bytes that have gone through the socket. */
 void ring_bypass(struct ring_sender *sender, size_t size);
 
-/* Either does nothing if that is so already. Closing may leave bytes to take. */
+/* These do nothing to a ring that is open, or closed, already. Closing may leave bytes to take. */
 void ring_open(struct ring_receiver *receiver);
 void ring_close(struct ring_receiver *receiver);
 
 bool ring_has_input(struct ring_receiver *receiver);
 
-/* Whether the sender says that the socket has no bytes either. It does not tell of a hang-up. */
+/* Tells whether the ring is empty and the sender says that the socket is too. A hang-up goes
+ * unnoticed. */
 bool ring_is_silent(struct ring_receiver *receiver);
 
 /* Returns the number of bytes, or -EPROTO if the ring claims more than it can hold. */

@@ -1,4 +1,4 @@
-/* The generated messages under readable names, and the meaning of their error codes. */
+/* Gives the generated messages readable names, and converts between their error codes and errno. */
 #ifndef PROTO_WIRE_H
 #define PROTO_WIRE_H
 
@@ -47,7 +47,7 @@ typedef Gpuoffload__Wire__Welcome WireWelcome;
 /* `error` is 0 or a negative errno value. One with no code of its own becomes CODE_INVALID. */
 WireCode wire_code_from_errno(int error);
 
-/* 0 or a negative errno value; -EPROTO for a code from the future. */
+/* Returns 0 or a negative errno value. A code that this build does not know gives -EPROTO. */
 int wire_code_to_errno(WireCode code);
 
 #endif

@@ -14,7 +14,7 @@
 
 #define LEVEL(name) WIRE(TUNE_LEVEL__TUNE_LEVEL_##name)
 
-static const struct level {
+static const struct tuning_level {
     const char *name;
     uint64_t job_ns; /* 0 for no search */
     struct search_limits limits;
@@ -28,7 +28,7 @@ static const struct level {
 
 static struct {
     struct device *device; /* NULL between requests */
-    const struct level *level;
+    const struct tuning_level *level;
     struct pending pending;
     struct knob_search search;
     struct probe probe;

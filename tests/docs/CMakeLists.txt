@@ -1,4 +1,4 @@
-add_pytest(docs_folders test_folders.py)
+add_pytest(docs_layers test_layers.py)
 add_pytest(docs_session test_session.py)
 
 # The manual's own compiler lines cannot link a library that was built with a sanitizer.

@@ -46,7 +46,7 @@ def test_the_readme_s_first_commands(tmp_path):
     """A wrapper holds ctest to one suite, and nothing can be installed."""
     if (ROOT / "build").resolve() != BUILD:
         pytest.skip("scripts/test builds only in build/")
-    script_write(tmp_path / "ctest", f"exec '{shutil.which('ctest')}' \"$@\" -R '^docs_folders$'")
+    script_write(tmp_path / "ctest", f"exec '{shutil.which('ctest')}' \"$@\" -R '^docs_layers$'")
     for program in "apt-get", "sudo":
         script_write(tmp_path / program, "exit 1")
     path = f"{tmp_path}:{os.environ['PATH']}"
@@ -56,7 +56,7 @@ def test_the_readme_s_first_commands(tmp_path):
     for argument, total in ("", "500000500000.0"), (f"'{tmp_path}/data.npy'", "10"):
         output = shell(demo.replace("[FILE.npy]", argument), ROOT, PATH=path)
         assert ["sum", total] in map(str.split, output.splitlines())
-    assert suites_passed(shell(test, ROOT, PATH=path)) == ["docs_folders"]
+    assert suites_passed(shell(test, ROOT, PATH=path)) == ["docs_layers"]
 
 
 @needs_cuda
