@@ -177,12 +177,25 @@ union element {
     double real;
 };
 
+/* A memcpy() of a constant size is one instruction, and several times as fast as a call. */
+static void element_copy(void *to, const void *from, size_t size)
+{
+    if (size == 8)
+        memcpy(to, from, 8);
+    else if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 2)
+        memcpy(to, from, 2);
+    else
+        memcpy(to, from, 1);
+}
+
 long double array_get(const struct array *array, uint64_t index)
 {
     enum gpuoffload_dtype dtype = array->view.dtype;
     union element element = {0};
-    memcpy(&element, array_element(array, index), gpuoffload_dtype_size(dtype));
-    int unused = 64 - dtype_bits(dtype);
+    size_t size = gpuoffload_dtype_size(dtype), unused = 64 - 8 * size;
+    element_copy(&element, array_element(array, index), size);
     switch (dtype) {
     case GPUOFFLOAD_BOOL:
         return element.bits != 0;
@@ -216,7 +229,7 @@ void array_set(const struct array *array, uint64_t index, long double value)
         element.bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
     if (dtype == GPUOFFLOAD_BFLOAT16)
         element.bits >>= 16;
-    memcpy(array_element(array, index), &element, gpuoffload_dtype_size(dtype));
+    element_copy(array_element(array, index), &element, gpuoffload_dtype_size(dtype));
 }
 
 void array_set_all(const struct array *array, long double value)
@@ -229,18 +242,19 @@ void array_assign(const struct array *destination, const struct array *source)
 {
     size_t size = gpuoffload_dtype_size(source->view.dtype);
     for (uint64_t i = 0, count = array_count(source); i < count; i++)
-        memcpy(array_element(destination, i), array_element(source, i), size);
+        element_copy(array_element(destination, i), array_element(source, i), size);
 }
 
 void array_randomize(const struct array *array, struct random *random)
 {
     enum gpuoffload_dtype dtype = array->view.dtype;
     unsigned width = random_one_in(random, 4) ? 3 : dtype_bits(dtype) < 64 ? 64 : 38;
+    bool is_signed = dtype_lowest(dtype) < 0;
     for (uint64_t i = 0, count = array_count(array); i < count; i++) {
         int64_t bits = (int64_t)random_bits(random);
         if (dtype_is_floating(dtype) && width > 3)
             array_set(array, i, (double)bits * 0x1p-68 * (1 << (bits & 15)));
-        else if (dtype_lowest(dtype) < 0)
+        else if (is_signed)
             array_set(array, i, bits >> (64 - width));
         else if (dtype == GPUOFFLOAD_BOOL)
             array_set(array, i, bits < 0 ? bits & 255 : 0);

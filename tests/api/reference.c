@@ -7,6 +7,9 @@
 /* Neumaier's compensated summation. */
 static void tally_add(struct tally *tally, long double term)
 {
+    /* Nothing changes a NaN, and long double arithmetic on one is very slow. */
+    if (isnan(tally->sum))
+        return;
     long double sum = tally->sum + term;
     if (isfinite(sum))
         tally->lost +=
@@ -44,9 +47,13 @@ static void reference_add(struct reference *reference, long double x, long doubl
     if (!dtype_is_floating(reference->request->source.view.dtype))
         reference->integer_sum += x < 0 ? (__int128)(int64_t)x : (__int128)(uint64_t)x;
     tally_add(&reference->sum, x);
-    tally_add(&reference->magnitudes, fabsl(x));
-    tally_add(&reference->squares, x * x);
-    if (!request_skips(reference->request, y)) {
+    /* These sums take most of the suite's time, so each is kept only if a result needs it. */
+    uint32_t ops = reference->request->ops;
+    if (ops & (GPUOFFLOAD_SUM | GPUOFFLOAD_MEAN | GPUOFFLOAD_NORM1))
+        tally_add(&reference->magnitudes, fabsl(x));
+    if (ops & (GPUOFFLOAD_VAR | GPUOFFLOAD_STD | GPUOFFLOAD_NORM2))
+        tally_add(&reference->squares, x * x);
+    if (ops & GPUOFFLOAD_DOT && !request_skips(reference->request, y)) {
         tally_add(&reference->products, x * y);
         tally_add(&reference->product_magnitudes, fabsl(x * y));
     }
