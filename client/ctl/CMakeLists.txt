@@ -42,3 +42,4 @@ add_executable(gpuoffloadctl
     terminal/text.c
 )
 target_link_libraries(gpuoffloadctl PRIVATE gpuoffload gpuoffload_base PkgConfig::JANSSON m)
+target_compile_options(gpuoffloadctl PRIVATE -UNDEBUG)

@@ -6,7 +6,7 @@
  *
  *   -EINVAL      a bad argument, view or offset     -ECANCELED   an earlier operation failed
  *   -EOPNOTSUPP  the daemon or library is too old   -EOVERFLOW   an integer sum exceeds 64 bits
- *   -ENOMEM      out of memory                      -EDOM        the extremum of nothing
+ *   -ENOMEM      out of memory                      -EDOM        min or max of no elements
  *   -EDQUOT      over a quota                       -EIO         the device failed
  *   -ENOENT      no such name or client             -ESHUTDOWN   the daemon stopped or dropped us
  *   -EACCES      not permitted, or read-only        -ECONNRESET  the daemon went away
@@ -19,10 +19,11 @@
  * matching _free function. These accept NULL, cannot fail, and may be called in any order: while
  * work that uses the object is pending, and after the connection has ended.
  *
- * Structs with a `size` field can grow. Zero them and set it: `= {.size = sizeof options}`.
- * A NULL pointer to options means the defaults. A size that is too small gives -EINVAL; a flag or a
- * non-zero field that this library does not know gives -EOPNOTSUPP. In those that the library
- * owns, `size` tells which fields it has. Structs without one never change.
+ * Structs with a `size` field can gain fields in later releases. Zero such a struct and set its
+ * size, as in `= {.size = sizeof options}`. A NULL pointer to options means the defaults. A size
+ * that is too small gives -EINVAL. A flag or a non-zero field that this library does not know gives
+ * -EOPNOTSUPP. In a struct that the library owns, `size` tells you which fields it has. Structs
+ * without a `size` never change.
  *
  * Threads may share a connection and everything made from it. The library starts no thread,
  * prints nothing, never exits and raises no SIGPIPE. After fork(), the child's copy of the socket
@@ -84,7 +85,10 @@ struct gpuoffload_connect_options {
     uint32_t flags;
 };
 
-/* Blocks. Can also fail with the errors of connect(2): with no daemon, -ENOENT or -ECONNREFUSED. */
+/*
+ * Connects to the daemon, and blocks until it has answered. It can also fail with the errors of
+ * connect(2). If no daemon is listening, the error is -ENOENT or -ECONNREFUSED.
+ */
 int gpuoffload_connect(const struct gpuoffload_connect_options *options, struct gpuoffload **gpu);
 
 /*
@@ -109,40 +113,51 @@ struct gpuoffload_device {
 int gpuoffload_device_count(const struct gpuoffload *gpu);
 int gpuoffload_device_default(const struct gpuoffload *gpu);
 
-/* Takes a number or GPUOFFLOAD_DEFAULT_DEVICE. The connection owns the result. NULL if there is no
- * such device. */
+/*
+ * Describes a device, given its number or GPUOFFLOAD_DEFAULT_DEVICE. The connection owns the
+ * result. Returns NULL if there is no such device.
+ */
 const struct gpuoffload_device *gpuoffload_device_get(const struct gpuoffload *gpu, int device);
 
-/* The usable GPU with the fewest clients, then the least work; the CPU only if it is the default
- * device. The caller counts as one of its clients from now on. Blocks. */
+/*
+ * Returns the usable GPU that has the fewest clients, and among those the least work. It returns
+ * the CPU only if that is the default device. From now on the caller counts as one of that device's
+ * clients. Blocks.
+ */
 int gpuoffload_device_least_loaded(struct gpuoffload *gpu);
 
 /* ---- Buffers ---- */
 
 enum gpuoffload_buffer_flag {
-    /* A host buffer may otherwise hold what this connection left in it earlier. */
+    /* Without this, a host buffer may hold what this connection left in that memory earlier. */
     GPUOFFLOAD_ZEROED = 1 << 0,
 };
 
-/* Device memory, which reads as zeros. `size` may be 0. Blocks. */
+/* Allocates device memory, which reads as zeros. `size` may be 0. Blocks. */
 int gpuoffload_device_buffer_new(struct gpuoffload *gpu, int device, uint64_t size,
                                  struct gpuoffload_buffer **buffer);
 
-/* Pinned memory that this process and every device can use, aligned to 256 bytes. Blocks. */
+/*
+ * Allocates pinned memory that this process and every device can use. It is aligned to 256 bytes.
+ * Blocks.
+ */
 int gpuoffload_host_buffer_new(struct gpuoffload *gpu, uint64_t size, uint32_t flags,
                                struct gpuoffload_buffer **buffer);
 
-/* Its memory is reused only after all submitted work that touches it has ended. */
+/* The buffer's memory is reused only after all submitted work that touches it has ended. */
 void gpuoffload_buffer_free(struct gpuoffload_buffer *buffer);
 
-/* A host buffer's memory, valid until it is freed, even if the daemon dies. Otherwise NULL. */
+/*
+ * Returns a host buffer's memory, or NULL for a device buffer. The memory stays valid until the
+ * buffer is freed, even if the daemon dies.
+ */
 void *gpuoffload_buffer_data(const struct gpuoffload_buffer *buffer);
 
 uint64_t gpuoffload_buffer_size(const struct gpuoffload_buffer *buffer);
 
 #define GPUOFFLOAD_HOST (-2)
 
-/* A device's number, or GPUOFFLOAD_HOST. */
+/* Returns the number of the device that holds the buffer, or GPUOFFLOAD_HOST. */
 int gpuoffload_buffer_device(const struct gpuoffload_buffer *buffer);
 
 /* ---- Views ---- */
@@ -163,7 +178,10 @@ enum gpuoffload_dtype {
     GPUOFFLOAD_FLOAT64,
 };
 
-/* NumPy's name for the type, and its size in bytes. NULL and 0 for an unknown type. */
+/*
+ * These return NumPy's name for the type, and its size in bytes. For an unknown type they return
+ * NULL and 0.
+ */
 const char *gpuoffload_dtype_name(enum gpuoffload_dtype dtype);
 size_t gpuoffload_dtype_size(enum gpuoffload_dtype dtype);
 
@@ -184,19 +202,21 @@ struct gpuoffload_view {
     int64_t strides[GPUOFFLOAD_MAX_RANK];
 };
 
-/* These cannot fail. Bad arguments give a view of type 0, and a function that is given that view
- * fails at once, with -EINVAL and the reason. */
+/*
+ * The next five functions build views, and cannot fail. Bad arguments give a view of type 0. A
+ * function that is given such a view fails at once, with -EINVAL and the reason.
+ */
 
-/* `count` adjacent elements from the start of the buffer. */
+/* Views `count` adjacent elements from the start of the buffer. */
 struct gpuoffload_view gpuoffload_vector(struct gpuoffload_buffer *buffer,
                                          enum gpuoffload_dtype dtype, uint64_t count);
 
-/* An array in C order from the start of the buffer. */
+/* Views an array in C order from the start of the buffer. */
 struct gpuoffload_view gpuoffload_array(struct gpuoffload_buffer *buffer,
                                         enum gpuoffload_dtype dtype, uint32_t rank,
                                         const uint64_t *shape);
 
-/* `size` bytes from `offset`, as uint8. */
+/* Views `size` bytes from `offset`, as uint8. */
 struct gpuoffload_view gpuoffload_bytes(struct gpuoffload_buffer *buffer, uint64_t offset,
                                         uint64_t size);
 
@@ -210,25 +230,35 @@ struct gpuoffload_view gpuoffload_index(struct gpuoffload_view view, uint32_t ax
 /* ---- Streams ---- */
 
 /*
- * A stream is a queue on one device. Its operations run in order, and each completes exactly
- * once. After one fails, the later ones fail with -ECANCELED until gpuoffload_stream_acknowledge().
- * So does a wait on an event that was recorded meanwhile, until that is recorded again. Device
- * buffers must be on the stream's device; host buffers work with any. Creating one blocks.
+ * Creates a stream, which is a queue of operations on one device. Blocks. The operations run in
+ * order, and each completes exactly once. Their device buffers must be on the stream's device, but
+ * host buffers work with any stream.
+ *
+ * After an operation fails, the later ones fail with -ECANCELED until you call
+ * gpuoffload_stream_acknowledge(). An event that is recorded on the stream in that time passes the
+ * failure on: waiting for it fails in the same way, until it is recorded again.
  */
 int gpuoffload_stream_new(struct gpuoffload *gpu, int device, struct gpuoffload_stream **stream);
 
-/* Acknowledges its failure, if any. Its pending operations still run; if one then fails, the next
- * gpuoffload_wait() says so. */
+/*
+ * Frees the stream, and acknowledges its failure if it has one. Its pending operations still run.
+ * If one of them then fails, the next gpuoffload_wait() returns that failure.
+ */
 void gpuoffload_stream_free(struct gpuoffload_stream *stream);
 
-/* A stream on the default device. The connection owns it: freeing it does nothing, and it is gone
- * after gpuoffload_disconnect(). Never blocks. */
+/*
+ * Returns a stream on the default device, without blocking. The connection owns it, so freeing it
+ * does nothing, and it is gone after gpuoffload_disconnect().
+ */
 struct gpuoffload_stream *gpuoffload_default_stream(struct gpuoffload *gpu);
 
 int gpuoffload_stream_device(const struct gpuoffload_stream *stream);
 
-/* Waits for all that was submitted to it before this call. Returns its unacknowledged failure,
- * if it has one: that of the earliest operation that was not merely cancelled. */
+/*
+ * Waits for everything that was submitted to the stream before this call. If the stream has an
+ * unacknowledged failure, returns that. It is the failure of the earliest operation that was not
+ * merely cancelled.
+ */
 int gpuoffload_stream_wait(struct gpuoffload_stream *stream, int timeout_ms);
 
 /* Lets operations submitted from now on run again. Does nothing if no failure has arrived. */
@@ -240,7 +270,10 @@ int gpuoffload_wait(struct gpuoffload *gpu, int timeout_ms);
 
 /* ---- Submitting and completing ---- */
 
-/* `operation` is valid until the callback returns, or until freed if it was also asked for. */
+/*
+ * `operation` is valid until the callback returns. If you also asked for its handle when you
+ * submitted it, it is valid until you free that handle.
+ */
 typedef void gpuoffload_callback(struct gpuoffload_operation *operation, void *user_data);
 
 enum gpuoffload_submit_flag {
@@ -254,13 +287,16 @@ enum gpuoffload_submit_flag {
 };
 
 /*
- * Every function that takes this returns once the operation is sent; the daemon's verdict, even
- * on a view that does not fit its buffer, is the operation's status. If the function fails, nothing
- * was submitted, no callback will run and `*operation` is NULL. The exception is GPUOFFLOAD_BLOCK,
- * where the failure can be the operation's own: then the callback runs and the handle is given.
+ * Says how to submit an operation. Every function that takes this struct returns once the operation
+ * is sent. What the daemon then makes of it becomes the operation's status, even for a mistake such
+ * as a view that does not fit its buffer.
  *
- * Pending operations are bounded, because submitting waits for room. One with a callback is kept
- * until it is dispatched, and one with a handle until that is freed.
+ * If the function itself fails, nothing was submitted, no callback will run and `*operation` is
+ * NULL. The exception is GPUOFFLOAD_BLOCK, where the failure can be the operation's own. In that
+ * case the callback runs and you get the handle.
+ *
+ * Pending operations cannot pile up, because submitting waits for room. A finished operation is
+ * kept until its callback has been dispatched and its handle has been freed, if it has either.
  */
 struct gpuoffload_submit {
     size_t size;
@@ -274,51 +310,66 @@ struct gpuoffload_submit {
 /* Returns the operation's status, or -ETIMEDOUT while it is pending. */
 int gpuoffload_operation_wait(struct gpuoffload_operation *operation, int timeout_ms);
 
-/* The time from the daemon's receiving a finished GPUOFFLOAD_TIMED operation until it was handed
- * to the device, and its time on the device. Either pointer may be NULL. Does not wait: it fails
- * as gpuoffload_operation_wait() would with a timeout of 0. */
+/*
+ * Gives two times for a finished GPUOFFLOAD_TIMED operation: from when the daemon received it until
+ * it was handed to the device, and how long it then spent on the device. Either pointer may be
+ * NULL. It does not wait, and fails as gpuoffload_operation_wait() would with a timeout of 0.
+ */
 int gpuoffload_operation_timing(struct gpuoffload_operation *operation, uint64_t *queued_ns,
                                 uint64_t *device_ns);
 
-/* Does not cancel it. */
+/* Frees the handle. This does not cancel the operation. */
 void gpuoffload_operation_free(struct gpuoffload_operation *operation);
 
-/* A descriptor for poll(), epoll or an event loop, readable when gpuoffload_dispatch() has
- * something to do. The connection owns it. */
+/*
+ * Returns a descriptor for poll(), epoll or an event loop. It is readable when
+ * gpuoffload_dispatch() has something to do. The connection owns it.
+ */
 int gpuoffload_fd(struct gpuoffload *gpu);
 
 /*
- * Takes in completions, runs their callbacks in order on this thread, and returns how many ran.
- * Never blocks. Callbacks run with no lock held, and may submit, wait, free and disconnect; those
- * that become due meanwhile are left for the next call. If the daemon is lost, pending callbacks
- * run with that failure, and then this returns it; the descriptor is never readable again.
+ * Reads the replies that have arrived, runs their callbacks in order on this thread, and returns
+ * how many ran. It never blocks. Callbacks run with no lock held, and may submit, wait, free and
+ * disconnect. Callbacks that become due meanwhile are left for the next call.
+ *
+ * If the daemon is lost, the pending callbacks run with that failure, and then this function
+ * returns it. After that the descriptor is never readable again.
  */
 int gpuoffload_dispatch(struct gpuoffload *gpu);
 
-/* Between these, operations are gathered and sent together. Waiting sends them early. They nest,
- * and apply to the whole connection. Ending one waits for room in the socket, unless it holds a
- * GPUOFFLOAD_NO_WAIT operation: then gpuoffload_dispatch() sends the rest. */
+/*
+ * Operations submitted between these two calls are gathered and sent together, or earlier if a
+ * thread waits. Batches nest, and apply to the whole connection. Ending a batch waits for room in
+ * the socket, unless the batch holds a GPUOFFLOAD_NO_WAIT operation. In that case
+ * gpuoffload_dispatch() sends the rest.
+ */
 void gpuoffload_batch_begin(struct gpuoffload *gpu);
 int gpuoffload_batch_end(struct gpuoffload *gpu);
 
 /* ---- Copies ---- */
 
 /*
- * The views have one type and one shape, except that a contiguous source may fill just the front
- * of a contiguous destination, if one of them is a vector or only their first axes differ. A larger
- * source is refused. A copy onto itself does nothing; any other overlap is refused. Views with the
- * same strides are compared as boxes, so faces of one field do not overlap; others are compared by
- * byte range.
+ * Copies between two views of the same type and shape. A contiguous source may also fill just the
+ * front of a larger contiguous destination, if one of them is a vector or only their first axes
+ * differ. A source that is larger than the destination is refused.
+ *
+ * Copying a view onto itself does nothing, and any other overlap is refused. Views with the same
+ * strides are compared element by element, so two faces of one grid do not overlap. Other views
+ * count as overlapping if their ranges of bytes do.
  */
 int gpuoffload_copy(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
                     struct gpuoffload_view source, const struct gpuoffload_submit *submit);
 
-/* `value` points to one element of the destination's type. */
+/*
+ * Sets every element of the destination. `value` points to one element of the destination's type.
+ */
 int gpuoffload_fill(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
                     const void *value, const struct gpuoffload_submit *submit);
 
-/* Copy ordinary memory to and from a buffer through pinned staging, in stream order. They block,
- * and their own failures need no acknowledging. */
+/*
+ * These copy ordinary memory to and from a buffer, through pinned memory that the library keeps.
+ * They take their turn in the stream, and block. Their own failures need no acknowledging.
+ */
 int gpuoffload_upload(struct gpuoffload_stream *stream, struct gpuoffload_buffer *buffer,
                       uint64_t offset, const void *data, size_t size);
 int gpuoffload_download(struct gpuoffload_stream *stream, struct gpuoffload_buffer *buffer,
@@ -346,14 +397,19 @@ enum gpuoffload_op {
     GPUOFFLOAD_DOT = 1 << 15,
 };
 
-/* "sum", "count_nan" and so on; NULL unless `op` is exactly one known operation. */
+/* Returns "sum", "count_nan" and so on, or NULL unless `op` is exactly one known operation. */
 const char *gpuoffload_op_name(enum gpuoffload_op op);
 
-/* The type of its results: float64, int64, uint64 or bool. 0 if either argument is unknown. */
+/*
+ * Returns the type of the operation's results, which is float64, int64, uint64 or bool. Returns 0
+ * if either argument is unknown.
+ */
 enum gpuoffload_dtype gpuoffload_op_dtype(enum gpuoffload_op op, enum gpuoffload_dtype source);
 
-/* For the options' `flags`. These, the operations and the submit flags share no bit, so one in the
- * wrong place gives -EINVAL. */
+/*
+ * These go in the `flags` of a reduction's or a histogram's options. They share no bit with the
+ * operations or the submit flags, so a flag in the wrong place gives -EINVAL.
+ */
 enum gpuoffload_reduce_flag {
     GPUOFFLOAD_SKIP_NAN = 1 << 21,
     /* One result for each line along `axis`, rather than one for the whole array. */
@@ -366,8 +422,11 @@ enum gpuoffload_reduce_flag {
     GPUOFFLOAD_ACCUMULATE = 1 << 25,
 };
 
-/* A place for one operation's results. Its type is gpuoffload_op_dtype(), and its shape is the
- * source's without the axis, or the number of segments, or any shape of one element. */
+/*
+ * A place for one operation's results, whose type must be gpuoffload_op_dtype(). Along an axis, its
+ * shape is the source's without that axis. Over segments, it is a vector with one element for each
+ * segment. For a whole array, it is any view of one element.
+ */
 struct gpuoffload_output {
     enum gpuoffload_op op;
     struct gpuoffload_view view;
@@ -384,7 +443,8 @@ struct gpuoffload_reduce_options {
     struct gpuoffload_view mask;
     /* n + 1 non-decreasing integers that cut a source of rank 1 into n segments. */
     struct gpuoffload_view segments;
-    /* Along an axis or over segments, each operation needs one. Otherwise they are optional. */
+    /* Each operation needs an output along an axis or over segments. Otherwise they are optional.
+     */
     const struct gpuoffload_output *outputs;
     size_t output_count;
 };
@@ -413,7 +473,7 @@ struct gpuoffload_result {
     double norm1, norm2, norminf, dot;
 };
 
-/* Any one of them, by operation. Its `dtype` is 0 if that was not asked for. */
+/* Returns the result of one operation. Its `dtype` is 0 if that operation was not asked for. */
 struct gpuoffload_number gpuoffload_result_get(const struct gpuoffload_result *result,
                                                enum gpuoffload_op op);
 
@@ -421,15 +481,18 @@ struct gpuoffload_number gpuoffload_result_get(const struct gpuoffload_result *r
 int gpuoffload_operation_result(struct gpuoffload_operation *operation,
                                 struct gpuoffload_result *result);
 
-/* gpuoffload_reduce() with GPUOFFLOAD_BLOCK, and not for GPUOFFLOAD_PARTIAL. `result` may be NULL
- * when there are outputs; along an axis or over segments it is zeroed. */
+/*
+ * Does gpuoffload_reduce() with GPUOFFLOAD_BLOCK, and gives the results. It cannot be used with
+ * GPUOFFLOAD_PARTIAL. `result` may be NULL when there are outputs. Along an axis or over segments,
+ * `result` is zeroed.
+ */
 int gpuoffload_reduce_wait(struct gpuoffload_stream *stream, struct gpuoffload_view source,
                            uint32_t ops, const struct gpuoffload_reduce_options *options,
                            struct gpuoffload_result *result);
 
 /* ---- Histograms ---- */
 
-/* A histogram is its bins, then these three. */
+/* These three cells follow the bins of a histogram. */
 enum gpuoffload_histogram_extra {
     GPUOFFLOAD_HISTOGRAM_UNDERFLOW,
     GPUOFFLOAD_HISTOGRAM_OVERFLOW,
@@ -449,9 +512,10 @@ struct gpuoffload_histogram_options {
 };
 
 /*
- * The last axis of `destination` has bins + GPUOFFLOAD_HISTOGRAM_EXTRAS elements: int64 counts
- * or, with weights, exactly summed float64. Along an axis or over segments, the axes before it
- * are as for a reduction's output. At most 2^20 bins, or 2^16 with weights.
+ * Counts the source's elements into bins. The last axis of `destination` has one element for each
+ * bin, plus GPUOFFLOAD_HISTOGRAM_EXTRAS. They are int64 counts or, with weights, exact sums rounded
+ * to float64. Along an axis or over segments, the earlier axes are as for a reduction's output.
+ * There can be at most 2^20 bins, or 2^16 with weights.
  */
 int gpuoffload_histogram(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
                          struct gpuoffload_view source,
@@ -466,9 +530,10 @@ struct gpuoffload_partial {
 };
 
 /*
- * Cut an array into pieces of one length, this times a power of two (the last may be shorter).
- * Merge piece 0 with 1, 2 with 3, and so on, then the results likewise: that gives the bits of
- * one call. Exact sums, integer sums, counts and extrema do for any cuts, merged in order.
+ * To get the bits of one call from several, cut the array into pieces of equal length, which must
+ * be this number times a power of two. The last piece may be shorter. Merge piece 0 with 1, 2 with
+ * 3, and so on, and then merge those results in the same way. Exact sums, integer sums, counts,
+ * minima and maxima have the same bits for any cuts, if the pieces are merged in order.
  */
 #define GPUOFFLOAD_TILE_LENGTH 1024
 
@@ -476,10 +541,14 @@ struct gpuoffload_partial {
 int gpuoffload_operation_partial(struct gpuoffload_operation *operation,
                                  struct gpuoffload_partial *partial);
 
-/* These two need no daemon, and do not depend on the caller's floating-point mode. */
+/* The next two functions need no daemon, and do not depend on the caller's floating-point mode. */
 
-/* Merges into `partial` the elements that follow it, reduced with the same type, operations and
- * options. Positions run on from one to the next. Start from the first piece, not from zeros. */
+/*
+ * Merges `next` into `partial`. `next` must cover the elements that come right after those of
+ * `partial`, reduced with the same type, operations and options. The positions that argmin and
+ * argmax give count on from one piece to the next. Start from the first piece's result, not from a
+ * zeroed struct.
+ */
 int gpuoffload_partial_merge(struct gpuoffload_partial *partial,
                              const struct gpuoffload_partial *next);
 int gpuoffload_partial_finish(const struct gpuoffload_partial *partial,
@@ -487,7 +556,7 @@ int gpuoffload_partial_finish(const struct gpuoffload_partial *partial,
 
 /* ---- Events ---- */
 
-/* Blocks. An event works with every stream of its connection, on any device. */
+/* Creates an event, which works with every stream of its connection, on any device. Blocks. */
 int gpuoffload_event_new(struct gpuoffload *gpu, struct gpuoffload_event **event);
 void gpuoffload_event_free(struct gpuoffload_event *event);
 
@@ -495,33 +564,42 @@ void gpuoffload_event_free(struct gpuoffload_event *event);
 int gpuoffload_event_record(struct gpuoffload_stream *stream, struct gpuoffload_event *event,
                             const struct gpuoffload_submit *submit);
 
-/* Holds the stream until the event's latest record, as of this call, is reached; so no set of
- * waits can deadlock. If it was never recorded, the operation fails with -EINVAL. */
+/*
+ * Makes the stream wait until the point where the event was last recorded before this call. Since
+ * that point was submitted earlier, no set of waits can deadlock. If the event was never recorded,
+ * the operation fails with -EINVAL.
+ */
 int gpuoffload_event_await(struct gpuoffload_stream *stream, struct gpuoffload_event *event,
                            const struct gpuoffload_submit *submit);
 
-/* Waits for the latest records of both, and gives the time from `start` to `end`. That is by the
- * daemon's clock, so it works across devices and includes time spent queued. */
+/*
+ * Waits for the points where both events were last recorded, and gives the time from `start` to
+ * `end`. It uses the daemon's clock, so it works across devices and includes time spent queued.
+ */
 int gpuoffload_event_elapsed(struct gpuoffload_event *start, struct gpuoffload_event *end,
                              int timeout_ms, int64_t *elapsed_ns);
 
 /* ---- Plans ---- */
 
-/* An empty plan, ready to record. One thread at a time records. */
+/* Creates an empty plan. Only one thread at a time may record into it. */
 int gpuoffload_plan_new(struct gpuoffload *gpu, struct gpuoffload_plan **plan);
 
 /*
- * A stream that records instead of running. Each copy, fill, reduction, histogram and event wait
- * given to it, with a NULL `submit`, becomes a step, numbered from 0 across the plan's streams.
- * Reductions need outputs, so cannot be partial, and a wait needs a record earlier in the same
- * plan. The plan owns the stream. At most 64 streams and 4,096 steps, in 1 MiB of requests. A call
- * that fails adds nothing.
+ * Adds a stream that records instead of running. The plan owns it. Each copy, fill, reduction,
+ * histogram and event wait that you give it becomes a step, and must have a NULL `submit`. Steps
+ * are numbered from 0 across all the plan's streams. A call that fails adds nothing.
+ *
+ * A reduction in a plan needs outputs, so it cannot be partial. A wait needs its event to have been
+ * recorded earlier in the same plan. A plan has at most 64 streams and 4,096 steps, and its steps
+ * must fit in a request of 1 MiB.
  */
 int gpuoffload_plan_stream(struct gpuoffload_plan *plan, int device,
                            struct gpuoffload_stream **stream);
 
-/* Has the daemon check the steps; an error names the one at fault. Blocks. The plan keeps its
- * buffers alive from when a step names them until it is freed. */
+/*
+ * Ends the recording and has the daemon check the steps. An error names the step at fault. Blocks.
+ * The plan keeps each buffer alive from when a step names it until the plan is freed.
+ */
 int gpuoffload_plan_finish(struct gpuoffload_plan *plan);
 
 /* Replays a finished plan as one operation of `stream`. A failure names its step, and steps that
@@ -562,41 +640,54 @@ struct gpuoffload_publish_options {
 };
 
 /*
- * Gives a device buffer a name, atomically replacing any earlier holder. Blocks until the writes
- * already submitted to the buffer have ended. If one failed, this gives -ECANCELED until that is
- * acknowledged, or once if its stream was freed first. Once published, the buffer is read-only for
- * good. It has one name at most, which outlives this process and is charged to the name's user.
+ * Gives a device buffer a name, atomically replacing any earlier holder of that name. It blocks
+ * until the writes already submitted to the buffer have ended. If one of them failed, this returns
+ * -ECANCELED until that failure is acknowledged. If the failed write's stream was freed first, it
+ * returns -ECANCELED only once.
+ *
+ * A published buffer is read-only for good, and has at most one name. The name outlives this
+ * process, and the buffer counts against the quota of the name's user.
  */
 int gpuoffload_publish(struct gpuoffload_buffer *buffer, const char *name,
                        const struct gpuoffload_layout *layout,
                        const struct gpuoffload_publish_options *options);
 
 /*
- * Opens the current version, read-only, waiting up to `timeout_ms` for the name to appear; then
- * -ENOENT. It stays the same if the name is replaced or removed, but is then charged to you.
+ * Opens the buffer that has this name now, read-only. It waits up to `timeout_ms` for the name to
+ * appear, and then fails with -ENOENT. If the name is later replaced or removed, your buffer does
+ * not change, but from then on it counts against your quota.
  */
 int gpuoffload_open(struct gpuoffload *gpu, const char *name, int timeout_ms,
                     struct gpuoffload_buffer **buffer);
 
-/* How an opened or published buffer was described, owned by the buffer. Otherwise NULL. */
+/*
+ * Returns the layout of an opened or published buffer, or NULL for any other. The buffer owns it.
+ */
 const struct gpuoffload_layout *gpuoffload_buffer_layout(const struct gpuoffload_buffer *buffer);
 
-/* All of a buffer: as published (flat, in memory order, above rank 4), or else as bytes. */
+/*
+ * Views all of a buffer. A named buffer has the type and shape that it was published with, except
+ * that above rank 4 it is a vector in memory order. Any other buffer is viewed as bytes.
+ */
 struct gpuoffload_view gpuoffload_buffer_view(struct gpuoffload_buffer *buffer);
 
-/* 1 if its name still leads to this buffer, 0 if not. One round trip. */
+/* Returns 1 if the buffer's name still leads to it, and 0 if not. Blocks for one round trip. */
 int gpuoffload_buffer_is_current(struct gpuoffload_buffer *buffer);
 
-/* Removes a name: your own or, for an administrator, anyone's. Blocks. */
+/* Removes one of your own names. An administrator may remove anyone's. Blocks. */
 int gpuoffload_unpublish(struct gpuoffload *gpu, const char *name);
 
 /* ---- Administration ---- */
 
-/* The object that `gpuoffloadctl status --json` prints, as a string to release with free(). */
+/*
+ * Gives the object that `gpuoffloadctl status --json` prints, as a string to release with free().
+ */
 int gpuoffload_status(struct gpuoffload *gpu, int timeout_ms, char **json);
 
-/* Drops the client with this `id` in the status, as `gpuoffloadctl disconnect` does. For root and
- * the daemon's own user. Blocks. */
+/*
+ * Drops the client that has this `id` in the status, as `gpuoffloadctl disconnect` does. Only root
+ * and the daemon's own user may do so. Blocks.
+ */
 int gpuoffload_evict(struct gpuoffload *gpu, uint64_t client);
 
 /* How long to search. */
@@ -616,11 +707,13 @@ struct gpuoffload_tune_options {
 };
 
 /*
- * Times candidates for a device's run-time values, saves the fastest and puts them in force. No
- * result changes by a bit. For root and the daemon's own user, whose quotas pay for the memory.
- * Blocks. `json` gets the values and their gains, as `gpuoffloadctl tune --json` prints them, in a
- * string to release with free(). Fails with -EBUSY during another search, and with -ENOSPC or
- * -EACCES if the tuning file cannot be written; then nothing has changed.
+ * Times candidates for a device's tunable values, saves the fastest and puts them in force. No
+ * result changes by a bit. Only root and the daemon's own user may do so, and the memory counts
+ * against the caller's quotas. Blocks.
+ *
+ * `json` gets the values and their gains, as `gpuoffloadctl tune --json` prints them, in a string
+ * to release with free(). It fails with -EBUSY during another search, and with -ENOSPC or -EACCES
+ * if the tuning file cannot be written. After those failures nothing has changed.
  */
 int gpuoffload_tune(struct gpuoffload *gpu, int device,
                     const struct gpuoffload_tune_options *options, char **json);

@@ -52,3 +52,6 @@ set_target_properties(gpuoffload PROPERTIES
     VERSION ${PROJECT_VERSION}
     SOVERSION 0
     LINK_DEPENDS ${version_script})
+
+# The assertions are cheap, and a broken invariant could otherwise corrupt the program's memory.
+target_compile_options(gpuoffload PRIVATE -UNDEBUG)

@@ -17,10 +17,9 @@ static char system_socket[64];
 static atomic_int connect_count;
 
 /* Replaces the C library's, so that the library never reaches this machine's real daemon. */
-__attribute__((visibility("default"))) int connect(int fd, __CONST_SOCKADDR_ARG address,
-                                                   socklen_t len)
+__attribute__((visibility("default"))) int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
-    struct sockaddr_un target = *address.__sockaddr_un__;
+    struct sockaddr_un target = *addr.__sockaddr_un__;
     connect_count++;
     if (strcmp(target.sun_path, WIRE_SYSTEM_SOCKET) == 0) {
         if (!*system_socket) {

@@ -30,7 +30,7 @@ int sized_read(void *copy, const void *given, const struct sized_type *type)
         if (((const uint8_t *)given)[i])
             return report(-EOPNOTSUPP,
                           "byte %zu of struct %s is set, but libgpuoffload %s knows only %zu", i,
-                          type->name, gpuoffload_version(), type->known);
+                          type->name, GPUOFFLOAD_VERSION_TEXT, type->known);
     memcpy(copy, given, size < type->known ? size : type->known);
     return 0;
 }
