@@ -32,5 +32,6 @@ install(FILES completion/gpuoffloadd completion/gpuoffloadctl
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
 install(DIRECTORY docs/ TYPE DOC)
-install(FILES systemd/examples/gpuoffload.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(FILES systemd/examples/gpuoffload.conf systemd/examples/mps.conf
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 install_unit(systemd/examples/gpuoffload-load.service.in ${CMAKE_INSTALL_DOCDIR}/examples)

@@ -66,7 +66,10 @@ def test_the_sandbox_hides_neither_gpus_nor_clients_nor_the_socket_s_directory()
     unit.read_string(unit_text("system/gpuoffloadd.service.in"))
     harmful = "PrivateDevices PrivateUsers PrivatePIDs ProcSubset LimitAS RuntimeDirectory"
     assert [key for key in harmful.split() if key in unit["Service"]] == []
-    assert unit["Service"]["DeviceAllow"] == "char-nvidia* rw"
+    assert unit_values("system/gpuoffloadd.service.in", "DeviceAllow") == [
+        "char-nvidia* rw",
+        "/dev/dxg rw",
+    ]
 
 
 @pytest.mark.parametrize(
