@@ -1,19 +1,63 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # The scripts that source this file use its variables.
 # Sourced by the scripts beside it: installs missing packages, and builds.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Each entry is a Debian package, then how to tell on any distribution that it is there: a
 # program, a pkg-config module (pc:) or a Python module (py:).
-# shellcheck disable=SC2034
 build_packages=(
-    gcc=cc 'g++=c++' make=make cmake=cmake pkgconf=pkg-config protobuf-c-compiler=protoc-c
-    libprotobuf-c-dev=pc:libprotobuf-c libevent-dev=pc:libevent_core libsystemd-dev=pc:libsystemd
-    libinih-dev=pc:inih libjansson-dev=pc:jansson
+    gcc=cc 'g++=c++' make=make ninja-build=ninja cmake=cmake pkgconf=pkg-config
+    protobuf-c-compiler=protoc-c libprotobuf-c-dev=pc:libprotobuf-c libevent-dev=pc:libevent_core
+    libsystemd-dev=pc:libsystemd libinih-dev=pc:inih libjansson-dev=pc:jansson
+)
+test_packages=(
+    libcmocka-dev=pc:cmocka python3-pytest=py:pytest python3-numpy=py:numpy
+    python3-protobuf=py:google.protobuf protobuf-compiler=protoc abigail-tools=abidiff
+)
+# Tests that need one of these skip without it.
+optional_test_packages=(systemd=systemd-analyze openmpi-bin=mpirun libopenmpi-dev=mpicc)
+if [[ $(uname -m) == x86_64 ]]; then
+    optional_test_packages+=(
+        gcc-aarch64-linux-gnu=aarch64-linux-gnu-gcc qemu-user=qemu-aarch64
+        libc6-dev-arm64-cross=/usr/aarch64-linux-gnu/include/stdio.h
+    )
+fi
+lint_packages=(
+    git=git clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck
+    libomp-dev=/usr/include/omp.h python3-venv=py:ensurepip
+)
+packaging_packages=(build-essential=/usr/share/build-essential/list debhelper=dh scdoc=scdoc)
+system_test_packages=(qemu-system-x86=qemu-system-x86_64 mmdebstrap=mmdebstrap e2fsprogs=mke2fs)
+# A whole check installs all that it needs at once: its stages overlap, and the first build leaves
+# out the man pages and the MPI example unless their packages are there.
+check_packages=(
+    "${build_packages[@]}" "${test_packages[@]}" "${optional_test_packages[@]}"
+    "${lint_packages[@]}" "${packaging_packages[@]}" "${system_test_packages[@]}"
+    lintian=lintian man-db=man bash-completion=/usr/share/bash-completion/bash_completion
 )
 
 say() {
     printf '%s: %s\n' "$(basename "$0")" "$*" >&2
+}
+
+# quietly LOG COMMAND... shows the command's output only if it fails.
+quietly() {
+    local log=$1
+    shift
+    "$@" >"$log" 2>&1 && return 0
+    cat "$log" >&2
+    return 1
+}
+
+# attempt WHAT COMMAND... goes on after a failure, which it names and records in the caller's $status.
+attempt() {
+    local what=$1
+    shift
+    say "$what"
+    "$@" && return 0
+    say "$what: failed"
+    status=1
 }
 
 is_debian() {
@@ -52,21 +96,30 @@ packages_ensure() {
     return 1
 }
 
+# project_configure FOLDER [CMAKE_OPTION...]. A folder that exists keeps its generator.
+project_configure() {
+    local folder=$1
+    shift
+    mkdir -p "$folder"
+    CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} quietly "$folder/configure.log" \
+        cmake -S "$root" -B "$folder" "$@"
+}
+
 # project_build FOLDER TARGETS [CMAKE_OPTION...]. It is quiet unless it fails.
 project_build() {
     local folder=$1 started=$SECONDS targets
     read -ra targets <<<"$2"
     shift 2
     say "building in $folder"
-    mkdir -p "$folder"
-    if ! { cmake -S "$root" -B "$folder" "$@" &&
-        cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}"; } \
-        >"$folder/build.log" 2>&1; then
-        cat "$folder/build.log" >&2
-        return 1
-    fi
+    project_configure "$folder" "$@" || return 1
+    quietly "$folder/build.log" \
+        cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}" || return 1
     say "built in $((SECONDS - started)) s"
-    sed -n 's/^-- \(.*back end.*\)/\1/p' "$folder/build.log" | while read -r line; do say "$line"; done
+    sed -n 's/^-- \(.*back end.*\)/\1/p' "$folder/configure.log" | while read -r line; do say "$line"; done
+}
+
+pytest_run() {
+    /usr/bin/python3 -B -m pytest -q -rsfE --durations=5 -p no:cacheprovider "$@"
 }
 
 tools=$root/build-tools
@@ -96,4 +149,13 @@ package_borrow() {
             ln -sf "/usr/bin/$(readlink "$folder/usr/bin/$program")" "$folder/usr/bin/$program"
     fi
     PATH=$folder/usr/bin:$PATH
+}
+
+cuda12_nvcc=$tools/cuda-12.0/bin/nvcc
+
+# The oldest toolkit that the project supports.
+cuda12_ensure() {
+    [[ -x $cuda12_nvcc ]] ||
+        micromamba create --yes --quiet --prefix "${cuda12_nvcc%/bin/nvcc}" --channel conda-forge \
+            cuda-version=12.0 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev
 }

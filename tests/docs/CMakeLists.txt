@@ -7,4 +7,3 @@ if(GPUOFFLOAD_SANITIZE)
 endif()
 
 add_pytest(docs_manual test_manual.py)
-add_pytest(docs_starting test_starting.py)

@@ -1,4 +1,4 @@
-"""Builds the Debian packages and runs their contents. They are unpacked, never installed."""
+"""Builds the Debian packages and runs their contents. tests/system installs them."""
 
 import re
 
@@ -46,20 +46,3 @@ def test_the_main_job_runs_from_their_contents(packages, tmp_path):
 def test_a_container_needs_only_the_library(packages):
     depends = shell(f"dpkg-deb -f {packages['libgpuoffload0']} Depends Recommends", "/")
     assert set(re.findall(r"[:,] ([\w.+-]+)", depends)) == {"libc6", "libprotobuf-c1"}
-
-
-def test_the_daemons_package_makes_the_user_and_then_starts_only_the_socket(packages, tmp_path):
-    shell(f"dpkg-deb -R {packages['gpuoffloadd']} unpacked", tmp_path)
-    root = tmp_path / "unpacked"
-    script = (root / "DEBIAN/postinst").read_text()
-    assert re.search(r"systemd-sysusers .*gpuoffload\.conf", script.split("deb-systemd")[0])
-    assert "u gpuoffload " in (root / "usr/lib/sysusers.d/gpuoffload.conf").read_text()
-    assert set(re.findall(r"deb-systemd-invoke \S+ '(\S+)'", script)) == {"gpuoffloadd.socket"}
-    # "debian-installed" guards the units that are enabled only if they were before.
-    first = re.search(r"deb-systemd-helper (enable|debian-installed) '(\S+)'", script)
-    assert first.groups() == ("enable", "gpuoffloadd.socket")
-    assert "debian-installed 'gpuoffloadd.service'" in script
-    assert "--user" not in script
-    units = {unit.name: unit.read_text() for unit in root.glob("**/systemd/system/*")}
-    assert set(units) == {"gpuoffloadd.service", "gpuoffloadd.socket", "gpuoffload-nvidia.service"}
-    assert "\nExecStart=/usr/bin/gpuoffloadd\n" in units["gpuoffloadd.service"]

@@ -10,6 +10,6 @@ if(MPI_C_FOUND)
     target_link_libraries(mpi_merge PRIVATE gpuoffload MPI::MPI_C)
 endif()
 
-foreach(suite container guide merge solver)
+foreach(suite guide merge solver)
     add_pytest(mpi_${suite} test_${suite}.py)
 endforeach()

@@ -1,4 +1,4 @@
-"""What the cluster suites share: an MPI kept on this machine, and the snippets of clusters.md."""
+"""What the cluster suites share: an MPI that is kept on this machine."""
 
 import ctypes
 import fcntl
@@ -8,11 +8,9 @@ import shutil
 import socket
 import struct
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE_SECONDS, ROOT
+from harness import BUILD, PATIENCE_SECONDS
 
 SOLVER = BUILD / "examples" / "solver"
 
@@ -79,25 +77,3 @@ def mpirun(daemons, *command):
     for daemon in daemons:
         words += ["-n", 1, "env", f"GPUOFFLOAD_SOCKET={daemon.socket}", *command, ":"]
     return output(words[:-1])
-
-
-def snippets():
-    page = (ROOT / "docs" / "clusters.md").read_text()
-    return re.findall(r"^```\w*\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
-
-
-def snippet(word):
-    (found,) = (text for text in snippets() if word in text)
-    return found
-
-
-def script_write(path, body):
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
-
-
-def stand_in_install(folder, name, script, *arguments):
-    """Makes `name` run a script from this folder, for whoever has the returned PATH."""
-    words = [sys.executable, Path(__file__).with_name(script), *arguments]
-    script_write(folder / name, " ".join(["exec", *(f"'{word}'" for word in words), '"$@"']))
-    return {"PATH": f"{folder}:{os.environ['PATH']}"}
