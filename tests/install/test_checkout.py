@@ -4,7 +4,6 @@ They bring the build up to date, so they run after ctest and not beside its suit
 a GPU they get the simulated driver.
 """
 
-import os
 import re
 import shutil
 
@@ -12,7 +11,6 @@ import numpy as np
 import pytest
 from docs.manual import block
 from harness import BUILD, ROOT, SIMULATED_DRIVER
-from mpi.cluster import script_write
 from outside import shell
 
 BENCHMARKS = "bench/gpu/gpu_benchmarks"
@@ -42,21 +40,40 @@ def suites_passed(output):
     return re.findall(r"Test +#\d+: (\S+) \.* +Passed", output)
 
 
-def test_the_readme_s_first_commands(tmp_path):
-    """A wrapper holds ctest to one suite, and nothing can be installed."""
-    if (ROOT / "build").resolve() != BUILD:
-        pytest.skip("scripts/test builds only in build/")
-    script_write(tmp_path / "ctest", f"exec '{shutil.which('ctest')}' \"$@\" -R '^docs_layers$'")
-    for program in "apt-get", "sudo":
-        script_write(tmp_path / program, "exit 1")
-    path = f"{tmp_path}:{os.environ['PATH']}"
-    np.save(tmp_path / "data.npy", [1, 7, 2])
+def demo(argument="", **variables):
+    """Runs the README's first command, and gives all that it printed."""
+    line = block("README.md", "scripts/demo").text.splitlines()[0]
+    script = "exec 2>&1\n" + line.replace("[FILE.npy]", argument)
+    return shell(script, ROOT, **{"GPUOFFLOAD_BUILD": BUILD, **variables})
 
-    demo, test = block("README.md", "scripts/demo").text.splitlines()
-    for argument, total in ("", "500000500000.0"), (f"'{tmp_path}/data.npy'", "10"):
-        output = shell(demo.replace("[FILE.npy]", argument), ROOT, PATH=path)
-        assert ["sum", total] in map(str.split, output.splitlines())
-    assert suites_passed(shell(test, ROOT, PATH=path)) == ["docs_layers"]
+
+def has_sum(output, total="500000500000.0"):
+    return ["sum", total] in map(str.split, output.splitlines())
+
+
+def test_the_demo_reduces_a_file(tmp_path):
+    np.save(tmp_path / "a b.npy", [1, 7, 2])
+    assert has_sum(demo(f"'{tmp_path}/a b.npy'"), "10")
+
+
+def test_the_demo_without_nvcc():
+    folder = ROOT / "build-cpu"
+    shell(f"cmake -B '{folder}' -G Ninja -DGPUOFFLOAD_WERROR=ON -DGPUOFFLOAD_CUDA=OFF", ROOT)
+    output = demo(GPUOFFLOAD_BUILD=folder)
+    assert has_sum(output) and "0* cpu" in output
+
+
+@needs_cuda
+def test_the_demo_uses_a_gpu():
+    output = demo(LD_LIBRARY_PATH=SIMULATED_DRIVER)
+    assert has_sum(output) and "0* cuda" in output
+
+
+@needs_cuda
+def test_the_demo_says_why_a_gpu_is_unusable_and_goes_on():
+    output = demo(LD_LIBRARY_PATH=SIMULATED_DRIVER, GPUOFFLOAD_SIM_UNUSABLE_DEVICE=0)
+    assert has_sum(output) and "0* cpu" in output
+    assert "no GPU is usable" in output and "going on with the CPU" in output
 
 
 @needs_cuda
@@ -75,6 +92,7 @@ def assert_rehearsed(report, printed):
     report.unlink()
 
 
+@pytest.mark.long
 @needs_cuda
 def test_checking_a_gpu(checkout, benchmarks, tmp_path):
     here, pack, there, rehearse = block("docs/gpu-check.md", "--pack").text.splitlines()

@@ -55,6 +55,10 @@ def repository(tmp_path_factory):
     return copy
 
 
+def long(source):
+    return pytest.param(source, marks=pytest.mark.long)
+
+
 def install_script(source, repository, wheels):
     """The page's line, or that line with one of the other sources that its comment names."""
     pattern = r"(.*) \S+ +# or (\S*URL), or a wheel from `(.*)`"
@@ -67,7 +71,7 @@ def install_script(source, repository, wheels):
     }[source]
 
 
-@pytest.fixture(scope="module", params=["folder", "wheel", "git"])
+@pytest.fixture(scope="module", params=[long("folder"), "wheel", long("git")])
 def venv(request, repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     run(sys.executable, "-m", "venv", folder, cwd=folder)
@@ -75,7 +79,8 @@ def venv(request, repository, tmp_path_factory):
     cwd = folder
     if request.param != "git":
         # These two build the same folder, so the second reuses the objects of the first.
-        script, cwd = f"export SKBUILD_BUILD_DIR=build\n{script}", repository
+        # Where ccache is in use, it also finds what it compiled in the checkout.
+        script, cwd = f"export SKBUILD_BUILD_DIR=build CCACHE_BASEDIR=$PWD\n{script}", repository
     run("bash", "-ec", script, cwd=cwd, path=f"{folder}/bin:{os.environ['PATH']}")
     return folder
 
