@@ -40,6 +40,7 @@ struct output {
     uint64_t address;
     int64_t row_strides[MAX_RANK];
     uint32_t op;
+    bool is_on_host;
 };
 
 enum job_kind {

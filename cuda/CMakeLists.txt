@@ -18,6 +18,7 @@ add_library(cuda_backend STATIC
     kernel.c
     knobs.c
     reduce.c
+    reduce_kernel.c
     row_group.c
     selection.c
     slice.c

@@ -52,13 +52,14 @@ int gpu_identify(struct gpu *gpu, const struct driver *driver, int index, struct
 static int attributes_check(struct gpu *gpu, uint64_t slice_bytes, struct error *error)
 {
     const struct driver *driver = gpu->driver;
-    int major = 0, minor = 0, processors = 0, can_map = 0, can_pin = 0;
+    int major = 0, minor = 0, processors = 0, can_map = 0, can_pin = 0, float64_slowness = 0;
     const struct {
         CUdevice_attribute attribute;
         int *value;
     } queries[] = {{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
                    {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
                    {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &processors},
+                   {CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, &float64_slowness},
                    {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, &can_map},
                    {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, &can_pin}};
     for (size_t i = 0; i < sizeof queries / sizeof queries[0]; i++) {
@@ -82,7 +83,8 @@ static int attributes_check(struct gpu *gpu, uint64_t slice_bytes, struct error 
     gpu->tuning = (struct tuning){.slice_bytes = slice_bytes ? slice_bytes : device_bytes,
                                   .device_bytes = greater(slice_bytes, device_bytes),
                                   .host_bytes = HOST_SLICE_BYTES,
-                                  .warps = (uint64_t)processors * WARPS_PER_PROCESSOR};
+                                  .warps = (uint64_t)processors * WARPS_PER_PROCESSOR,
+                                  .float64_slowness = (uint64_t)float64_slowness};
     gpu_describe_knobs(gpu, slice_bytes != 0);
     return 0;
 }

@@ -67,10 +67,11 @@ struct mailbox {
 
 /* The values that decide how work is cut up. None of them changes a result. */
 struct tuning {
-    uint64_t slice_bytes;  /* the most that a slice reads */
-    uint64_t device_bytes; /* what streams from device memory in the time of a slice */
-    uint64_t host_bytes;   /* and from host memory */
-    uint64_t warps;        /* how many a launch should have, to keep the GPU evenly busy */
+    uint64_t slice_bytes;      /* the most that a slice reads */
+    uint64_t device_bytes;     /* what streams from device memory in the time of a slice */
+    uint64_t host_bytes;       /* and from host memory */
+    uint64_t warps;            /* how many a launch should have, to keep the GPU evenly busy */
+    uint64_t float64_slowness; /* how many float32 operations take the time of one in float64 */
 };
 
 /* One use of a stream: the commands of one bounded step of one job, then an event. */

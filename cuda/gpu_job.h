@@ -62,7 +62,7 @@ struct gpu_job {
 
 /* What differs between kinds of job. cuda/job_kinds.c has the table of them. */
 struct gpu_job_kind {
-    /* Completes a strategy that starts as the compute channel and no vector kernel. */
+    /* Completes a strategy that starts as the compute channel and no typed kernel. */
     void (*choose)(struct strategy *strategy, const struct tuning *tuning, const struct job *job);
     /* How much the job needs in `job->scratch`. NULL for a kind that never needs any. */
     uint64_t (*scratch_bytes)(const struct strategy *strategy, const struct job *job);

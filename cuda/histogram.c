@@ -9,29 +9,68 @@
 /* Each block ends by adding its bins to the row's, so blocks are fewer and longer than others. */
 #define BLOCK_WARP_WEIGHT 16
 
+/* About what it takes to find a bin, of equal ones or by a search. */
+#define FLOAT64_OPERATIONS_PER_PLACE 10
+
 enum histogram_stage {
     EDGES_UNCHECKED,
     EDGES_CHECKED,
 };
 
-/* Whether the bins fit shared memory. */
+/* Whether histogram_shared can hold the bins. */
 static bool job_has_few_bins(const struct job *job)
 {
     return !job->second.dtype && job->histogram.binning.bins <= MAX_SHARED_BINS;
 }
 
+static bool work_is_float64(enum kernel_work work)
+{
+    return work == WORK_INT64 || work == WORK_FLOAT64;
+}
+
+static enum kernel typed_kernel(const struct job *job)
+{
+    const struct binning *binning = &job->histogram.binning;
+    enum kernel_work work = kernel_work_for_type(job->source.dtype);
+    uint32_t most =
+        binning->edges && work_is_float64(work) ? MAX_TABLE_BYTES / sizeof(double) : MAX_TYPED_BINS;
+    if (job->second.dtype || job->walk.rank > 1 || binning->bins > most)
+        return KERNEL_END;
+    return KERNEL_HISTOGRAM_TYPED + work;
+}
+
+/*
+ * Rounding an element or the lower end to float32 moves it by at most 2^-24 of the range's greater
+ * end, which is then a sixteenth of a bin. The other roundings are far smaller, and none overflows.
+ */
+static bool bins_can_be_estimated(const struct binning *binning)
+{
+    double magnitude = fmax(fabs(binning->low), fabs(binning->high));
+    return !binning->edges && magnitude * binning->scale <= 0x1p20 && magnitude <= 0x1p100 &&
+           binning->scale <= 0x1p100;
+}
+
+static uint64_t place_time_as_bytes(const struct strategy *strategy, const struct tuning *tuning,
+                                    const struct job *job)
+{
+    const struct binning *binning = &job->histogram.binning;
+    bool is_typed = strategy->typed != KERNEL_END;
+    /* At worst, all of a slice's atomics fall on one cell. */
+    if (!is_typed && !job_has_few_bins(job))
+        return job->second.dtype ? 1024 : 512;
+    if (is_typed && !work_is_float64(strategy->typed - KERNEL_HISTOGRAM_TYPED))
+        return bins_can_be_estimated(binning) ? 4 : 16;
+    uint64_t otherwise = (is_typed ? 4 : 16) * (binning->edges ? 4 : 1);
+    return greater(otherwise, float64_time_as_bytes(tuning, FLOAT64_OPERATIONS_PER_PLACE));
+}
+
 static void histogram_choose(struct strategy *strategy, const struct tuning *tuning,
                              const struct job *job)
 {
-    /* At worst, all of a slice's atomics fall on one cell. */
-    uint64_t time_as_bytes = job->second.dtype ? 1024 : 512;
-    if (job_has_few_bins(job)) {
-        if (job_has_plain_rows(job) && !job->histogram.binning.edges)
-            strategy->vector = kernel_find_histogram(job->source.dtype);
-        time_as_bytes = job->histogram.binning.edges ? 64 : strategy->vector == KERNEL_END ? 16 : 4;
-    }
+    strategy->typed = typed_kernel(job);
+    uint64_t time_as_bytes = place_time_as_bytes(strategy, tuning, job);
     strategy->slice_places =
-        places_that_fit(tuning, traffic_of_inputs(job, false), time_as_bytes, 1, MAX_VECTOR_PLACES);
+        places_that_fit(tuning, traffic_of_inputs(job, false), time_as_bytes, 1, MAX_TYPED_PLACES);
     strategy->cell_bytes = (job->histogram.binning.bins + HISTOGRAM_EXTRAS) *
                            (job->second.dtype ? sizeof(struct exact) : sizeof(uint64_t));
     strategy->row_places = 32 * strategy->cell_bytes / time_as_bytes + 1;
@@ -58,8 +97,16 @@ static void chunks_count(const struct gpu_job *gpu_job, struct gpu_slice *slice,
                          const struct slice_scope *scope, struct launch *launch)
 {
     uint64_t tiles = greater(divide_up(scope->places, TILE_LENGTH), 1);
-    bool shared = job_has_few_bins(gpu_job->job) && gpu_job->group.length >= TILE_LENGTH &&
-                  !scope->scans_segments;
+    const struct binning *binning = &gpu_job->job->histogram.binning;
+    enum kernel typed = gpu_job->strategy.typed;
+    bool shared = (typed != KERNEL_END || job_has_few_bins(gpu_job->job)) &&
+                  gpu_job->group.length >= TILE_LENGTH && !scope->scans_segments;
+    launch->packs = job_can_pack(gpu_job->job);
+    launch->estimates_bins = bins_can_be_estimated(binning);
+    if (launch->estimates_bins) {
+        launch->bins_low = (float)binning->low;
+        launch->bins_scale = (float)binning->scale;
+    }
     launch->team = shared ? BLOCK_THREADS : row_group_team(gpu_job, WARP_THREADS);
     launch->tiles = 1;
     if (shared) {
@@ -68,8 +115,7 @@ static void chunks_count(const struct gpu_job *gpu_job, struct gpu_slice *slice,
             power_floor(lesser(greater(share, BLOCK_THREADS / WARP_THREADS), power_ceiling(tiles)));
     }
     launch->chunks = divide_up(tiles, launch->tiles);
-    enum kernel kernel =
-        gpu_job->strategy.vector != KERNEL_END ? gpu_job->strategy.vector : KERNEL_HISTOGRAM_SHARED;
+    enum kernel kernel = typed != KERNEL_END ? typed : KERNEL_HISTOGRAM_SHARED;
     slice_launch(slice, shared ? kernel : KERNEL_HISTOGRAM_DIRECT, launch,
                  (uint64_t)launch->rows * launch->chunks * launch->team);
 }

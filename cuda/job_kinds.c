@@ -22,7 +22,7 @@ static const struct gpu_job_kind *const kinds[JOB_KIND_END] = {
 struct strategy strategy_choose(const struct tuning *tuning, const struct job *job)
 {
     struct strategy strategy = {
-        .channel = CHANNEL_COMPUTE, .vector = KERNEL_END, .max_rows = MAX_SLICE_ROWS};
+        .channel = CHANNEL_COMPUTE, .typed = KERNEL_END, .max_rows = MAX_SLICE_ROWS};
     kinds[job->kind]->choose(&strategy, tuning, job);
     if (strategy.cell_bytes)
         strategy.max_rows = greater(MAX_CELL_BYTES / strategy.cell_bytes, 1);
@@ -87,7 +87,8 @@ static void report_read(struct gpu_job *gpu_job, const struct report *report,
                         const struct slice_scope *scope)
 {
     struct outcome *outcome = gpu_job->outcome;
-    if (report->bad) {
+    /* A scan that stopped short has not seen the segments before a later bad one. */
+    if (report->bad > report->unscanned) {
         gpu_job_stop(gpu_job, scope->scans_segments ? OUTCOME_BAD_SEGMENT : OUTCOME_BAD_EDGES,
                      ~report->bad);
     } else if (report->overflow &&

@@ -26,62 +26,55 @@ uint64_t kernel_image_digest(void)
     return digest;
 }
 
-static const struct {
-    const char *name;
-    uint32_t dtype, served; /* of a vector kernel */
-} kernels[KERNEL_END] = {
-    [KERNEL_COPY_1] = {"copy_1"},
-    [KERNEL_COPY_2] = {"copy_2"},
-    [KERNEL_COPY_4] = {"copy_4"},
-    [KERNEL_COPY_8] = {"copy_8"},
-    [KERNEL_COPY_16] = {"copy_16"},
-    [KERNEL_GENERAL_SUM] = {"general_sum"},
-    [KERNEL_GENERAL_EXTREMA] = {"general_extrema"},
-    [KERNEL_GENERAL_FOLDS] = {"general_folds"},
-    [KERNEL_GENERAL_ALL] = {"general_all"},
-    [KERNEL_GENERAL_EXACT] = {"general_exact"},
-    [KERNEL_REDUCE_MERGE] = {"reduce_merge"},
-    [KERNEL_HISTOGRAM_UINT8] = {"histogram_uint8"},
-    [KERNEL_HISTOGRAM_INT32] = {"histogram_int32"},
-    [KERNEL_HISTOGRAM_FLOAT32] = {"histogram_float32"},
-    [KERNEL_HISTOGRAM_FLOAT64] = {"histogram_float64"},
-    [KERNEL_HISTOGRAM_SHARED] = {"histogram_shared"},
-    [KERNEL_HISTOGRAM_DIRECT] = {"histogram_direct"},
-    [KERNEL_HISTOGRAM_EDGES] = {"histogram_edges"},
-    [KERNEL_HISTOGRAM_FINISH] = {"histogram_finish"},
-#define VECTOR_KERNEL(name, dtype, served, blocks)                                                 \
-    [KERNEL_VECTOR_##name] = {"vector_" #name, dtype, served},
-#include "cuda/kernels/vector_list.h"
+static const char *const names[KERNEL_END] = {
+    [KERNEL_COPY_1] = "copy_1",
+    [KERNEL_COPY_2] = "copy_2",
+    [KERNEL_COPY_4] = "copy_4",
+    [KERNEL_COPY_8] = "copy_8",
+    [KERNEL_COPY_16] = "copy_16",
+    [KERNEL_SHORT_ROWS + WORK_INT32] = "short_rows_int32",
+    [KERNEL_SHORT_ROWS + WORK_INT64] = "short_rows_int64",
+    [KERNEL_SHORT_ROWS + WORK_FLOAT32] = "short_rows_float32",
+    [KERNEL_SHORT_ROWS + WORK_FLOAT64] = "short_rows_float64",
+    [KERNEL_SHORT_ROWS + WORK_DOT] = "short_rows_dot",
+    [KERNEL_COLUMNS + WORK_INT32] = "columns_int32",
+    [KERNEL_COLUMNS + WORK_INT64] = "columns_int64",
+    [KERNEL_COLUMNS + WORK_FLOAT32] = "columns_float32",
+    [KERNEL_COLUMNS + WORK_FLOAT64] = "columns_float64",
+    [KERNEL_COLUMNS + WORK_DOT] = "columns_dot",
+    [KERNEL_ROWS + WORK_INT32] = "rows_int32",
+    [KERNEL_ROWS + WORK_INT64] = "rows_int64",
+    [KERNEL_ROWS + WORK_FLOAT32] = "rows_float32",
+    [KERNEL_ROWS + WORK_FLOAT64] = "rows_float64",
+    [KERNEL_ROWS + WORK_DOT] = "rows_dot",
+    [KERNEL_ROWS + WORK_EXACT_FLOAT32] = "rows_exact_float32",
+    [KERNEL_ROWS + WORK_EXACT_FLOAT64] = "rows_exact_float64",
+    [KERNEL_HISTOGRAM_TYPED + WORK_INT32] = "histogram_int32",
+    [KERNEL_HISTOGRAM_TYPED + WORK_INT64] = "histogram_int64",
+    [KERNEL_HISTOGRAM_TYPED + WORK_FLOAT32] = "histogram_float32",
+    [KERNEL_HISTOGRAM_TYPED + WORK_FLOAT64] = "histogram_float64",
+    [KERNEL_GENERAL_SUM] = "general_sum",
+    [KERNEL_GENERAL_EXTREMA] = "general_extrema",
+    [KERNEL_GENERAL_FOLDS] = "general_folds",
+    [KERNEL_GENERAL_ALL] = "general_all",
+    [KERNEL_GENERAL_EXACT] = "general_exact",
+    [KERNEL_REDUCE_MERGE] = "reduce_merge",
+    [KERNEL_HISTOGRAM_SHARED] = "histogram_shared",
+    [KERNEL_HISTOGRAM_DIRECT] = "histogram_direct",
+    [KERNEL_HISTOGRAM_EDGES] = "histogram_edges",
+    [KERNEL_HISTOGRAM_FINISH] = "histogram_finish",
 };
 
 const char *kernel_name(enum kernel kernel)
 {
-    return kernels[kernel].name;
+    return names[kernel];
 }
 
-enum kernel kernel_find_vector(uint32_t dtype, uint32_t needs)
+enum kernel_work kernel_work_for_type(uint32_t dtype)
 {
-    enum kernel kernel = 0;
-    while (kernel < KERNEL_END &&
-           (kernels[kernel].dtype != dtype || (needs & ~kernels[kernel].served)))
-        kernel++;
-    return kernel;
-}
-
-enum kernel kernel_find_histogram(uint32_t dtype)
-{
-    switch (dtype) {
-    case DTYPE_UINT8:
-        return KERNEL_HISTOGRAM_UINT8;
-    case DTYPE_INT32:
-        return KERNEL_HISTOGRAM_INT32;
-    case DTYPE_FLOAT32:
-        return KERNEL_HISTOGRAM_FLOAT32;
-    case DTYPE_FLOAT64:
-        return KERNEL_HISTOGRAM_FLOAT64;
-    default:
-        return KERNEL_END;
-    }
+    if (dtype_is_float(dtype))
+        return dtype == DTYPE_FLOAT64 ? WORK_FLOAT64 : WORK_FLOAT32;
+    return dtype_size(dtype) == 8 || dtype == DTYPE_UINT32 ? WORK_INT64 : WORK_INT32;
 }
 
 enum kernel kernel_find_general(uint32_t needs)

@@ -4,29 +4,41 @@
 
 #include <stdint.h>
 
+/* What a kernel does with rows that have one stride. The first four each serve several types. */
+enum kernel_work {
+    WORK_INT32,
+    WORK_INT64,
+    WORK_FLOAT32,
+    WORK_FLOAT64,
+    WORK_DOT,
+    WORK_EXACT_FLOAT32,
+    WORK_EXACT_FLOAT64,
+    WORK_END
+};
+
 enum kernel {
     KERNEL_COPY_1, /* the word of each is twice that of the one before */
     KERNEL_COPY_2,
     KERNEL_COPY_4,
     KERNEL_COPY_8,
     KERNEL_COPY_16,
-    KERNEL_GENERAL_SUM,
+
+    /* Each run of these is in the order of enum kernel_work. */
+    KERNEL_SHORT_ROWS,
+    KERNEL_COLUMNS = KERNEL_SHORT_ROWS + WORK_DOT + 1,
+    KERNEL_ROWS = KERNEL_COLUMNS + WORK_DOT + 1,
+    KERNEL_HISTOGRAM_TYPED = KERNEL_ROWS + WORK_END,
+
+    KERNEL_GENERAL_SUM = KERNEL_HISTOGRAM_TYPED + WORK_FLOAT64 + 1,
     KERNEL_GENERAL_EXTREMA,
     KERNEL_GENERAL_FOLDS,
     KERNEL_GENERAL_ALL,
     KERNEL_GENERAL_EXACT,
     KERNEL_REDUCE_MERGE,
-    KERNEL_HISTOGRAM_UINT8,
-    KERNEL_HISTOGRAM_INT32,
-    KERNEL_HISTOGRAM_FLOAT32,
-    KERNEL_HISTOGRAM_FLOAT64,
     KERNEL_HISTOGRAM_SHARED,
     KERNEL_HISTOGRAM_DIRECT,
     KERNEL_HISTOGRAM_EDGES,
     KERNEL_HISTOGRAM_FINISH,
-#define VECTOR_KERNEL(name, dtype, served, blocks) KERNEL_VECTOR_##name,
-#include "cuda/kernels/vector_list.h"
-#undef VECTOR_KERNEL
     KERNEL_END
 };
 
@@ -37,11 +49,8 @@ uint64_t kernel_image_digest(void);
 
 const char *kernel_name(enum kernel kernel);
 
-/* The leanest vector kernel for this type and these accumulators, or KERNEL_END. */
-enum kernel kernel_find_vector(uint32_t dtype, uint32_t needs);
-
-/* The kernel for equal bins of contiguous elements of this type, or KERNEL_END. */
-enum kernel kernel_find_histogram(uint32_t dtype);
+/* The one of the first four whose values hold elements of this type. */
+enum kernel_work kernel_work_for_type(uint32_t dtype);
 
 /* The leanest general kernel for these accumulators. */
 enum kernel kernel_find_general(uint32_t needs);

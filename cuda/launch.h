@@ -15,6 +15,14 @@
 #define BLOCK_THREADS 256
 #define WARP_THREADS 32
 #define VECTOR_BYTES 16
+#define SECTOR_BYTES 32 /* the least that one access moves from device memory */
+
+/* A thread holds up to TILE_SLOTS elements of a tile, in groups (cuda/kernels/share.cuh). */
+#define TILE_SLOTS (TILE_LENGTH / WARP_THREADS)
+#define GROUP_SLOTS 4
+#define SHORT_ROW_PLACES 16
+
+#define MAX_PREFETCHED_PLACES 4096u
 
 /* How many elements a thread of the general loader, or of a copy, loads before it uses one. */
 #define BATCH_LENGTH 8
@@ -22,13 +30,21 @@
 /* The accumulators that depend on order. */
 #define FOLDED_NEEDS (NEED_SUM | NEED_DEVIATIONS | NEED_MAGNITUDES | NEED_SQUARES | NEED_PRODUCTS)
 
+/* Every accumulator that needs nothing but the source, and fits a state. */
+#define STATISTICS_NEEDS ((NEED_EXACT - 1) & ~NEED_PRODUCTS)
+
 /* What the lean general kernels serve. They leave room for more warps than general_all. */
 #define GENERAL_SUM_NEEDS (NEED_SUM | NEED_INTEGER_SUM)
 #define GENERAL_EXTREMA_NEEDS (NEED_MIN | NEED_MAX | NEED_NONZERO | NEED_NANS)
 #define GENERAL_FOLDS_NEEDS (FOLDED_NEEDS | NEED_INTEGER_SUM)
 
 #define MAX_SPANS 8192
+
+/* What fits shared memory in histogram_shared, and in the typed kernels and their table of edges.
+ */
 #define MAX_SHARED_BINS 2048
+#define MAX_TYPED_BINS 4096
+#define MAX_TABLE_BYTES 16384
 
 /* For n below 2^63, n / d is the upper half of 2n * multiplier, shifted right by `shift`. */
 struct divisor {
@@ -43,9 +59,17 @@ struct span {
 /* What kernels found in the data. Indices are complemented: 0 is none, and the first is greatest.
  */
 struct report {
-    uint64_t bad;      /* a segment or a bin */
-    uint64_t overflow; /* a row */
-    uint64_t deferred; /* how many segments are longer than a tile; at most MAX_SPANS are listed */
+    uint64_t bad;       /* a segment or a bin */
+    uint64_t overflow;  /* a row */
+    uint64_t deferred;  /* how many segments are longer than a tile; at most MAX_SPANS are listed */
+    uint64_t unscanned; /* the segment at which a scan went beyond its reach */
+};
+
+enum prefetch {
+    PREFETCH_SOURCE = 1 << 0,
+    PREFETCH_SECOND = 1 << 1,
+    PREFETCH_MASK = 1 << 2,
+    PREFETCH_OFFSETS = 1 << 3,
 };
 
 struct launch {
@@ -53,12 +77,21 @@ struct launch {
     struct divisor row_divisors[MAX_RANK - 1], walk_divisors[MAX_RANK - 1];
 
     uint64_t first_row, first_place;
-    uint64_t places;       /* copies and fills: how many */
+    uint64_t places;       /* how many of each row, from `first_place` on */
+    uint64_t reach;        /* how many places a scan of segments may span */
     uint32_t rows, chunks; /* with no rows, a kernel does nothing */
     uint32_t team;         /* a power of two */
     uint32_t lane_stride;  /* from one thread of a team to the next */
-    uint32_t tiles;        /* that a team, or each warp of it in a vector kernel, takes in turn */
+    uint32_t tiles;        /* that a team, or each warp of a larger one, takes in turn */
     uint32_t finish;       /* whether to write the job's results */
+    uint32_t warp_rows;    /* how many rows a warp takes, if teams are no larger */
+    uint32_t packs;        /* whether groups of four elements are adjacent and aligned */
+    uint32_t prefetches;   /* enum prefetch: the operands whose rows follow each other densely */
+    uint32_t source_size, second_size; /* of an element */
+
+    /* Whether (x - bins_low) * bins_scale, in float32, is within half a bin of the truth. */
+    uint32_t estimates_bins;
+    float bins_low, bins_scale;
 
     /* Addresses, or 0. */
     uint64_t spans;    /* the rows to cover, in place of those from `first_row` on */
@@ -71,7 +104,7 @@ struct launch {
 };
 
 /* The driver cannot tell if the two compilers disagree. */
-static_assert(sizeof(struct launch) == sizeof(struct job) + 200, "a launch has no padding");
+static_assert(sizeof(struct launch) == sizeof(struct job) + 240, "a launch has no padding");
 static_assert(sizeof(struct launch) <= 4096, "a launch fits a kernel's parameter space");
 
 #endif

@@ -29,13 +29,22 @@ static struct row_group group_of_rows(struct gpu_job *gpu_job)
         .places_per_slice = greater(strategy->slice_places / power_ceiling(together), TILE_LENGTH)};
 }
 
-static struct row_group group_to_scan(struct gpu_job *gpu_job)
+/* A typed reduction stops by itself after a slice's places. Other scans must allow for the worst.
+ */
+static uint64_t segments_that_fit(const struct strategy *strategy, const struct job *job)
 {
-    const struct job *job = gpu_job->job;
-    const struct strategy *strategy = &gpu_job->strategy;
+    if (job->kind == JOB_REDUCE && strategy->typed != KERNEL_END)
+        return rows_that_fit(strategy, lesser(job->walk.count / job->rows.count, TILE_LENGTH));
     uint64_t rows = rows_that_fit(strategy, lesser(job->walk.count, TILE_LENGTH));
     if (job->walk.count <= strategy->slice_places)
         rows = lesser(SCAN_STRETCH * rows, rows_that_fit(strategy, 0));
+    return rows;
+}
+
+static struct row_group group_to_scan(struct gpu_job *gpu_job)
+{
+    const struct job *job = gpu_job->job;
+    uint64_t rows = segments_that_fit(&gpu_job->strategy, job);
     /* A histogram may accumulate, so it cannot repeat a scan whose list overflowed. */
     rows = lesser(rows, job->kind == JOB_HISTOGRAM ? MAX_SPANS : gpu_job->scan_limit);
     return (struct row_group){.first_row = gpu_job->row,
@@ -88,6 +97,7 @@ void row_group_begin_slice(struct gpu_job *gpu_job, struct gpu_slice *slice,
     launch->first_place = gpu_job->place;
     if (group->scans_segments) {
         launch->deferred = mailbox_address(slice, spans);
+        launch->reach = gpu_job->strategy.slice_places;
         report_request(slice, scope, launch);
     }
     if (group->spans) {
@@ -101,6 +111,7 @@ void row_group_begin_slice(struct gpu_job *gpu_job, struct gpu_slice *slice,
     scope->scans_segments = group->scans_segments;
     scope->first = gpu_job->place == 0;
     scope->places = lesser(group->length - gpu_job->place, group->places_per_slice);
+    launch->places = scope->places;
     gpu_job->place += scope->places;
     scope->last = gpu_job->place == group->length;
 }
@@ -135,8 +146,13 @@ static void scan_retire(struct gpu_job *gpu_job, const struct mailbox *mailbox, 
         gpu_job->scan_limit = MAX_SPANS;
         return;
     }
-    if (found <= MAX_SPANS / 4)
+    if (mailbox->report.unscanned) {
+        uint64_t scanned = ~mailbox->report.unscanned - (gpu_job->row - rows);
+        gpu_job->row = ~mailbox->report.unscanned;
+        gpu_job->scan_limit = greater(2 * scanned, MAX_SPANS);
+    } else if (found <= MAX_SPANS / 4) {
         gpu_job->scan_limit = greater(gpu_job->scan_limit, 2 * rows);
+    }
     if (!gpu_job_reserve(gpu_job, &gpu_job->spans, found * sizeof(struct span)))
         return;
     spans_sort_by_class(gpu_job->spans.memory, mailbox->spans, found);

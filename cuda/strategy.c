@@ -2,11 +2,16 @@
 
 #include "base/arithmetic.h"
 
-/* The least that one access moves, from device memory and over the bus. */
-#define DEVICE_SECTOR_BYTES 32
+/* The least that one access moves over the bus. */
 #define HOST_SECTOR_BYTES 128
 
-static_assert(MAX_VECTOR_PLACES <= EXACT_MAX_ADDITIONS / 2, "exact sums are carried every slice");
+/*
+ * An RTX 4090, whose float64 is 64 times slower than its float32, does about 2.5 float64 operations
+ * while it reads 4 bytes. At equal speeds that would be this many for each byte.
+ */
+#define FLOAT32_OPERATIONS_PER_BYTE 40
+
+static_assert(MAX_TYPED_PLACES <= EXACT_MAX_ADDITIONS / 2, "exact sums are carried every slice");
 
 void traffic_add(struct traffic *traffic, const struct operand *operand, bool columns)
 {
@@ -18,7 +23,7 @@ void traffic_add(struct traffic *traffic, const struct operand *operand, bool co
     if (operand->host)
         traffic->host_bytes += greater(size, lesser(distance, HOST_SECTOR_BYTES));
     else
-        traffic->device_bytes += greater(size, lesser(distance, DEVICE_SECTOR_BYTES));
+        traffic->device_bytes += greater(size, lesser(distance, SECTOR_BYTES));
 }
 
 struct traffic traffic_of_inputs(const struct job *job, bool columns)
@@ -41,14 +46,30 @@ uint64_t places_that_fit(const struct tuning *tuning, struct traffic traffic,
     return greater(power_floor(places), TILE_LENGTH);
 }
 
+uint64_t float64_time_as_bytes(const struct tuning *tuning, uint64_t operations)
+{
+    return operations * tuning->float64_slowness / FLOAT32_OPERATIONS_PER_BYTE;
+}
+
 bool operand_is_contiguous(const struct operand *operand)
 {
     return operand->strides[0] == dtype_size(operand->dtype);
 }
 
-bool job_has_plain_rows(const struct job *job)
+static bool operand_can_pack(const struct operand *operand)
 {
-    return job->walk.rank == 1 && !job->mask.dtype && operand_is_contiguous(&job->source);
+    if (!operand->dtype)
+        return true;
+    uint64_t size = dtype_size(operand->dtype), alignments = operand->address;
+    for (uint32_t i = 0; i < MAX_RANK; i++)
+        alignments |= (uint64_t)operand->row_strides[i];
+    return size < 8 && operand_is_contiguous(operand) && alignments % (GROUP_SLOTS * size) == 0;
+}
+
+bool job_can_pack(const struct job *job)
+{
+    return !job->offsets.dtype && operand_can_pack(&job->source) &&
+           operand_can_pack(&job->second) && operand_can_pack(&job->mask);
 }
 
 static void divisors_make(struct divisor *divisors, const struct shape *shape)
@@ -62,7 +83,10 @@ static void divisors_make(struct divisor *divisors, const struct shape *shape)
 
 void launch_init(struct launch *launch, const struct job *job)
 {
-    *launch = (struct launch){.job = *job, .lane_stride = 1};
+    *launch = (struct launch){.job = *job,
+                              .lane_stride = 1,
+                              .source_size = dtype_size(job->source.dtype),
+                              .second_size = dtype_size(job->second.dtype)};
     divisors_make(launch->row_divisors, &job->rows);
     divisors_make(launch->walk_divisors, &job->walk);
 }

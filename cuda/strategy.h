@@ -8,13 +8,13 @@
 #include "cuda/gpu.h"
 
 /* These limits keep a slice's states within the scratch memory, and its threads within 32 bits. */
-#define MAX_VECTOR_PLACES ((uint64_t)MAX_STATES * 2 * TILE_LENGTH)
+#define MAX_TYPED_PLACES ((uint64_t)MAX_STATES * 2 * TILE_LENGTH)
 #define MAX_GENERAL_PLACES ((uint64_t)MAX_STATES * TILE_LENGTH / 2)
 #define MAX_SLICE_ROWS (UINT64_C(1) << 21)
 
 struct strategy {
     enum channel channel;
-    enum kernel vector;    /* for rows that are long enough; KERNEL_END if none serves */
+    enum kernel typed;     /* for rows with one stride; KERNEL_END if none serves */
     bool columns;          /* rows lie closer together than places */
     uint64_t slice_places; /* a power of two, and at least a tile */
     uint64_t row_places;   /* the least that a row counts for, however short */
@@ -41,10 +41,13 @@ struct traffic traffic_of_inputs(const struct job *job, bool columns);
 uint64_t places_that_fit(const struct tuning *tuning, struct traffic traffic,
                          uint64_t time_as_bytes, uint64_t passes, uint64_t most);
 
+/* The `time_as_bytes` of this many float64 operations or conversions. */
+uint64_t float64_time_as_bytes(const struct tuning *tuning, uint64_t operations);
+
 bool operand_is_contiguous(const struct operand *operand);
 
-/* Whether the elements of each row are adjacent, and no mask selects among them. */
-bool job_has_plain_rows(const struct job *job);
+/* Whether a typed kernel can read every input in aligned groups (cuda/kernels/share.cuh). */
+bool job_can_pack(const struct job *job);
 
 /* Makes a launch of no rows, which all of a job's launches start from. */
 void launch_init(struct launch *launch, const struct job *job);

@@ -22,11 +22,6 @@ struct batch {
     }
 };
 
-/* Where a row begins in each operand. */
-struct row_addresses {
-    uint64_t source, second, mask;
-};
-
 template <typename Action>
 DEVICE_INLINE void batch_each(Action action)
 {
@@ -150,20 +145,6 @@ DEVICE_INLINE void batch_load_second(batch_doubles &values, batch &batch, const 
     batch_to_double(values, wide, launch.job.second.dtype);
     if (launch.job.flags & JOB_SKIP_NAN)
         batch.selected &= ~batch_nans(values);
-}
-
-/* exact_add() for a sum that other threads add to. */
-DEVICE_INLINE void exact_add_atomic(exact *sum, double value)
-{
-    exact_term term = exact_split(value);
-    if (term.low)
-        atomic_add(&sum->limbs[term.first], term.low);
-    if (term.middle)
-        atomic_add(&sum->limbs[term.first + 1], term.middle);
-    if (term.high)
-        atomic_add(&sum->limbs[term.first + 2], term.high);
-    if (term.specials)
-        atomicOr(reinterpret_cast<unsigned long long *>(&sum->specials), term.specials);
 }
 
 /* Brings the next value to the front. A loop that indexed instead would need local memory. */

@@ -7,17 +7,12 @@
  * binary counter, which is the same fold. Each float64 accumulator takes one pass over the tile.
  */
 #include "cuda/kernels/batch.cuh"
+#include "cuda/kernels/expansion.cuh"
 
 namespace general
 {
 
 constexpr uint32_t COUNTER_LEVELS = 8; /* a lone thread has 2^7 batches in a tile */
-
-/* A thread's part of an exact sum: two levels without rounding error, and where the rest goes. */
-struct expansion {
-    double high, low;
-    exact *rest;
-};
 
 struct progress {
     struct team team;
@@ -27,24 +22,13 @@ struct progress {
     struct expansion expansion;
 };
 
-/* Knuth's two-sum: returns what the addition lost. */
-DEVICE_INLINE double level_add(double &level, double value)
-{
-    double sum = level + value, taken = sum - level;
-    double lost = (level - (sum - taken)) + (value - taken);
-    level = sum;
-    return lost;
-}
-
-DEVICE_INLINE void expansion_add(expansion &sum, const batch &batch, const batch_doubles &values)
+DEVICE_INLINE void batch_add_exactly(expansion &sum, const batch &batch,
+                                     const batch_doubles &values)
 {
     batch_doubles rest;
     uint32_t left = 0;
     batch_each([&](int i) {
-        double value = batch.has(i) ? values[i] : 0;
-        bool safe = fabs(value) < 0x1p1000; /* a thread adds too few of those to overflow */
-        double lost = level_add(sum.low, level_add(sum.high, safe ? value : 0));
-        rest[i] = safe ? lost : value;
+        rest[i] = expansion_add(sum, batch.has(i) ? values[i] : 0);
         left |= (rest[i] != 0) << i;
     });
 #pragma unroll 1
@@ -93,7 +77,7 @@ DEVICE_INLINE void unordered_add(progress &progress, const launch &launch, const
     if (progress.needs & (NEED_MIN | NEED_MAX))
         extrema_add(progress, launch, batch, wide);
     if (progress.needs & NEED_EXACT)
-        expansion_add(progress.expansion, batch, values);
+        batch_add_exactly(progress.expansion, batch, values);
 }
 
 /* tile_term() of each place, folded. `mean` is 0 except for deviations. */
@@ -195,36 +179,6 @@ DEVICE_INLINE exact *row_exact(const progress &progress, const launch &launch)
     return pointer_to<exact>(launch.cells) + progress.team.row;
 }
 
-/* A whole warp on one row collects in shared memory, to keep atomics off the row's sum. */
-DEVICE_INLINE void expansion_open(progress &progress, const launch &launch)
-{
-    __shared__ exact sums[BLOCK_WARPS];
-    progress.expansion.rest = row_exact(progress, launch);
-    if (launch.team < WARP_THREADS)
-        return;
-    exact *sum = progress.expansion.rest = &sums[threadIdx.x / WARP_THREADS];
-    for (uint32_t limb = thread_lane(); limb < EXACT_LIMBS; limb += WARP_THREADS)
-        sum->limbs[limb] = 0;
-    if (thread_lane() == 0)
-        sum->specials = 0;
-    __syncwarp();
-}
-
-DEVICE_INLINE void expansion_close(const progress &progress, const launch &launch)
-{
-    exact *sum = progress.expansion.rest, *row = row_exact(progress, launch);
-    exact_add_atomic(sum, progress.expansion.high);
-    exact_add_atomic(sum, progress.expansion.low);
-    if (launch.team < WARP_THREADS)
-        return;
-    __syncwarp();
-    for (uint32_t limb = thread_lane(); limb < EXACT_LIMBS; limb += WARP_THREADS)
-        if (sum->limbs[limb])
-            atomic_add(&row->limbs[limb], sum->limbs[limb]);
-    if (thread_lane() == 0 && sum->specials)
-        atomicOr(reinterpret_cast<unsigned long long *>(&row->specials), sum->specials);
-}
-
 template <uint32_t SERVED>
 DEVICE_INLINE void reduce(const launch &launch)
 {
@@ -237,7 +191,7 @@ DEVICE_INLINE void reduce(const launch &launch)
     progress.needs = launch.job.reduce.recipe.needs & SERVED;
     progress.state = state_empty();
     if (SERVED & NEED_EXACT)
-        expansion_open(progress, launch);
+        progress.expansion = expansion_open(row_exact(progress, launch), launch.team);
 
     uint64_t origin = launch.first_place + (uint64_t)team.chunk * launch.tiles * TILE_LENGTH;
 #pragma unroll 1
@@ -248,11 +202,12 @@ DEVICE_INLINE void reduce(const launch &launch)
         state_merge_lane(progress.state, width * launch.lane_stride, progress.needs);
 
     if (SERVED & NEED_EXACT)
-        expansion_close(progress, launch);
+        expansion_close(progress.expansion, row_exact(progress, launch), launch.team, team.member,
+                        launch.lane_stride);
     if (!team.leads)
         return;
     if (!(SERVED & NEED_EXACT) && launch.finish)
-        row_finish(launch, team.span.row, progress.state, 0);
+        row_finish(launch, launch.job.reduce.recipe, team.span.row, progress.state, 0);
     else
         team_store(team, launch, progress.state);
 }

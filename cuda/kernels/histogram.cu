@@ -3,22 +3,36 @@
  * memory where the bins fit; histogram_finish then moves the cells to the destination.
  */
 #include "cuda/kernels/batch.cuh"
-#include "cuda/kernels/tile.cuh"
+#include "cuda/kernels/bin_table.cuh"
+#include "cuda/kernels/expansion.cuh"
 
 namespace histogram
 {
 
+/* Where a block keeps the count of a cell. */
+DEVICE_INLINE uint32_t cell_rank(uint32_t cell, uint32_t bins)
+{
+    return cell < bins ? cell + 1 : cell == bins + HISTOGRAM_UNDERFLOW ? 0 : cell;
+}
+
 /*
- * binning_cell() for equal bins without its three conversions, which are slow on a GPU. Adding
- * 2^52 rounds to the number of the nearest edge, and the value lies on one side of that edge.
+ * The rank of a number among equal bins, without the three conversions of binning_cell(), which are
+ * slow on a GPU. Adding 2^52 rounds to the number of the nearest edge, and the value lies on one
+ * side of that edge.
  */
-DEVICE_INLINE uint32_t cell_among_equal(const binning &binning, double x)
+DEVICE_INLINE uint32_t rank_among_equal(const binning &binning, double x)
 {
     double rounded = (x - binning.low) * binning.scale + 0x1p52;
     double edge = (rounded - 0x1p52) * binning.step + binning.low;
-    uint32_t cell = min((uint32_t)bits_from_double(rounded) - (x < edge), binning.bins - 1);
-    cell = x < binning.low ? binning.bins + HISTOGRAM_UNDERFLOW : cell;
-    cell = x > binning.high ? binning.bins + HISTOGRAM_OVERFLOW : cell;
+    uint32_t rank = min((uint32_t)bits_from_double(rounded) + (x >= edge), binning.bins);
+    rank = x < binning.low ? 0 : rank;
+    return x > binning.high ? binning.bins + 1 : rank;
+}
+
+DEVICE_INLINE uint32_t cell_among_equal(const binning &binning, double x)
+{
+    uint32_t rank = rank_among_equal(binning, x);
+    uint32_t cell = rank == 0 ? binning.bins + HISTOGRAM_UNDERFLOW : rank - (rank <= binning.bins);
     return x != x ? binning.bins + HISTOGRAM_NAN : cell;
 }
 
@@ -58,11 +72,14 @@ DEVICE_INLINE binning binning_with_edges(const launch &launch, uint64_t edges)
     return binning;
 }
 
-/* A block counts its chunk in shared memory by fill(team, counts), and adds that to the row. */
-template <typename Fill>
+/*
+ * A block counts its chunk in shared memory by fill(team, counts), and adds that to the row. The
+ * counts are in the order of rank (cuda/kernels/bin_table.cuh), and then comes that of the NaNs.
+ */
+template <uint32_t MOST_BINS, typename Fill>
 DEVICE_INLINE void block_count(const launch &launch, Fill fill)
 {
-    __shared__ uint32_t counts[MAX_SHARED_BINS + HISTOGRAM_EXTRAS];
+    __shared__ uint32_t counts[MOST_BINS + HISTOGRAM_EXTRAS];
     if (launch.rows == 0)
         return;
     const team team = team_find(launch, 1);
@@ -75,45 +92,95 @@ DEVICE_INLINE void block_count(const launch &launch, Fill fill)
     __syncthreads();
 #pragma unroll 1
     for (uint32_t i = threadIdx.x; i < cells; i += BLOCK_THREADS)
-        if (counts[i])
-            atomic_add(row_cells<uint64_t>(launch, team.row) + i, counts[i]);
+        if (uint32_t count = counts[cell_rank(i, cells - HISTOGRAM_EXTRAS)])
+            atomic_add(row_cells<uint64_t>(launch, team.row) + i, count);
 }
 
-/* Equal bins of contiguous data, a warp to a tile. Skipped NaNs are counted, then forgotten. */
-template <uint32_t DTYPE>
-DEVICE_INLINE void vector_count(const launch &launch, const team &team, uint32_t *counts)
+/* Counts the selected values of a share, none of which is a NaN. */
+template <typename Value>
+DEVICE_INLINE void share_count(const launch &launch, const Value (&values)[TILE_SLOTS],
+                               const share &share, uint32_t selected, const bin_table<Value> &table,
+                               uint32_t *counts)
 {
-    using E = element<DTYPE>;
     const binning &binning = launch.job.histogram.binning;
-    uint64_t source = row_address(launch, launch.job.source, team.span);
-    uint64_t first = launch.first_place + (uint64_t)team.chunk * launch.tiles * TILE_LENGTH;
-#pragma unroll 1
-    for (uint32_t tile = threadIdx.x / WARP_THREADS; tile < launch.tiles; tile += BLOCK_WARPS) {
-        uint64_t origin = first + tile * TILE_LENGTH;
-        uint32_t length = span_remaining(team.span, origin, TILE_LENGTH);
-        if (length == 0)
-            break;
-        typename E::value values[LANE_ELEMENTS];
-        tile_load<E>(values, source + origin * sizeof(typename E::stored), length, 0);
+    auto count = [&](int slot, uint32_t rank) {
+        uint32_t address = (uint32_t)__cvta_generic_to_shared(counts) + rank * sizeof *counts;
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p red.shared.add.u32 [%0], 1; }"
+                     :
+                     : "r"(address), "r"(selected & 1u << slot)
+                     : "memory");
+    };
+    if constexpr (sizeof(Value) == 8) {
+        if (!binning.edges) {
+            slots_each<TILE_SLOTS>(
+                share, [&](int slot) { count(slot, rank_among_equal(binning, values[slot])); });
+            return;
+        }
+    }
+    const uint32_t greatest = table.greatest_rank;
+    groups_each<TILE_SLOTS>(share, [&](int first) {
+        uint32_t near[GROUP_SLOTS], ranks[GROUP_SLOTS];
+        if (sizeof(Value) < 8 && launch.estimates_bins) {
 #pragma unroll
-        for (int i = 0; i < LANE_ELEMENTS; i++)
-            atomicAdd(&counts[cell_among_equal(binning, (double)values[i])], 1);
-        /* The places past the end were read as zeros. Taking them back is cheaper than testing. */
-        if (length < TILE_LENGTH && thread_lane() == 0)
-            atomicAdd(&counts[cell_among_equal(binning, 0)], length - TILE_LENGTH);
-    }
-    if (E::is_float && launch.job.flags & JOB_SKIP_NAN) {
-        __syncthreads();
-        if (threadIdx.x == 0)
-            counts[binning.bins + HISTOGRAM_NAN] = 0;
-    }
+            for (int i = 0; i < GROUP_SLOTS; i++) {
+                float position = ((float)values[first + i] - launch.bins_low) * launch.bins_scale;
+                near[i] = min(__float2uint_rn(position), binning.bins);
+            }
+        } else {
+            table.search(near, &values[first], binning.bins);
+        }
+#pragma unroll
+        for (int i = 0; i < GROUP_SLOTS; i++)
+            ranks[i] = table.rank(values[first + i], near[i], greatest);
+#pragma unroll
+        for (int i = 0; i < GROUP_SLOTS; i++)
+            count(first + i, ranks[i]);
+    });
 }
 
-template <uint32_t DTYPE>
-DEVICE_INLINE void vector_histogram(const launch &launch)
+/* Rows with one stride, a warp to a tile. 64-bit integers are compared as float64. */
+template <typename Value>
+DEVICE_INLINE void tiles_count(const launch &launch, const team &team, uint32_t *counts)
 {
-    block_count(launch, [&](const team &team, uint32_t *counts) {
-        vector_count<DTYPE>(launch, team, counts);
+    using Compared = std::conditional_t<sizeof(Value) == 8, double, Value>;
+    __shared__ bin_table<Compared> table;
+    const job &job = launch.job;
+    if (sizeof(Value) < 8 || job.histogram.binning.edges)
+        table.fill(launch);
+    uint64_t first = launch.first_place + (uint64_t)team.chunk * launch.tiles * TILE_LENGTH;
+    uint32_t length = span_remaining(team.span, first, launch.tiles * TILE_LENGTH), nans = 0;
+    const row_addresses chunk =
+        row_addresses_find(launch, {team.span.row, team.span.start + first});
+#pragma unroll 1
+    for (uint32_t origin = threadIdx.x / WARP_THREADS * TILE_LENGTH; origin < length;
+         origin += BLOCK_WARPS * TILE_LENGTH) {
+        uint32_t places = min(length - origin, TILE_LENGTH);
+        bool packed = sizeof(Value) < 8 && launch.packs && places % GROUP_SLOTS == 0;
+        share share = share_find(origin, places, WARP_THREADS, thread_lane(), packed);
+        Value values[TILE_SLOTS];
+        uint32_t selected = values_load(values, share, launch, chunk);
+        if constexpr (std::is_floating_point_v<Value>) {
+            uint32_t found = values_find_nans(values, share) & selected;
+            nans += __popc(found);
+            selected &= ~found;
+        }
+        if constexpr (std::is_same_v<Value, int64_t>) {
+            double doubles[TILE_SLOTS];
+            integers_round(doubles, values, share, job.source.dtype);
+            share_count(launch, doubles, share, selected, table, counts);
+        } else {
+            share_count(launch, values, share, selected, table, counts);
+        }
+    }
+    if (nans && !(job.flags & JOB_SKIP_NAN))
+        atomicAdd(&counts[job.histogram.binning.bins + HISTOGRAM_NAN], nans);
+}
+
+template <typename Value>
+DEVICE_INLINE void typed_histogram(const launch &launch)
+{
+    block_count<MAX_TYPED_BINS>(launch, [&](const team &team, uint32_t *counts) {
+        tiles_count<Value>(launch, team, counts);
     });
 }
 
@@ -129,44 +196,45 @@ DEVICE_INLINE void general_count(const launch &launch, const team &team, uint32_
         if (!binning.edges) {
             batch_each([&](int i) {
                 if (batch.has(i))
-                    atomicAdd(&counts[cell_among_equal(binning, values[i])], 1);
+                    atomicAdd(
+                        &counts[cell_rank(cell_among_equal(binning, values[i]), binning.bins)], 1);
             });
             return;
         }
 #pragma unroll 1
         for (uint32_t left = batch.selected; left; left >>= 1, batch_advance(values))
             if (left & 1)
-                atomicAdd(&counts[binning_cell(&binning, values[0])], 1);
+                atomicAdd(&counts[cell_rank(binning_cell(&binning, values[0]), binning.bins)], 1);
     };
     chunk_visit(launch, team, row_addresses_find(launch, team.span), consume);
 }
 
 } // namespace histogram
 
-KERNEL(histogram_uint8, 3)
+KERNEL(histogram_int32, 2)
 {
-    histogram::vector_histogram<DTYPE_UINT8>(launch);
+    histogram::typed_histogram<int32_t>(launch);
 }
 
-KERNEL(histogram_int32, 3)
+KERNEL(histogram_int64, 2)
 {
-    histogram::vector_histogram<DTYPE_INT32>(launch);
+    histogram::typed_histogram<int64_t>(launch);
 }
 
-KERNEL(histogram_float32, 3)
+KERNEL(histogram_float32, 2)
 {
-    histogram::vector_histogram<DTYPE_FLOAT32>(launch);
+    histogram::typed_histogram<float>(launch);
 }
 
 KERNEL(histogram_float64, 2)
 {
-    histogram::vector_histogram<DTYPE_FLOAT64>(launch);
+    histogram::typed_histogram<double>(launch);
 }
 
-/* Any type, strides, mask and edges, for at most MAX_SHARED_BINS bins. */
+/* Rows with several strides, for at most MAX_SHARED_BINS bins. */
 KERNEL(histogram_shared, 2)
 {
-    histogram::block_count(launch, [&](const team &team, uint32_t *counts) {
+    histogram::block_count<MAX_SHARED_BINS>(launch, [&](const team &team, uint32_t *counts) {
         histogram::general_count(launch, team, counts);
     });
 }

@@ -30,5 +30,5 @@ KERNEL(reduce_merge, 1)
         exact_carry(sum);
         exact_sum = exact_round(sum);
     }
-    row_finish(launch, row_span(launch, row).row, state, exact_sum);
+    row_finish(launch, launch.job.reduce.recipe, row_span(launch, row).row, state, exact_sum);
 }

@@ -3,4 +3,4 @@
 #include "cuda/kernels/general.cu"
 #include "cuda/kernels/histogram.cu"
 #include "cuda/kernels/merge.cu"
-#include "cuda/kernels/vector.cu"
+#include "cuda/kernels/reduce.cu"

@@ -6,7 +6,8 @@
 
 #include "cuda/launch.h"
 
-#define DEVICE_INLINE static __device__ __forceinline__
+#define MEMBER_INLINE __device__ __forceinline__
+#define DEVICE_INLINE static MEMBER_INLINE
 
 /* `blocks` is how many must fit a multiprocessor at once, which bounds the registers. */
 #define KERNEL(name, blocks)                                                                       \
@@ -23,6 +24,11 @@ struct team {
     struct span span;    /* empty for the spare teams of the last block */
 };
 
+/* Where a row, or a chunk of it, begins in each operand. */
+struct row_addresses {
+    uint64_t source, second, mask;
+};
+
 DEVICE_INLINE uint32_t thread_lane()
 {
     return threadIdx.x % WARP_THREADS;
@@ -31,6 +37,15 @@ DEVICE_INLINE uint32_t thread_lane()
 DEVICE_INLINE uint32_t thread_number()
 {
     return blockIdx.x * BLOCK_THREADS + threadIdx.x;
+}
+
+/*
+ * Lane 0's value. The assembler then knows that branches on it keep the warp together, and needs
+ * no second version of each shuffle for a warp that has parted.
+ */
+DEVICE_INLINE uint32_t warp_uniform(uint32_t value)
+{
+    return __shfl_sync(ALL_LANES, value, 0);
 }
 
 DEVICE_INLINE uint32_t power_log2(uint32_t power)
@@ -82,7 +97,7 @@ DEVICE_INLINE void offsets_find(uint64_t (&offsets)[N], uint64_t (&indices)[N], 
     for (int i = 0; i < N; i++)
         offsets[i] = base + indices[i] * strides[0];
 #pragma unroll 1
-    for (uint32_t inner = 0; inner + 1 < shape.rank; inner++) {
+    for (uint32_t inner = 0; inner + 1 < shape.rank; inner = value_fresh(inner + 1)) {
         uint64_t wrap = strides[inner + 1] - shape.extents[inner] * strides[inner];
 #pragma unroll
         for (int i = 0; i < N; i++) {
@@ -124,6 +139,19 @@ DEVICE_INLINE team team_find(const launch &launch, uint32_t lane_stride)
     return team;
 }
 
+/* Reports a segment that is invalid, or lists one that is longer than a tile. */
+DEVICE_INLINE void segment_report(const launch &launch, const span &segment, bool is_valid)
+{
+    report *report = pointer_to<struct report>(launch.report);
+    if (!is_valid) {
+        report_index(&report->bad, segment.row);
+        return;
+    }
+    uint64_t index = atomic_add(&report->deferred, 1);
+    if (index < MAX_SPANS)
+        pointer_to<span>(launch.deferred)[index] = segment;
+}
+
 /*
  * Narrows a team's row to its segment. One that is invalid, or longer than a tile, is reported
  * and left empty. Each thread checks the offsets that it has read itself.
@@ -132,21 +160,14 @@ DEVICE_INLINE void team_read_segment(team &team, const launch &launch)
 {
     if (!launch.deferred || team.chunk >= launch.chunks)
         return;
-    report *report = pointer_to<struct report>(launch.report);
     uint64_t start = segment_offset(&launch.job.offsets, team.span.row);
     uint64_t end = segment_offset(&launch.job.offsets, team.span.row + 1);
+    bool is_valid = segment_is_valid(start, end, launch.job.walk.count);
     team.span.length = 0;
-    if (!segment_is_valid(start, end, launch.job.walk.count)) {
-        if (team.leads)
-            report_index(&report->bad, team.span.row);
-    } else if (end - start <= TILE_LENGTH) {
-        team.span.start = start;
-        team.span.length = end - start;
-    } else if (team.leads) {
-        uint64_t slot = atomic_add(&report->deferred, 1);
-        if (slot < MAX_SPANS)
-            pointer_to<span>(launch.deferred)[slot] = {team.span.row, start, end - start};
-    }
+    if (is_valid && end - start <= TILE_LENGTH)
+        team.span = {team.span.row, start, end - start};
+    else if (team.leads)
+        segment_report(launch, {team.span.row, start, end - start}, is_valid);
 }
 
 /* How many of the `most` places from `place` on lie in the row. */
@@ -227,13 +248,39 @@ DEVICE_INLINE void team_store(const team &team, const launch &launch, const stat
     pointer_to<struct state>(launch.states)[team.row * launch.chunks + team.chunk] = state;
 }
 
-DEVICE_INLINE void row_finish(const launch &launch, uint64_t row, const state &state,
+/*
+ * job_write_row() without its divisions, and with a report of overflow. `recipe` is the job's, with
+ * as much of it constant as the kernel knows.
+ */
+DEVICE_INLINE void row_finish(const launch &launch, const recipe &recipe, uint64_t row, state state,
                               double exact_sum)
 {
-    if (launch.report && !(launch.job.flags & JOB_WHOLE) &&
-        recipe_overflows(&launch.job.reduce.recipe, &state))
+    const job &job = launch.job;
+    if (launch.report && !(job.flags & JOB_WHOLE) && recipe_overflows(&recipe, &state))
         report_index(&pointer_to<report>(launch.report)->overflow, row);
-    job_write_row(&launch.job, row, &state, exact_sum);
+#pragma unroll 1
+    for (uint32_t i = 0; i < job.reduce.output_count; i++) {
+        const output &output = job.reduce.outputs[i];
+        uint64_t address[1], index[1] = {row};
+        offsets_find(address, index, output.address, job.rows, launch.row_divisors,
+                     output.row_strides);
+        uint32_t op = recipe.ops == 1u << OP_DOT ? OP_DOT : output.op;
+        /* Otherwise every operation would be computed ahead of the loop, wanted or not. */
+        state.count = value_fresh(state.count);
+        state.nonzero = value_fresh(state.nonzero);
+        state.integer_sum.high = value_fresh(state.integer_sum.high);
+        state.integer_sum.low = value_fresh(state.integer_sum.low);
+        state.sum = value_fresh(state.sum);
+        state.magnitudes = value_fresh(state.magnitudes);
+        state.squares = value_fresh(state.squares);
+        state.min = {value_fresh(state.min.rank), value_fresh(state.min.place)};
+        state.max = {value_fresh(state.max.rank), value_fresh(state.max.place)};
+        uint64_t result = op_finish(op, &recipe, &state, exact_sum);
+        if (op == OP_ANY || op == OP_ALL)
+            *pointer_to<uint8_t>(address[0]) = (uint8_t)result;
+        else
+            *pointer_to<uint64_t>(address[0]) = result;
+    }
 }
 
 #endif

@@ -118,6 +118,7 @@ static int outputs_bind(struct work *work, const struct rows *rows, const struct
             if (work_check_apart(&views[i], &views[earlier], error) < 0)
                 return error->code;
         output->address = buffer_address(views[i].buffer, work->device) + views[i].offset;
+        output->is_on_host = !buffer_device(views[i].buffer);
         maps[i] = (struct stride_map){views[i].strides, output->row_strides};
     }
     return 0;

@@ -52,7 +52,8 @@ void trial_stage(struct trial *trial, uint64_t client)
     for (size_t i = 0; i < sizeof operands / sizeof operands[0]; i++)
         operands[i]->host = trial_relocate(trial, &operands[i]->address);
     for (uint32_t i = 0; i < job_output_count(job); i++)
-        trial_relocate(trial, &job->reduce.outputs[i].address);
+        job->reduce.outputs[i].is_on_host =
+            trial_relocate(trial, &job->reduce.outputs[i].address) != 0;
     if (job->kind == JOB_HISTOGRAM)
         trial_relocate(trial, &job->histogram.binning.edges);
     trial->scratch_bytes = rig->ops->scratch_bytes(rig->backend, rig->device, job, &rig->knobs);

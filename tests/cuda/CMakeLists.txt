@@ -10,9 +10,22 @@ add_cmocka_test(cuda_backlog SOURCES backlog.c LIBRARIES cuda_backend)
 add_cmocka_test(cuda_devices SOURCES devices.c LIBRARIES ${libraries})
 add_cmocka_test(cuda_indices SOURCES indices.c LIBRARIES ${libraries})
 add_cmocka_test(cuda_kernels SOURCES kernels.c launches.c LIBRARIES ${libraries})
+add_cmocka_test(cuda_slices SOURCES slices.c launches.c LIBRARIES ${libraries})
 use_simulated_driver(cuda_devices)
 use_simulated_driver(cuda_indices)
 use_simulated_driver(cuda_kernels SMS=1)
+use_simulated_driver(cuda_slices SMS=1 FLOAT64_RATIO=64)
+
+add_executable(cuda_budgets budgets.c launches.c)
+target_link_libraries(cuda_budgets PRIVATE ${libraries})
+set_target_properties(cuda_budgets PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME cuda_budgets COMMAND cuda_budgets ${CMAKE_CURRENT_SOURCE_DIR}/budgets.txt)
+use_simulated_driver(cuda_budgets SMS=1 DELAY_US=0)
+add_custom_target(record_cuda_budgets
+    COMMAND ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/sim
+            GPUOFFLOAD_SIM_SMS=1 GPUOFFLOAD_SIM_DELAY_US=0
+            $<TARGET_FILE:cuda_budgets> ${CMAKE_CURRENT_SOURCE_DIR}/budgets.txt --record
+    DEPENDS cuda_budgets VERBATIM)
 
 add_executable(cuda_suite suite.c)
 target_link_libraries(cuda_suite PRIVATE ${libraries})
@@ -28,9 +41,9 @@ add_cuda_suite(cuda_suite_least_slices 12 1 1 SMS=2 CAPABILITY=75 QUEUE_DEPTH=4)
 add_cuda_suite(cuda_suite_small_slices 24 65536 2 SMS=1 DEVICES=2 UNUSABLE_DEVICE=0)
 add_cuda_suite(cuda_suite_many_processors 24 1048576 3 SMS=132 DEVICES=2)
 
-foreach(program cuda_devices cuda_indices cuda_kernels cuda_suite)
+foreach(program cuda_budgets cuda_devices cuda_indices cuda_kernels cuda_slices cuda_suite)
     add_dependencies(${program} simulated_driver)
 endforeach()
 
-label_suites(plain_only cuda_kernels)
+label_suites(plain_only cuda_budgets cuda_kernels)
 label_suites(threads cuda_backlog cuda_devices cuda_suite_least_slices)

@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "cuda/launch.h"
 #include "tests/backend/sketch.h"
 #include "tests/cuda/launches.h"
 
@@ -18,7 +19,15 @@
 #define SUMMARY (1u << OP_MEAN | 1u << OP_VAR | 1u << OP_MIN | 1u << OP_MAX)
 #define ALL_BUT_DOT (OPS_ALL & ~DOT)
 
-static const uint32_t hot_dtypes[] = {DTYPE_INT32, DTYPE_INT64, DTYPE_FLOAT32, DTYPE_FLOAT64};
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* The kernels that serve each type end in these names. */
+static const char *const value_names[DTYPE_END] = {
+    [DTYPE_BOOL] = "int32",      [DTYPE_INT8] = "int32",       [DTYPE_INT16] = "int32",
+    [DTYPE_INT32] = "int32",     [DTYPE_INT64] = "int64",      [DTYPE_UINT8] = "int32",
+    [DTYPE_UINT16] = "int32",    [DTYPE_UINT32] = "int64",     [DTYPE_UINT64] = "int64",
+    [DTYPE_FLOAT16] = "float32", [DTYPE_BFLOAT16] = "float32", [DTYPE_FLOAT32] = "float32",
+    [DTYPE_FLOAT64] = "float64"};
 
 static struct rig rig;
 static long opened; /* the launches before this only warm up */
@@ -53,6 +62,8 @@ static long sketch_run(const struct sketch *sketch, bool aligned)
         operand_align(&trial.model.source, &trial.buffers[0]);
         if (trial.model.second.dtype)
             operand_align(&trial.model.second, &trial.buffers[1]);
+        if (trial.model.mask.dtype)
+            operand_align(&trial.model.mask, &trial.buffers[trial.model.second.dtype ? 2 : 1]);
         if (sketch->flags & JOB_WHOLE)
             trial.model.reduce.output_count = 0;
     }
@@ -70,23 +81,35 @@ static void assert_reaches(const char *kernel, struct sketch sketch)
     assert_launched(sketch_run(&sketch, false), kernel);
 }
 
-/* Misaligned with a ragged end, then aligned: each input byte once, by coalesced 128-bit loads. */
-static void assert_streams(const char *family, struct sketch sketch, uint64_t operands)
-{
-    char kernel[64];
-    snprintf(kernel, sizeof kernel, "%s_%s", family, dtype_name(sketch.dtype));
-    sketch.second_dtype = sketch.dtype;
-    sketch.walk[0] = 11 * TILE_LENGTH + 77;
-    assert_reaches(kernel, sketch);
+struct kernel_name {
+    char text[64];
+};
 
-    sketch.walk[0] = 20 * TILE_LENGTH + 768;
+static struct kernel_name kernel_for(const char *family, const struct sketch *sketch)
+{
+    struct kernel_name name;
+    snprintf(name.text, sizeof name.text, "%s_%s%s", family, sketch->exact ? "exact_" : "",
+             sketch->ops == DOT ? "dot" : value_names[sketch->dtype]);
+    return name;
+}
+
+/* Misaligned with a ragged end, then aligned: each input byte once, by coalesced loads. */
+static void assert_streams(const char *family, struct sketch sketch)
+{
+    struct kernel_name kernel = kernel_for(family, &sketch);
+    sketch.walk[0] = 2 * TILE_LENGTH + 77;
+    assert_reaches(kernel.text, sketch);
+
+    sketch.walk[0] = 9 * TILE_LENGTH + 768;
     long mark = sketch_run(&sketch, true);
-    struct traffic traffic = launches_since(mark, kernel);
-    uint64_t bytes = operands * sketch.walk[0] * dtype_size(sketch.dtype);
-    assert_int_equal(traffic.loaded, bytes);
-    assert_int_equal(traffic.distinct, bytes);
-    assert_int_equal(traffic.by_vectors, bytes);
+    struct traffic traffic = launches_since(mark, kernel.text);
+    uint64_t size = dtype_size(sketch.dtype) + sketch.masked +
+                    (sketch.ops == DOT ? dtype_size(sketch.second_dtype) : 0);
+    assert_int_equal(traffic.loaded, sketch.walk[0] * size);
+    assert_int_equal(traffic.distinct, traffic.loaded);
     assert_int_equal(traffic.uncoalesced, 0);
+    if (sketch.ops != DOT && (sketch.dtype == DTYPE_INT32 || sketch.dtype == DTYPE_FLOAT32))
+        assert_int_equal(traffic.by_vectors, sketch.walk[0] * 4);
     if (sketch.kind == JOB_REDUCE)
         assert_int_equal(launches_since(mark, NULL).launches, 1);
 }
@@ -109,19 +132,6 @@ static struct sketch histogram(uint32_t dtype, uint32_t bins, uint64_t length)
         JOB_HISTOGRAM, 0, {length}, .dtype = dtype, .bins = bins, .second_dtype = DTYPE_FLOAT32};
 }
 
-static void test_hot_reductions_read_each_byte_once(void **state)
-{
-    (void)state;
-    for (size_t i = 0; i < sizeof hot_dtypes / sizeof hot_dtypes[0]; i++) {
-        assert_streams("vector_sum", whole(hot_dtypes[i], SUM, 0), 1);
-        assert_streams("vector_extrema", whole(hot_dtypes[i], OPS_EXTREMA, 0), 1);
-        assert_streams("vector_dot", whole(hot_dtypes[i], DOT, 0), 2);
-        assert_streams("vector_all", whole(hot_dtypes[i], SUMMARY, 0), 1);
-    }
-    assert_streams("vector_sum", whole(DTYPE_FLOAT16, SUM, 0), 1);
-    assert_streams("vector_sum", whole(DTYPE_BFLOAT16, SUM, 0), 1);
-}
-
 static void test_all_operations_together_read_each_byte_once(void **state)
 {
     (void)state;
@@ -130,65 +140,180 @@ static void test_all_operations_together_read_each_byte_once(void **state)
             struct sketch sketch = whole(dtype, ALL_BUT_DOT, 0);
             sketch.flavour = flavour;
             sketch.flags |= flavour % 2 ? JOB_SKIP_NAN : 0;
-            assert_streams("vector_all", sketch, 1);
+            sketch.masked = (flavour + dtype) % 3 == 0;
+            assert_streams("rows", sketch);
         }
     }
 }
 
-static void test_hot_histograms_read_each_byte_once(void **state)
+static void test_dots_of_any_two_types_read_each_byte_once(void **state)
 {
     (void)state;
-    const uint32_t dtypes[] = {DTYPE_UINT8, DTYPE_INT32, DTYPE_FLOAT32, DTYPE_FLOAT64};
-    for (size_t i = 0; i < sizeof dtypes / sizeof dtypes[0]; i++) {
-        struct sketch sketch = histogram(dtypes[i], 256, 0);
-        sketch.flavour = FLAVOUR_RARE;
-        assert_streams("histogram", sketch, 1);
-        sketch.flags = JOB_SKIP_NAN;
-        assert_streams("histogram", sketch, 1);
+    for (uint32_t dtype = DTYPE_BOOL; dtype < DTYPE_END; dtype++) {
+        for (uint32_t second = DTYPE_BOOL; second < DTYPE_END; second++) {
+            struct sketch sketch = whole(dtype, DOT, 0);
+            sketch.second_dtype = second;
+            sketch.flavour = dtype_is_float(dtype) ? FLAVOUR_RARE : FLAVOUR_SPREAD;
+            sketch.flags |= (dtype + second) % 2 ? JOB_SKIP_NAN : 0;
+            sketch.masked = (dtype + second) % 3 == 0;
+            assert_streams("rows", sketch);
+        }
     }
 }
 
-static void test_columns_are_read_side_by_side(void **state)
+static void test_exact_sums_read_each_byte_once(void **state)
+{
+    (void)state;
+    for (uint32_t dtype = DTYPE_FLOAT16; dtype < DTYPE_END; dtype++) {
+        for (enum flavour flavour = 0; flavour < FLAVOUR_END; flavour++) {
+            struct sketch sketch = whole(dtype, SUM, 0);
+            sketch.exact = true;
+            sketch.flavour = flavour;
+            sketch.flags |= (flavour + dtype) % 2 ? JOB_SKIP_NAN : 0;
+            sketch.masked = (flavour + dtype) % 3 == 0;
+            assert_streams("rows", sketch);
+        }
+    }
+}
+
+static void test_histograms_read_each_byte_once(void **state)
+{
+    (void)state;
+    for (uint32_t dtype = DTYPE_BOOL; dtype < DTYPE_END; dtype++) {
+        struct sketch sketch = histogram(dtype, MAX_TYPED_BINS, 0);
+        sketch.flavour = FLAVOUR_RARE;
+        assert_streams("histogram", sketch);
+        sketch.flags = JOB_SKIP_NAN;
+        sketch.masked = true;
+        assert_streams("histogram", sketch);
+    }
+}
+
+/* Sets each element to the value of its type nearest an edge, or one step beside that. */
+static void source_move_to_edges(struct trial *trial, const struct binning *equal)
+{
+    const struct operand *source = &trial->model.source;
+    for (uint64_t place = 0; place < trial->model.walk.count; place++) {
+        double edge = binning_equal_edge(equal, place / 3 % (equal->bins + 1));
+        float single = (float)edge;
+        uint32_t bits = (uint32_t)(int32_t)fmin(fmax(edge, INT32_MIN), INT32_MAX);
+        if (source->dtype == DTYPE_FLOAT32)
+            memcpy(&bits, &single, sizeof bits);
+        element_write(source->address + 4 * place, 4, bits + place % 3 - 1);
+    }
+}
+
+/* The ranges are on both sides of where a float32 estimate holds, and beyond the ends of int32. */
+static void test_narrow_elements_beside_edges(void **state)
+{
+    (void)state;
+    static const double ranges[][2] = {
+        {-0.3, 0.7}, {0, 1000},      {1048000, 1049000.5}, {1e9, 1e9 + 3000}, {0.7, 0.700001},
+        {-3e9, 3e9}, {0, INT32_MAX}, {INT32_MIN, 0},       {-1e39, 1e39},     {0, 1e-42}};
+    const uint32_t bins = 999;
+    for (size_t i = 0; i < 4 * COUNT_OF(ranges); i++) {
+        struct sketch sketch = histogram(i % 2 ? DTYPE_INT32 : DTYPE_FLOAT32, bins, 3003);
+        sketch.edges = i / 2 % 2 ? EDGES_EXPLICIT : EDGES_EQUAL;
+        struct trial trial;
+        trial_start(&trial, &rig, i);
+        sketch_build(&sketch, &trial);
+        double low = ranges[i / 4][0], high = ranges[i / 4][1];
+        struct binning equal = {0, bins, low, high, (high - low) / bins, bins / (high - low)};
+        double *edges = (double *)trial.model.histogram.binning.edges;
+        for (uint32_t edge = 0; edges && edge <= bins; edge++)
+            edges[edge] = binning_equal_edge(&equal, edge);
+        if (!edges)
+            trial.model.histogram.binning = equal;
+        source_move_to_edges(&trial, &equal);
+        assert_launched(trial_run(&trial), kernel_for("histogram", &sketch).text);
+    }
+}
+
+/* Each size of team, full and nearly half empty, with lengths that can be packed and that cannot.
+ */
+static void test_every_length_in_every_traversal(void **state)
+{
+    (void)state;
+    static const uint64_t lengths[] = {1,  3,   4,   12,  16,  17,  32,  36,   61,
+                                       64, 100, 129, 256, 300, 515, 768, 1028, 2500};
+    static const enum flavour flavours[] = {FLAVOUR_CANCELLING, FLAVOUR_TIES, FLAVOUR_CANCELLING,
+                                            FLAVOUR_RARE, FLAVOUR_SPECIAL};
+    struct random random = {1};
+    for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++) {
+        for (uint32_t dtype = DTYPE_BOOL; dtype < DTYPE_END; dtype++) {
+            uint64_t length = lengths[i / 2];
+            struct sketch sketch =
+                by_rows(dtype, (dtype + i / 2) % 3 ? ALL_BUT_DOT & ~SUM : DOT, 3 + 600 / length,
+                        length, i % 2 ? LAYOUT_COLUMNS : LAYOUT_DENSE);
+            sketch.second_dtype = (uint32_t)random_between(&random, DTYPE_BOOL, DTYPE_FLOAT64);
+            sketch.second_layout = random_one_in(&random, 2) ? LAYOUT_BROADCAST : sketch.layout;
+            sketch.flavour = flavours[random_between(&random, 0, COUNT_OF(flavours) - 1)];
+            sketch.flags = random_one_in(&random, 3) ? JOB_SKIP_NAN : 0;
+            sketch.masked = random_one_in(&random, 3);
+            const char *family = length <= 16 ? "short_rows" : i % 2 ? "columns" : "rows";
+            assert_launched(sketch_run(&sketch, true), kernel_for(family, &sketch).text);
+        }
+    }
+}
+
+static void test_columns_are_read_once_and_side_by_side(void **state)
 {
     (void)state;
     struct sketch sketch =
-        by_rows(DTYPE_FLOAT32, SUM, 64, 3 * (uint64_t)TILE_LENGTH, LAYOUT_COLUMNS);
-    struct traffic traffic = launches_since(sketch_run(&sketch, true), "general_sum");
+        by_rows(DTYPE_FLOAT32, SUMMARY, 64, 3 * (uint64_t)TILE_LENGTH, LAYOUT_COLUMNS);
+    struct traffic traffic = launches_since(sketch_run(&sketch, true), "columns_float32");
     assert_int_equal(traffic.loaded, sketch.rows[0] * sketch.walk[0] * sizeof(float));
     assert_int_equal(traffic.uncoalesced, 0);
 }
 
-static void test_short_rows_take_one_launch(void **state)
+static void test_many_rows_take_one_launch(void **state)
 {
     (void)state;
-    struct sketch sketch = by_rows(DTYPE_FLOAT32, SUM, 20000, 2, LAYOUT_DENSE);
-    long mark = sketch_run(&sketch, true);
-    assert_int_equal(launches_since(mark, NULL).launches, 1);
-    assert_int_equal(launches_since(mark, "general_sum").loaded, 20000 * 2 * sizeof(float));
+    static const uint64_t lengths[] = {2, 20, 2100};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        struct sketch sketch =
+            by_rows(DTYPE_FLOAT32, SUM, 80000 / lengths[i], lengths[i], LAYOUT_DENSE);
+        struct traffic traffic = launches_since(sketch_run(&sketch, true), NULL);
+        assert_int_equal(traffic.launches, 1);
+        assert_int_equal(traffic.loaded, sketch.rows[0] * lengths[i] * sizeof(float));
+    }
+}
+
+/* A view that leaves a gap after every 50 elements. */
+static struct sketch padded(struct sketch sketch)
+{
+    sketch.walk[1] = sketch.walk[0] / 50;
+    sketch.walk[0] = 50;
+    sketch.layout = LAYOUT_PADDED;
+    return sketch;
 }
 
 static void test_general_reductions(void **state)
 {
     (void)state;
-    struct sketch exact = whole(DTYPE_FLOAT64, SUM, 5000);
+    struct sketch exact = whole(DTYPE_FLOAT64, SUMMARY, 5000);
     exact.exact = true;
     exact.flavour = FLAVOUR_SPREAD;
     assert_reaches("general_exact", exact);
-    assert_reaches("general_sum", whole(DTYPE_FLOAT32, SUM, 100));
-    assert_reaches("general_extrema", whole(DTYPE_FLOAT32, OPS_EXTREMA, 100));
+    assert_reaches("general_sum", padded(whole(DTYPE_FLOAT32, SUM, 100)));
+    assert_reaches("general_extrema", padded(whole(DTYPE_FLOAT32, OPS_EXTREMA, 100)));
     assert_reaches("general_folds", whole(DTYPE_FLOAT32, 1u << OP_VAR | DOT, 100));
     assert_reaches("general_all", whole(DTYPE_FLOAT32, OPS_ALL, 100));
-    assert_reaches("reduce_merge", by_rows(DTYPE_FLOAT32, SUM, 3, 2000, LAYOUT_DENSE));
+    assert_reaches("reduce_merge", by_rows(DTYPE_FLOAT32, SUM, 3, 9000, LAYOUT_DENSE));
 }
 
 static void test_general_histograms(void **state)
 {
     (void)state;
-    struct sketch explicit = histogram(DTYPE_FLOAT32, 2048, 5000);
+    struct sketch explicit = histogram(DTYPE_FLOAT64, 2048, 5000);
     explicit.edges = EDGES_EXPLICIT;
-    assert_reaches("histogram_shared", histogram(DTYPE_FLOAT16, 2048, 5000));
+    assert_reaches("histogram_shared", padded(histogram(DTYPE_FLOAT16, 2048, 5000)));
+    assert_reaches("histogram_shared", padded(explicit));
     assert_reaches("histogram_edges", explicit);
-    assert_reaches("histogram_direct", histogram(DTYPE_FLOAT32, 2049, 5000));
+    assert_reaches("histogram_float64", explicit);
+    explicit.bins++;
+    assert_reaches("histogram_direct", explicit);
+    assert_reaches("histogram_direct", histogram(DTYPE_FLOAT32, MAX_TYPED_BINS + 1, 5000));
     assert_reaches("histogram_finish", histogram(DTYPE_FLOAT32, 10, 0));
 }
 
@@ -220,19 +345,20 @@ static void test_large_launch_shapes(void **state)
     (void)state;
     struct sketch masked = by_rows(DTYPE_FLOAT32, 1u << OP_VAR, 2, 300000, LAYOUT_DENSE);
     masked.masked = true;
-    assert_reaches("general_folds", masked);
+    assert_reaches("rows_float32", masked);
+    assert_reaches("general_folds", padded(masked));
     assert_reaches("reduce_merge", whole(DTYPE_FLOAT32, SUMMARY, 4300000));
-    assert_reaches("vector_dot_float32", (struct sketch){JOB_REDUCE,
-                                                         0,
-                                                         {3000},
-                                                         {200},
-                                                         DTYPE_FLOAT32,
-                                                         DTYPE_FLOAT32,
-                                                         .second_layout = LAYOUT_BROADCAST,
-                                                         .ops = DOT});
-    assert_reaches("general_sum", by_rows(DTYPE_FLOAT32, SUM, 4, 270000, LAYOUT_COLUMNS));
-    assert_reaches("general_sum", by_rows(DTYPE_FLOAT32, SUM, 40, 9000, LAYOUT_COLUMNS));
-    assert_reaches("general_sum", by_rows(DTYPE_FLOAT32, SUM, 2, 270000, LAYOUT_COLUMNS));
+    assert_reaches("rows_dot", (struct sketch){JOB_REDUCE,
+                                               0,
+                                               {3000},
+                                               {200},
+                                               DTYPE_FLOAT32,
+                                               DTYPE_FLOAT32,
+                                               .second_layout = LAYOUT_BROADCAST,
+                                               .ops = DOT});
+    assert_reaches("columns_float32", by_rows(DTYPE_FLOAT32, SUMMARY, 4, 270000, LAYOUT_COLUMNS));
+    assert_reaches("columns_float32", by_rows(DTYPE_FLOAT32, SUMMARY, 40, 9000, LAYOUT_COLUMNS));
+    assert_reaches("columns_float32", by_rows(DTYPE_FLOAT32, SUMMARY, 2, 270000, LAYOUT_COLUMNS));
     assert_reaches("histogram_float32", histogram(DTYPE_FLOAT32, 100, 300000));
 }
 
@@ -253,10 +379,10 @@ static void test_a_huge_segment_is_spread_like_a_row(void **state)
     struct sketch sketch = by_rows(DTYPE_FLOAT32, SUM, 2000, 400000, LAYOUT_DENSE);
     sketch.segments = SEGMENTS_ONE_HUGE;
     long mark = sketch_run(&sketch, false);
-    assert_true(launches_since(mark, "vector_sum_float32").loaded >= 350000 * sizeof(float));
+    assert_launched(mark, "reduce_merge");
 }
 
-/* A survey that finds more than it can list is repeated on fewer segments. */
+/* A survey that finds more than it can list is repeated on fewer segments: 3 scans, 2 groups. */
 static void test_more_long_segments_than_a_survey_lists(void **state)
 {
     (void)state;
@@ -270,7 +396,7 @@ static void test_more_long_segments_than_a_survey_lists(void **state)
     for (uint64_t i = 0; i <= sketch.rows[0]; i++)
         element_write(offsets->address + i * (uint64_t)offsets->row_strides[0],
                       dtype_size(offsets->dtype), i * 1032);
-    assert_int_equal(launches_since(trial_run(&trial), "general_sum").launches, 3);
+    assert_int_equal(launches_since(trial_run(&trial), "rows_float32").launches, 3 + 2);
 }
 
 static void test_no_kernel_is_left_untested(void **state)
@@ -282,11 +408,14 @@ static void test_no_kernel_is_left_untested(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_hot_reductions_read_each_byte_once),
         cmocka_unit_test(test_all_operations_together_read_each_byte_once),
-        cmocka_unit_test(test_hot_histograms_read_each_byte_once),
-        cmocka_unit_test(test_columns_are_read_side_by_side),
-        cmocka_unit_test(test_short_rows_take_one_launch),
+        cmocka_unit_test(test_dots_of_any_two_types_read_each_byte_once),
+        cmocka_unit_test(test_exact_sums_read_each_byte_once),
+        cmocka_unit_test(test_histograms_read_each_byte_once),
+        cmocka_unit_test(test_narrow_elements_beside_edges),
+        cmocka_unit_test(test_every_length_in_every_traversal),
+        cmocka_unit_test(test_columns_are_read_once_and_side_by_side),
+        cmocka_unit_test(test_many_rows_take_one_launch),
         cmocka_unit_test(test_general_reductions),
         cmocka_unit_test(test_general_histograms),
         cmocka_unit_test(test_copies_use_the_widest_words),

@@ -42,13 +42,21 @@ static uint64_t field_read(const char *line, const char *label)
 struct traffic launches_since(long mark, const char *kernel)
 {
     struct traffic traffic = {0};
+    uint64_t most_loaded = 0;
     char line[512], name[64];
     FILE *file = statistics_open(mark, SEEK_SET);
     while (fgets(line, sizeof line, file)) {
         if (sscanf(line, "launch %63s", name) != 1 || (kernel && strcmp(name, kernel) != 0))
             continue;
         traffic.launches++;
-        traffic.loaded += field_read(line, " loaded=");
+        uint64_t loaded = field_read(line, " loaded=");
+        if (loaded > most_loaded) {
+            most_loaded = loaded;
+            traffic.in_flight = field_read(line, " in_flight=");
+        }
+        traffic.loaded += loaded;
+        traffic.instructions += field_read(line, " instructions=");
+        traffic.float64_operations += field_read(line, " float64=");
         traffic.distinct += field_read(line, " distinct=");
         traffic.by_vectors += field_read(line, " width16=");
         traffic.uncoalesced += field_read(line, " uncoalesced=");

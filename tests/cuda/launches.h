@@ -4,10 +4,12 @@
 
 #include <stdint.h>
 
-/* Bytes of global memory, summed over launches. */
+/* The fields of the driver's lines, summed over launches. */
 struct traffic {
     unsigned launches;
     uint64_t loaded, distinct, by_vectors, uncoalesced;
+    uint64_t instructions, float64_operations;
+    uint64_t in_flight; /* of the launch that loaded most */
 };
 
 /* Points the driver at a new file, before it is opened. */

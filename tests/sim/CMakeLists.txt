@@ -6,6 +6,7 @@ option(GPUOFFLOAD_SANITIZE_INTERPRETER "Instrument the PTX interpreter too" OFF)
 add_library(simulated_device OBJECT
     ptx/access.c
     ptx/collective.c
+    ptx/cost.c
     ptx/floating.c
     ptx/forms.c
     ptx/grid.c

@@ -178,11 +178,16 @@ static void shapes_reduce(struct selftest *test, enum gpuoffload_dtype dtype)
     struct gpuoffload_view plain = line(test, dtype, 0, LENGTH, 1);
     struct gpuoffload_view strided = line(test, dtype, 0, 2500, 3);
     struct gpuoffload_view wide = as_rows(plain, 3, 2100, 2112), tall = as_rows(plain, 1100, 5, 5);
+    struct gpuoffload_view pairs = as_rows(plain, 700, 2, 2);
     const struct named_case cases[] = {
         {"strided sum", {.source = strided, .ops = sum}},
         {"strided extrema", {.source = strided, .ops = EXTREMA}},
         {"strided variance", {.source = strided, .ops = GPUOFFLOAD_VAR | GPUOFFLOAD_NORM2}},
         {"exact sum", {.source = plain, .ops = sum, .flags = GPUOFFLOAD_EXACT}},
+        {"padded sum", {.source = wide, .ops = sum}},
+        {"padded extrema", {.source = wide, .ops = EXTREMA}},
+        {"padded variance", {.source = wide, .ops = GPUOFFLOAD_VAR}},
+        {"padded exact sum", {.source = wide, .ops = sum, .flags = GPUOFFLOAD_EXACT}},
         {"padded statistics", {.source = wide, .ops = ALL_BUT_DOT}},
         {"sum into a buffer", {.source = plain, .ops = sum, .rows = 1}},
         {"statistics in host memory",
@@ -190,8 +195,16 @@ static void shapes_reduce(struct selftest *test, enum gpuoffload_dtype dtype)
         {"sums of long rows", {.source = wide, .ops = sum, .flags = along, .axis = 1, .rows = 3}},
         {"exact sums of rows",
          {.source = wide, .ops = sum, .flags = along | GPUOFFLOAD_EXACT, .axis = 1, .rows = 3}},
-        {"sums of pairs",
-         {.source = as_rows(plain, 700, 2, 2), .ops = sum, .flags = along, .axis = 1, .rows = 700}},
+        {"sums of pairs", {.source = pairs, .ops = sum, .flags = along, .axis = 1, .rows = 700}},
+        {"dots of pairs",
+         {.source = pairs,
+          .second = pairs,
+          .ops = GPUOFFLOAD_DOT,
+          .flags = along,
+          .axis = 1,
+          .rows = 700}},
+        {"dots of columns",
+         {.source = tall, .second = tall, .ops = GPUOFFLOAD_DOT, .flags = along, .rows = 5}},
         {"statistics of columns", {.source = tall, .ops = ALL_BUT_DOT, .flags = along, .rows = 5}},
         {"statistics of segments",
          {.source = plain, .ops = ALL_BUT_DOT, .segments = segments(test), .rows = SEGMENT_COUNT}},
@@ -217,6 +230,7 @@ static void histograms_run(struct selftest *test, enum gpuoffload_dtype dtype)
         input_at(test, offsetof(struct test_input, edges), sums, EDGE_COUNT);
     const struct named_case cases[] = {
         {"histogram", {.source = odd, .destination = few}},
+        {"padded histogram", {.source = as_rows(odd, 3, 1100, 1104), .destination = few}},
         {"histogram with many bins", {.source = odd, .destination = cells(test, counts, 0, 5000)}},
         {"histogram with edges", {.source = odd, .destination = few, .edges = edges}},
         {"weighted histogram",
@@ -299,12 +313,13 @@ void selftest_run_cases(struct selftest *test)
         transfers_run(test, (struct selftest_case){.reads_host = way & 1, .writes_host = way & 2});
     for (enum gpuoffload_dtype dtype = GPUOFFLOAD_BOOL; dtype <= GPUOFFLOAD_FLOAT64; dtype++)
         type_reduce(test, dtype);
+    shapes_reduce(test, GPUOFFLOAD_INT16);
     shapes_reduce(test, GPUOFFLOAD_INT64);
     shapes_reduce(test, GPUOFFLOAD_FLOAT32);
     shapes_reduce(test, GPUOFFLOAD_FLOAT64);
     histograms_run(test, GPUOFFLOAD_UINT8);
-    histograms_run(test, GPUOFFLOAD_INT16);
     histograms_run(test, GPUOFFLOAD_INT32);
+    histograms_run(test, GPUOFFLOAD_INT64);
     histograms_run(test, GPUOFFLOAD_FLOAT32);
     histograms_run(test, GPUOFFLOAD_FLOAT64);
     large_reduce(test);

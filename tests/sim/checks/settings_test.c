@@ -160,12 +160,12 @@ static void launches_are_counted(void)
     CUmodule module;
     CUfunction kernel;
     OK(cuModuleLoadData(&module, kernel_text("")));
-    assert_true(statistics_contain("kernel probe launches=0\n"));
+    assert_true(statistics_contain("kernel probe launches=0 "));
     OK(cuModuleGetFunction(&kernel, module, "probe"));
     OK(kernel_launch(kernel, 1, 0, gpu.stream));
     OK(kernel_launch(kernel, 1, 0, gpu.stream));
     OK(cuModuleUnload(module));
-    assert_true(statistics_contain("kernel probe launches=2\n"));
+    assert_true(statistics_contain("kernel probe launches=2 "));
 }
 
 static void loads_are_counted(void)
@@ -177,9 +177,23 @@ static void loads_are_counted(void)
                                     "st.global.u16 [%d0], 0;");
     OK(kernel_launch(kernel, 64, gpu.memory, gpu.stream));
     OK(cuStreamSynchronize(gpu.stream));
-    assert_true(
-        statistics_contain("launch probe loaded=1344 distinct=1025 width1=64 width2=0 "
-                           "width4=256 width8=0 width16=1024 uncoalesced=256 stored=128\n"));
+    assert_true(statistics_contain("launch probe loaded=1344 distinct=1025 width1=64 width2=0 "
+                                   "width4=256 width8=0 width16=1024 uncoalesced=256 stored=128 "));
+}
+
+/* One warp waits first for two loads of 4 bytes a lane, and then for one of 16. */
+static void costs_are_counted(void)
+{
+    gpu_open();
+    const char *const bodies[] = {"", "ld.global.u32 %r0, [%base]; ld.global.u32 %r1, [%base+4];"
+                                      "mov.b32 %r2, %r1; add.u32 %r0, %r0, %r2;"
+                                      "ld.global.v2.u64 {%d0, %d1}, [%base];"
+                                      "add.rn.f64 %d0, %d0, %d1; add.u64 %d0, %d0, %d1;"};
+    for (size_t index = 0; index < COUNT_OF(bodies); index++)
+        OK(kernel_launch(kernel_load(bodies[index]), 32, gpu.memory, gpu.stream));
+    OK(cuStreamSynchronize(gpu.stream));
+    assert_true(statistics_contain(" instructions=2 float64=0 in_flight=0\n"));
+    assert_true(statistics_contain(" instructions=9 float64=1 in_flight=384\n"));
 }
 
 static const struct scenario scenarios[] = {
@@ -204,6 +218,7 @@ static const struct scenario scenarios[] = {
     {"corrupt_copy", output_is_corrupted, .settings = {"CORRUPT_COPY=1"}, .data = "\x10\x11"},
     {SCENARIO(launches_are_counted)},
     {SCENARIO(loads_are_counted)},
+    {SCENARIO(costs_are_counted)},
 };
 
 int main(void)

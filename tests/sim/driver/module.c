@@ -30,8 +30,8 @@ struct kernel_work {
 
 static void function_report(const struct function *function)
 {
-    statistics_append("kernel %s launches=%" PRIu64 "\n", function->kernel->name,
-                      function->launches);
+    statistics_append("kernel %s launches=%" PRIu64 " size=%" PRIu64 "\n", function->kernel->name,
+                      function->launches, kernel_weight(function->kernel));
 }
 
 CUresult cuModuleLoadData(CUmodule *handle, const void *image)
@@ -111,14 +111,19 @@ static struct window window_find(void *context, uint64_t address)
 
 static void traffic_report(const struct launch *launch)
 {
-    const uint64_t *loaded = launch->traffic->loaded;
+    const struct traffic *traffic = launch->traffic;
+    const uint64_t *loaded = traffic->loaded;
+    uint64_t threads = (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
+    uint64_t resident_warps = launch->kernel->resident_blocks * ((threads + 31) / 32);
+    uint64_t in_flight = traffic->stalls ? traffic->awaited_bytes / traffic->stalls : 0;
     statistics_append(
         "launch %s loaded=%" PRIu64 " distinct=%zu width1=%" PRIu64 " width2=%" PRIu64
         " width4=%" PRIu64 " width8=%" PRIu64 " width16=%" PRIu64 " uncoalesced=%" PRIu64
-        " stored=%" PRIu64 "\n",
+        " stored=%" PRIu64 " instructions=%" PRIu64 " float64=%" PRIu64 " in_flight=%" PRIu64 "\n",
         launch->kernel->name, loaded[0] + loaded[1] + loaded[2] + loaded[3] + loaded[4],
         footprint_size(launch->footprint, ACCESS_READ), loaded[0], loaded[1], loaded[2], loaded[3],
-        loaded[4], launch->traffic->uncoalesced, launch->traffic->stored);
+        loaded[4], traffic->uncoalesced, traffic->stored, traffic->instructions,
+        traffic->float64_operations, in_flight * resident_warps);
 }
 
 /* Adds rather than flips, so that corrupting a value twice does not restore it. */

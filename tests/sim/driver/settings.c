@@ -56,6 +56,7 @@ void settings_read(void)
         .multiprocessors = number_read("SMS", 2 + seed % 3, 1, 1024),
         .capability = number_read("CAPABILITY", 90, 10, 999),
         .driver_version = number_read("DRIVER_VERSION", CUDA_VERSION, 0, 99999),
+        .float64_ratio = number_read("FLOAT64_RATIO", 2, 1, 1024),
         .delay_us = number_read("DELAY_US", 100, 0, 10000000),
         .kernel_us = number_read("KERNEL_US", 0, 0, 10000000),
         .queue_depth = number_read("QUEUE_DEPTH", 128, 1, UINT32_MAX),

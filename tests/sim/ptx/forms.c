@@ -143,7 +143,7 @@ static const struct form {
     {"atom.cas", UNIT_ATOMIC, OP_CAS, "dass", BITS, ORDERINGS},
     {"membar", UNIT_NOTHING, OP_NONE, "", UNTYPED, ".cta.gl.sys"},
     {"fence", UNIT_NOTHING, OP_NONE, "", UNTYPED, ".sc.acq_rel.cta.gpu.sys"},
-    {"prefetch", UNIT_NOTHING, OP_NONE, "a", UNTYPED, ".global.L1.L2"},
+    {"prefetch", UNIT_NOTHING, OP_PREFETCH, "a", UNTYPED, ".global.L1.L2"},
     {"bra", UNIT_CONTROL, OP_BRANCH, "l", UNTYPED, ".uni"},
     {"brx.idx", UNIT_CONTROL, OP_BRANCH_INDEXED, "sl", UNTYPED, ".uni"},
     {"ret", UNIT_CONTROL, OP_EXIT, "", UNTYPED, ".uni"},

@@ -175,6 +175,9 @@ enum ptx_fault launch_run(const struct launch *launch)
         frame->owner = NULL;
     }
 
+    if (launch->traffic)
+        cost_start(kernel);
+
     uint64_t seed = launch->seed;
     uint64_t count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     uint64_t step = step_choose(count, &seed), number = random_next(&seed) % count;

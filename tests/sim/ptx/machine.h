@@ -30,6 +30,8 @@ struct warp {
     uint32_t waiting; /* ... at a warp-synchronous instruction */
     uint32_t parked;  /* ... at the block's barrier */
     uint32_t carry;
+    uint32_t awaited_bytes; /* asked of global memory since the last stall */
+    bool has_prefetched;
     uint32_t position[LANES];
     /* bar.warp.sync ticks the clock. Lane i sees what lane j did before seen[i][j]. */
     uint32_t clock, seen_by_all, seen[LANES][LANES];
@@ -171,6 +173,11 @@ void warp_run(struct warp *warp);
 /* Names the kernel, line, block and thread. The text lasts until the next call. */
 const char *warp_describe(const struct warp *warp, const struct instruction *instruction,
                           uint32_t lane);
+
+/* These add to the launch's traffic, which must not be NULL. A warp that stops running stalls. */
+void cost_start(const struct kernel *kernel);
+void cost_count(struct warp *warp, const struct instruction *instruction, uint32_t active);
+void cost_stall(struct warp *warp);
 
 /* Aborts unless this access to shared memory is ordered after all that conflict with it. */
 void races_check(struct warp *warp, const struct instruction *instruction, uint32_t lane,

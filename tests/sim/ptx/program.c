@@ -188,7 +188,9 @@ static void bounds_parse(struct parser *parser)
             parser->kernel->max_threads = parser_number(parser);
             while (parser_accept(parser, ","))
                 parser->kernel->max_threads *= parser_number(parser);
-        } else if (parser_accept(parser, ".minnctapersm") || parser_accept(parser, ".maxnreg")) {
+        } else if (parser_accept(parser, ".minnctapersm")) {
+            parser->kernel->resident_blocks = parser_number(parser);
+        } else if (parser_accept(parser, ".maxnreg")) {
             parser_number(parser);
         } else {
             return;
@@ -205,6 +207,7 @@ static void kernel_parse(struct parser *parser)
     *parser->kernel = (struct kernel){
         .name = memcpy(sim_allocate(name.length + 1), name.text, name.length),
         .max_threads = PTX_MAX_THREADS,
+        .resident_blocks = 1,
         .row_count = FIXED_ROWS,
     };
     size_t symbol_count = parser->symbol_count;

@@ -28,6 +28,7 @@ struct kernel {
     struct parameter *parameters;
     uint32_t parameter_count, parameter_bytes;
     uint32_t shared_bytes, local_bytes, max_threads;
+    uint32_t resident_blocks; /* that are promised to fit a multiprocessor */
     struct instruction *code;
     uint32_t code_count, row_count;
     struct constant *constants;
@@ -51,6 +52,9 @@ struct window {
 
 struct traffic {
     uint64_t loaded[PTX_WIDTHS], uncoalesced, stored; /* bytes of global memory */
+    uint64_t instructions, float64_operations;        /* each for a whole warp */
+    uint64_t stalls,
+        awaited_bytes; /* how often a warp waited for global memory, and for how much */
 };
 
 struct launch {
@@ -69,6 +73,9 @@ struct launch {
 /* Returns NULL, after saying why, for text that the interpreter does not fully understand. */
 struct program *program_load(const char *text, size_t size);
 void program_free(struct program *program);
+
+/* About how many machine instructions the kernel's code would be. */
+uint64_t kernel_weight(const struct kernel *kernel);
 
 /* Only one thread may run launches. */
 enum ptx_fault launch_run(const struct launch *launch);

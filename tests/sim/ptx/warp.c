@@ -135,10 +135,13 @@ static unit_function *const units[] = {
 INLINE void lanes_run(struct warp *warp, uint32_t lanes, uint32_t position, uint32_t others)
 {
     const struct instruction *code = warp->block->launch->kernel->code;
+    bool counts = warp->block->launch->traffic;
     while (position < others && !warp->block->fault) {
         const struct instruction *instruction = &code[position++];
         uint32_t guard = warp->rows[instruction->guard][0];
         uint32_t active = lanes & (instruction->guard_negated ? ~guard : guard);
+        if (counts)
+            cost_count(warp, instruction, active);
         if (!active || instruction->unit == UNIT_NOTHING)
             continue;
         if (instruction->unit < UNIT_NOTHING) {
@@ -182,5 +185,7 @@ VECTORISED void warp_run(struct warp *warp)
         if (warp->block->fault)
             return;
     }
+    if (warp->block->launch->traffic)
+        cost_stall(warp);
     stall_check(warp);
 }

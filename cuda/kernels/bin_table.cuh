@@ -1,0 +1,85 @@
+/*
+ * A histogram's edges in shared memory, each as the least value of the elements' own type that
+ * reaches it. Entry `bins` is the least that is beyond the last edge. How many entries an element
+ * reaches is its rank: 0 below the range, its bin plus 1 inside, and `bins` plus 1 above.
+ */
+#ifndef CUDA_KERNELS_BIN_TABLE_CUH
+#define CUDA_KERNELS_BIN_TABLE_CUH
+
+#include "cuda/kernels/share.cuh"
+
+/* The least float64 above `value`. Above infinity that is a NaN, which nothing reaches. */
+DEVICE_INLINE double double_after(double value)
+{
+    uint64_t bits = bits_from_double(value + 0.0);
+    return double_from_bits(value < 0 ? bits - 1 : bits + 1);
+}
+
+/* The least float64 that reaches entry `index`. */
+DEVICE_INLINE double entry_bound(const launch &launch, uint32_t index)
+{
+    const binning &binning = launch.job.histogram.binning;
+    double edge = binning.edges          ? pointer_to<const double>(launch.edges)[index]
+                  : index < binning.bins ? binning_equal_edge(&binning, index)
+                                         : binning.high;
+    return index < binning.bins ? edge : double_after(edge);
+}
+
+template <typename Value>
+struct bin_table {
+    Value entries[MAX_TABLE_BYTES / sizeof(Value) + 1];
+    uint32_t greatest_rank; /* An entry beyond int32 is held as INT32_MAX, but never reached. */
+
+    /* Every thread of the block calls this. */
+    MEMBER_INLINE void fill(const launch &launch)
+    {
+        uint32_t bins = launch.job.histogram.binning.bins;
+        if (threadIdx.x == 0)
+            greatest_rank = bins + 1;
+        __syncthreads();
+#pragma unroll 1
+        for (uint32_t index = threadIdx.x; index <= bins; index += BLOCK_THREADS) {
+            double bound = entry_bound(launch, index);
+            if constexpr (std::is_same_v<Value, double>) {
+                entries[index] = bound;
+            } else if constexpr (std::is_same_v<Value, float>) {
+                entries[index] = __double2float_ru(bound);
+            } else {
+                bool is_beyond = !(bound <= INT32_MAX);
+                entries[index] = is_beyond ? INT32_MAX : __double2int_ru(bound);
+                if (is_beyond)
+                    atomicMin(&greatest_rank, index);
+            }
+        }
+        __syncthreads();
+    }
+
+    /* For each of a group of values, the last entry that it reaches, or else entry 0. */
+    MEMBER_INLINE void search(uint32_t (&near)[GROUP_SLOTS], const Value *values,
+                              uint32_t bins) const
+    {
+        /* These count in bytes, which saves a shift at each step. */
+        uint32_t offsets[GROUP_SLOTS] = {};
+#pragma unroll 1
+        for (uint32_t length = bins + 1; length > 1; length -= length / 2) {
+            uint32_t half = value_fresh(length / 2 * (uint32_t)sizeof(Value));
+            const char *middle = reinterpret_cast<const char *>(entries) + half;
+#pragma unroll
+            for (int i = 0; i < GROUP_SLOTS; i++)
+                if (values[i] >= *reinterpret_cast<const Value *>(middle + offsets[i]))
+                    offsets[i] += half;
+        }
+#pragma unroll
+        for (int i = 0; i < GROUP_SLOTS; i++)
+            near[i] = offsets[i] / sizeof(Value);
+    }
+
+    /* The rank of a value that reaches every entry before `near`, and none after it. */
+    MEMBER_INLINE uint32_t rank(Value value, uint32_t near, uint32_t greatest) const
+    {
+        uint32_t reached = near + (value >= entries[near]);
+        return std::is_integral_v<Value> ? min(reached, greatest) : reached;
+    }
+};
+
+#endif

@@ -1,0 +1,316 @@
+/*
+ * Holds each case of a grid to the counts recorded in tests/cuda/budgets.txt, and checks its
+ * result. The counts come from the simulated driver, so they are never figures of a GPU.
+ *
+ *     cuda_budgets FILE            compares
+ *     cuda_budgets FILE --record   rewrites the file
+ */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "base/arithmetic.h"
+#include "tests/backend/trial.h"
+#include "tests/backend/values.h"
+#include "tests/cuda/launches.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* With this few warps wanted, these small inputs are divided much as 1 GiB is on an H100. */
+#define WARPS 16
+#define ELEMENTS 65536
+
+/* Each row costs the same, so fewer elements do, as long as each warp gets its full share. */
+#define ROW_ELEMENTS 8192
+#define LEAST_ROWS 4
+
+#define BINS 256
+
+/* Another version of nvcc, or a harmless edit, moves the counts by less than this. */
+#define TOLERANCE 1.1
+
+static const struct work {
+    const char *name;
+    uint32_t ops; /* 0 for a histogram */
+    bool is_exact, has_other_type, has_edges, has_weights;
+} works[] = {
+    {"sum", 1u << OP_SUM},
+    {"extrema", 1u << OP_MAX | 1u << OP_ARGMAX},
+    {"moments", 1u << OP_MEAN | 1u << OP_VAR},
+    {"count", 1u << OP_COUNT_NONZERO},
+    {"dot", 1u << OP_DOT},
+    {"mixed_dot", 1u << OP_DOT, .has_other_type = true},
+    {"exact_sum", 1u << OP_SUM, .is_exact = true},
+    {"histogram"},
+    {"edges", .has_edges = true},
+    {"weights", .has_weights = true},
+};
+
+enum form {
+    FLAT,
+    MASKED,
+    SKIPPING,
+    ROWS,
+    COLUMNS,
+    SEGMENTS
+};
+
+static const struct layout {
+    const char *name;
+    enum form form;
+    uint64_t width; /* of the matrix, or the mean length of a segment */
+} layouts[] = {
+    {"flat", FLAT},
+    {"masked", MASKED},
+    {"skip_nan", SKIPPING},
+    {"rows_2", ROWS, 2},
+    {"rows_5", ROWS, 5},
+    {"rows_17", ROWS, 17},
+    {"rows_100", ROWS, 100},
+    {"rows_768", ROWS, 768},
+    {"rows_1101", ROWS, 1101},
+    {"rows_5000", ROWS, 5000},
+    {"columns_3", COLUMNS, 3},
+    {"columns_16", COLUMNS, 16},
+    {"segments_2", SEGMENTS, 2},
+    {"segments_10", SEGMENTS, 10},
+    {"segments_100", SEGMENTS, 100},
+};
+
+static const uint32_t dtypes[] = {DTYPE_UINT8,   DTYPE_INT16, DTYPE_FLOAT16, DTYPE_INT32,
+                                  DTYPE_FLOAT32, DTYPE_INT64, DTYPE_FLOAT64};
+
+/* Each is for 4 bytes moved, and an element of a narrower type counts as 4. */
+struct counts {
+    double instructions, float64_operations, kib_in_flight;
+};
+
+struct grid_case {
+    const struct work *work;
+    const struct layout *layout;
+    uint32_t dtype;
+    struct trial trial;
+    uint64_t read_bytes, counted_read_bytes, written_bytes;
+};
+
+static struct rig rig;
+static FILE *file;
+static bool records;
+
+static uint64_t array_add(struct grid_case *one, uint32_t dtype, uint64_t count)
+{
+    uint64_t address = (uintptr_t)trial_add_buffer(&one->trial, count * dtype_size(dtype))->model;
+    values_fill(&one->trial.random, address, count, dtype, FLAVOUR_PLAIN);
+    return address;
+}
+
+static struct operand input_add(struct grid_case *one, uint32_t dtype, uint64_t count)
+{
+    one->read_bytes += count * dtype_size(dtype);
+    one->counted_read_bytes += count * greater(dtype_size(dtype), 4);
+    return (struct operand){array_add(one, dtype, count), 0, {dtype_size(dtype)}, .dtype = dtype};
+}
+
+/* The lengths are geometric, as when each element starts a segment by chance. */
+static void offsets_add(struct grid_case *one, struct job *job)
+{
+    job->offsets = input_add(one, DTYPE_INT64, job->rows.count + 1);
+    job->offsets.row_strides[0] = sizeof(uint64_t);
+    uint64_t *offsets = (uint64_t *)job->offsets.address, place = 0;
+    for (uint64_t row = 0; row < job->rows.count; row++) {
+        offsets[row] = place++;
+        while (!random_one_in(&one->trial.random, one->layout->width))
+            place++;
+    }
+    job->walk.count = job->walk.extents[0] = offsets[job->rows.count] = place;
+}
+
+static void source_add(struct grid_case *one, struct job *job)
+{
+    enum form form = one->layout->form;
+    uint64_t width = one->layout->width, size = dtype_size(one->dtype);
+    uint64_t rows = form < ROWS ? 1 : width;
+    if (form == ROWS || form == SEGMENTS)
+        rows = greater(ROW_ELEMENTS / width, LEAST_ROWS);
+    uint64_t length = form == ROWS ? width : ELEMENTS / rows;
+    job->rows = (struct shape){rows, {rows, 1, 1, 1}, 1};
+    job->walk = (struct shape){length, {length, 1, 1, 1}, 1};
+    if (form == SEGMENTS)
+        offsets_add(one, job);
+    job->source = input_add(one, one->dtype, form == SEGMENTS ? job->walk.count : rows * length);
+    if (form == ROWS)
+        job->source.row_strides[0] = (int64_t)(length * size);
+    if (form == COLUMNS) {
+        job->source.strides[0] = (int64_t)(rows * size);
+        job->source.row_strides[0] = (int64_t)size;
+    }
+    if (form == MASKED)
+        job->mask = input_add(one, DTYPE_BOOL, length);
+    if (form == SKIPPING) {
+        job->flags |= JOB_SKIP_NAN;
+        for (uint64_t i = 0; i < length; i += random_between(&one->trial.random, 1, 20))
+            element_write(job->source.address + i * size, size, UINT64_MAX);
+    }
+}
+
+static void reduction_add(struct grid_case *one, struct job *job)
+{
+    const struct work *work = one->work;
+    job->reduce.recipe =
+        (struct recipe){work->ops, recipe_needs(work->ops, one->dtype, work->is_exact), one->dtype};
+    uint32_t other = one->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+    if (work->ops & 1u << OP_DOT)
+        job->second = input_add(one, work->has_other_type ? other : one->dtype, job->walk.count);
+    job->flags |= one->layout->form < ROWS ? JOB_WHOLE : 0;
+    for (uint32_t op = 0; op < OP_END && !(job->flags & JOB_WHOLE); op++) {
+        if (!(work->ops >> op & 1))
+            continue;
+        job->reduce.outputs[job->reduce.output_count++] =
+            (struct output){array_add(one, DTYPE_INT64, job->rows.count), {sizeof(uint64_t)}, op};
+        one->written_bytes += job->rows.count * sizeof(uint64_t);
+    }
+}
+
+static void histogram_add(struct grid_case *one, struct job *job)
+{
+    struct binning *binning = &job->histogram.binning;
+    *binning = (struct binning){0, BINS, -100, 100, 200.0 / BINS, BINS / 200.0};
+    if (one->work->has_edges) {
+        double *edges = (double *)array_add(one, DTYPE_FLOAT64, BINS + 1);
+        for (uint32_t i = 0; i <= BINS; i++)
+            edges[i] = binning_equal_edge(binning, i);
+        *binning = (struct binning){(uintptr_t)edges, BINS};
+    }
+    if (one->work->has_weights)
+        job->second = input_add(one, DTYPE_FLOAT32, job->walk.count);
+    uint32_t dtype = one->work->has_weights ? DTYPE_FLOAT64 : DTYPE_INT64;
+    job->destination = (struct operand){
+        array_add(one, dtype, BINS + HISTOGRAM_EXTRAS), 0, {sizeof(uint64_t)}, .dtype = dtype};
+}
+
+static bool case_exists(const struct grid_case *one)
+{
+    return dtype_is_float(one->dtype) || (!one->work->is_exact && one->layout->form != SKIPPING);
+}
+
+static struct counts case_run(struct grid_case *one)
+{
+    struct trial *trial = &one->trial;
+    trial_start(trial, &rig, 1);
+    trial->device_only = true;
+    trial->model.kind = one->work->ops ? JOB_REDUCE : JOB_HISTOGRAM;
+    source_add(one, &trial->model);
+    (one->work->ops ? reduction_add : histogram_add)(one, &trial->model);
+    trial_stage(trial, 1);
+    long mark = launches_mark();
+    rig_submit(&rig, &trial->ticket);
+    rig_wait(&rig, &trial->ticket);
+    struct traffic traffic = launches_since(mark, NULL);
+    assert_true(trial_finish(trial));
+
+    /* A warp's instruction takes a turn for all its lanes. */
+    double lanes_per_unit = 32.0 * 4 / (double)(one->counted_read_bytes + one->written_bytes);
+    double widening = (double)one->counted_read_bytes / (double)one->read_bytes;
+    return (struct counts){(double)traffic.instructions * lanes_per_unit,
+                           (double)traffic.float64_operations * lanes_per_unit,
+                           (double)traffic.in_flight * widening / 1024};
+}
+
+/* The added terms cover the rounding in the file. */
+static bool counts_fit(struct counts counts, struct counts budget)
+{
+    return counts.instructions <= (budget.instructions + 0.5) * TOLERANCE &&
+           counts.float64_operations <= (budget.float64_operations + 0.05) * TOLERANCE &&
+           counts.kib_in_flight >= (budget.kib_in_flight - 0.5) / TOLERANCE;
+}
+
+/* Writes the next word of the file, or reads it. */
+static void word_exchange(char (*word)[32], int width)
+{
+    if (records)
+        fprintf(file, "%*s", width, *word);
+    else if (fscanf(file, "%31s", *word) != 1)
+        fail_msg("the file of budgets ends early: record it again");
+}
+
+static void label_exchange(const char *label, int width)
+{
+    char word[32];
+    snprintf(word, sizeof word, "%s", label);
+    word_exchange(&word, width);
+    if (strcmp(word, label) != 0)
+        fail_msg("the file of budgets has '%s' in place of '%s': record it again", word, label);
+}
+
+static bool case_fits(struct grid_case *one)
+{
+    if (!case_exists(one)) {
+        label_exchange("-", 14);
+        return true;
+    }
+    struct counts counts = case_run(one), budget;
+    char counted[32], recorded[32], *next;
+    snprintf(counted, sizeof counted, "%.0f/%.1f/%.0f", counts.instructions,
+             counts.float64_operations, counts.kib_in_flight);
+    memcpy(recorded, counted, sizeof recorded);
+    word_exchange(&recorded, 14);
+    budget.instructions = strtod(recorded, &next);
+    budget.float64_operations = strtod(next + (*next == '/'), &next);
+    budget.kib_in_flight = strtod(next + (*next == '/'), &next);
+    if (counts_fit(counts, budget))
+        return true;
+    print_error("%s, %s, %s: counted %s, but the budget is %s\n", one->work->name,
+                one->layout->name, dtype_name(one->dtype), counted, recorded);
+    return false;
+}
+
+static void line_end(void)
+{
+    if (records)
+        fputc('\n', file);
+}
+
+static void test_each_case_fits_its_budget(void **state)
+{
+    (void)state;
+    unsigned misses = 0;
+    label_exchange("instructions/float64/KiB", -24);
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        label_exchange(dtype_name(dtypes[i]), 14);
+    line_end();
+    for (const struct work *work = works; work < works + COUNT_OF(works); work++) {
+        for (const struct layout *layout = layouts;
+             layout < layouts + COUNT_OF(layouts) && (work->ops || layout->form < ROWS); layout++) {
+            label_exchange(work->name, -11);
+            label_exchange(layout->name, -13);
+            for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+                misses += !case_fits(&(struct grid_case){work, layout, dtypes[i]});
+            line_end();
+        }
+    }
+    assert_int_equal(misses, 0);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_each_case_fits_its_budget)};
+    records = argc == 3 && strcmp(argv[2], "--record") == 0;
+    if (argc != 2 + records) {
+        fprintf(stderr, "usage: %s FILE [--record]\n", argv[0]);
+        return 2;
+    }
+    file = fopen(argv[1], records ? "w" : "r");
+    if (!file) {
+        perror(argv[1]);
+        return 1;
+    }
+    launches_start();
+    rig_open(&rig, &cuda_backend_ops, &(struct backend_options){.slice_bytes = 1 << 30});
+    rig_set_knob(&rig, "warps", WARPS);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    rig_close(&rig);
+    return fclose(file) != 0 || failures != 0;
+}
