@@ -48,9 +48,10 @@ void buffer_attach(struct buffer *buffer, struct hold *hold)
 
 uint64_t buffer_address(const struct buffer *buffer, const struct device *device)
 {
-    assert(!buffer->hold || buffer_device(buffer) == device);
-    if (buffer->hold)
+    if (buffer->hold) {
+        assert(buffer_device(buffer) == device);
         return slab_piece_address(&buffer->hold->block->piece);
+    }
     return arena_of_piece(&buffer->pinned)->memory.addresses[device->index] + buffer->pinned.offset;
 }
 

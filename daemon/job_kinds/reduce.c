@@ -190,8 +190,10 @@ static void reduce_read_outcome(const struct work *work, const struct outcome *o
     }
 }
 
-static void reduce_reply_partial(const struct job *job, const struct outcome *outcome,
-                                 job_reply_sender *send, void *context)
+/* This stays out of line, so that other replies do not pay for its large stack frame. */
+__attribute__((noinline)) static void reduce_reply_partial(const struct job *job,
+                                                           const struct outcome *outcome,
+                                                           job_reply_sender *send, void *context)
 {
     struct summary summary = {job->reduce.recipe, job->flags & JOB_SKIP_NAN, job->walk.count,
                               outcome->state, outcome->exact};

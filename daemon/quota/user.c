@@ -132,16 +132,22 @@ static struct size_text quota_describe(enum quota quota, uint64_t amount)
     return count;
 }
 
-int user_check(const struct user *user, enum quota quota, uint64_t amount, struct error *error)
+__attribute__((cold, noinline)) static int user_refuse(const struct user *user, enum quota quota,
+                                                       uint64_t amount, struct error *error)
 {
-    if (user->used[quota] <= user->limits[quota] && amount <= user_room(user, quota))
-        return 0;
     user->users->quota_refusals++;
     return error_set(
         error, -EDQUOT, "over the %s quota of user %s: the limit is %s, with %s in use%s%s%s",
         quota_names[quota], user->name, quota_describe(quota, user->limits[quota]).text,
         quota_describe(quota, user->used[quota]).text, amount ? " and " : "",
         amount ? quota_describe(quota, amount).text : "", amount ? " more wanted" : "");
+}
+
+int user_check(const struct user *user, enum quota quota, uint64_t amount, struct error *error)
+{
+    if (user->used[quota] <= user->limits[quota] && amount <= user_room(user, quota))
+        return 0;
+    return user_refuse(user, quota, amount, error);
 }
 
 void charge_open(struct charge *charge, struct user *user, enum quota quota)

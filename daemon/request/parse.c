@@ -62,7 +62,8 @@ static int request_serve_small(struct client *client, struct cursor bytes, uint6
     /* The status is costly, because it grows with the clients and names. */
     if (request->kind_case == WIRE(REQUEST__KIND_STATUS))
         return request_serve_costly(client, bytes, now_ns, error);
-    if (fields_check(request->base.descriptor, scratch.unchecked, NULL, error) == -EPROTO)
+    if (scratch.unchecked.at != scratch.unchecked.end &&
+        fields_check(request->base.descriptor, scratch.unchecked, NULL, error) == -EPROTO)
         return -EPROTO;
     request_route(client, request, now_ns, error);
     return 0;

@@ -9,11 +9,9 @@ void clients_init(struct clients *clients, struct devices *devices, struct users
     list_init(&clients->open);
 }
 
-void client_put(struct client *client)
+/* This stays out of line, so that dropping any other reference needs no stack frame. */
+__attribute__((noinline)) static void client_free(struct client *client)
 {
-    assert(client->references > 0);
-    if (--client->references > 0)
-        return;
     struct clients *clients = client->clients;
     assert(client_is_closed(client) && client->pending_count == 0);
     assert(client->handle_count == 0 && client->device_bytes == 0);
@@ -24,6 +22,13 @@ void client_put(struct client *client)
     free(client);
     if (--clients->alive == 0)
         devices_trim(clients->devices, true);
+}
+
+void client_put(struct client *client)
+{
+    assert(client->references > 0);
+    if (--client->references == 0)
+        client_free(client);
 }
 
 bool client_is_in_group(const struct client *client, gid_t group)

@@ -40,35 +40,36 @@ void *object_new(struct client *client, uint64_t handle, const struct object_typ
     return object;
 }
 
-static struct object *object_look_up(struct client *client, uint64_t handle)
+/* This stays out of line, so that a hit in the cache needs no stack frame. */
+__attribute__((noinline)) static struct object *object_search(struct client *client,
+                                                              uint64_t handle,
+                                                              const struct object_type *type,
+                                                              struct error *error)
 {
-    struct object **recent = &client->recent_objects[handle % RECENT_OBJECTS];
-    if (*recent && (*recent)->handle == handle)
-        return *recent;
     struct object **found = tfind(&handle, &client->objects, handle_compare);
-    return found ? *recent = *found : NULL;
+    if (!found)
+        error_format(error, -EINVAL, "this connection has no %s with handle %" PRIu64,
+                     type ? type->name : "object", handle);
+    else if (type && (*found)->type != type)
+        error_format(error, -EINVAL, "handle %" PRIu64 " names a %s, where a %s is needed", handle,
+                     (*found)->type->name, type->name);
+    else
+        return client->recent_objects[handle % RECENT_OBJECTS] = *found;
+    return NULL;
 }
 
 void *object_find(struct client *client, uint64_t handle, const struct object_type *type,
                   struct error *error)
 {
-    struct object *found = object_look_up(client, handle);
-    if (!found)
-        error_format(error, -EINVAL, "this connection has no %s with handle %" PRIu64,
-                     type ? type->name : "object", handle);
-    else if (type && found->type != type)
-        error_format(error, -EINVAL, "handle %" PRIu64 " names a %s, where a %s is needed", handle,
-                     found->type->name, type->name);
-    else
-        return found;
-    return NULL;
+    struct object *recent = client->recent_objects[handle % RECENT_OBJECTS];
+    if (recent && recent->handle == handle && recent->type == type)
+        return recent;
+    return object_search(client, handle, type, error);
 }
 
-void object_put(struct object *object)
+/* This stays out of line, so that dropping any other reference needs no stack frame. */
+__attribute__((noinline)) static void object_free(struct object *object)
 {
-    assert(object->references > 0);
-    if (--object->references > 0)
-        return;
     assert(object->handle == 0);
     struct client *client = object->client;
     object->type->destroy(object);
@@ -76,6 +77,13 @@ void object_put(struct object *object)
     charge_release(&object->charge);
     free(object);
     client_put(client);
+}
+
+void object_put(struct object *object)
+{
+    assert(object->references > 0);
+    if (--object->references == 0)
+        object_free(object);
 }
 
 static void object_forget_handle(void *entry)

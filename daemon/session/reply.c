@@ -4,13 +4,23 @@
 
 #include "daemon/session/client.h"
 
+static void reply_plain_success(struct client *client, uint64_t id)
+{
+    WireReply reply = WIRE(REPLY__INIT);
+    reply.id = id;
+    connection_send(client, &reply);
+}
+
 void reply_send(struct client *client, uint64_t id, WireReply *reply)
 {
-    WireReply plain = WIRE(REPLY__INIT);
-    reply = reply ? reply : &plain;
+    if (id == 0)
+        return;
+    if (!reply) {
+        reply_plain_success(client, id);
+        return;
+    }
     reply->id = id;
-    if (id != 0)
-        connection_send(client, reply);
+    connection_send(client, reply);
 }
 
 void reply_error(struct client *client, uint64_t id, const struct error *error)

@@ -31,9 +31,12 @@ void statistics_count(enum statistic statistic, int status, uint64_t latency_ns)
         bucket++;
     tally->buckets[bucket]++;
     tally->seconds += (double)latency_ns * 1e-9;
-    tally->done += status == 0;
-    tally->cancelled += status == -ECANCELED;
-    tally->failed += status != 0 && status != -ECANCELED;
+    if (status == 0)
+        tally->done++;
+    else if (status == -ECANCELED)
+        tally->cancelled++;
+    else
+        tally->failed++;
 }
 
 static json_t *buckets_to_json(const struct tally *tally)

@@ -6,21 +6,26 @@
 #include "base/clock.h"
 #include "daemon/session/client.h"
 
+static void operation_reply_timed(struct operation *operation, const WireReply *reply,
+                                  uint64_t now_ns)
+{
+    WireReply timed = reply ? *reply : (WireReply)WIRE(REPLY__INIT);
+    WireTiming timing = WIRE(TIMING__INIT);
+    timing.queued_ns = operation->started_ns - operation->received_ns;
+    timing.device_ns = operation->device_ns;
+    timing.finished_ns = now_ns;
+    timed.timing = &timing;
+    pending_finish(&operation->pending, &operation->error, &timed);
+}
+
 void operation_reply(struct operation *operation, WireReply *reply)
 {
-    WireReply plain = WIRE(REPLY__INIT);
-    WireTiming timing = WIRE(TIMING__INIT);
     uint64_t now = loop_clock_read();
-    reply = reply ? reply : &plain;
-    if (operation_is_timed(operation)) {
-        timing.queued_ns = operation->started_ns - operation->received_ns;
-        timing.device_ns = operation->device_ns;
-        timing.finished_ns = now;
-        reply->timing = &timing;
-    }
     statistics_count(operation->statistic, operation->error.code, now - operation->received_ns);
-    pending_finish(&operation->pending, &operation->error, reply);
-    reply->timing = NULL;
+    if (operation_is_timed(operation))
+        operation_reply_timed(operation, reply, now);
+    else
+        pending_finish(&operation->pending, &operation->error, reply);
 }
 
 /* Returns the failure that an operation's error leaves on its stream, or NULL. */
@@ -137,9 +142,9 @@ int stream_handle_acknowledge(struct client *client, const WireRequest *request,
     return 0;
 }
 
-static void operation_prepare(struct operation *operation, struct stream *stream,
-                              const WireRequest *request, const struct operation_type *type,
-                              uint64_t now_ns)
+static inline void operation_prepare(struct operation *operation, struct stream *stream,
+                                     const WireRequest *request, const struct operation_type *type,
+                                     uint64_t now_ns)
 {
     memset(operation, 0, offsetof(struct operation, error.message));
     operation->type = type;
@@ -153,7 +158,8 @@ static void operation_prepare(struct operation *operation, struct stream *stream
 
 /* An operation that cannot be queued fails at once, but its failure takes effect at the place in
  * the queue that it would have had. */
-static void operation_refuse(struct operation *operation, const struct error *reason)
+__attribute__((cold)) static void operation_refuse(struct operation *operation,
+                                                   const struct error *reason)
 {
     struct stream *stream = operation->stream;
     struct operation *last = stream_last(stream);
@@ -169,8 +175,9 @@ static void operation_refuse(struct operation *operation, const struct error *re
 
 /* Even with no memory, the operation is prepared, so that its destinations are known to miss a
  * write. It is over before this returns, so it can live on the stack. */
-static void operation_refuse_for_memory(struct stream *stream, const WireRequest *request,
-                                        const struct operation_type *type, uint64_t now_ns)
+__attribute__((cold, noinline)) static void
+operation_refuse_for_memory(struct stream *stream, const WireRequest *request,
+                            const struct operation_type *type, uint64_t now_ns)
 {
     struct error reason;
     struct operation *operation = alloca(type->size);
