@@ -7,7 +7,23 @@ target_link_libraries(gpu_arena_proof PRIVATE cuda_backend)
 add_executable(gpu_newcomer newcomer.c fatal.c)
 target_link_libraries(gpu_newcomer PRIVATE cuda_backend gpuoffload)
 
-add_library(gpu_benchmark_harness OBJECT fatal.c main.c offloaded.c problem.c process.c row.c)
+add_executable(gpu_churn churn.c client.c fatal.c)
+target_link_libraries(gpu_churn PRIVATE gpuoffload)
+
+add_library(gpu_grid_harness OBJECT campaign.c client.c fatal.c piece.c trial.c)
+target_link_libraries(gpu_grid_harness PUBLIC gpuoffload m)
+
+add_executable(gpu_bits bits.c)
+target_link_libraries(gpu_bits PRIVATE gpu_grid_harness bench_grid_cases)
+
+set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/ceiling_kernels.fatbin)
+nvcc_add_fatbin(${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/ceiling_kernels.cu)
+set_source_files_properties(ceiling.c PROPERTIES
+    COMPILE_DEFINITIONS CEILING_IMAGE_PATH="${fatbin}" OBJECT_DEPENDS ${fatbin})
+add_executable(gpu_grid ceiling.c grid.c grid_report.c)
+target_link_libraries(gpu_grid PRIVATE gpu_grid_harness bench_grid_cases cuda_backend)
+
+add_library(gpu_benchmark_harness OBJECT client.c fatal.c main.c offloaded.c problem.c process.c row.c)
 target_link_libraries(gpu_benchmark_harness PUBLIC gpuoffload m)
 
 add_executable(gpu_benchmarks_rehearsal peer_absent.c)

@@ -1,9 +1,9 @@
 /* Our side of each row: the public API, through the daemon. */
 #include <gpuoffload.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
+#include "bench/gpu/client.h"
 #include "bench/gpu/fatal.h"
 #include "bench/gpu/side.h"
 
@@ -13,18 +13,9 @@ static struct gpuoffload_stream *stream;
 static struct gpuoffload_view source, destination, boundaries; /* the last is offsets or edges */
 static struct gpuoffload_result result = {.size = sizeof result};
 
-static void check(int status)
-{
-    if (status < 0)
-        fatal("gpuoffload: %s", gpuoffload_error());
-}
-
 int offloaded_connect(void)
 {
-    check(gpuoffload_connect(NULL, &gpu));
-    const struct gpuoffload_device *device = gpuoffload_device_get(gpu, GPUOFFLOAD_DEFAULT_DEVICE);
-    if (strcmp(device->backend, "cuda") != 0)
-        fatal("the daemon's default device is no GPU, but %s", device->name);
+    gpu = client_connect();
     stream = gpuoffload_default_stream(gpu);
     return gpuoffload_device_default(gpu);
 }
@@ -36,11 +27,11 @@ static struct gpuoffload_view vector_new(int place, enum gpuoffload_dtype dtype,
     struct gpuoffload_buffer *buffer;
     uint64_t size = count * gpuoffload_dtype_size(dtype);
     if (place == GPUOFFLOAD_HOST)
-        check(gpuoffload_host_buffer_new(gpu, size, GPUOFFLOAD_ZEROED, &buffer));
+        client_check(gpuoffload_host_buffer_new(gpu, size, GPUOFFLOAD_ZEROED, &buffer));
     else
-        check(gpuoffload_device_buffer_new(gpu, place, size, &buffer));
+        client_check(gpuoffload_device_buffer_new(gpu, place, size, &buffer));
     if (data)
-        check(gpuoffload_upload(stream, buffer, 0, data, size));
+        client_check(gpuoffload_upload(stream, buffer, 0, data, size));
     return gpuoffload_vector(buffer, dtype, count);
 }
 
@@ -116,12 +107,12 @@ static uint64_t offloaded_run(unsigned queued)
     uint32_t ops = whole_ops(work);
     uint64_t start = clock_now_ns();
     for (unsigned i = 1; i < queued; i++)
-        check(work_submit(work));
+        client_check(work_submit(work));
     if (ops) {
-        check(gpuoffload_reduce_wait(stream, source, ops, NULL, &result));
+        client_check(gpuoffload_reduce_wait(stream, source, ops, NULL, &result));
     } else {
-        check(work_submit(work));
-        check(gpuoffload_stream_wait(stream, GPUOFFLOAD_FOREVER));
+        client_check(work_submit(work));
+        client_check(gpuoffload_stream_wait(stream, GPUOFFLOAD_FOREVER));
     }
     return clock_now_ns() - start;
 }
@@ -130,7 +121,7 @@ static void destination_read(double *answers)
 {
     size_t size = gpuoffload_dtype_size(destination.dtype);
     void *elements = allocate(problem->answer_count, size);
-    check(
+    client_check(
         gpuoffload_download(stream, destination.buffer, 0, elements, problem->answer_count * size));
     for (uint64_t i = 0; i < problem->answer_count; i++) {
         if (destination.dtype == GPUOFFLOAD_FLOAT32)
