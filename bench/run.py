@@ -29,6 +29,12 @@ NOTABLY_STOLEN = 0.05
 
 # Each group's default size in MiB, and samples for each side.
 GROUPS = {"grid": (128, 3), "data": (1024, 7), "large": (1024, 7), "small": (1024, 7)}
+TITLES = {
+    "grid": "The grid, at {} MiB",
+    "data": "Real data, at {} MiB",
+    "large": "Large arrays, at {} MiB",
+    "small": "Small operations, with {} MiB as large",
+}
 
 
 def arguments_parse() -> argparse.Namespace:
@@ -100,7 +106,7 @@ def rows_run(arguments: argparse.Namespace, group: str) -> dict[str, Any] | None
     results: list[Result] = []
     for row in rows(arguments, group, size):
         if not results:
-            print(f"## {group}, {size // MIB} MiB\n")
+            print(f"### {TITLES[group]}\n".format(size // MIB))
             print("| Work | Ours | Peer | Its figure | Ratio | Target |\n|---|---|---|---|---|---|")
         results.append(measure(row, samples))
         print(result_format(results[-1]), flush=True)
@@ -122,9 +128,10 @@ def cases_run(arguments: argparse.Namespace, group: str) -> dict[str, Any] | Non
             timings = list(grid_time(timer, chosen, size))
     if not timings:
         return None
-    print(f"## {group}, {size // MIB} MiB\n\n{report.markdown(timings)}", flush=True)
+    print(f"### {TITLES[group]}\n".format(size // MIB), report.markdown(timings), sep="\n")
     if group == "grid" and arguments.heat_map:
         report.heat_map(timings, arguments.heat_map)
+        print(f"![Each case's speed as a share of a plain read's]({arguments.heat_map.name})\n")
     return report.as_json(timings, size)
 
 

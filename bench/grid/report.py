@@ -10,7 +10,7 @@ import numpy as np
 
 from grid.timing import MEDIAN_TARGET, NUMPY_TARGET, NUMPY_TARGET_UNBOUND, WORST_TARGET, Timing
 
-WORST_LISTED = 10
+WORST_LISTED, MISSES_LISTED = 10, 40
 
 
 def median_of_read(timings: list[Timing]) -> float | None:
@@ -56,7 +56,7 @@ def markdown(timings: list[Timing]) -> str:
         misses = sum(not timing.met for timing in timings)
         ranked = sorted(timings, key=lambda timing: min(timing.margins))
         lines += [f"Cases that miss a target: {misses}. These have the least margin:", ""]
-        timings = ranked[: max(misses, WORST_LISTED)]
+        timings = ranked[: min(max(misses, WORST_LISTED), MISSES_LISTED)]
     return "\n".join(lines + cases_table(timings))
 
 
