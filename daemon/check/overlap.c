@@ -6,12 +6,12 @@
 #define MAX_TRIALS 512
 
 /* A multiple of `step`, from `least` times to `greatest` times. */
-struct term {
+struct stride_term {
     int64_t step, least, greatest;
 };
 
 struct stride_sum {
-    struct term terms[MAX_RANK]; /* the greatest step first */
+    struct stride_term terms[MAX_RANK]; /* the greatest step first */
     uint32_t count;
     unsigned trials;
 };
@@ -45,7 +45,7 @@ static bool sum_reaches(struct stride_sum *sum, uint32_t first, int64_t low, int
         rest_least += sum->terms[i].step * sum->terms[i].least;
         rest_greatest += sum->terms[i].step * sum->terms[i].greatest;
     }
-    const struct term *term = &sum->terms[first];
+    const struct stride_term *term = &sum->terms[first];
     int64_t from = -divide_rounding_down(rest_greatest - low, term->step);
     int64_t to = divide_rounding_down(high - rest_least, term->step);
     from = from > term->least ? from : term->least;
@@ -56,7 +56,7 @@ static bool sum_reaches(struct stride_sum *sum, uint32_t first, int64_t low, int
     return false;
 }
 
-static void sum_add(struct stride_sum *sum, struct term term)
+static void sum_add(struct stride_sum *sum, struct stride_term term)
 {
     uint32_t at = sum->count++;
     for (; at > 0 && sum->terms[at - 1].step < term.step; at--)
@@ -77,8 +77,8 @@ bool views_may_overlap(const struct view *a, const struct view *b)
             return true;
         int64_t step = (int64_t)stride_distance((a->shape[axis] > 1 ? a : b)->strides[axis]);
         if (step > 0)
-            sum_add(&sum,
-                    (struct term){step, 1 - (int64_t)b->shape[axis], (int64_t)a->shape[axis] - 1});
+            sum_add(&sum, (struct stride_term){step, 1 - (int64_t)b->shape[axis],
+                                               (int64_t)a->shape[axis] - 1});
     }
     /* An element of `a` starts at a->low + i * step, one of `b` at b->low + j * step. The terms
      * are the values of i - j. */

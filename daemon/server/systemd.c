@@ -18,7 +18,7 @@ static struct {
     struct watch tick;
     uint64_t tick_ns; /* 0 without a watchdog: an idle daemon then never wakes */
     const char *note;
-} service = {.note = ""};
+} manager = {.note = ""};
 
 /* A lost watchdog message gets the daemon killed. So this avoids sd_notifyf(), which allocates, and
  * gives up a spare descriptor if there is none for the socket that each message needs. */
@@ -38,9 +38,9 @@ __attribute__((format(printf, 1, 2))) static void manager_tell(const char *forma
 
 static void systemd_notify(const char *state)
 {
-    if (!service.clients)
+    if (!manager.clients)
         return;
-    const struct clients *clients = service.clients;
+    const struct clients *clients = manager.clients;
     const struct devices *devices = clients->devices;
     char line[256], gpus[48] = "", client_count[48] = "";
     uint32_t usable = 0;
@@ -48,31 +48,31 @@ static void systemd_notify(const char *state)
         usable += device_is_usable(device);
     if (devices->count > 2)
         snprintf(gpus, sizeof gpus, "; %u of %u GPUs usable", usable, devices->count - 1);
-    if (service.tick_ns) /* Without the tick, nothing would keep the count current. */
+    if (manager.tick_ns) /* Without the tick, nothing would keep the count current. */
         snprintf(client_count, sizeof client_count, "; %zu client%s", clients->alive,
                  clients->alive == 1 ? "" : "s");
     snprintf(line, sizeof line, "Serving on %s%s%s", devices->preferred->info->name, gpus,
              client_count);
-    manager_tell("%sSTATUS=%s%s", state, clients->stopping.code ? "Draining" : line, service.note);
+    manager_tell("%sSTATUS=%s%s", state, clients->stopping.code ? "Draining" : line, manager.note);
 }
 
 /* The watchdog is fed only if the loop gets here and no device has stalled. */
 static void systemd_tick(struct call *call)
 {
     (void)call;
-    systemd_notify(devices_stalled_ns(service.clients->devices) < service.tick_ns ? "WATCHDOG=1\n"
+    systemd_notify(devices_stalled_ns(manager.clients->devices) < manager.tick_ns ? "WATCHDOG=1\n"
                                                                                   : "");
-    watch_start_timer(&service.tick, service.tick_ns);
+    watch_start_timer(&manager.tick, manager.tick_ns);
 }
 
 void systemd_ready(struct clients *clients)
 {
-    service.clients = clients;
+    manager.clients = clients;
     uint64_t watchdog_us;
-    watch_init(&service.tick, -1, 0, systemd_tick);
+    watch_init(&manager.tick, -1, 0, systemd_tick);
     if (sd_watchdog_enabled(false, &watchdog_us) > 0) {
-        service.tick_ns = watchdog_us * NS_PER_US / FEEDS_A_PERIOD;
-        watch_start_timer(&service.tick, service.tick_ns);
+        manager.tick_ns = watchdog_us * NS_PER_US / FEEDS_A_PERIOD;
+        watch_start_timer(&manager.tick, manager.tick_ns);
     }
     systemd_notify("READY=1\n");
 }
@@ -84,7 +84,7 @@ void systemd_reloading(void)
 
 void systemd_reloaded(bool failed)
 {
-    service.note = failed ? "; the last reload failed, see the log" : "";
+    manager.note = failed ? "; the last reload failed, see the log" : "";
     systemd_notify("READY=1\n");
 }
 

@@ -85,7 +85,7 @@ static void test_the_line_is_served_in_order_and_paced(void **state)
     waiting = 3;
     now_ns += LOOP_TIME_SHARE * NS_PER_MS;
     uint64_t due_ns = now_ns;
-    assert_false(user_is_admitted(ALICE)); /* the budget allows one, but a newcomer is last */
+    assert_false(user_is_admitted(ALICE)); /* the limit allows one, but a newcomer is last */
     struct call turning;
     call_init(&turning, loop_later);
     loop_later(&turning);

@@ -165,3 +165,7 @@ def test_no_header_exports_a_variable_that_can_change(program):
     assert [
         file for file, text in texts.items() if re.search(r"^extern (?!const)", text, re.M)
     ] == []
+
+
+def test_the_daemon_keeps_its_assertions_in_this_build():
+    assert ("__assert_fail", "U") in symbols("daemon")["daemon/stream/stream.c"]

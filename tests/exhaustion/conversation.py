@@ -50,7 +50,7 @@ class Speaker(Client):
         """Returns once the daemon has closed its end."""
         with contextlib.suppress(OSError):
             self.socket.shutdown(socket.SHUT_WR)
-        self.farewell()
+        self.close_reason()
         self.close()
 
 
@@ -154,7 +154,7 @@ def work(client):
 def eviction(client):
     with contextlib.closing(Client(client.path)) as other:
         client.call(evict={"handle": other.welcome.client})
-        other.farewell()
+        other.close_reason()
 
 
 def tuning(client, level=pb.TUNE_LEVEL_NONE):

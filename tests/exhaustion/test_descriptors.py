@@ -155,7 +155,7 @@ def test_more_in_transit_than_the_kernel_allows():
         client.send(before, rings)
         expect(client.wait(before.id), "OK")
         expect(client.wait(rings.id), "BUSY", "descriptor")
-        expect(hoarder.farewell(), "NO_DESCRIPTORS", "in transit", "LimitNOFILE")
+        expect(hoarder.close_reason(), "NO_DESCRIPTORS", "in transit", "LimitNOFILE")
         hoarder.close()
         bystander.check()
         service.connect().allocate_host(KIB)
@@ -172,7 +172,7 @@ def test_ten_thousand_failures_leak_nothing():
             with sparing(service, spare):
                 for _ in range(1000):
                     with contextlib.closing(Client(service.socket, hello=False)) as refused:
-                        expect(refused.farewell(), "NO_DESCRIPTORS")
+                        expect(refused.close_reason(), "NO_DESCRIPTORS")
         client.close()
         bystander.check()
         service.connect().allocate_host(MIB)

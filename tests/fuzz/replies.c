@@ -157,11 +157,11 @@ static void call_collect(void)
 
 static void call_plan(void)
 {
-    struct gpuoffload_stream *lane;
+    struct gpuoffload_stream *plan_stream;
     gpuoffload_plan_free(caller.plan);
     require(gpuoffload_plan_new(caller.gpu, &caller.plan) == 0 || !caller.plan);
-    if (succeeded(gpuoffload_plan_stream(caller.plan, GPUOFFLOAD_DEFAULT_DEVICE, &lane)))
-        succeeded(operation_submit(lane, NULL));
+    if (succeeded(gpuoffload_plan_stream(caller.plan, GPUOFFLOAD_DEFAULT_DEVICE, &plan_stream)))
+        succeeded(operation_submit(plan_stream, NULL));
     succeeded(gpuoffload_plan_finish(caller.plan));
 }
 

@@ -102,7 +102,7 @@ def test_signals_go_to_the_command_and_serving_goes_on_until_it_ends(name):
         client.ping()
         process.stdin.close()
         assert process.wait(PATIENCE_SECONDS) == 5
-    expect(client.farewell(), "SHUT_DOWN")
+    expect(client.close_reason(), "SHUT_DOWN")
     assert not path.parent.exists()
 
 

@@ -115,7 +115,7 @@ def test_a_frame_is_refused_by_its_header_alone(service, client):
     for size in limit + 1, (1 << 32) - 1:
         offender = service.connect()
         offender.socket.sendall(struct.pack("<I", size))
-        expect(offender.farewell(), "PROTOCOL", limit, size)
+        expect(offender.close_reason(), "PROTOCOL", limit, size)
     for _ in range(200):  # twice the cap, if a header reserved its frame
         service.connect().socket.sendall(struct.pack("<I", limit) + b"\n")
     client.ping()
@@ -209,4 +209,4 @@ def test_a_full_frame_of_tiny_parts_is_refused_without_being_unpacked(service, b
 def test_a_large_malformed_request_ends_its_connection(service, client):
     offender = service.connect()
     offender.socket.sendall(frame(field(1, field(18, field(3, b"") * 4000 + b"\x1a\1"))))
-    expect(offender.farewell(), "PROTOCOL", "NewPlan is malformed")
+    expect(offender.close_reason(), "PROTOCOL", "NewPlan is malformed")

@@ -151,7 +151,7 @@ def test_a_bad_frame_ends_only_its_own_connection(service, client, data, words):
     offender = service.connect()
     offender.allocate(KIB)
     offender.socket.sendall(data)
-    expect(offender.farewell(), "PROTOCOL", *words)
+    expect(offender.close_reason(), "PROTOCOL", *words)
     assert +client.used() == {"connections": 1}
     assert f"client {offender.welcome.client} (uid {os.geteuid()}" in service.log()
 
@@ -173,7 +173,7 @@ def test_descriptors_that_nobody_asked_for_are_closed(service, client):
     with ours:
         with theirs:
             socket.send_fds(offender.socket, [frame(b"")], [theirs.fileno()] * 200)
-        expect(offender.farewell(), "PROTOCOL", "descriptors")
+        expect(offender.close_reason(), "PROTOCOL", "descriptors")
         ours.settimeout(client.socket.gettimeout())
         assert ours.recv(1) == b""
     wait_until(lambda: client.used()["connections"] == 1, "their charge to end")

@@ -64,7 +64,7 @@ def test_an_administrator_gets_in_with_every_quota_used_up(service, user):
     for arguments in ["status"], ["disconnect", str(runaway.welcome.client)]:
         command = [BUILD / "bin" / "gpuoffloadctl", *arguments, "--socket", service.socket]
         subprocess.run(command, check=True, timeout=PATIENCE_SECONDS)
-    expect(runaway.farewell(), "SHUT_DOWN", "administrator")
+    expect(runaway.close_reason(), "SHUT_DOWN", "administrator")
 
 
 def test_handles_count_buffers_streams_events_and_the_steps_of_plans(service):
@@ -123,7 +123,7 @@ def test_half_of_a_large_frame_is_charged_too(service):
     first.socket.sendall(half)
     wait_until(lambda: observer.used()["unread_replies"] >= len(half), "the charge")
     second.socket.sendall(half)
-    expect(second.farewell(), "OVER_QUOTA", "unread_replies")
+    expect(second.close_reason(), "OVER_QUOTA", "unread_replies")
 
 
 def test_arenas_that_are_never_pinned_cannot_take_all_descriptors(service):

@@ -128,7 +128,7 @@ def test_requests_in_the_ring_are_answered_before_a_stop(service, client):
         assert client.requests.put(framed(*[unanswered] * 200, total))
         service.process.send_signal(signal.SIGTERM)
     assert client.wait(total.id).results.values == [5 * KIB]
-    expect(client.farewell(), "SHUT_DOWN")
+    expect(client.close_reason(), "SHUT_DOWN")
     service.exits(0)
 
 
@@ -136,7 +136,7 @@ def test_an_end_too_far_ahead_drops_only_that_client(service, client):
     other = connect(service)
     with client.caught_open(service):
         client.requests.end.value += 2 * (CAPACITY + 1)
-    expect(client.farewell(), "PROTOCOL", CAPACITY + 1, CAPACITY)
+    expect(client.close_reason(), "PROTOCOL", CAPACITY + 1, CAPACITY)
     other.ping()
     wait_until(lambda: mapped_rings(service) == 1, "its rings to be unmapped")
 

@@ -179,7 +179,7 @@ def test_the_client_that_a_polling_daemon_served_last_cannot_keep_it(service):
 
 
 def test_queued_replays_of_a_long_plan_take_turns_with_other_work(client):
-    """Its steps are waits that are over at once, so only the ration ever interrupts the replays."""
+    """Its steps are waits that are over at once, so only the turn allowance interrupts replays."""
     plan = {"handle": 90_000, "stream_devices": [0], "steps": [{"wait": {}}] * 4096}
     client.call(new_plan=plan)
     client.call(new_event={"handle": 90_001})
@@ -279,7 +279,7 @@ def test_a_client_ends_with_its_process_though_a_child_holds_the_socket(service,
     parent.endless(parent.allocate(MIB))
     parent.allocate_host(MIB)
     parent.kill()
-    assert parent.farewell() is None
+    assert parent.close_reason() is None
     wait_until(lambda: +client.used() == {"connections": 1}, "everything to come back")
 
 

@@ -38,11 +38,11 @@ def stuck(service, tmp_path):
 def test_a_gpu_may_stand_still_meanwhile(stuck):
     client, buffer, started = stuck
     client.submit(stream=client.stream, fill={"destination": view(buffer, 256), "value": 1})
-    expect(client.farewell(), "DEVICE_FAILED", "(Simulated GPU 0) hangs")
+    expect(client.close_reason(), "DEVICE_FAILED", "(Simulated GPU 0) hangs")
     assert time.monotonic() - started > GRACE_SECONDS
 
 
 def test_the_pin_itself_has_that_much_longer(stuck):
     client, _, started = stuck
-    expect(client.farewell(), "DEVICE_FAILED", "the driver hangs")
+    expect(client.close_reason(), "DEVICE_FAILED", "the driver hangs")
     assert time.monotonic() - started > 10 + GRACE_SECONDS

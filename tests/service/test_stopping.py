@@ -24,7 +24,7 @@ def test_work_that_was_sent_before_the_signal_is_finished(service, backend, numb
     assert [list(client.wait(each).results.values) for each in jobs] == [[size]] * len(jobs)
     assert client.wait(waiting).code in (pb.CODE_SHUT_DOWN, pb.CODE_NOT_FOUND)
     for each in client, idle:
-        expect(each.farewell(), "SHUT_DOWN", "stopping")
+        expect(each.close_reason(), "SHUT_DOWN", "stopping")
     service.exits(0)
     assert "cancelling" not in service.log()
 

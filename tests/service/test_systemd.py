@@ -178,7 +178,7 @@ def test_the_first_client_starts_the_daemon_and_the_socket_outlives_it(service, 
 def test_a_bad_configuration_is_one_failure_that_names_its_cause(service, manager):
     activate(service, "--setenv", "NOTIFY_SOCKET", env=manager.env, config="bakend = cpu")
     cause = f"{service.config}:3: bakend: no such key"
-    expect(service.connect(hello=False).farewell(), "SHUT_DOWN", "cannot start", cause)
+    expect(service.connect(hello=False).close_reason(), "SHUT_DOWN", "cannot start", cause)
     assert manager.next()["STATUS"].startswith(f"Failed: {cause}")
     service.exits(os.EX_CONFIG)
 

@@ -179,11 +179,11 @@ def test_only_an_administrator_disconnects_a_client(service):
     expect(bob.ask(evict={"handle": alice.welcome.client}), "DENIED")
     alice.ping()
     service.connect(CAROL).call(evict={"handle": alice.welcome.client})
-    expect(alice.farewell(), "SHUT_DOWN", "administrator", CAROL.uid)
+    expect(alice.close_reason(), "SHUT_DOWN", "administrator", CAROL.uid)
     wait_until(lambda: not +root.used(ALICE), "everything to come back")
     expect(root.ask(evict={"handle": alice.welcome.client}), "NOT_FOUND", alice.welcome.client)
     root.call(evict={"handle": root.welcome.client})
-    expect(root.farewell(), "SHUT_DOWN", "root")
+    expect(root.close_reason(), "SHUT_DOWN", "root")
 
 
 def test_commands_and_names_stay_text(service):

@@ -195,7 +195,7 @@ class Client:
             else:
                 self.notices.append(reply)
 
-    def farewell(self):
+    def close_reason(self):
         """Reads to the end, and returns the notice that says why, if there is one."""
         with pytest.raises(EOFError):
             while True:
@@ -208,7 +208,7 @@ class Client:
             while number not in self.replies:
                 self.receive()
         except EOFError:
-            if not (notice := self.farewell()):
+            if not (notice := self.close_reason()):
                 raise
             return notice
         return self.replies[number]
