@@ -78,8 +78,9 @@ This key needs a restart.
 	The GPUs to use, out of those that CUDA_VISIBLE_DEVICES leaves visible. Give
 	indices, ranges such as 0-3, or UUIDs, separated by commas. An empty value,
 	or all, means every GPU. The indices are CUDA's, which may differ from those
-	of nvidia-smi. Checking the configuration does not check that the GPUs
-	exist.
+	of nvidia-smi. The start of a UUID is enough, with or without its GPU- or
+	MIG-, but digits alone are read as an index. Checking the configuration does
+	not check that the GPUs exist.
 
 # [memory]
 
