@@ -11,9 +11,14 @@ add_library(cpu_backend STATIC
 )
 target_link_libraries(cpu_backend PUBLIC compute Threads::Threads)
 
+# The compiler vectorises these loops, which it can only if comparisons are known not to trap.
+if(NOT GPUOFFLOAD_SANITIZE)
+    set_property(SOURCE vector/histogram.c PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
+endif()
+
 # add_kernels(NAME FLAG...) compiles the vector loops once more, as the table kernels_NAME.
 function(add_kernels name)
-    add_library(cpu_kernels_${name} OBJECT vector/kernels.c)
+    add_library(cpu_kernels_${name} OBJECT vector/histogram.c vector/kernels.c)
     # Tracking variables through this much inlining would take longer than compiling it.
     target_compile_options(cpu_kernels_${name} PRIVATE ${ARGN} $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_compile_definitions(cpu_kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}")

@@ -151,7 +151,7 @@ static uint64_t cpu_scratch_bytes(const struct backend *backend, uint32_t device
     struct plan plan;
     plan_init(&plan, job, backend->kernels, knobs_slice_bytes(knobs, &backend->options, job),
               knobs_prefetcher(knobs));
-    return plan.table_pieces ? (uint64_t)plan.cells * plan.cell_bytes : 0;
+    return histogram_scratch_bytes(&plan);
 }
 
 /* A library built with -ffast-math can switch this on in any thread that loads it. */

@@ -1,50 +1,32 @@
 /*
  * Histograms. A short row is counted in the worker's own table. A long row has a table in the
- * job's scratch: its first pieces clear that, its last write it out, and each one between counts
- * in the worker's table and adds that in. A table too large to copy is counted into directly.
- * cpu/task.c lets only the pieces with tables of their own run side by side.
+ * job's scratch: its first pieces clear that and fill an index, its last write it out, and each one
+ * between counts in the worker's table and adds that in. A table too large to copy is counted into
+ * directly. Only the pieces with tables of their own run side by side.
  */
 #include "cpu/method.h"
 
 /* Half the limit, which leaves room for the piece that crosses it. */
 #define CARRY_INTERVAL (EXACT_MAX_ADDITIONS / 2)
 
-static void table_count(const struct effort *effort, void *table, const struct run *run)
+/* The index follows the table in scratch. */
+static struct cell_index *index_of(const struct plan *plan)
 {
-    const struct plan *plan = effort->plan;
-    const uint64_t *cells = effort->workspace->cells;
-    uint64_t *counts = table;
-    struct exact *weights = table;
-    bool is_plain =
-        !plan->job->second.dtype && !plan->selective && !plan->job->histogram.binning.edges;
-    bool is_deferred = false; /* the next tile counts this one */
-    for (uint64_t index = 0; index * TILE_LENGTH < run->length; index++) {
-        struct run tile = run_part(run, index, TILE_LENGTH);
-        plan->kernels->find_cells(plan, effort->workspace, &tile, is_deferred ? counts : NULL);
-        is_deferred = is_plain && (index + 2) * TILE_LENGTH <= run->length;
-        if (is_deferred)
-            continue;
-        uint64_t length = tile.length;
-        if (plan->job->second.dtype) {
-            for (uint64_t i = 0; i < length; i++)
-                if (cells[i] != CELL_NONE)
-                    exact_add(&weights[cells[i]], effort->workspace->second[i]);
-        } else if (plan->selective) {
-            for (uint64_t i = 0; i < length; i++)
-                counts[cells[i] == CELL_NONE ? 0 : cells[i]] += cells[i] != CELL_NONE;
-        } else {
-#pragma GCC unroll 8
-            for (uint64_t i = 0; i < length; i++)
-                counts[cells[i]]++;
-        }
-    }
+    return (void *)(plan->job->scratch + (uint64_t)plan->cells * plan->cell_bytes);
 }
 
-static void *table_count_privately(const struct effort *effort, const struct run *run)
+uint64_t histogram_scratch_bytes(const struct plan *plan)
+{
+    uint64_t index = sizeof(struct cell_index) + sizeof(uint32_t) * cell_index_size(plan->job);
+    return plan->table_pieces ? (uint64_t)plan->cells * plan->cell_bytes + index : 0;
+}
+
+static void *table_count_privately(const struct effort *effort, const struct run *run,
+                                   const struct cell_index *index)
 {
     void *table = effort->workspace->table;
     memset(table, 0, (size_t)effort->plan->cells * effort->plan->cell_bytes);
-    table_count(effort, table, run);
+    effort->plan->kernels->histogram->count(effort->plan->job, run, index, table);
     return table;
 }
 
@@ -65,8 +47,13 @@ static void table_finish(const struct job *job, void *table, uint64_t row, uint6
     uint64_t origin =
         destination->address + (uint64_t)shape_offset(&job->rows, destination->row_strides, row);
     bool accumulate = job->flags & JOB_ACCUMULATE;
+    uint64_t bins = job->histogram.binning.bins;
+    size_t cell_bytes = job->second.dtype ? sizeof(struct exact) : sizeof(uint64_t);
+    if (job->flags & JOB_SKIP_NAN)
+        memset((char *)table + (bins + HISTOGRAM_NAN) * cell_bytes, 0, cell_bytes);
     for (uint64_t cell = first; cell < end; cell++) {
-        uint64_t address = origin + cell * (uint64_t)destination->strides[0];
+        uint64_t place = cell == 0 ? bins + HISTOGRAM_UNDERFLOW : cell - (cell <= bins);
+        uint64_t address = origin + place * (uint64_t)destination->strides[0];
         if (job->second.dtype)
             histogram_finish_weight((struct exact *)table + cell, address, accumulate);
         else
@@ -77,7 +64,7 @@ static void table_finish(const struct job *job, void *table, uint64_t row, uint6
 static void histogram_run_whole(struct effort *effort, const struct run *run)
 {
     const struct plan *plan = effort->plan;
-    table_finish(plan->job, table_count_privately(effort, run), run->row, 0, plan->cells);
+    table_finish(plan->job, table_count_privately(effort, run, NULL), run->row, 0, plan->cells);
 }
 
 static void histogram_count_piece(struct effort *effort, struct cut *cut, uint64_t index)
@@ -85,8 +72,9 @@ static void histogram_count_piece(struct effort *effort, struct cut *cut, uint64
     const struct plan *plan = effort->plan;
     void *table = (void *)plan->job->scratch;
     struct run part = run_part(&cut->run, index, plan->piece_length);
+    const struct cell_index *cell_index = index_of(plan)->size ? index_of(plan) : NULL;
     if (!plan->table_is_large) {
-        const void *own = table_count_privately(effort, &part);
+        const void *own = table_count_privately(effort, &part, cell_index);
         pthread_mutex_lock(&cut->lock);
         table_add(plan, table, own);
         pthread_mutex_unlock(&cut->lock);
@@ -95,7 +83,7 @@ static void histogram_count_piece(struct effort *effort, struct cut *cut, uint64
     if (plan->job->second.dtype && part.first > 0 && part.first % CARRY_INTERVAL == 0)
         for (uint32_t cell = 0; cell < plan->cells; cell++)
             exact_carry((struct exact *)table + cell);
-    table_count(effort, table, &part);
+    plan->kernels->histogram->count(plan->job, &part, cell_index, table);
 }
 
 static void histogram_run_piece(struct effort *effort, struct cut *cut, uint64_t piece)
@@ -109,6 +97,8 @@ static void histogram_run_piece(struct effort *effort, struct cut *cut, uint64_t
     char *table = (char *)plan->job->scratch;
     uint64_t share = piece < shares ? piece : piece - first_finishing;
     uint64_t first = plan->cells * share / shares, end = plan->cells * (share + 1) / shares;
+    if (piece == 0)
+        plan->kernels->histogram->index_fill(plan->job, cut->run.length, index_of(plan));
     if (piece < shares)
         memset(table + first * plan->cell_bytes, 0, (end - first) * plan->cell_bytes);
     else

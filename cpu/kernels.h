@@ -6,6 +6,7 @@
 #define CPU_KERNELS_H
 
 #include "compute/tree.h"
+#include "cpu/histogram_loops.h"
 #include "cpu/plan.h"
 
 #define MAX_LANES 8
@@ -39,14 +40,10 @@ struct workspace {
     double terms[TILE_LENGTH / FOLD_STREAMS * GROUP_ROWS];
     uint64_t positions[TILE_LENGTH];
     uint64_t padded[2][TILE_LENGTH / FOLD_STREAMS];
-    uint64_t cells[TILE_LENGTH];
     uint64_t table[PRIVATE_TABLE_BYTES / 8];
     struct state states[GROUP_ROWS];
     struct tree trees[GROUP_ROWS];
 };
-
-/* The cell of an element that is not selected. */
-#define CELL_NONE UINT64_MAX
 
 struct kernels {
     const char *name;
@@ -62,12 +59,7 @@ struct kernels {
     /* With `sums_only` or `dots_only`, writes the results of rows of at most a tile, if it can. */
     bool (*finish_sums)(const struct plan *plan, struct workspace *workspace,
                         const struct run *run);
-    /*
-     * Leaves the histogram cell of each place of one tile in `cells`, and its weight in `second`.
-     * A full tile of equal bins can be given `counts`, to count there the cells that it replaces.
-     */
-    void (*find_cells)(const struct plan *plan, struct workspace *workspace, const struct run *tile,
-                       uint64_t *counts);
+    const struct histogram_loops *histogram;
 };
 
 extern const struct kernels kernels_baseline;

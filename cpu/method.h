@@ -41,6 +41,7 @@ extern const struct method transfer_method, reduction_method, histogram_method;
 /* Frees what the pieces of an abandoned reduction left behind. */
 void cut_discard_subtrees(struct cut *cut);
 
+uint64_t histogram_scratch_bytes(const struct plan *plan);
 void histogram_check_edges(struct effort *effort);
 
 /* Keeps the failure that a single thread would report: the lowest code, then the lowest index. */

@@ -135,7 +135,6 @@ static void plan_histogram(struct plan *plan)
     plan->cell_bytes = job->second.dtype ? sizeof(struct exact) : sizeof(uint64_t);
     plan->table_is_large = (uint64_t)plan->cells * plan->cell_bytes > PRIVATE_TABLE_BYTES;
     plan->row_cost = 32 + (uint64_t)plan->cells * plan->cell_bytes / 8;
-    plan->prefetch_rate = prefetch_rate(plan);
 }
 
 /* The memory that one more place brings into the cache. */
@@ -158,8 +157,9 @@ static uint64_t place_weight(const struct plan *plan)
     if (job->walk.rank > 1 && job->walk.extents[0] < LINE_BYTES)
         bytes += LINE_BYTES / greater(job->walk.extents[0], 1);
     if (job->kind == JOB_HISTOGRAM)
-        return bytes +
-               (job->second.dtype || job->histogram.binning.edges || plan->table_is_large ? 48 : 8);
+        return bytes + (job->second.dtype || plan->table_is_large ? 48
+                        : job->histogram.binning.edges            ? 12
+                                                                  : 4);
     if (plan->dots_only)
         return sizeof(float);
     if (job->kind != JOB_REDUCE)

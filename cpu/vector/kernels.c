@@ -3,7 +3,6 @@
 
 #include "cpu/vector/across.h"
 #include "cpu/vector/along.h"
-#include "cpu/vector/cells.h"
 
 const struct kernels KERNELS = {
     .name = KERNELS_NAME,
@@ -12,5 +11,5 @@ const struct kernels KERNELS = {
     .reduce_along = reduce_along,
     .reduce_across = reduce_across,
     .finish_sums = finish_sums,
-    .find_cells = find_cells,
+    .histogram = &HISTOGRAM_LOOPS(KERNELS),
 };
