@@ -27,6 +27,7 @@ struct device_info {
     char uuid[48];   /* "GPU-..." as nvidia-smi prints it; empty for the CPU */
     char detail[64]; /* driver version and architecture, or instruction set and threads */
     uint64_t memory_bytes;
+    bool is_integrated;               /* it is a GPU whose memory is the host's own */
     char problem[ERROR_MESSAGE_SIZE]; /* why it is unusable and what to do; empty if usable */
     char build[48];                   /* tells this build's kernels from another's */
     uint32_t knob_count;
@@ -85,8 +86,8 @@ struct backend_ops {
      * with `unpin`, for a back end that uses the daemon's own addresses. */
     int (*pin)(struct backend *backend, void *memory, uint64_t size, uint64_t *addresses,
                struct error *error);
-    /* After a failure the memory must stay mapped. */
-    int (*unpin)(struct backend *backend, void *memory, struct error *error);
+    /* Takes a range just as it was pinned. After a failure the memory must stay mapped. */
+    int (*unpin)(struct backend *backend, void *memory, uint64_t size, struct error *error);
 
     /* These are called on the event loop. They never block and never call a driver. */
 

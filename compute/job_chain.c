@@ -53,7 +53,8 @@ struct submission *job_chain_end(struct submission *submission, struct ended_job
         assert(submission->outcome.code == OUTCOME_DONE); /* It was passed early. */
         return NULL;
     }
-    chain->is_broken |= submission->outcome.code != OUTCOME_DONE;
+    if (submission->outcome.code != OUTCOME_DONE)
+        job_chain_break(chain);
     while (next && chain->is_broken) {
         struct submission *skipped = next;
         next = skipped->successor;
@@ -73,14 +74,13 @@ struct submission *job_chain_successor(const struct submission *submission)
 
 void job_chain_pass_early(struct submission *submission)
 {
-    assert(job_chain_successor(submission));
+    assert(submission->chain->current == submission && submission->successor);
     submission->chain->current = submission->successor;
 }
 
-void job_chain_break(struct submission *submission)
+void job_chain_break(struct job_chain *chain)
 {
-    if (submission->chain)
-        submission->chain->is_broken = true;
+    atomic_store(&chain->is_broken, true);
 }
 
 void ended_jobs_complete(struct ended_jobs *ended, const struct backend_options *options)

@@ -5,11 +5,13 @@
  * but done, the chain is broken: the later ones end as cancelled, and write nothing. They may be
  * completed in any order. All of them belong to one client and one device.
  *
- * The daemon owns a chain, but leaves it alone while a back end has any of its jobs. A back end
- * calls these functions under the lock that guards its queue, except where noted.
+ * The daemon owns a chain, but may only break it while a back end has any of its jobs. A back
+ * end calls these functions under the lock that guards its queue, except where noted.
  */
 #ifndef COMPUTE_JOB_CHAIN_H
 #define COMPUTE_JOB_CHAIN_H
+
+#include <stdatomic.h>
 
 #include "compute/backend.h"
 
@@ -17,7 +19,7 @@
 struct job_chain {
     struct submission *current; /* the latest to start, until it ends; its successors wait */
     struct submission *last;    /* the latest to arrive, while there is a current one */
-    bool is_broken;
+    atomic_bool is_broken;
 };
 
 /* Jobs that have ended and are on their way to `complete`. A zeroed list is empty. */
@@ -47,8 +49,8 @@ struct submission *job_chain_successor(const struct submission *submission);
  */
 void job_chain_pass_early(struct submission *submission);
 
-/* Keeps the jobs that wait in this started job's chain from starting, however this one ends. */
-void job_chain_break(struct submission *submission);
+/* Keeps the jobs that have not started from starting. This needs no lock. */
+void job_chain_break(struct job_chain *chain);
 
 /* Completes the jobs and empties the list. This needs no lock. */
 void ended_jobs_complete(struct ended_jobs *ended, const struct backend_options *options);

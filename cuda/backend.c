@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "cuda/gpu_thread.h"
 #include "cuda/job_kinds.h"
+#include "cuda/pinning.h"
 #include "cuda/selection.h"
 
 struct selected_gpu {
@@ -128,6 +129,15 @@ static CUresult device_select(const struct selected_gpu *device)
     return device->gpu->driver->context_set_current(device->gpu->context);
 }
 
+/* An unknown error need not be fatal. If it is, the driver gives an error for any query too. */
+static bool device_is_lost(const struct selected_gpu *device, CUresult result)
+{
+    if (result != CUDA_ERROR_UNKNOWN)
+        return driver_result_is_fatal(result);
+    result = device->gpu->driver->stream_query(device->gpu->streams[CHANNEL_PRIORITY_UPLOAD]);
+    return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+}
+
 /* A fault of earlier work shows in whichever call comes next, which may be one of these. */
 static int device_check(const struct selected_gpu *device, CUresult result, const char *verb,
                         uint64_t size, struct error *error)
@@ -138,7 +148,7 @@ static int device_check(const struct selected_gpu *device, CUresult result, cons
     if (size > 0)
         snprintf(action, sizeof action, "%s of %" PRIu64 " bytes", verb, size);
     int status = driver_check(device->gpu->driver, result, size > 0 ? action : verb, error);
-    if (driver_result_is_fatal(result))
+    if (device_is_lost(device, result))
         gpu_thread_fail(device->thread, error);
     return status;
 }
@@ -169,13 +179,32 @@ static void cuda_release(struct backend *handle, uint32_t number, uint64_t addre
     device_check(device, result, "freeing GPU memory", size, &error);
 }
 
-static int cuda_unpin(struct backend *handle, void *memory, struct error *error)
+/*
+ * How much one registration takes of the `size` bytes at `memory`, from `offset` on. Kernels need
+ * adjacent addresses for adjacent parts, which the driver promises only if it uses the host's own.
+ */
+static uint64_t part_size(const struct cuda_backend *backend, const char *memory, uint64_t size,
+                          uint64_t offset)
 {
-    struct cuda_backend *backend = (struct cuda_backend *)handle;
+    if (size <= PINNED_PART_BYTES || !backend->pinning->gpu->uses_host_addresses)
+        return size;
+    return bytes_before_cut(memory + offset, size - offset);
+}
+
+/* Unpins the parts that start before `end`. */
+static int parts_unpin(const struct cuda_backend *backend, char *memory, uint64_t size,
+                       uint64_t end, struct error *error)
+{
     CUresult result = device_select(backend->pinning);
-    if (!result)
-        result = backend->driver.host_unregister(memory);
+    for (uint64_t offset = 0; offset < end && !result;
+         offset += part_size(backend, memory, size, offset))
+        result = backend->driver.host_unregister(memory + offset);
     return device_check(backend->pinning, result, "unpinning host memory", 0, error);
+}
+
+static int cuda_unpin(struct backend *handle, void *memory, uint64_t size, struct error *error)
+{
+    return parts_unpin((struct cuda_backend *)handle, memory, size, size, error);
 }
 
 static int pinned_addresses(struct cuda_backend *backend, void *memory, uint64_t size,
@@ -201,15 +230,20 @@ static int cuda_pin(struct backend *handle, void *memory, uint64_t size, uint64_
 {
     struct cuda_backend *backend = (struct cuda_backend *)handle;
     CUresult result = device_select(backend->pinning);
-    if (!result)
-        result = backend->driver.host_register(
-            memory, size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-    if (result)
-        return device_check(backend->pinning, result, "pinning host memory", size, error);
-    int status = pinned_addresses(backend, memory, size, addresses, error);
+    uint64_t pinned = 0;
+    while (pinned < size && !result) {
+        uint64_t part = part_size(backend, memory, size, pinned);
+        result = backend->driver.host_register((char *)memory + pinned, part,
+                                               CU_MEMHOSTREGISTER_PORTABLE |
+                                                   CU_MEMHOSTREGISTER_DEVICEMAP);
+        pinned += result ? 0 : part;
+    }
+    int status = device_check(backend->pinning, result, "pinning host memory", size, error);
+    if (status == 0)
+        status = pinned_addresses(backend, memory, size, addresses, error);
     struct error ignored;
     if (status < 0)
-        cuda_unpin(handle, memory, &ignored);
+        parts_unpin(backend, memory, size, pinned, &ignored);
     return status;
 }
 

@@ -190,7 +190,8 @@ void backlog_cancel(struct backlog *backlog, uint64_t client)
         if (entry->submission->client != client)
             continue;
         entry->cancelled = true;
-        job_chain_break(entry->submission); /* A job that is all issued still ends as done. */
+        if (entry->submission->chain) /* A job that is all issued still ends as done. */
+            job_chain_break(entry->submission->chain);
         if (entry->in_flight == 0) {
             entry_settle(backlog, entry, &ended);
         } else if (entry->queued) {

@@ -44,6 +44,7 @@ static const struct {
     {"cuCtxGetStreamPriorityRange", offsetof(struct driver, priority_range)},
     {"cuStreamCreateWithPriority", offsetof(struct driver, stream_create)},
     {"cuStreamDestroy_v2", offsetof(struct driver, stream_destroy)},
+    {"cuStreamQuery", offsetof(struct driver, stream_query)},
     {"cuStreamSynchronize", offsetof(struct driver, stream_synchronize)},
     {"cuEventCreate", offsetof(struct driver, event_create)},
     {"cuEventDestroy_v2", offsetof(struct driver, event_destroy)},
@@ -67,11 +68,23 @@ static const char *result_advice(CUresult result)
     case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
         return "; remove the cuda-compat libraries from the library path, or upgrade the driver";
     case CUDA_ERROR_OPERATING_SYSTEM:
-        return "; check that the sandbox allows /dev/nvidia* and /proc/driver/nvidia";
+        return "; check that the sandbox allows /dev/nvidia* and /proc/driver/nvidia, or "
+               "/dev/dxg under WSL";
     case CUDA_ERROR_UNKNOWN:
         return "; check that nvidia-uvm is loaded (nvidia-modprobe -u -c 0), and see dmesg";
     case CUDA_ERROR_DEVICE_UNAVAILABLE:
-        return "; the GPU is busy or prohibited: see its processes and compute mode in nvidia-smi";
+        return "; the GPU is busy or prohibited: see its processes and compute mode in nvidia-smi. "
+               "If an MPS server holds it, let this daemon reach /tmp/nvidia-mps";
+    case CUDA_ERROR_MPS_CONNECTION_FAILED:
+    case CUDA_ERROR_MPS_RPC_FAILURE:
+        return "; check that nvidia-cuda-mps-control is running, and that this daemon shares its "
+               "pipe directory (CUDA_MPS_PIPE_DIRECTORY or /tmp/nvidia-mps) and IPC namespace";
+    case CUDA_ERROR_MPS_SERVER_NOT_READY:
+        return "; the MPS server is starting or recovering from a fault: see its log, and retry";
+    case CUDA_ERROR_MPS_MAX_CLIENTS_REACHED:
+    case CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED:
+        return "; the MPS server is full: stop one of its clients, or lower their "
+               "CUDA_DEVICE_MAX_CONNECTIONS";
     case CUDA_ERROR_OUT_OF_MEMORY:
         return "; see what holds the memory with nvidia-smi and free";
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
@@ -86,8 +99,8 @@ static const char *result_advice(CUresult result)
 bool driver_result_is_fatal(CUresult result)
 {
     /* From cuda.h. Some of these have no name in the headers of CUDA 12. */
-    static const int fatal[] = {214, 220, 226, 700, 702, 709, 710, 714, 715,
-                                716, 717, 718, 719, 721, 810, 911, 999};
+    static const int fatal[] = {214, 220, 226, 700, 702, 709, 710, 714,
+                                715, 716, 717, 718, 719, 721, 810, 911};
     for (size_t i = 0; i < sizeof fatal / sizeof fatal[0]; i++)
         if ((int)result == fatal[i])
             return true;
@@ -172,6 +185,6 @@ int driver_open(struct driver *driver, struct error *error)
     if (result == CUDA_ERROR_NO_DEVICE)
         return error_set(error, -ENODEV,
                          "the NVIDIA driver sees no GPU; check nvidia-smi, CUDA_VISIBLE_DEVICES "
-                         "and access to /dev/nvidia*");
+                         "and access to /dev/nvidia*, or to /dev/dxg under WSL");
     return driver_check(driver, result, "cuInit", error);
 }

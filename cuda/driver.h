@@ -42,6 +42,7 @@ struct driver {
     __typeof__(cuCtxGetStreamPriorityRange) *priority_range;
     __typeof__(cuStreamCreateWithPriority) *stream_create;
     __typeof__(cuStreamDestroy_v2) *stream_destroy;
+    __typeof__(cuStreamQuery) *stream_query;
     __typeof__(cuStreamSynchronize) *stream_synchronize;
     __typeof__(cuEventCreate) *event_create;
     __typeof__(cuEventDestroy_v2) *event_destroy;
@@ -64,7 +65,7 @@ int driver_open(struct driver *driver, struct error *error);
 int driver_check(const struct driver *driver, CUresult result, const char *action,
                  struct error *error);
 
-/* Whether this result of a call that queues no work means that the context is lost. */
+/* Whether this result of a call that queues no work proves that the context is lost. */
 bool driver_result_is_fatal(CUresult result);
 
 #endif

@@ -12,8 +12,11 @@
 
 /* A multiprocessor reads 7 to 35 bytes a nanosecond, so these make slices of 0.2 to 1 ms. */
 #define DEVICE_BYTES_PER_PROCESSOR (UINT64_C(8) << 20)
-#define HOST_SLICE_BYTES (UINT64_C(16) << 20)
+#define PCIE_SLICE_BYTES (UINT64_C(16) << 20)
 #define WARPS_PER_PROCESSOR 128
+
+/* A GPU that uses the host's page tables has a link of about eight times the speed of PCIe. */
+#define COHERENT_SLICE_BYTES (8 * PCIE_SLICE_BYTES)
 
 /* A whole number of pages of any size up to 64 KiB. */
 #define MAILBOXES_SIZE                                                                             \
@@ -53,15 +56,19 @@ static int attributes_check(struct gpu *gpu, uint64_t slice_bytes, struct error 
 {
     const struct driver *driver = gpu->driver;
     int major = 0, minor = 0, processors = 0, can_map = 0, can_pin = 0, float64_slowness = 0;
+    int is_integrated = 0, is_coherent = 0;
     const struct {
         CUdevice_attribute attribute;
         int *value;
-    } queries[] = {{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
-                   {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
-                   {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &processors},
-                   {CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, &float64_slowness},
-                   {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, &can_map},
-                   {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, &can_pin}};
+    } queries[] = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &processors},
+        {CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, &float64_slowness},
+        {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, &can_map},
+        {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, &can_pin},
+        {CU_DEVICE_ATTRIBUTE_INTEGRATED, &is_integrated},
+        {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, &is_coherent}};
     for (size_t i = 0; i < sizeof queries / sizeof queries[0]; i++) {
         CUresult result =
             driver->device_attribute(queries[i].value, queries[i].attribute, gpu->device);
@@ -80,9 +87,11 @@ static int attributes_check(struct gpu *gpu, uint64_t slice_bytes, struct error 
                          "it cannot pin and map host memory; use another GPU, or --backend cpu");
 
     uint64_t device_bytes = power_floor(processors * DEVICE_BYTES_PER_PROCESSOR);
+    uint64_t link_bytes = is_coherent ? COHERENT_SLICE_BYTES : PCIE_SLICE_BYTES;
+    gpu->info.is_integrated = is_integrated;
     gpu->tuning = (struct tuning){.slice_bytes = slice_bytes ? slice_bytes : device_bytes,
                                   .device_bytes = greater(slice_bytes, device_bytes),
-                                  .host_bytes = HOST_SLICE_BYTES,
+                                  .host_bytes = is_integrated ? device_bytes : link_bytes,
                                   .warps = (uint64_t)processors * WARPS_PER_PROCESSOR,
                                   .float64_slowness = (uint64_t)float64_slowness};
     gpu_describe_knobs(gpu, slice_bytes != 0);
@@ -135,6 +144,7 @@ static int memory_open(struct gpu *gpu, struct error *error)
     gpu->mailboxes_pinned = !result;
     if (!result)
         result = driver->host_address(&address, memory, 0);
+    gpu->uses_host_addresses = address == (uintptr_t)memory;
     const enum channel channels[COMPUTE_CHANNELS] = {CHANNEL_COMPUTE, CHANNEL_PRIORITY_COMPUTE};
     for (size_t i = 0; i < (size_t)COMPUTE_CHANNELS * CHANNEL_SLICES; i++) {
         struct gpu_slice *slice = &gpu->slices[channels[i / CHANNEL_SLICES]][i % CHANNEL_SLICES];

@@ -101,6 +101,7 @@ struct gpu {
     CUdeviceptr scratch; /* for both compute channels */
     struct mailbox *mailboxes;
     bool mailboxes_pinned;
+    bool uses_host_addresses; /* pinned memory has the same address on every GPU as on the host */
     CUstream streams[CHANNEL_END];
     struct gpu_slice slices[CHANNEL_END][CHANNEL_SLICES];
 };

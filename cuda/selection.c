@@ -35,6 +35,12 @@ static int entry_find(const struct gpu_list_entry *entry, const struct gpu *gpus
             error, -EINVAL,
             "there is no GPU '%ld', which the range %.*s includes: give indices from 0 to %u",
             entry->index, entry->word_length, entry->word, count - 1);
+    if (found < 0 && strncasecmp(entry->word, "MIG-", strlen("MIG-")) == 0)
+        return error_set(
+            error, -EINVAL,
+            "there is no GPU '%.*s' among those that the driver shows: a process sees only one MIG "
+            "instance, so name it in CUDA_VISIBLE_DEVICES, and run a daemon for each",
+            entry->word_length, entry->word);
     if (found < 0)
         return error_set(error, -EINVAL,
                          "there is no GPU '%.*s': give an index from 0 to %u, or the start of a "

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "cuda/pinning.h"
 
 /* Whether to go on with `action`, which is then what a failure is blamed on. */
 static bool slice_attempt(struct gpu_slice *slice, const char *action)
@@ -49,14 +50,22 @@ void slice_launch(struct gpu_slice *slice, enum kernel kernel, const struct laun
 
 void slice_upload(struct gpu_slice *slice, uint64_t device, const void *host, uint64_t size)
 {
-    if (slice_attempt(slice, "copying to the GPU"))
-        slice->result = slice->gpu->driver->upload(device, host, size, slice->stream);
+    for (uint64_t done = 0, part; done < size; done += part) {
+        const char *from = (const char *)host + done;
+        part = bytes_before_cut(from, size - done);
+        if (slice_attempt(slice, "copying to the GPU"))
+            slice->result = slice->gpu->driver->upload(device + done, from, part, slice->stream);
+    }
 }
 
 void slice_download(struct gpu_slice *slice, void *host, uint64_t device, uint64_t size)
 {
-    if (slice_attempt(slice, "copying from the GPU"))
-        slice->result = slice->gpu->driver->download(host, device, size, slice->stream);
+    for (uint64_t done = 0, part; done < size; done += part) {
+        char *to = (char *)host + done;
+        part = bytes_before_cut(to, size - done);
+        if (slice_attempt(slice, "copying from the GPU"))
+            slice->result = slice->gpu->driver->download(to, device + done, part, slice->stream);
+    }
 }
 
 void slice_copy(struct gpu_slice *slice, uint64_t destination, uint64_t source, uint64_t size)

@@ -9,8 +9,7 @@
 
 void slice_begin(struct gpu_slice *slice, bool timed);
 
-/* Records the event that tells when all the commands have run. That is tried after a failure too.
- */
+/* Records the event that tells when all the commands have run, even if one of them failed. */
 CUresult slice_end(struct gpu_slice *slice, bool timed);
 
 /* CUDA_SUCCESS once the slice has run, when its time is added to `busy_ns` unless that is NULL. */

@@ -77,7 +77,9 @@ int arena_memory_pin(struct arena_memory *memory, const struct devices *devices,
 int arena_memory_destroy(struct arena_memory *memory, struct error *error)
 {
     hang_pause_begin(memory->size);
-    int status = memory->pinned_for ? devices_unpin(memory->pinned_for, memory->mapping, error) : 0;
+    int status = memory->pinned_for
+                     ? devices_unpin(memory->pinned_for, memory->mapping, memory->size, error)
+                     : 0;
     if (status == 0 && memory->mapping)
         mapping_remove(memory->mapping, memory->size);
     if (memory->fd >= 0)

@@ -278,8 +278,8 @@ int devices_pin(const struct devices *devices, void *memory, uint64_t size,
     return status;
 }
 
-int devices_unpin(const struct devices *devices, void *memory, struct error *error)
+int devices_unpin(const struct devices *devices, void *memory, uint64_t size, struct error *error)
 {
     const struct device *first = devices->all;
-    return first->ops->unpin ? first->ops->unpin(first->backend, memory, error) : 0;
+    return first->ops->unpin ? first->ops->unpin(first->backend, memory, size, error) : 0;
 }

@@ -101,6 +101,6 @@ void devices_cancel(struct devices *devices, uint64_t client);
 /* These run on a worker. Pinning is for every GPU, and gives the address on each device. */
 int devices_pin(const struct devices *devices, void *memory, uint64_t size,
                 uint64_t addresses[MAX_DEVICES], struct error *error);
-int devices_unpin(const struct devices *devices, void *memory, struct error *error);
+int devices_unpin(const struct devices *devices, void *memory, uint64_t size, struct error *error);
 
 #endif

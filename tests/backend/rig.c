@@ -122,7 +122,7 @@ void mirror_destroy(struct mirror *mirror, struct rig *rig)
     if (mirror->device_address)
         rig->ops->release(rig->backend, rig->device, mirror->device_address, mirror->size);
     if (rig->ops->unpin)
-        rig_require(rig->ops->unpin(rig->backend, mirror->host, &error) == 0, "unpin",
+        rig_require(rig->ops->unpin(rig->backend, mirror->host, mirror->size, &error) == 0, "unpin",
                     error.message);
     munmap(mirror->host - page, mirror->size + 2 * page);
     free(mirror->model);

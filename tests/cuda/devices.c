@@ -85,6 +85,13 @@ static void test_refusals_name_their_cause(void **state)
         {"STUB=1", NULL, "toolkit's stub", -EIO},
         {"DRIVER_VERSION=11080", NULL, "supports CUDA 11.8", -ENOTSUP},
         {"INIT_ERROR=803", NULL, "reboot, or reload the module", -EIO},
+        {"DEVICES=0", NULL, "/dev/dxg under WSL", -ENODEV},
+        {"INIT_ERROR=805", NULL, "/tmp/nvidia-mps", -EIO},
+        {"INIT_ERROR=806", NULL, "nvidia-cuda-mps-control", -EIO},
+        {"INIT_ERROR=807", NULL, "MPS server is starting", -EIO},
+        {"INIT_ERROR=808", NULL, "MPS server is full", -EIO},
+        {"INIT_ERROR=809", NULL, "MPS server is full", -EIO},
+        {"UNUSABLE_DEVICE=0", NULL, "/tmp/nvidia-mps", -EIO},
         {"CAPABILITY=70", NULL, "capability is 7.0", -EIO},
         {"UNUSABLE_DEVICE=0", NULL, "busy", -EIO},
         {"PIN_FAIL=1", NULL, "pinning", -EIO},
@@ -106,7 +113,7 @@ static void test_each_partial_open_is_unwound(void **state)
 {
     (void)state;
     /* The context, module, scratch, mailboxes, first stream and events, then later ones. */
-    const int occasions[] = {1, 2, 3, 4, 5, 6, 7, 8, 30, 79};
+    const int occasions[] = {1, 2, 3, 4, 5, 6, 7, 8, 30, 154};
     for (size_t i = 0; i < sizeof occasions / sizeof occasions[0]; i++) {
         char settings[32];
         snprintf(settings, sizeof settings, "OOM=%d", occasions[i]);
@@ -135,6 +142,21 @@ static void test_selection_by_index_and_uuid(void **state)
     struct finding one = child_run("DEVICES=3", selection, devices_list);
     assert_int_equal(one.count, 1);
     assert_string_equal(one.devices[0].uuid, all.devices[2].uuid);
+}
+
+static void test_host_slices_suit_the_link(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *settings;
+        uint64_t mebibytes;
+    } cases[] = {{"SMS=8", 16}, {"SMS=8 HOST_PAGE_TABLES=1", 128}, {"SMS=8 INTEGRATED=1", 64}};
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        struct finding finding = child_run(cases[i].settings, NULL, devices_list);
+        const struct knob *knob = &finding.devices[0].knobs[1];
+        assert_string_equal(knob->name, "host_slice_bytes");
+        assert_int_equal(knob->initial, cases[i].mebibytes << 20);
+    }
 }
 
 static void second_device_try(const char *selection, struct finding *finding)
@@ -211,6 +233,7 @@ int main(void)
         cmocka_unit_test(test_refusals_name_their_cause),
         cmocka_unit_test(test_each_partial_open_is_unwound),
         cmocka_unit_test(test_selection_by_index_and_uuid),
+        cmocka_unit_test(test_host_slices_suit_the_link),
         cmocka_unit_test(test_two_devices_share_pinned_memory),
         cmocka_unit_test(test_a_fault_is_reported_once_and_completes_nothing),
     };

@@ -19,6 +19,8 @@ static struct list memories = {&memories, &memories};
 
 uint64_t memory_address(const struct memory *memory, const struct device *device)
 {
+    if (memory->region.on_host && settings.host_addresses)
+        return (uintptr_t)memory->region.bytes;
     return (uint64_t)(device->number + 2) << POSITION_BITS | memory->position;
 }
 
@@ -33,7 +35,10 @@ struct memory *memory_at_device(uint64_t address, uint64_t clock)
     uint64_t position = address & (((uint64_t)1 << POSITION_BITS) - 1);
     list_for_each(node, &memories) {
         struct memory *memory = container_of(node, struct memory, node);
-        if (address != position && position - memory->position < memory->region.size)
+        bool holds = memory->region.on_host && settings.host_addresses
+                         ? address - (uintptr_t)memory->region.bytes < memory->region.size
+                         : address != position && position - memory->position < memory->region.size;
+        if (holds)
             return !memory->released || clock < memory->released ? memory : NULL;
     }
     return NULL;
@@ -133,6 +138,7 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     if (!memory || memory->region.on_host ||
         address != memory_address(memory, memory->object.device))
         return CUDA_ERROR_INVALID_VALUE;
+    statistics_append("freed %zu\n", memory->region.size);
     return memory_release(memory);
 }
 
@@ -159,10 +165,12 @@ static CUresult pinning_attempt(void)
     driver_pause(settings.delay_us);
     if (held)
         release_await();
+    if (fails && settings.pin_error_sticks)
+        driver.sticky_error = (CUresult)settings.pin_error;
     if (driver.sticky_error)
         return driver.sticky_error;
     return exhausted ? CUDA_ERROR_OUT_OF_MEMORY
-           : fails   ? CUDA_ERROR_OPERATING_SYSTEM
+           : fails   ? (CUresult)settings.pin_error
                      : CUDA_SUCCESS;
 }
 
@@ -188,6 +196,7 @@ CUresult cuMemHostRegister_v2(void *host, size_t size, unsigned flags)
     memory = memory_create(host, size);
     if (!memory)
         return CUDA_ERROR_OUT_OF_MEMORY;
+    statistics_append("pinned %zu\n", size);
     memory->flags = flags;
     memory->inode = mapping.inode;
     return CUDA_SUCCESS;

@@ -15,6 +15,7 @@ struct settings {
     uint64_t seed, devices, memory_mib, multiprocessors, capability, driver_version;
     uint64_t delay_us, queue_depth, forbid_main_thread, stub, init_error, unusable_device;
     uint64_t kernel_us, float64_ratio;
+    uint64_t pin_error, pin_error_sticks, host_addresses, host_page_tables, integrated;
     const char *statistics, *pin_release;
     struct trigger out_of_memory, pin_fail, pin_hold, unpin_hold;
     struct trigger fault, hang, corrupt_kernel, corrupt_copy;

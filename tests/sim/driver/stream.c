@@ -78,6 +78,13 @@ CUresult cuStreamDestroy_v2(CUstream handle)
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamQuery(CUstream handle)
+{
+    DRIVER_ENTER(NEED_CONTEXT);
+    struct stream *stream = stream_get(handle);
+    return queue_observe(stream, stream->issued, false);
+}
+
 CUresult cuStreamSynchronize(CUstream handle)
 {
     DRIVER_ENTER(NEED_CONTEXT);
