@@ -84,7 +84,8 @@ This key needs a restart.
 
 # [memory]
 
-These limits apply to all users together.
+These limits apply to all users together. An integrated GPU shares main memory,
+so beside one the defaults of the first three are 25%, 50% and 25%.
 
 *pinned_limit* = 50%
 	The most pinned memory. A percentage is of main memory.

@@ -15,7 +15,7 @@
 uint64_t arenas_limit_bytes(const struct clients *clients)
 {
     const struct devices *devices = clients->devices;
-    return size_limit_resolve(devices->settings->pinned_limit, devices->cpu->info->memory_bytes);
+    return devices_limit_bytes(devices, devices->cpu, devices->settings->pinned_limit);
 }
 
 static void arenas_add_charge(struct charge *charge, struct client *client, uint64_t size)

@@ -58,6 +58,7 @@ static int backend_open(struct devices *devices, const struct backend_ops *ops, 
         struct device *device = &devices->all[devices->count];
         *device = (struct device){devices->count++, i, ops, backend, ops->device_info(backend, i),
                                   devices};
+        devices->has_integrated_gpu |= device_is_usable(device) && device->info->is_integrated;
         if (!devices->preferred && device_is_usable(device))
             devices->preferred = device;
     }
@@ -173,13 +174,24 @@ void devices_start(struct devices *devices)
         log_message(LOG_NOTICE, "the CPU is the default device: %s", devices->fallback_reason);
 }
 
+uint64_t devices_limit_bytes(const struct devices *devices, const struct device *device,
+                             struct size_limit limit)
+{
+    bool is_shared =
+        device == devices->cpu ? devices->has_integrated_gpu : device->info->is_integrated;
+    if (is_shared && limit.integrated_percent > 0)
+        limit.percent = limit.integrated_percent;
+    return size_limit_resolve(limit, device->info->memory_bytes);
+}
+
 void devices_configure(struct devices *devices)
 {
     const struct config *settings = devices->settings;
     for (struct device *device = devices->all; device < devices->all + devices->count; device++) {
         uint64_t memory = device->info->memory_bytes;
-        device->slabs.limit_bytes = size_limit_resolve(
-            device == devices->cpu ? settings->cpu_device_limit : settings->device_limit, memory);
+        device->slabs.limit_bytes = devices_limit_bytes(
+            devices, device,
+            device == devices->cpu ? settings->cpu_device_limit : settings->device_limit);
         pool_keep(&device->slabs.pool, size_limit_resolve(settings->device_reserve, memory));
     }
 }

@@ -12,6 +12,8 @@
 struct size_limit {
     uint64_t value;
     double percent; /* used instead when it is above 0 */
+    double
+        integrated_percent; /* A default can have this, for when a GPU shares the host's memory. */
 };
 
 struct size_text {

@@ -33,8 +33,14 @@ static void test_the_example_shows_the_defaults(void **state)
         fail_msg("%s", error.message);
     fclose(copy);
     config_init(&defaults);
+    /* A limit that a file sets holds for every kind of GPU. */
+    defaults.pinned_limit.integrated_percent = 0;
+    defaults.device_limit.integrated_percent = 0;
+    defaults.cpu_device_limit.integrated_percent = 0;
     assert_memory_equal(&shown, &defaults, sizeof shown);
 
+    config_init(&shown);
+    config_init(&defaults);
     assert_int_equal(config_read(&shown, EXAMPLE_PATH, &error), 0);
     assert_memory_equal(&shown, &defaults, sizeof shown);
 }

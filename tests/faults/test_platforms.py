@@ -75,3 +75,18 @@ def test_a_mig_instance_that_the_process_cannot_see(start_daemon):
     daemon = start_daemon("cuda", "[cuda]\ngpus = MIG-0123abcd\n")
     assert_gives_up(daemon, "MIG-0123abcd")
     assert_says(daemon.log(), "only one MIG instance", "CUDA_VISIBLE_DEVICES")
+
+
+@pytest.mark.parametrize(
+    ("integrated", "config", "shares"),
+    [(0, "", [90, 50, 50]), (1, "", [50, 25, 25]), (1, "device_limit = 90%", [90, 25, 25])],
+)
+def test_default_limits_fit_an_integrated_gpu(start_daemon, integrated, config, shares):
+    daemon = start_daemon("cuda", f"[memory]\n{config}\n", simulator(INTEGRATED=integrated))
+    with gpuoffload.connect(daemon.socket) as gpu:
+        status = gpu.status()
+    on_gpu, on_host = (device["memory_bytes"] for device in status["devices"])
+    limits = [pool["limit_bytes"] for pool in status["pools"]]
+    assert [
+        round(100 * a / b) for a, b in zip(limits, [on_gpu, on_host, on_host], strict=True)
+    ] == shares
