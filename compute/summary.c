@@ -71,6 +71,13 @@ int summary_finish(const struct recipe *recipe, const struct state *state,
     return count;
 }
 
+bool summary_can_fail(const struct recipe *recipe, uint64_t length, bool may_skip)
+{
+    if (recipe->ops & OPS_EXTREMA && (may_skip || length == 0))
+        return true;
+    return recipe_can_overflow(recipe, length);
+}
+
 static int summary_check_alike(const struct summary *left, const struct summary *right,
                                struct error *error)
 {

@@ -26,6 +26,18 @@ struct summary {
 int summary_finish(const struct recipe *recipe, const struct state *state,
                    const struct exact *exact, uint64_t values[OP_END], struct error *error);
 
+/* Whether the integer sum of a row this long can overflow. Elements of n bytes need 2^(63 - 8n). */
+static inline bool recipe_can_overflow(const struct recipe *recipe, uint64_t length)
+{
+    uint32_t bits = 8 * dtype_size(recipe->dtype);
+    return recipe->ops & 1u << OP_SUM && recipe->needs & NEED_INTEGER_SUM &&
+           (bits == 64 || length >> (63 - bits));
+}
+
+/* Whether summary_finish() can fail for `length` elements, of which `may_skip` lets any be left
+ * out. */
+bool summary_can_fail(const struct recipe *recipe, uint64_t length, bool may_skip);
+
 /* Merges into `left` the summary of the elements that follow it. Fails with -EINVAL. */
 int summary_merge(struct summary *left, const struct summary *right, struct error *error);
 

@@ -5,6 +5,7 @@
  * nothing to do, so short rows and small whole reductions take a single launch.
  */
 #include "base/arithmetic.h"
+#include "compute/summary.h"
 #include "compute/tree.h"
 #include "cuda/reduce_kernel.h"
 #include "cuda/row_group.h"
@@ -112,11 +113,7 @@ static void results_issue(struct gpu_job *gpu_job, struct gpu_slice *slice, stru
 
 static bool job_can_overflow(const struct job *job)
 {
-    /* It takes 2^(63 - 8n) elements of n bytes to overflow a sum. */
-    uint32_t bits = 8 * dtype_size(job->source.dtype);
-    return !(job->flags & JOB_WHOLE) && job->reduce.recipe.ops & 1u << OP_SUM &&
-           job->reduce.recipe.needs & NEED_INTEGER_SUM &&
-           (bits == 64 || job->walk.count >> (63 - bits));
+    return !(job->flags & JOB_WHOLE) && recipe_can_overflow(&job->reduce.recipe, job->walk.count);
 }
 
 /* Rows that take several slices need one more, to write the results that the host merged. */

@@ -34,6 +34,7 @@ add_library(daemon STATIC
     check/rows.c
     check/view.c
     check/work.c
+    run/early_jobs.c
     run/run.c
     job_kinds/copy.c
     job_kinds/fill.c

@@ -35,6 +35,10 @@ struct job_kind_handlers {
     void (*read_outcome)(const struct work *work, const struct outcome *outcome,
                          struct job_values *values, struct error *error);
 
+    /* Whether read_outcome() can fail this work even after OUTCOME_DONE. No later job goes to the
+     * device until such work is over. A kind without this handler never fails in that way. */
+    bool (*can_fail_when_done)(const struct work *work);
+
     /* Calls `send` once, after success. Without this handler the reply is a plain success. */
     void (*reply)(const struct work *work, const struct outcome *outcome, struct job_values *values,
                   job_reply_sender *send, void *context);

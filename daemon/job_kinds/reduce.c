@@ -175,6 +175,19 @@ static int reduce_check_step(const struct work *work, struct error *error)
     return 0;
 }
 
+static bool reduce_finishes_on_loop(const struct work *work)
+{
+    return work->job.flags & JOB_WHOLE && !(work->request_flags & FLAG(PARTIAL));
+}
+
+static bool reduce_can_fail_when_done(const struct work *work)
+{
+    const struct job *job = &work->job;
+    bool may_skip = job->mask.dtype || job->flags & JOB_SKIP_NAN;
+    return reduce_finishes_on_loop(work) &&
+           summary_can_fail(&job->reduce.recipe, job->walk.count, may_skip);
+}
+
 static void reduce_read_outcome(const struct work *work, const struct outcome *outcome,
                                 struct job_values *values, struct error *error)
 {
@@ -183,7 +196,7 @@ static void reduce_read_outcome(const struct work *work, const struct outcome *o
         error_format(error, -EOVERFLOW, "the sum of %s %" PRIu64 " does not fit %s",
                      job->offsets.dtype ? "segment" : "row", outcome->index,
                      dtype_name(dtype_wide(job->reduce.recipe.dtype)));
-    } else if (job->flags & JOB_WHOLE && !(work->request_flags & FLAG(PARTIAL))) {
+    } else if (reduce_finishes_on_loop(work)) {
         int count = summary_finish(&job->reduce.recipe, &outcome->state, &outcome->exact,
                                    values->bits, error);
         values->count = count < 0 ? 0 : (size_t)count;
@@ -230,5 +243,6 @@ const struct job_kind_handlers reduce_handlers = {
     .precheck = reduce_precheck,
     .check_step = reduce_check_step,
     .read_outcome = reduce_read_outcome,
+    .can_fail_when_done = reduce_can_fail_when_done,
     .reply = reduce_reply,
 };

@@ -55,12 +55,49 @@ static void run_end(struct run *run)
         accumulator->is_accumulating = false;
 }
 
+/*
+ * Ends a run whose job is back from the device, and returns as run_start() does. A failure is not
+ * reported until the early jobs are back too, because its owner then lets go of their buffers.
+ */
+static bool run_conclude(struct run *run)
+{
+    if (run->phase != RUN_RECALLING) {
+        run_read_outcome(run);
+        run_end(run);
+    }
+    if (run->error->code < 0 && run->early_jobs.count_on_device > 0) {
+        run->phase = RUN_RECALLING;
+        return false;
+    }
+    if (run->error->code < 0)
+        early_jobs_discard(&run->early_jobs);
+    run->phase = RUN_NOT_ON_DEVICE;
+    return true;
+}
+
 static void run_on_returned(struct device_job *device_job)
 {
     struct run *run = container_of(device_job, struct run, device_job);
-    run_read_outcome(run);
-    run_end(run);
-    run->done(run);
+    if (run_conclude(run))
+        run->done(run);
+}
+
+/* Concludes a run that was sent early, if its job is back. Returns as run_start() does. */
+static bool run_collect(struct run *run)
+{
+    if (!early_jobs_first_is_back(&run->early_jobs))
+        return false;
+    early_jobs_take(&run->early_jobs, run->work, &run->device_job.submission.outcome,
+                    &run->started_ns);
+    return run_conclude(run);
+}
+
+static void run_on_early_return(struct early_jobs *jobs)
+{
+    struct run *run = container_of(jobs, struct run, early_jobs);
+    if ((run->phase == RUN_SENT_EARLY && run_collect(run)) ||
+        (run->phase == RUN_RECALLING && run_conclude(run)))
+        run->done(run);
 }
 
 static bool run_try_inline(struct run *run)
@@ -90,6 +127,9 @@ static bool run_submit(struct run *run)
     if (client_is_closed(run->client)) {
         submission->outcome.code = OUTCOME_CANCELLED;
     } else if (!run_try_inline(run)) {
+        run->phase = RUN_SENT_IN_TURN;
+        run->early_jobs = (struct early_jobs){.on_return = run_on_early_return};
+        submission->chain = &run->early_jobs.chain;
         run->device_job.device = work->device;
         run->device_job.done = run_on_returned;
         device_submit(&run->device_job);
@@ -140,10 +180,15 @@ static void run_on_turn(struct call *call)
 
 bool run_start(struct run *run, const struct work *work)
 {
-    assert(!run->scratch && run->error->code == 0);
+    assert(run->phase == RUN_NOT_ON_DEVICE && !run->scratch && run->error->code == 0);
     run->work = work;
     run->values.count = 0;
     run->device_job.submission.outcome.busy_ns = 0;
+    if (run_has_sent_early(run)) {
+        run->phase = RUN_SENT_EARLY;
+        run->started_ns = run->is_timed ? clock_now_ns() : 0;
+        return run_collect(run);
+    }
     if (work->is_empty) {
         run->started_ns = clock_now_ns();
         return true;
@@ -158,4 +203,25 @@ bool run_start(struct run *run, const struct work *work)
     if (accumulator)
         accumulator->is_accumulating = true;
     return run_take_scratch(run);
+}
+
+const struct work *run_last_sent(const struct run *run)
+{
+    if (run->phase != RUN_SENT_IN_TURN && run->phase != RUN_SENT_EARLY)
+        return NULL;
+    const struct work *last =
+        run_has_sent_early(run) ? early_jobs_last_work(&run->early_jobs) : run->work;
+    const struct job_kind_handlers *handlers = work_handlers(last);
+    return handlers->can_fail_when_done && handlers->can_fail_when_done(last) ? NULL : last;
+}
+
+bool run_send_early(struct run *run, const struct work *work, bool is_timed)
+{
+    return work->device == run->work->device &&
+           early_jobs_send(&run->early_jobs, run->client, work, is_timed);
+}
+
+void run_cancel_unstarted(struct run *run)
+{
+    job_chain_break(&run->early_jobs.chain);
 }

@@ -3,13 +3,26 @@
  * accumulates into that, and takes scratch memory if the back end wants any. Then it runs the job,
  * inline if that takes only microseconds and otherwise on the device, and turns the outcome into
  * values or an error.
+ *
+ * An owner that runs one work after another can send the later ones early, with run_send_early().
+ * It still gives each to run_start() in its turn, which then only waits for the outcome. After a
+ * failure those that were sent early have written nothing, and are forgotten.
  */
 #ifndef DAEMON_RUN_RUN_H
 #define DAEMON_RUN_RUN_H
 
 #include "daemon/device/device.h"
 #include "daemon/job_kinds/table.h"
+#include "daemon/run/early_jobs.h"
 
+enum run_phase {
+    RUN_NOT_ON_DEVICE,
+    RUN_SENT_IN_TURN,
+    RUN_SENT_EARLY,
+    RUN_RECALLING, /* It has failed, and waits for the early jobs to come back as cancelled. */
+};
+
+/* A run starts zeroed, and can be used any number of times. */
 struct run {
     /* The owner sets these before run_start(). */
     struct client *client;
@@ -18,6 +31,8 @@ struct run {
     void (*done)(struct run *run);
 
     const struct work *work;
+    enum run_phase phase;
+    struct early_jobs early_jobs;
     struct job job; /* a copy of the work's job, made if it needs scratch memory or timing */
     struct device_job device_job;
     struct call turn_to_accumulate;
@@ -31,6 +46,21 @@ struct run {
 
 /* Returns true if the run has finished already. Otherwise `done` is called when it has. */
 bool run_start(struct run *run, const struct work *work);
+
+/* Returns the latest work that has gone to the device if more can be sent behind it, or NULL. */
+const struct work *run_last_sent(const struct run *run);
+
+/* Sends the work that follows run_last_sent(). Returns false if it has to wait for its turn. */
+bool run_send_early(struct run *run, const struct work *work, bool is_timed);
+
+/* While this holds, the owner must start the next work, even if it has lost interest. */
+static inline bool run_has_sent_early(const struct run *run)
+{
+    return run->early_jobs.count > 0;
+}
+
+/* Cancels the jobs that the device has not started. Each still ends in its turn. */
+void run_cancel_unstarted(struct run *run);
 
 static inline const struct outcome *run_outcome(const struct run *run)
 {

@@ -1,8 +1,7 @@
 /*
  * Pauses hang detection while a large range of memory is pinned, unpinned or unmapped. The driver
- * does that in one call, at about a GiB a second, and may hold up its other calls meanwhile. The
- * pause ends with the call, or when the time allowed for its size has passed. Any thread may use
- * these functions.
+ * may take a second for each GiB, and may hold up its other calls meanwhile. The pause ends with
+ * the work, or when the time allowed for its size has passed. Any thread may use these functions.
  */
 #ifndef DAEMON_RUNTIME_HANG_PAUSE_H
 #define DAEMON_RUNTIME_HANG_PAUSE_H

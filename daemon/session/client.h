@@ -52,7 +52,8 @@ struct client {
     struct object *recent_objects[RECENT_OBJECTS]; /* a cache in front of that tree */
     struct pool arenas;
     uint64_t handle_count, pending_count, device_bytes;
-    uint64_t devices_used; /* one bit for each device */
+    uint32_t early_job_count; /* See run/early_jobs.h. */
+    uint64_t devices_used;    /* one bit for each device */
     uint64_t allowance_turn, allowance_used;
 };
 

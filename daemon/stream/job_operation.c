@@ -31,13 +31,29 @@ static void job_operation_on_done(struct run *run)
     stream_resume(container_of(run, struct stream, run));
 }
 
+/* Sends the jobs that follow to the device, up to the first operation that has to wait. */
+static void job_operation_look_ahead(struct operation *first)
+{
+    struct run *run = &first->stream->run;
+    for (const struct work *last; (last = run_last_sent(run));) {
+        struct operation *next =
+            operation_sound_successor(&container_of(last, struct job_operation, work)->operation);
+        if (!next || next->type != &job_operation_type ||
+            !run_send_early(run, operation_work(next), operation_is_timed(next)))
+            return;
+    }
+}
+
 static bool job_operation_start(struct operation *operation)
 {
     struct run *run = &operation->stream->run;
     run->error = &operation->error;
     run->is_timed = operation_is_timed(operation);
     run->done = job_operation_on_done;
-    return run_start(run, operation_work(operation));
+    if (run_start(run, operation_work(operation)))
+        return true;
+    job_operation_look_ahead(operation);
+    return false;
 }
 
 static void job_operation_send(void *operation, WireReply *reply)
@@ -63,6 +79,7 @@ static void job_operation_finish(struct operation *operation, struct failure *fa
     work_release(work);
 }
 
-const struct operation_type job_operation_type = {sizeof(struct job_operation), &spares,
-                                                  job_operation_prepare, job_operation_start,
-                                                  job_operation_finish};
+const struct operation_type job_operation_type = {
+    sizeof(struct job_operation), &spares,
+    job_operation_prepare,        job_operation_start,
+    job_operation_finish,         job_operation_look_ahead};

@@ -58,12 +58,29 @@ static void replay_stream_end_step(struct replay_stream *stream)
     if (stream->error.code && !operation->error.code) {
         operation->error = stream->error;
         error_prefix(&operation->error, "step %u", stream->step);
+        for (uint32_t i = 0; i < stream->replay->plan->stream_count; i++)
+            run_cancel_unstarted(&stream->replay->streams[i].run);
     }
     if (!step->is_wait)
         operation->device_ns += run_outcome(&stream->run)->busy_ns;
+    stream->error.code = 0; /* Steps that were sent early are still to be collected. */
     stream->is_running = false;
     stream->finished_steps++;
     stream->step = step->next;
+}
+
+/* Sends the steps behind the running one to the device, up to the first that has to wait. */
+static void replay_stream_look_ahead(struct replay_stream *stream)
+{
+    const struct plan *plan = stream->replay->plan;
+    struct run *run = &stream->run;
+    for (const struct work *last;
+         !stream->replay->operation.error.code && (last = run_last_sent(run));) {
+        uint32_t next = container_of(last, struct step, work)->next;
+        if (next == plan->step_count || plan->steps[next].is_wait ||
+            !run_send_early(run, &plan->steps[next].work, run->is_timed))
+            return;
+    }
 }
 
 /* Runs steps until one has to wait. Returns whether it finished any. */
@@ -71,14 +88,17 @@ static bool replay_stream_advance(struct replay_stream *stream)
 {
     const struct replay *replay = stream->replay;
     uint32_t before = stream->finished_steps;
-    while (!stream->is_running && !replay->operation.error.code &&
+    while (!stream->is_running &&
+           (!replay->operation.error.code || run_has_sent_early(&stream->run)) &&
            stream->step < replay->plan->step_count) {
         const struct step *step = &replay->plan->steps[stream->step];
         if (step->is_wait &&
             replay->streams[step->awaited_stream].finished_steps < step->awaited_steps)
             break;
         stream->is_running = !step->is_wait && !run_start(&stream->run, &step->work);
-        if (!stream->is_running)
+        if (stream->is_running)
+            replay_stream_look_ahead(stream);
+        else
             replay_stream_end_step(stream);
     }
     return stream->finished_steps != before;

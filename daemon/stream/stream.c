@@ -51,6 +51,14 @@ static struct operation *stream_last(const struct stream *stream)
     return container_of(stream->queue.previous, struct operation, link);
 }
 
+struct operation *operation_sound_successor(const struct operation *operation)
+{
+    if (operation->link.next == &operation->stream->queue || operation->then_fail)
+        return NULL;
+    struct operation *next = container_of(operation->link.next, struct operation, link);
+    return next->error.code == 0 ? next : NULL;
+}
+
 /* Takes over `failure`, and stores it unless the slot has an earlier one. */
 static void failure_set_first(struct failure **slot, struct failure *failure)
 {
@@ -83,10 +91,11 @@ static void stream_advance(struct stream *stream)
     for (struct operation *operation; (operation = stream_first(stream));) {
         if (operation_is_timed(operation))
             operation->started_ns = clock_now_ns();
+        assert(!stream->failure || !run_has_sent_early(&stream->run));
         if (stream->failure)
             error_format(&operation->error, -ECANCELED, "cancelled after an earlier failure: %s",
                          stream->failure->message);
-        else if (client_is_closed(stream->object.client))
+        else if (client_is_closed(stream->object.client) && !run_has_sent_early(&stream->run))
             error_format(&operation->error, -ECANCELED, "the client has left");
         if (operation->error.code == 0 && !operation->type->start(operation))
             return;
@@ -220,11 +229,13 @@ int stream_submit(struct client *client, const WireRequest *request,
         free_list_give(type->spares, operation);
         return 0;
     }
-    bool was_empty = list_is_empty(&stream->queue);
+    struct operation *first = stream_first(stream);
     list_append(&stream->queue, &operation->link);
-    if (was_empty) {
+    if (!first) {
         object_hold(&stream->object);
         stream_advance(stream);
+    } else if (first->type->look_ahead) {
+        first->type->look_ahead(first);
     }
     return 0;
 }

@@ -1,8 +1,8 @@
 /*
- * A stream is a queue of operations. Only the first is ever started, so a back end never has to
- * order anything. Each operation finishes exactly once: done, failed or cancelled. A failure, even
- * a refusal on arrival, takes its place in the queue and cancels what follows, until the client
- * acknowledges it.
+ * A stream is a queue of operations. Only the first is ever started, though it may send the jobs
+ * behind it to the device early. Each operation finishes exactly once, in order: done, failed or
+ * cancelled. A failure, even a refusal on arrival, takes its place in the queue and cancels what
+ * follows, until the client acknowledges it.
  *
  * The queue knows an operation only through its `struct operation_type`. Jobs, events and plans
  * each define their own.
@@ -36,6 +36,8 @@ struct operation_type {
     /* Replies with operation_reply(), and releases what `prepare` took. `failure` is set if the
      * operation did not happen and the client has yet to acknowledge why. */
     void (*finish)(struct operation *operation, struct failure *failure);
+    /* Tells the first operation that another has joined the queue. May be NULL. */
+    void (*look_ahead)(struct operation *operation);
 };
 
 struct operation {
@@ -63,6 +65,9 @@ static inline bool operation_is_timed(const struct operation *operation)
 
 /* Sends the operation's error if it has one, and otherwise `reply`, which may be NULL. */
 void operation_reply(struct operation *operation, WireReply *reply);
+
+/* Returns the next operation if only a failure of this one or an earlier one can cancel it. */
+struct operation *operation_sound_successor(const struct operation *operation);
 
 /* Reports that the first operation is over, after its `start` returned false. */
 void stream_resume(struct stream *stream);

@@ -12,6 +12,7 @@ add_pytest(faults_running_cuda test_running.py)
 add_pytest(faults_stuck_cuda test_stuck.py)
 if(NOT GPUOFFLOAD_SANITIZE) # Python cannot load a library that was built with a sanitizer.
     add_pytest(faults_platforms_cuda test_platforms.py)
+    add_pytest(faults_queueing test_queueing.py)
 endif()
 add_pytest(selftest_cuda test_selftest.py)
 add_pytest(gpu_check_cuda test_gpu_check.py)
