@@ -1,10 +1,12 @@
 add_library(cpu_backend STATIC
     backend.c
+    cpu_job.c
     histogram.c
+    job_kinds.c
     knobs.c
-    plan.c
     reduction.c
-    task.c
+    reduction_strategy.c
+    strategy.c
     thread_pool.c
     transfer.c
     walk.c
@@ -16,6 +18,9 @@ if(NOT GPUOFFLOAD_SANITIZE)
     set_property(SOURCE vector/histogram.c PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 endif()
 
+# These loops are vectors already. Vectorising their bookkeeping makes loads wait for stores.
+set_property(SOURCE vector/kernels.c PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
+
 # add_kernels(NAME FLAG...) compiles the vector loops once more, as the table kernels_NAME.
 function(add_kernels name)
     add_library(cpu_kernels_${name} OBJECT vector/histogram.c vector/kernels.c)
@@ -23,8 +28,7 @@ function(add_kernels name)
     target_compile_options(cpu_kernels_${name} PRIVATE ${ARGN} $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_compile_definitions(cpu_kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}")
     if(GPUOFFLOAD_SANITIZE)
-        # With a check on every access, the unrolled loops take minutes to compile.
-        target_compile_definitions(cpu_kernels_${name} PRIVATE UNROLLED=)
+        target_compile_definitions(cpu_kernels_${name} PRIVATE COMPACT_LOOPS)
     endif()
     target_sources(cpu_backend PRIVATE $<TARGET_OBJECTS:cpu_kernels_${name}>)
 endfunction()

@@ -11,19 +11,24 @@
 
 #include "base/cgroup.h"
 #include "base/mapping.h"
+#include "cpu/cpu_job.h"
 #include "cpu/knobs.h"
-#include "cpu/task.h"
 #include "cpu/thread_pool.h"
 
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
-struct backend {
+struct cpu_backend {
     const struct kernels *kernels;
     struct backend_options options;
     struct device_info info;
     struct thread_pool *pool;
     struct workspace inline_workspace;
 };
+
+static struct cpu_backend *cpu_of(const struct backend *backend)
+{
+    return (struct cpu_backend *)backend;
+}
 
 /* The best kernels that this CPU runs and that have this name, if one is given. */
 static const struct kernels *kernels_choose(const char *name)
@@ -70,7 +75,7 @@ static int cpu_open(const struct backend_options *requested, struct backend **op
                          "this CPU has no instruction set \"%s\"; its best is \"%s\"", options.isa,
                          kernels_choose(NULL)->name);
 
-    struct backend *backend = aligned_alloc(_Alignof(struct backend), sizeof *backend);
+    struct cpu_backend *backend = aligned_alloc(_Alignof(struct cpu_backend), sizeof *backend);
     if (!backend)
         return error_set(error, -ENOMEM, "no memory for the CPU back end");
     backend->kernels = kernels;
@@ -89,13 +94,13 @@ static int cpu_open(const struct backend_options *requested, struct backend **op
     if (result < 0)
         free(backend);
     else
-        *opened = backend;
+        *opened = (struct backend *)backend;
     return result;
 }
 
 static void cpu_close(struct backend *backend)
 {
-    thread_pool_stop(backend->pool);
+    thread_pool_stop(cpu_of(backend)->pool);
     free(backend);
 }
 
@@ -103,9 +108,9 @@ static int cpu_allocate(struct backend *backend, uint32_t device, uint64_t size,
                         struct error *error)
 {
     (void)device;
-    if (size > backend->info.memory_bytes)
+    if (size > cpu_of(backend)->info.memory_bytes)
         return error_set(error, -ENOMEM, "%" PRIu64 " bytes are more than the CPU's %" PRIu64, size,
-                         backend->info.memory_bytes);
+                         cpu_of(backend)->info.memory_bytes);
     /* Huge pages back only aligned ranges, so map one more and trim both ends. */
     uint64_t page = (uint64_t)getpagesize(), length = (size + page - 1) / page * page;
     uint64_t slack = length >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 0;
@@ -139,19 +144,20 @@ static uint32_t cpu_device_count(const struct backend *backend)
 static const struct device_info *cpu_device_info(const struct backend *backend, uint32_t device)
 {
     (void)device;
-    return &backend->info;
+    return &cpu_of(backend)->info;
 }
 
 static uint64_t cpu_scratch_bytes(const struct backend *backend, uint32_t device,
                                   const struct job *job, const struct knob_values *knobs)
 {
     (void)device;
-    if (job->kind != JOB_HISTOGRAM)
+    if (!cpu_job_kind_of(job)->scratch_bytes)
         return 0;
-    struct plan plan;
-    plan_init(&plan, job, backend->kernels, knobs_slice_bytes(knobs, &backend->options, job),
-              knobs_prefetcher(knobs));
-    return histogram_scratch_bytes(&plan);
+    struct cpu_strategy strategy;
+    strategy_init(&strategy, job, cpu_of(backend)->kernels,
+                  knobs_slice_bytes(knobs, &cpu_of(backend)->options, job),
+                  knobs_prefetcher(knobs));
+    return cpu_job_kind_of(job)->scratch_bytes(&strategy);
 }
 
 /* A library built with -ffast-math can switch this on in any thread that loads it. */
@@ -181,18 +187,21 @@ static bool cpu_run_inline(struct backend *backend, struct submission *submissio
         outcome->code = OUTCOME_DONE;
         outcome->state = state_empty();
         outcome->state.count = job->walk.count;
-        outcome->state.sum = backend->kernels->sum_tile(job, &backend->inline_workspace);
+        outcome->state.sum =
+            cpu_of(backend)->kernels->sum_tile(job, &cpu_of(backend)->inline_workspace);
         job_write_row(job, 0, &outcome->state, 0);
         return true;
     }
-    struct task task;
-    task_init(&task, submission, backend->kernels, knobs_inline_bytes(&submission->knobs));
-    if (plan_work(&task.plan) > task.plan.slice_work || task.plan.table_pieces > 0)
+    struct cpu_job cpu_job;
+    cpu_job_init(&cpu_job, submission, cpu_of(backend)->kernels,
+                 knobs_inline_bytes(&submission->knobs));
+    if (strategy_work(&cpu_job.strategy) > cpu_job.strategy.slice_work ||
+        cpu_job.strategy.table_pieces > 0)
         return false;
-    while (!task_conclude(&task)) {
+    while (!cpu_job_conclude(&cpu_job)) {
         struct slice slice;
-        task_claim(&task, &slice);
-        slice_run(&slice, &backend->inline_workspace);
+        cpu_job_claim(&cpu_job, &slice);
+        slice_run(&slice, &cpu_of(backend)->inline_workspace);
         slice_settle(&slice);
     }
     return true;
@@ -200,18 +209,18 @@ static bool cpu_run_inline(struct backend *backend, struct submission *submissio
 
 static void cpu_submit(struct backend *backend, struct submission *const *submissions, size_t count)
 {
-    thread_pool_submit(backend->pool, submissions, count);
+    thread_pool_submit(cpu_of(backend)->pool, submissions, count);
 }
 
 static void cpu_cancel(struct backend *backend, uint64_t client)
 {
-    thread_pool_cancel(backend->pool, client);
+    thread_pool_cancel(cpu_of(backend)->pool, client);
 }
 
 static uint64_t cpu_progress(const struct backend *backend, uint32_t device)
 {
     (void)device;
-    return thread_pool_progress(backend->pool);
+    return thread_pool_progress(cpu_of(backend)->pool);
 }
 
 const struct backend_ops cpu_backend_ops = {

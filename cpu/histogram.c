@@ -4,36 +4,57 @@
  * between counts in the worker's table and adds that in. A table too large to copy is counted into
  * directly. Only the pieces with tables of their own run side by side.
  */
-#include "cpu/method.h"
+#include "cpu/kernels.h"
 
 /* Half the limit, which leaves room for the piece that crosses it. */
 #define CARRY_INTERVAL (EXACT_MAX_ADDITIONS / 2)
 
 /* The index follows the table in scratch. */
-static struct cell_index *index_of(const struct plan *plan)
+static struct cell_index *index_of(const struct cpu_strategy *strategy)
 {
-    return (void *)(plan->job->scratch + (uint64_t)plan->cells * plan->cell_bytes);
+    return (void *)(strategy->job->scratch + (uint64_t)strategy->cells * strategy->cell_bytes);
 }
 
-uint64_t histogram_scratch_bytes(const struct plan *plan)
+static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
+                              enum prefetcher prefetcher)
 {
-    uint64_t index = sizeof(struct cell_index) + sizeof(uint32_t) * cell_index_size(plan->job);
-    return plan->table_pieces ? (uint64_t)plan->cells * plan->cell_bytes + index : 0;
+    const struct job *job = strategy->job;
+    const struct binning *binning = &job->histogram.binning;
+    (void)prefetcher;
+    strategy->checks_first = binning->edges;
+    strategy->cells = binning->bins + HISTOGRAM_EXTRAS;
+    strategy->cell_bytes = job->second.dtype ? sizeof(struct exact) : sizeof(uint64_t);
+    strategy->table_is_large =
+        (uint64_t)strategy->cells * strategy->cell_bytes > PRIVATE_TABLE_BYTES;
+    strategy->row_cost = 32 + (uint64_t)strategy->cells * strategy->cell_bytes / 8;
+    uint64_t counting = job->second.dtype || strategy->table_is_large ? 48
+                        : binning->edges                              ? 12
+                                                                      : 4;
+    strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy) + counting);
+    if (strategy->table_is_large || job->walk.count > strategy->piece_length)
+        strategy->table_pieces =
+            lesser(strategy->row_cost / strategy->slice_work + 1, strategy->cells);
 }
 
-static void *table_count_privately(const struct effort *effort, const struct run *run,
+static uint64_t histogram_scratch_bytes(const struct cpu_strategy *strategy)
+{
+    uint64_t index = sizeof(struct cell_index) + sizeof(uint32_t) * cell_index_size(strategy->job);
+    return strategy->table_pieces ? (uint64_t)strategy->cells * strategy->cell_bytes + index : 0;
+}
+
+static void *table_count_privately(const struct slice_context *context, const struct region *region,
                                    const struct cell_index *index)
 {
-    void *table = effort->workspace->table;
-    memset(table, 0, (size_t)effort->plan->cells * effort->plan->cell_bytes);
-    effort->plan->kernels->histogram->count(effort->plan->job, run, index, table);
+    void *table = context->workspace->table;
+    memset(table, 0, (size_t)context->strategy->cells * context->strategy->cell_bytes);
+    context->strategy->kernels->histogram->count(context->strategy->job, region, index, table);
     return table;
 }
 
-static void table_add(const struct plan *plan, void *table, const void *other)
+static void table_add(const struct cpu_strategy *strategy, void *table, const void *other)
 {
-    for (uint32_t cell = 0; cell < plan->cells; cell++) {
-        if (plan->job->second.dtype)
+    for (uint32_t cell = 0; cell < strategy->cells; cell++) {
+        if (strategy->job->second.dtype)
             exact_merge((struct exact *)table + cell, (const struct exact *)other + cell);
         else
             ((uint64_t *)table)[cell] += ((const uint64_t *)other)[cell];
@@ -61,59 +82,69 @@ static void table_finish(const struct job *job, void *table, uint64_t row, uint6
     }
 }
 
-static void histogram_run_whole(struct effort *effort, const struct run *run)
+static void histogram_run_whole(struct slice_context *context, const struct region *region)
 {
-    const struct plan *plan = effort->plan;
-    table_finish(plan->job, table_count_privately(effort, run, NULL), run->row, 0, plan->cells);
+    const struct cpu_strategy *strategy = context->strategy;
+    table_finish(strategy->job, table_count_privately(context, region, NULL), region->row, 0,
+                 strategy->cells);
 }
 
-static void histogram_count_piece(struct effort *effort, struct cut *cut, uint64_t index)
+static void histogram_count_piece(struct slice_context *context, struct split_region *split,
+                                  uint64_t index)
 {
-    const struct plan *plan = effort->plan;
-    void *table = (void *)plan->job->scratch;
-    struct run part = run_part(&cut->run, index, plan->piece_length);
-    const struct cell_index *cell_index = index_of(plan)->size ? index_of(plan) : NULL;
-    if (!plan->table_is_large) {
-        const void *own = table_count_privately(effort, &part, cell_index);
-        pthread_mutex_lock(&cut->lock);
-        table_add(plan, table, own);
-        pthread_mutex_unlock(&cut->lock);
+    const struct cpu_strategy *strategy = context->strategy;
+    void *table = (void *)strategy->job->scratch;
+    struct region part = region_part(&split->region, index, strategy->piece_length);
+    const struct cell_index *cell_index = index_of(strategy)->size ? index_of(strategy) : NULL;
+    if (!strategy->table_is_large) {
+        const void *own = table_count_privately(context, &part, cell_index);
+        pthread_mutex_lock(&split->lock);
+        table_add(strategy, table, own);
+        pthread_mutex_unlock(&split->lock);
         return;
     }
-    if (plan->job->second.dtype && part.first > 0 && part.first % CARRY_INTERVAL == 0)
-        for (uint32_t cell = 0; cell < plan->cells; cell++)
+    if (strategy->job->second.dtype && part.first > 0 && part.first % CARRY_INTERVAL == 0)
+        for (uint32_t cell = 0; cell < strategy->cells; cell++)
             exact_carry((struct exact *)table + cell);
-    plan->kernels->histogram->count(plan->job, &part, cell_index, table);
+    strategy->kernels->histogram->count(strategy->job, &part, cell_index, table);
 }
 
-static void histogram_run_piece(struct effort *effort, struct cut *cut, uint64_t piece)
+static void histogram_run_piece(struct slice_context *context, struct split_region *split,
+                                uint64_t piece)
 {
-    const struct plan *plan = effort->plan;
-    uint64_t shares = plan->table_pieces, first_finishing = cut->pieces - shares;
+    const struct cpu_strategy *strategy = context->strategy;
+    uint64_t shares = strategy->table_pieces, first_finishing = split->pieces - shares;
     if (piece >= shares && piece < first_finishing) {
-        histogram_count_piece(effort, cut, piece - shares);
+        histogram_count_piece(context, split, piece - shares);
         return;
     }
-    char *table = (char *)plan->job->scratch;
+    char *table = (char *)strategy->job->scratch;
     uint64_t share = piece < shares ? piece : piece - first_finishing;
-    uint64_t first = plan->cells * share / shares, end = plan->cells * (share + 1) / shares;
+    uint64_t first = strategy->cells * share / shares, end = strategy->cells * (share + 1) / shares;
     if (piece == 0)
-        plan->kernels->histogram->index_fill(plan->job, cut->run.length, index_of(plan));
+        strategy->kernels->histogram->index_fill(strategy->job, split->region.length,
+                                                 index_of(strategy));
     if (piece < shares)
-        memset(table + first * plan->cell_bytes, 0, (end - first) * plan->cell_bytes);
+        memset(table + first * strategy->cell_bytes, 0, (end - first) * strategy->cell_bytes);
     else
-        table_finish(plan->job, table, cut->run.row, first, end);
+        table_finish(strategy->job, table, split->region.row, first, end);
 }
 
-void histogram_check_edges(struct effort *effort)
+static void histogram_check_edges(struct slice_context *context)
 {
-    const struct binning *binning = &effort->plan->job->histogram.binning;
+    const struct binning *binning = &context->strategy->job->histogram.binning;
     for (uint32_t bin = 0; bin < binning->bins; bin++) {
         if (!binning_bin_is_ordered(binning, bin)) {
-            failure_note(&effort->failure, OUTCOME_BAD_EDGES, bin);
+            failure_note(&context->failure, OUTCOME_BAD_EDGES, bin);
             return;
         }
     }
 }
 
-const struct method histogram_method = {histogram_run_whole, histogram_run_piece};
+const struct cpu_job_kind cpu_histogram_kind = {
+    .prepare = histogram_prepare,
+    .scratch_bytes = histogram_scratch_bytes,
+    .check = histogram_check_edges,
+    .run_whole = histogram_run_whole,
+    .run_piece = histogram_run_piece,
+};

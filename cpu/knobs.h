@@ -3,7 +3,7 @@
 #define CPU_KNOBS_H
 
 #include "compute/backend.h"
-#include "cpu/plan.h"
+#include "cpu/strategy.h"
 
 /* These take options with the number of threads filled in. */
 

@@ -5,77 +5,87 @@
  */
 #include <stdlib.h>
 
-#include "cpu/method.h"
+#include "cpu/kernels.h"
 
 struct subtree {
     struct list link;
     unsigned level;
-    uint64_t index; /* among the nodes of its level */
-    struct exact exact;
+    uint64_t index;        /* among the nodes of its level */
+    struct exact *exacts;  /* after the states; NULL unless the job needs exact sums */
     struct state states[]; /* one for each row */
 };
 
-/* Here and in run_finish(), `exact` is NULL unless the job needs an exact sum. */
-static void run_reduce(const struct effort *effort, const struct run *run, struct exact *exact)
+static bool job_is_exact(const struct job *job)
 {
-    const struct plan *plan = effort->plan;
-    if (exact)
-        *exact = (struct exact){0};
-    if (plan->across)
-        plan->kernels->reduce_across(plan, effort->workspace, run);
-    else
-        plan->kernels->reduce_along(plan, effort->workspace, run, exact);
-    if (exact)
-        exact_carry(exact);
+    return job->reduce.recipe.needs & NEED_EXACT;
 }
 
-/* job_write_row() for one output of several rows. */
-static void output_write(const struct output *output, const struct job *job, const struct run *run,
-                         const struct state *states, double exact_sum)
+/* Leaves the region's states in the workspace, unless it returns true: then it wrote the results.
+ */
+static bool region_reduce(struct slice_context *context, const struct region *region)
 {
-    const struct recipe recipe = job->reduce.recipe;
-    uint32_t op = output->op, size = dtype_size(op_result_dtype(op, recipe.dtype));
-    uint64_t stride = (uint64_t)output->row_strides[0];
-    uint64_t address =
-        output->address + (uint64_t)shape_offset(&job->rows, output->row_strides, run->row);
-    for (const struct state *end = states + run->rows; states < end; states++, address += stride)
-        element_write(address, size, op_finish(op, &recipe, states, exact_sum));
+    const struct cpu_strategy *strategy = context->strategy;
+    struct exact *exacts = context->workspace->exacts;
+    size_t exact_count = job_is_exact(strategy->job) ? region->rows : 0;
+    memset(exacts, 0, exact_count * sizeof *exacts);
+    if (strategy->traversal != TRAVERSAL_COLUMNS)
+        strategy->kernels->reduce_long_row(context, region);
+    else if (strategy->kernels->reduce_columns(context, region))
+        return true;
+    for (size_t i = 0; i < exact_count; i++)
+        exact_carry(&exacts[i]);
+    return false;
 }
 
-static void run_finish(struct effort *effort, const struct run *run, const struct state *states,
-                       const struct exact *exact)
+static void region_finish(struct slice_context *context, const struct region *region,
+                          const struct state *states, const struct exact *exacts)
 {
-    const struct job *job = effort->plan->job;
-    double exact_sum = exact && job->reduce.output_count ? exact_round(exact) : 0;
-    for (uint32_t i = 0; i < job->reduce.output_count; i++)
-        output_write(&job->reduce.outputs[i], job, run, states, exact_sum);
-    bool may_overflow = job->reduce.recipe.needs & NEED_INTEGER_SUM && !(job->flags & JOB_WHOLE);
-    for (uint64_t i = 0; may_overflow && i < run->rows; i++)
-        if (recipe_overflows(&job->reduce.recipe, &states[i]))
-            failure_note(&effort->failure, OUTCOME_OVERFLOW, run->row + i);
-    if (job->flags & JOB_WHOLE)
-        effort->outcome->state = states[0];
-    if (job->flags & JOB_WHOLE && exact)
-        effort->outcome->exact = *exact;
+    const struct job *job = context->strategy->job;
+    bool is_whole = job->flags & JOB_WHOLE, rounds = job_is_exact(job) && job->reduce.output_count;
+    for (uint64_t i = 0; i < region->rows; i++) {
+        job_write_row(job, region->row + i, &states[i], rounds ? exact_round(&exacts[i]) : 0);
+        if (!is_whole && recipe_overflows(&job->reduce.recipe, &states[i]))
+            failure_note(&context->failure, OUTCOME_OVERFLOW, region->row + i);
+    }
+    if (is_whole)
+        context->outcome->state = states[0];
+    if (is_whole && job_is_exact(job))
+        context->outcome->exact = exacts[0];
 }
 
-static void reduction_run_whole(struct effort *effort, const struct run *run)
+static void reduction_run_many(struct slice_context *context, struct row_range *rows)
 {
-    const struct plan *plan = effort->plan;
-    if ((plan->sums_only || plan->dots_only) && run->length <= TILE_LENGTH &&
-        plan->kernels->finish_sums(plan, effort->workspace, run))
-        return;
-    struct exact sum, *exact = plan->job->reduce.recipe.needs & NEED_EXACT ? &sum : NULL;
-    run_reduce(effort, run, exact);
-    run_finish(effort, run, effort->workspace->states, exact);
+    const struct cpu_strategy *strategy = context->strategy;
+    if (strategy->kernels->reduce_many[strategy->traversal])
+        strategy->kernels->reduce_many[strategy->traversal](context, rows);
+}
+
+static void reduction_run_whole(struct slice_context *context, const struct region *region)
+{
+    if (!region_reduce(context, region))
+        region_finish(context, region, context->workspace->states, context->workspace->exacts);
+}
+
+/* Copies the states of these rows from the workspace. Returns NULL for want of memory. */
+static struct subtree *subtree_new(const struct slice_context *context, uint64_t rows)
+{
+    size_t state_bytes = rows * sizeof(struct state);
+    size_t exact_bytes = job_is_exact(context->strategy->job) ? rows * sizeof(struct exact) : 0;
+    struct subtree *node = malloc(sizeof *node + state_bytes + exact_bytes);
+    if (!node)
+        return NULL;
+    memcpy(node->states, context->workspace->states, state_bytes);
+    node->exacts =
+        exact_bytes ? memcpy(node->states + rows, context->workspace->exacts, exact_bytes) : NULL;
+    return node;
 }
 
 /* Takes the sibling of `node` from the list. If it is not there, leaves `node` there instead. */
-static struct subtree *cut_exchange(struct cut *cut, struct subtree *node)
+static struct subtree *split_exchange(struct split_region *split, struct subtree *node)
 {
     struct subtree *sibling = NULL;
-    pthread_mutex_lock(&cut->lock);
-    list_for_each(link, &cut->subtrees) {
+    pthread_mutex_lock(&split->lock);
+    list_for_each(link, &split->subtrees) {
         struct subtree *other = container_of(link, struct subtree, link);
         if (other->level == node->level && other->index == (node->index ^ 1))
             sibling = other;
@@ -83,8 +93,8 @@ static struct subtree *cut_exchange(struct cut *cut, struct subtree *node)
     if (sibling)
         list_remove(&sibling->link);
     else
-        list_append(&cut->subtrees, &node->link);
-    pthread_mutex_unlock(&cut->lock);
+        list_append(&split->subtrees, &node->link);
+    pthread_mutex_unlock(&split->lock);
     return sibling;
 }
 
@@ -92,47 +102,53 @@ static struct subtree *cut_exchange(struct cut *cut, struct subtree *node)
 static struct subtree *subtree_merge(struct subtree *left, struct subtree *right, uint64_t rows,
                                      uint32_t needs)
 {
-    for (uint64_t i = 0; i < rows; i++)
+    for (uint64_t i = 0; i < rows; i++) {
         state_merge(&left->states[i], &right->states[i], needs);
-    if (needs & NEED_EXACT)
-        exact_merge(&left->exact, &right->exact);
+        if (left->exacts)
+            exact_merge(&left->exacts[i], &right->exacts[i]);
+    }
     free(right);
     return left;
 }
 
-static void reduction_run_piece(struct effort *effort, struct cut *cut, uint64_t piece)
+static void reduction_run_piece(struct slice_context *context, struct split_region *split,
+                                uint64_t piece)
 {
-    struct run part = run_part(&cut->run, piece, effort->plan->piece_length);
-    uint32_t needs = effort->plan->job->reduce.recipe.needs;
-    struct subtree *node = malloc(sizeof *node + part.rows * sizeof(struct state));
+    struct region part = region_part(&split->region, piece, context->strategy->piece_length);
+    uint32_t needs = context->strategy->job->reduce.recipe.needs;
+    region_reduce(context, &part);
+    struct subtree *node = subtree_new(context, part.rows);
     if (!node) {
-        failure_note(&effort->failure, OUTCOME_NO_MEMORY, 0);
+        failure_note(&context->failure, OUTCOME_NO_MEMORY, 0);
         return;
     }
-    run_reduce(effort, &part, needs & NEED_EXACT ? &node->exact : NULL);
-    memcpy(node->states, effort->workspace->states, part.rows * sizeof(struct state));
 
-    uint64_t last = cut->pieces - 1;
+    uint64_t last = split->pieces - 1;
     for (unsigned level = 0; last >> level; level++) {
         uint64_t index = piece >> level;
         if ((index ^ 1) > last >> level)
             continue;
         node->level = level;
         node->index = index;
-        struct subtree *sibling = cut_exchange(cut, node);
+        struct subtree *sibling = split_exchange(split, node);
         if (!sibling)
             return;
         node = index & 1 ? subtree_merge(sibling, node, part.rows, needs)
                          : subtree_merge(node, sibling, part.rows, needs);
     }
-    run_finish(effort, &cut->run, node->states, needs & NEED_EXACT ? &node->exact : NULL);
+    region_finish(context, &split->region, node->states, node->exacts);
     free(node);
 }
 
-void cut_discard_subtrees(struct cut *cut)
+void split_discard_subtrees(struct split_region *split)
 {
-    list_for_each_safe(link, &cut->subtrees)
+    list_for_each_safe(link, &split->subtrees)
         free(container_of(link, struct subtree, link));
 }
 
-const struct method reduction_method = {reduction_run_whole, reduction_run_piece};
+const struct cpu_job_kind cpu_reduction_kind = {
+    .prepare = reduction_prepare,
+    .run_many = reduction_run_many,
+    .run_whole = reduction_run_whole,
+    .run_piece = reduction_run_piece,
+};

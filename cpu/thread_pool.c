@@ -10,8 +10,8 @@
 #include "base/free_list.h"
 #include "base/spinner.h"
 #include "compute/job_chain.h"
+#include "cpu/cpu_job.h"
 #include "cpu/knobs.h"
-#include "cpu/task.h"
 
 /* A worker completes the jobs that have ended, and yields, before its slices cost more than this.
  */
@@ -24,7 +24,7 @@ struct pool_thread {
     struct thread_pool *pool;
     pthread_t thread;
     struct workspace *workspace;
-    struct task *task; /* whose slice it is running */
+    struct cpu_job *cpu_job; /* whose slice it is running */
     struct spinner spinner;
 };
 
@@ -36,41 +36,41 @@ struct thread_pool {
 
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    struct fair_queue queue; /* the tasks that are ready */
-    struct free_list spare_tasks;
+    struct fair_queue queue; /* the jobs that are ready */
+    struct free_list spare_cpu_jobs;
     unsigned polling, sleeping;
     bool stopping;
     unsigned worker_count;
     struct pool_thread workers[];
 };
 
-static void pool_requeue(struct thread_pool *pool, struct task *task)
+static void pool_requeue(struct thread_pool *pool, struct cpu_job *cpu_job)
 {
-    const struct submission *submission = task->submission;
-    bool ready = task_is_ready(task);
-    if (!ready && task->queued)
-        fair_queue_remove(&pool->queue, &task->node);
-    if (ready && !task->queued &&
-        fair_queue_push(&pool->queue, &task->node, submission->user, submission->client) < 0) {
-        task_abandon(task, OUTCOME_NO_MEMORY);
+    const struct submission *submission = cpu_job->submission;
+    bool ready = cpu_job_is_ready(cpu_job);
+    if (!ready && cpu_job->queued)
+        fair_queue_remove(&pool->queue, &cpu_job->node);
+    if (ready && !cpu_job->queued &&
+        fair_queue_push(&pool->queue, &cpu_job->node, submission->user, submission->client) < 0) {
+        cpu_job_abandon(cpu_job, OUTCOME_NO_MEMORY);
         ready = false;
     }
-    task->queued = ready;
+    cpu_job->queued = ready;
     atomic_store_explicit(&pool->has_work, fair_queue_peek(&pool->queue), memory_order_relaxed);
 }
 
 /*
- * After a change to a task, puts it where it now belongs: in the queue, out of it, or among the
+ * After a change to a job, puts it where it now belongs: in the queue, out of it, or among the
  * ended. Returns the job that may start because this one has ended, if any.
  */
-static struct submission *pool_place(struct thread_pool *pool, struct task *task,
+static struct submission *pool_place(struct thread_pool *pool, struct cpu_job *cpu_job,
                                      struct ended_jobs *ended)
 {
-    pool_requeue(pool, task);
-    if (!task_conclude(task))
+    pool_requeue(pool, cpu_job);
+    if (!cpu_job_conclude(cpu_job))
         return NULL;
-    struct submission *next = job_chain_end(task->submission, ended);
-    free_list_give(&pool->spare_tasks, task);
+    struct submission *next = job_chain_end(cpu_job->submission, ended);
+    free_list_give(&pool->spare_cpu_jobs, cpu_job);
     return next;
 }
 
@@ -79,11 +79,11 @@ static void pool_start_job(struct thread_pool *pool, struct submission *submissi
                            struct ended_jobs *ended)
 {
     while (submission) {
-        struct task *task = free_list_take(&pool->spare_tasks, sizeof *task);
-        if (task) {
-            task_init(task, submission, pool->kernels,
-                      knobs_slice_bytes(&submission->knobs, &pool->options, submission->job));
-            submission = pool_place(pool, task, ended);
+        struct cpu_job *cpu_job = free_list_take(&pool->spare_cpu_jobs, sizeof *cpu_job);
+        if (cpu_job) {
+            cpu_job_init(cpu_job, submission, pool->kernels,
+                         knobs_slice_bytes(&submission->knobs, &pool->options, submission->job));
+            submission = pool_place(pool, cpu_job, ended);
         } else {
             submission->outcome = (struct outcome){.code = OUTCOME_NO_MEMORY};
             submission = job_chain_end(submission, ended);
@@ -123,15 +123,15 @@ static void worker_idle(struct pool_thread *worker, struct ended_jobs *ended)
 }
 
 /* Holds the lock before and after. Returns the slice's cost. */
-static uint32_t worker_run_slice(struct pool_thread *worker, struct task *task,
+static uint32_t worker_run_slice(struct pool_thread *worker, struct cpu_job *cpu_job,
                                  struct ended_jobs *ended)
 {
     struct thread_pool *pool = worker->pool;
     struct slice slice;
-    task_claim(task, &slice);
-    fair_queue_charge(&task->node, slice.cost);
-    pool_requeue(pool, task);
-    worker->task = task;
+    cpu_job_claim(cpu_job, &slice);
+    fair_queue_charge(&cpu_job->node, slice.cost);
+    pool_requeue(pool, cpu_job);
+    worker->cpu_job = cpu_job;
     pool_unlock_and_wake(pool);
 
     if (slice.cost >= STRETCH_COST || ended->count >= MAX_ENDED_JOBS)
@@ -140,9 +140,9 @@ static uint32_t worker_run_slice(struct pool_thread *worker, struct task *task,
     atomic_fetch_add_explicit(&pool->progress, 1, memory_order_relaxed);
 
     pthread_mutex_lock(&pool->lock);
-    worker->task = NULL;
+    worker->cpu_job = NULL;
     slice_settle(&slice);
-    pool_start_job(pool, pool_place(pool, task, ended), ended);
+    pool_start_job(pool, pool_place(pool, cpu_job, ended), ended);
     return slice.cost;
 }
 
@@ -168,7 +168,7 @@ static void *worker_main(void *argument)
             pthread_mutex_lock(&pool->lock);
             stretch = 0;
         } else {
-            stretch += worker_run_slice(worker, container_of(node, struct task, node), &ended);
+            stretch += worker_run_slice(worker, container_of(node, struct cpu_job, node), &ended);
         }
     }
     pthread_mutex_unlock(&pool->lock);
@@ -229,7 +229,7 @@ void thread_pool_stop(struct thread_pool *pool)
         pthread_join(pool->workers[i].thread, NULL);
         free(pool->workers[i].workspace);
     }
-    for (void *spare; (spare = free_list_pop(&pool->spare_tasks));)
+    for (void *spare; (spare = free_list_pop(&pool->spare_cpu_jobs));)
         free(spare);
     fair_queue_destroy(&pool->queue);
     free(pool);
@@ -246,21 +246,21 @@ void thread_pool_submit(struct thread_pool *pool, struct submission *const *subm
     ended_jobs_complete(&ended, &pool->options);
 }
 
-/* An abandoned task never ends as done, so the rest of its chain is cancelled with it. */
+/* An abandoned job never ends as done, so the rest of its chain is cancelled with it. */
 void thread_pool_cancel(struct thread_pool *pool, uint64_t client)
 {
     struct ended_jobs cancelled = {0};
     pthread_mutex_lock(&pool->lock);
     for (struct fair_node *node; (node = fair_queue_find(&pool->queue, client));) {
-        struct task *task = container_of(node, struct task, node);
-        task_abandon(task, OUTCOME_CANCELLED);
-        pool_place(pool, task, &cancelled);
+        struct cpu_job *cpu_job = container_of(node, struct cpu_job, node);
+        cpu_job_abandon(cpu_job, OUTCOME_CANCELLED);
+        pool_place(pool, cpu_job, &cancelled);
     }
-    /* A task that is not in the queue has a slice running, which may hand work back. */
+    /* A job that is not in the queue has a slice running, which may hand work back. */
     for (unsigned i = 0; i < pool->worker_count; i++) {
-        struct task *task = pool->workers[i].task;
-        if (task && task->submission->client == client)
-            task_abandon(task, OUTCOME_CANCELLED);
+        struct cpu_job *cpu_job = pool->workers[i].cpu_job;
+        if (cpu_job && cpu_job->submission->client == client)
+            cpu_job_abandon(cpu_job, OUTCOME_CANCELLED);
     }
     pthread_mutex_unlock(&pool->lock);
     ended_jobs_complete(&cancelled, &pool->options);

@@ -1,6 +1,6 @@
 /*
  * The worker threads and the queue that they share. Each takes one slice at a time from whichever
- * task's turn it is, so all of them work on one large job and none is long held from a small one.
+ * job's turn it is, so all of them work on one large job and none is long held from a small one.
  */
 #ifndef CPU_THREAD_POOL_H
 #define CPU_THREAD_POOL_H

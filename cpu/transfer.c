@@ -6,7 +6,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "cpu/method.h"
+#include "cpu/job_kind.h"
 #include "cpu/walk.h"
 
 #define UNCACHED_MIN_BYTES (UINT64_C(32) << 20)
@@ -27,7 +27,8 @@ COMPUTE_INLINE void stripes_write(char *to, const char *from, uint64_t from_mask
 }
 
 /* Writes whole stripes past the cache, from a place that starts a line. Returns how many places. */
-static uint64_t places_stream(struct view to, struct view from, uint64_t first, uint64_t count)
+static uint64_t places_stream(struct walk_view to, struct walk_view from, uint64_t first,
+                              uint64_t count)
 {
     uint64_t bytes = count * to.size / STRIPE_BYTES * STRIPE_BYTES;
     char *start = (char *)(to.address + first * to.size), pattern[sizeof(__m128i)];
@@ -43,7 +44,8 @@ static uint64_t places_stream(struct view to, struct view from, uint64_t first, 
 
 #else
 
-static uint64_t places_stream(struct view to, struct view from, uint64_t first, uint64_t count)
+static uint64_t places_stream(struct walk_view to, struct walk_view from, uint64_t first,
+                              uint64_t count)
 {
     (void)to, (void)from, (void)first, (void)count;
     return 0;
@@ -51,29 +53,41 @@ static uint64_t places_stream(struct view to, struct view from, uint64_t first, 
 
 #endif
 
-static void transfer_run(struct effort *effort, const struct run *run)
+static void transfer_run(struct slice_context *context, const struct region *region)
 {
     static const int64_t no_strides[MAX_RANK];
-    const struct job *job = effort->plan->job;
+    const struct job *job = context->strategy->job;
     uint32_t size = dtype_size(job->destination.dtype);
-    struct view to = {job->destination.address, job->destination.strides, size};
-    struct view from = {job->source.address, job->source.strides, size};
+    struct walk_view to = {job->destination.address, job->destination.strides, size};
+    struct walk_view from = {job->source.address, job->source.strides, size};
     if (job->kind == JOB_FILL)
-        from = (struct view){(uintptr_t)&job->fill.value, no_strides, size};
+        from = (struct walk_view){(uintptr_t)&job->fill.value, no_strides, size};
     uint64_t done = 0;
     if (job->walk.count >= UNCACHED_MIN_BYTES / size && job->walk.rank == 1 &&
         to.strides[0] == size && (from.strides[0] == size || from.strides[0] == 0)) {
-        done = lesser((0 - to.address - run->first * size) % LINE_BYTES / size, run->length);
-        walk_copy(&job->walk, to, from, run->first, done);
-        done += places_stream(to, from, run->first + done, run->length - done);
+        done = lesser((0 - to.address - region->first * size) % LINE_BYTES / size, region->length);
+        walk_copy(&job->walk, to, from, region->first, done);
+        done += places_stream(to, from, region->first + done, region->length - done);
     }
-    walk_copy(&job->walk, to, from, run->first + done, run->length - done);
+    walk_copy(&job->walk, to, from, region->first + done, region->length - done);
 }
 
-static void transfer_run_piece(struct effort *effort, struct cut *cut, uint64_t piece)
+static void transfer_run_piece(struct slice_context *context, struct split_region *split,
+                               uint64_t piece)
 {
-    struct run part = run_part(&cut->run, piece, effort->plan->piece_length);
-    transfer_run(effort, &part);
+    struct region part = region_part(&split->region, piece, context->strategy->piece_length);
+    transfer_run(context, &part);
 }
 
-const struct method transfer_method = {transfer_run, transfer_run_piece};
+static void transfer_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
+                             enum prefetcher prefetcher)
+{
+    (void)prefetcher;
+    strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy));
+}
+
+const struct cpu_job_kind cpu_transfer_kind = {
+    .prepare = transfer_prepare,
+    .run_whole = transfer_run,
+    .run_piece = transfer_run_piece,
+};

@@ -1,6 +1,6 @@
 #include "cpu/walk.h"
 
-#include "cpu/plan.h"
+#include "cpu/strategy.h"
 
 /* A shorter line is not worth a call to the C library. */
 #define LONG_LINE_BYTES 64
@@ -8,14 +8,14 @@
 /* Small enough to stay in the nearest cache while it is copied over and over. */
 #define PATTERN_BYTES 16384
 
-struct cursor {
+struct walk_cursor {
     const struct shape *shape;
     uint64_t index[MAX_RANK];
 };
 
-COMPUTE_INLINE struct cursor cursor_at(const struct shape *shape, uint64_t place)
+COMPUTE_INLINE struct walk_cursor cursor_at(const struct shape *shape, uint64_t place)
 {
-    struct cursor cursor = {shape, {0}};
+    struct walk_cursor cursor = {shape, {0}};
     uint32_t axis = 0;
     for (; axis + 1 < shape->rank; axis++) {
         cursor.index[axis] = place % shape->extents[axis];
@@ -25,7 +25,7 @@ COMPUTE_INLINE struct cursor cursor_at(const struct shape *shape, uint64_t place
     return cursor;
 }
 
-COMPUTE_INLINE uint64_t cursor_offset(const struct cursor *cursor, const int64_t *strides)
+COMPUTE_INLINE uint64_t cursor_offset(const struct walk_cursor *cursor, const int64_t *strides)
 {
     uint64_t offset = 0;
     for (uint32_t axis = 0; axis < MAX_RANK; axis++)
@@ -33,12 +33,12 @@ COMPUTE_INLINE uint64_t cursor_offset(const struct cursor *cursor, const int64_t
     return offset;
 }
 
-COMPUTE_INLINE uint64_t cursor_line_length(const struct cursor *cursor, uint64_t limit)
+COMPUTE_INLINE uint64_t cursor_line_length(const struct walk_cursor *cursor, uint64_t limit)
 {
     return lesser(cursor->shape->extents[0] - cursor->index[0], limit);
 }
 
-COMPUTE_INLINE void cursor_next_line(struct cursor *cursor)
+COMPUTE_INLINE void cursor_next_line(struct walk_cursor *cursor)
 {
     cursor->index[0] = 0;
     for (uint32_t axis = 1; axis < MAX_RANK; axis++) {
@@ -87,10 +87,11 @@ COMPUTE_INLINE void line_move(uint64_t to, int64_t to_stride, uint64_t from, int
         elements_move(to, to_stride, from, from_stride, count, 8);
 }
 
-void walk_copy(const struct shape *shape, struct view to, struct view from, uint64_t first,
-               uint64_t count)
+void walk_copy(const struct shape *shape, struct walk_view to, struct walk_view from,
+               uint64_t first, uint64_t count)
 {
-    for (struct cursor cursor = cursor_at(shape, first); count > 0; cursor_next_line(&cursor)) {
+    for (struct walk_cursor cursor = cursor_at(shape, first); count > 0;
+         cursor_next_line(&cursor)) {
         uint64_t length = cursor_line_length(&cursor, count);
         line_move(to.address + cursor_offset(&cursor, to.strides), to.strides[0],
                   from.address + cursor_offset(&cursor, from.strides), from.strides[0], length,
@@ -99,11 +100,12 @@ void walk_copy(const struct shape *shape, struct view to, struct view from, uint
     }
 }
 
-void walk_gather(const struct shape *shape, void *adjacent, struct view from, uint64_t first,
+void walk_gather(const struct shape *shape, void *adjacent, struct walk_view from, uint64_t first,
                  uint64_t count)
 {
     uint64_t to = (uintptr_t)adjacent;
-    for (struct cursor cursor = cursor_at(shape, first); count > 0; cursor_next_line(&cursor)) {
+    for (struct walk_cursor cursor = cursor_at(shape, first); count > 0;
+         cursor_next_line(&cursor)) {
         uint64_t length = cursor_line_length(&cursor, count);
         line_move(to, from.size, from.address + cursor_offset(&cursor, from.strides),
                   from.strides[0], length, from.size);
@@ -112,10 +114,24 @@ void walk_gather(const struct shape *shape, void *adjacent, struct view from, ui
     }
 }
 
+void walk_scatter(const struct shape *shape, struct walk_view to, const uint64_t *words,
+                  uint64_t first, uint64_t count)
+{
+    for (struct walk_cursor cursor = cursor_at(shape, first); count > 0;
+         cursor_next_line(&cursor)) {
+        uint64_t length = cursor_line_length(&cursor, count);
+        line_move(to.address + cursor_offset(&cursor, to.strides), to.strides[0], (uintptr_t)words,
+                  sizeof *words, length, to.size);
+        words += length;
+        count -= length;
+    }
+}
+
 void walk_offsets(const struct shape *shape, uint64_t *offsets, const int64_t *strides,
                   uint64_t first, uint64_t count)
 {
-    for (struct cursor cursor = cursor_at(shape, first); count > 0; cursor_next_line(&cursor)) {
+    for (struct walk_cursor cursor = cursor_at(shape, first); count > 0;
+         cursor_next_line(&cursor)) {
         uint64_t length = cursor_line_length(&cursor, count),
                  base = cursor_offset(&cursor, strides);
         for (uint64_t i = 0; i < length; i++)

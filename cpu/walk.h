@@ -4,17 +4,20 @@
 
 #include "compute/job.h"
 
-struct view {
+struct walk_view {
     uint64_t address;
     const int64_t *strides;
     uint32_t size; /* of an element */
 };
 
 /* These take places `first` to `first + count` of a view of this shape. */
-void walk_copy(const struct shape *shape, struct view to, struct view from, uint64_t first,
-               uint64_t count);
-void walk_gather(const struct shape *shape, void *adjacent, struct view from, uint64_t first,
+void walk_copy(const struct shape *shape, struct walk_view to, struct walk_view from,
+               uint64_t first, uint64_t count);
+void walk_gather(const struct shape *shape, void *adjacent, struct walk_view from, uint64_t first,
                  uint64_t count);
+/* Each element is in the low bytes of a word. */
+void walk_scatter(const struct shape *shape, struct walk_view to, const uint64_t *words,
+                  uint64_t first, uint64_t count);
 void walk_offsets(const struct shape *shape, uint64_t *offsets, const int64_t *strides,
                   uint64_t first, uint64_t count);
 

@@ -1,131 +1,96 @@
 /*
- * Adds a tile to an exact sum without touching the wide accumulator for each value. Adding a large
- * constant to a value rounds it to a multiple of the constant's last place. That multiple can be
- * read from the bits and summed as an integer, and the remainder is exact. Two such levels cover
- * 103 bits below the tile's greatest value, which is all that most data has. The levels that held
- * one tile usually hold the next, which then takes a single pass.
+ * Exact sums without touching the wide accumulator for each value. Adding a large constant to a
+ * value and subtracting it again rounds the value to a multiple of the constant's last place, and
+ * a tile of such multiples sums exactly in float64. So each value is cut into a high part, a low
+ * part and a rest. The two parts cover about 90 bits below the sum of the magnitudes, which is all
+ * that most data has. Where a rest is not zero, the row's values are added one by one instead. That
+ * is also the way of infinities, NaNs and values so great that the constant overflows.
  */
 #ifndef CPU_VECTOR_EXACT_H
 #define CPU_VECTOR_EXACT_H
 
-#include "compute/exact.h"
-#include "cpu/vector/prefetch.h"
+#include "cpu/vector/block.h"
 
-/* After this many rounds of two levels, adding the values one by one is cheaper. */
-#define EXACT_ROUNDS 4
-
-/* The greatest exponent field of a level whose sums cannot round to infinity. */
-#define LEVEL_MAX_EXPONENT 2045
-
-/* A guess leaves room for values that are greater by this many bits. */
-#define GUESS_HEADROOM 4
-
-struct level {
-    uint32_t exponent; /* the constant's field; its last place is bit `exponent - 1` of the sum */
-    reals constant;
-    naturals multiples;
-};
-
-INLINE struct level level_at(int32_t exponent)
+/* The constant for the high parts of values with this sum of magnitudes. */
+INLINE reals cut_constant(reals magnitudes)
 {
-    uint64_t field = exponent > 1 ? (uint64_t)exponent : 1;
-    return (struct level){(uint32_t)field, reals_splat(double_from_bits((2 * field + 1) << 51))};
+    reals power = reals_keep(magnitudes, words_splat((int64_t)INFINITY_BITS));
+    return reals_max(power, reals_splat(0x1p-982)) * 6;
 }
 
-/* Returns what is left of values no greater than a third of the constant. */
-INLINE reals level_extract(struct level *level, reals values)
+/* Makes each row's constant its parameter. */
+static void block_find_cut_constants(const struct cpu_block *block, size_t rows)
 {
-    reals rounded = values + level->constant;
-    level->multiples += (naturals)rounded;
-    return values - (rounded - level->constant);
+    const double *magnitudes = block_totals(block, TOTAL_MAGNITUDES);
+    double *constants = block->workspace->parameters;
+    for (size_t row = 0; row < rows; row += LANES)
+        *(reals *)(constants + row) = cut_constant(reals_at(magnitudes + row));
 }
 
-INLINE void level_deposit(const struct level *level, uint32_t vectors, struct exact *sum)
+/* The second pass of an exact sum. It adds up TOTAL_HIGH, TOTAL_LOW and TOTAL_REST. */
+static void block_add_up_parts(struct cpu_block *block)
 {
-    uint64_t total = naturals_total(level->multiples - (naturals)level->constant * vectors)[0];
-    uint32_t limb = (level->exponent - 1) / 32, shift = (level->exponent - 1) % 32;
-    int64_t upper = (int64_t)total >> (32 - shift);
-    sum->limbs[limb] += total << shift & EXACT_DIGIT_MASK;
-    sum->limbs[limb + 1] += (uint64_t)upper & EXACT_DIGIT_MASK;
-    sum->limbs[limb + 2] += (uint64_t)(upper >> 32);
+    block->fold(block, TERM_CUT, block_zeroed(block), NULL, block->workspace->parameters,
+                TOTAL_HIGH);
 }
 
-/* The greatest exponent field. It lies in the upper half of a lane, and halves compare fast. */
-INLINE int32_t exponent_greatest(const reals *values, uint32_t vectors, struct lookahead *ahead)
+INLINE bool block_row_has_rest(const struct cpu_block *block, size_t row)
 {
-    halfwords greatest = {0};
-    for (uint32_t i = 0; i < vectors; i++) {
-        lookahead_step(ahead, LANES, 8);
-        greatest = halfwords_max(greatest, (halfwords)((words)values[i] & (int64_t)INFINITY_BITS));
-    }
-    return (int32_t)(-words_least(-(words)greatest)[0] >> 52);
+    return block_totals(block, TOTAL_REST)[row] != 0;
 }
 
-INLINE bool magnitudes_are_zero(naturals bits)
+static bool block_has_rests(const struct cpu_block *block, size_t rows)
 {
-    return words_least(-((words)bits & INT64_MAX))[0] == 0;
+    const double *rests = block_totals(block, TOTAL_REST);
+    words found = {0};
+    for (size_t row = 0; row < rows; row += LANES)
+        found |= (reals_at(rests + row) != 0) & (words_counting() < (int64_t)(rows - row));
+    return words_any(found);
 }
 
-/* Returns the upper level's exponent if one round took everything, and otherwise 0. */
-static int32_t exact_add_in_rounds(struct exact *sum, const reals *values, uint32_t vectors,
-                                   reals *rest, struct lookahead ahead)
+/* The selected elements as float64, for adding one by one. */
+static const double *block_values(struct cpu_block *block)
 {
-    ahead.rate = (ahead.rate + 1) / 2; /* two passes share it */
-    for (int round = 0; round < EXACT_ROUNDS; round++, values = rest, ahead.rate = 0) {
-        int32_t exponent = exponent_greatest(values, vectors, &ahead) + 2;
-        if (exponent > LEVEL_MAX_EXPONENT)
-            break;
-        struct level upper = level_at(exponent), lower = level_at(exponent - 52);
-        naturals remaining = {0};
-        for (uint32_t i = 0; i < vectors; i++) {
-            lookahead_step(&ahead, LANES, 8);
-            rest[i] = level_extract(&lower, level_extract(&upper, values[i]));
-            remaining |= (naturals)rest[i];
-        }
-        level_deposit(&upper, vectors, sum);
-        level_deposit(&lower, vectors, sum);
-        if (magnitudes_are_zero(remaining))
-            return round == 0 ? exponent : 0;
-    }
-    for (uint32_t i = 0; i < vectors; i++)
-        for (uint32_t lane = 0; lane < LANES; lane++)
-            exact_add(sum, values[i][lane]);
-    return 0;
+    return elements_widen(block_zeroed(block), block->workspace->values);
 }
 
-/*
- * Adds nothing, and returns false, unless two levels from `exponent` down hold every value. One
- * that is too great, or not finite, changes the sign or the exponent of the upper constant.
+static void exact_add_each(struct exact *sum, const double *values, size_t count, size_t step)
+{
+    for (size_t i = 0; i < count; i++)
+        exact_add(sum, values[i * step]);
+}
+
+INLINE void block_add_parts(const struct cpu_block *block, size_t row, struct exact *sum)
+{
+    exact_add(sum, block_totals(block, TOTAL_HIGH)[row]);
+    exact_add(sum, block_totals(block, TOTAL_LOW)[row]);
+}
+
+/* Sums a whole row one value at a time, and leaves the rounded result as its high part. */
+static void block_replace_parts(const struct cpu_block *block, size_t row, const double *values,
+                                size_t count, size_t step)
+{
+    struct exact sum = {0};
+    exact_add_each(&sum, values, count, step);
+    exact_carry(&sum);
+    block_totals(block, TOTAL_HIGH)[row] = exact_round(&sum);
+    block_totals(block, TOTAL_LOW)[row] = 0;
+}
+
+/* All the passes of a block that holds the whole of each row or tile. Returns whether it has rests.
  */
-static bool exact_add_at(struct exact *sum, const reals *values, uint32_t vectors, int32_t exponent,
-                         struct lookahead ahead)
+static bool block_add_up_rows(struct cpu_block *block, size_t rows, uint32_t needs)
 {
-    struct level upper = level_at(exponent), lower = level_at(exponent - 52);
-    naturals changed = {0}, remaining = {0};
-    for (uint32_t i = 0; i < vectors; i++) {
-        reals value = values[i];
-        lookahead_step(&ahead, LANES, 8);
-        changed |= (naturals)(value + upper.constant) ^ (naturals)upper.constant;
-        remaining |= (naturals)level_extract(&lower, level_extract(&upper, value));
+    block_add_up(block, needs);
+    if (needs & NEED_DEVIATIONS) {
+        block_find_means(block, rows);
+        block_add_up_deviations(block);
     }
-    if (!magnitudes_are_zero(changed >> 52 | remaining))
+    if (!(needs & NEED_EXACT))
         return false;
-    level_deposit(&upper, vectors, sum);
-    level_deposit(&lower, vectors, sum);
-    return true;
-}
-
-/* `rest` is overwritten. `guess` is an exponent for the upper level, or 0 for none. */
-INLINE void exact_add_tile(struct exact *sum, const reals *values, uint32_t vectors, reals *rest,
-                           struct lookahead ahead, int32_t *guess)
-{
-    if (*guess != 0) {
-        if (exact_add_at(sum, values, vectors, *guess, ahead))
-            return;
-        ahead.rate = 0;
-    }
-    int32_t exponent = exact_add_in_rounds(sum, values, vectors, rest, ahead);
-    *guess = exponent ? (int32_t)lesser(exponent + GUESS_HEADROOM, LEVEL_MAX_EXPONENT) : 0;
+    block_find_cut_constants(block, rows);
+    block_add_up_parts(block);
+    return block_has_rests(block, rows);
 }
 
 #endif

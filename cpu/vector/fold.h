@@ -1,203 +1,404 @@
 /*
- * The fold of compute/tile.h in vectors. Its first three halvings add up eight places that lie an
- * eighth of the tile apart, so they happen in registers as eight streams are read side by side.
+ * The fold of compute/tile.h in vectors: the upper half of a row's terms goes onto the lower half
+ * until one value is left. Its first three halvings add up places that lie an eighth of the row
+ * apart, so they happen in registers as eight strips are read side by side. That loop is the only
+ * one that does arithmetic on every type, and every traversal uses it. Padding a row with zeros to
+ * any power of two gives the same bits.
  */
 #ifndef CPU_VECTOR_FOLD_H
 #define CPU_VECTOR_FOLD_H
 
-#include "cpu/kernels.h"
-#include "cpu/vector/prefetch.h"
+#include "cpu/vector/elements.h"
 
-/* In each stream of a full tile. */
-#define STREAM_VECTORS (TILE_LENGTH / FOLD_STREAMS / LANES)
+/* What is added up for each element x. Each row has its own parameter. */
+enum term {
+    TERM_VALUE,              /* x */
+    TERM_PRODUCT,            /* x * y, where `others` has each y as float64 */
+    TERM_LIKE_PRODUCT,       /* the same where each y has the type of x; only for whole tiles */
+    TERM_DEVIATION,          /* (x - parameter)^2 */
+    TERM_SELECTED_DEVIATION, /* the same where `others` has a flag that is set */
+    TERM_MAGNITUDE,          /* |x| */
+    TERM_HIGH_BITS,          /* a 64-bit integer without its lower 32 bits */
+    TERM_LOW_BITS,           /* those bits */
+    TERM_CUT, /* three terms: the high part, the low part and the rest of cpu/vector/exact.h */
+    TERM_END
+};
 
-/* Stands in for the places past the end of a row, in any type. */
-static const uint64_t zero_elements[TILE_LENGTH / FOLD_STREAMS];
-_Static_assert(GROUP_ROWS <= TILE_LENGTH / FOLD_STREAMS, "a place of a group is no longer");
+#define MAX_TERM_PARTS 3
 
-/* `count` is a constant power of two, up to FOLD_STREAMS. */
-INLINE reals fold_registers(const reals *terms, uint32_t count)
+/* The ratio of the constants that cut off the low part and the high part. */
+#define LOW_CONSTANT_RATIO 0x1p-41
+
+struct fold {
+    struct elements x;   /* up to FOLD_STRIPS strips */
+    uint32_t last_count; /* the elements in the last strip, which may be fewer */
+    bool is_contiguous;  /* the strips follow one another, so they share one lookahead */
+
+    const void *others;
+    struct lookahead other_ahead;
+    size_t other_pitch; /* the elements from one strip of `others` to the next */
+    size_t other_mask;  /* all ones, or 0 if every vector of a strip has the same */
+
+    const double *parameters;
+    size_t next_parameter;
+    size_t period; /* after which the parameters repeat; a multiple of LANES */
+
+    double *sums; /* one for each element of a strip; each further part lies FOLDED_ROOM on */
+};
+
+INLINE bool term_has_parameter(enum term term)
 {
-    if (count == 1)
-        return terms[0];
-    if (count == 2)
-        return terms[0] + terms[1];
-    if (count == 4)
-        return (terms[0] + terms[2]) + (terms[1] + terms[3]);
-    return ((terms[0] + terms[4]) + (terms[2] + terms[6])) +
-           ((terms[1] + terms[5]) + (terms[3] + terms[7]));
+    return term == TERM_DEVIATION || term == TERM_SELECTED_DEVIATION || term == TERM_CUT;
 }
 
-/* Folds `count` places of `width` vectors each onto the first of them. */
-INLINE void fold_in_place(reals *terms, uint32_t count, uint32_t width)
+INLINE size_t term_parts(enum term term)
 {
-    uint32_t size = (uint32_t)power_ceiling(count);
-    if (count < size) {
-        size /= 2;
-        for (uint32_t i = 0; i < (count - size) * width; i++)
-            terms[i] += terms[i + size * width];
-    }
-    for (; size >= 4; size /= 4) {
-        size_t quarter = (size_t)size / 4 * width;
-        for (size_t i = 0; i < quarter; i++)
-            terms[i] =
-                (terms[i] + terms[i + 2 * quarter]) + (terms[i + quarter] + terms[i + 3 * quarter]);
-    }
-    for (uint32_t i = 0; size == 2 && i < width; i++)
-        terms[i] += terms[i + width];
+    return term == TERM_CUT ? MAX_TERM_PARTS : 1;
 }
 
-/* `count` is a constant power of two, from FOLD_STREAMS to its square. */
-INLINE reals fold_unrolled(const reals *terms, uint32_t count)
+/*
+ * Folds a power of two of places, each `width` terms, onto the first. Where a last vector is too
+ * long, it only spoils terms that have already been added.
+ */
+INLINE void fold_places(double *terms, size_t places, size_t width)
 {
-    reals folded[FOLD_STREAMS];
-    size_t each = count / FOLD_STREAMS;
+    for (; places >= 4 && places / 4 * width % LANES == 0; places /= 4)
+        for (size_t quarter = places / 4 * width, i = 0; i < quarter; i += LANES)
+            *(reals *)(terms + i) =
+                (reals_at(terms + i) + reals_at(terms + i + 2 * quarter)) +
+                (reals_at(terms + i + quarter) + reals_at(terms + i + 3 * quarter));
+    for (; places >= 2; places /= 2)
+        for (size_t half = places / 2 * width, i = 0; i < half; i += LANES)
+            *(reals *)(terms + i) += reals_at(terms + half + i);
+}
+
+INLINE double fold_lanes(reals terms)
+{
     UNROLLED
-    for (size_t i = 0; i < each; i++) {
-        reals spaced[FOLD_STREAMS];
-        UNROLLED
-        for (size_t k = 0; k < FOLD_STREAMS; k++)
-            spaced[k] = terms[i + k * each];
-        folded[i] = fold_registers(spaced, FOLD_STREAMS);
-    }
-    return fold_registers(folded, (uint32_t)each);
-}
-
-static reals fold_vectors(reals *terms, uint32_t count)
-{
-    fold_in_place(terms, count, 1);
+    for (unsigned half = LANES / 2; half > 0; half /= 2)
+        terms = (reals)words_lower_halves((words)terms, (words)terms, half) +
+                (reals)words_upper_halves((words)terms, (words)terms, half);
     return terms[0];
 }
 
-/* `other` is the mean for deviations, and the second operand for products. */
-INLINE reals fold_term(enum need need, reals x, reals other)
+INLINE size_t term_other_size(uint32_t dtype, enum term term)
 {
-    switch (need) {
-    case NEED_DEVIATIONS:
-        x = reals_add_aside(x, -other);
-        return x * x;
-    case NEED_MAGNITUDES:
-        return reals_keep(x, words_splat(INT64_MAX));
-    case NEED_SQUARES:
-        return x * x;
-    case NEED_PRODUCTS:
-        return x * other;
-    default:
-        return x;
+    if (term == TERM_LIKE_PRODUCT)
+        return dtype_size(dtype);
+    return term == TERM_PRODUCT ? sizeof(double) : term == TERM_SELECTED_DEVIATION;
+}
+
+/* The terms of one vector of a strip. */
+INLINE void terms_make(uint32_t dtype, enum term term, const char *bytes, const char *others,
+                       reals parameter, reals parts[MAX_TERM_PARTS])
+{
+    reals x = parts[0] = reals_load(dtype, bytes);
+    if (term == TERM_PRODUCT)
+        parts[0] = x * reals_at((const double *)others);
+    if (term == TERM_LIKE_PRODUCT)
+        parts[0] = x * reals_load(dtype, others);
+    if (term == TERM_DEVIATION || term == TERM_SELECTED_DEVIATION)
+        parts[0] = (x - parameter) * (x - parameter);
+    if (term == TERM_SELECTED_DEVIATION)
+        parts[0] = reals_keep(parts[0], narrow_from_flags(8, (const uint8_t *)others));
+    if (term == TERM_MAGNITUDE)
+        parts[0] = reals_abs(x);
+    if (term == TERM_HIGH_BITS)
+        parts[0] = integers_high_part(dtype == DTYPE_INT64, *(const naturals *)bytes);
+    if (term == TERM_LOW_BITS)
+        parts[0] = integers_low_part(*(const naturals *)bytes);
+    if (term == TERM_CUT) {
+        reals lower = parameter * LOW_CONSTANT_RATIO;
+        parts[0] = (x + parameter) - parameter;
+        parts[1] = ((x - parts[0]) + lower) - lower;
+        parts[2] = reals_abs((x - parts[0]) - parts[1]);
     }
 }
 
-/* A tile of adjacent elements, and for products a second one. */
-struct fold {
-    const char *x, *y;
-    uint32_t length;
-    double mean;
-    struct lookahead x_ahead, y_ahead;
-    struct workspace *workspace;
-};
-
-/* A step of a fold covers its padding too, so it prefetches more slowly. */
-INLINE struct lookahead lookahead_over(struct lookahead lookahead, uint32_t length, uint32_t padded)
+/* Strips that lie apart are prefetched a line of each at a time. */
+INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size)
 {
-    lookahead.rate = (lookahead.rate * length + padded - 1) >> __builtin_ctz(padded);
-    return lookahead;
-}
-
-INLINE reals fold_regular(const struct fold *fold, enum need need, uint32_t dtype)
-{
-    uint32_t padded = length_padded(fold->length, LANES), count = padded / FOLD_STREAMS / LANES;
-    size_t size = dtype_size(dtype), each = padded / FOLD_STREAMS * size;
-    size_t streams = fold->length * FOLD_STREAMS >> __builtin_ctz(padded);
-    struct lookahead x_ahead = lookahead_over(fold->x_ahead, fold->length, padded);
-    struct lookahead y_ahead = lookahead_over(fold->y_ahead, fold->length, padded);
-    reals mean = reals_splat(fold->mean), *folded = (reals *)fold->workspace->terms;
-    const char *x = fold->x, *y = fold->y;
-    for (size_t i = 0; i < count; i++) {
-        reals terms[FOLD_STREAMS] = {0};
-        lookahead_step(&x_ahead, FOLD_STREAMS * LANES, size);
-        if (need == NEED_PRODUCTS)
-            lookahead_step(&y_ahead, FOLD_STREAMS * LANES, size);
+    if (strips < FOLD_STRIPS || fold->is_contiguous) {
+        lookahead_step(&fold->x.ahead, strips * LANES * size);
+    } else if (fold->x.ahead.pace != 0 && i * size % LINE_BYTES == 0) {
+        uint64_t address = fold->x.ahead.address + i * size;
         UNROLLED
-        for (size_t k = 0; k < FOLD_STREAMS; k++) {
-            size_t offset = k * each + i * LANES * size;
-            if (k <= FOLD_STREAMS / 2 || k < streams)
-                terms[k] = fold_term(need, reals_load(dtype, x + offset),
-                                     need == NEED_PRODUCTS ? reals_load(dtype, y + offset) : mean);
-        }
-        folded[i] = fold_registers(terms, FOLD_STREAMS);
+        for (size_t strip = 0; strip < FOLD_STRIPS; strip++)
+            __builtin_prefetch((const void *)(address + strip * (uint64_t)fold->x.stride));
     }
-    return fold_vectors(folded, count);
 }
 
-/* Streams past the end of the tile read zeros. The one in which it ends is copied to `padded`. */
-static void streams_open(const char **starts, const char *elements, size_t bytes, size_t each,
-                         uint64_t *padded)
+/*
+ * Moves on to the next strip. Unless the stride is a constant, the compiler must not see the sum:
+ * it would keep a pointer for every strip, and run out of registers.
+ */
+INLINE const char *pointer_advance(const char *pointer, int64_t stride)
 {
-    size_t whole = bytes >> __builtin_ctzll(each), rest = bytes & (each - 1);
-    for (size_t k = 0; k < FOLD_STREAMS; k++)
-        starts[k] = k < whole ? elements + k * each : (const char *)zero_elements;
-    if (rest == 0)
-        return;
-    memset(padded, 0, each);
-    memcpy(padded, elements + bytes - rest, rest);
-    starts[whole] = (const char *)padded;
+    pointer += stride;
+    if (!__builtin_constant_p(stride))
+        __asm__("" : "+r"(pointer));
+    return pointer;
 }
 
-INLINE reals fold_padded(const struct fold *fold, enum need need, uint32_t dtype)
+/* Adds up one whole vector of each of `strips` strips, which is a constant. */
+INLINE void fold_vector(uint32_t dtype, enum term term, size_t strips, const struct fold *fold,
+                        size_t i, reals parameter, reals sums[MAX_TERM_PARTS])
 {
-    uint32_t padded = length_padded(fold->length, LANES);
-    size_t size = dtype_size(dtype), each = padded / FOLD_STREAMS * size;
-    struct lookahead x_ahead = lookahead_over(fold->x_ahead, fold->length, padded);
-    struct lookahead y_ahead = lookahead_over(fold->y_ahead, fold->length, padded);
-    reals *first = (reals *)fold->workspace->terms, *folded = first;
-    const char *x[FOLD_STREAMS], *y[FOLD_STREAMS];
-    streams_open(x, fold->x, fold->length * size, each, fold->workspace->padded[0]);
-    if (need == NEED_PRODUCTS)
-        streams_open(y, fold->y, fold->length * size, each, fold->workspace->padded[1]);
-    for (size_t offset = 0; offset < each; offset += LANES * size) {
-        reals terms[FOLD_STREAMS];
-        lookahead_step(&x_ahead, FOLD_STREAMS * LANES, size);
-        if (need == NEED_PRODUCTS)
-            lookahead_step(&y_ahead, FOLD_STREAMS * LANES, size);
+    const char *bytes = fold->x.bytes + i * dtype_size(dtype), *others = fold->others;
+    reals lower[4][MAX_TERM_PARTS], upper[MAX_TERM_PARTS];
+    if (term_other_size(dtype, term))
+        others += (i & fold->other_mask) * term_other_size(dtype, term);
+    UNROLLED
+    for (size_t strip = 0; strip < strips; strip++) {
+        if (strip > 0)
+            bytes = pointer_advance(bytes, fold->x.stride);
+        if (strip > 0 && term_other_size(dtype, term))
+            others = pointer_advance(others,
+                                     (int64_t)(fold->other_pitch * term_other_size(dtype, term)));
+        terms_make(dtype, term, bytes, others, parameter, strip < 4 ? lower[strip] : upper);
+        if (strip < 4)
+            continue;
         UNROLLED
-        for (size_t k = 0; k < FOLD_STREAMS; k++) {
-            reals value = reals_load(dtype, x[k] + offset);
-            terms[k] = fold_term(need, value,
-                                 need == NEED_PRODUCTS ? reals_load(dtype, y[k] + offset) : value);
-        }
-        *folded++ = fold_registers(terms, FOLD_STREAMS);
+        for (size_t part = 0; part < term_parts(term); part++)
+            lower[strip - 4][part] += upper[part];
     }
-    return fold_vectors(first, (uint32_t)(folded - first));
+    UNROLLED
+    for (size_t part = 0; part < term_parts(term); part++) {
+        if (strips > 3)
+            lower[1][part] += lower[3][part];
+        if (strips > 2)
+            lower[0][part] += lower[2][part];
+        if (strips > 1)
+            lower[0][part] += lower[1][part];
+        sums[part] = lower[0][part];
+    }
 }
 
-/* Padding would deviate from the mean, so deviations need a tile of regular length. */
-INLINE double fold_streams(const struct fold *fold, enum need need, uint32_t dtype)
+INLINE reals fold_take_parameter(struct fold *fold)
 {
-    if (need == NEED_DEVIATIONS || length_is_regular(fold->length, LANES))
-        return reals_fold(fold_regular(fold, need, dtype))[0];
-    return reals_fold(fold_padded(fold, need, dtype))[0];
+    size_t at = fold->next_parameter;
+    fold->next_parameter = at + LANES < fold->period ? at + LANES : 0;
+    return reals_at(fold->parameters + at);
 }
 
-/* For the pairs of accumulator and type that needs_read_directly() in cpu/plan.c names. */
-INLINE double fold_tile(const struct fold *fold, enum need need, uint32_t dtype)
+/* The same from element `i` to `end`. */
+INLINE void fold_whole_vectors(uint32_t dtype, enum term term, size_t strips, struct fold *shared,
+                               size_t i, size_t end)
 {
-    if (need == NEED_SUM && dtype == DTYPE_FLOAT16)
-        return fold_streams(fold, need, DTYPE_FLOAT16);
-    if (need == NEED_SUM && dtype == DTYPE_BFLOAT16)
-        return fold_streams(fold, need, DTYPE_BFLOAT16);
-    if (need == NEED_PRODUCTS && dtype == DTYPE_INT32)
-        return fold_streams(fold, need, DTYPE_INT32);
-    return dtype == DTYPE_FLOAT32 ? fold_streams(fold, need, DTYPE_FLOAT32)
-                                  : fold_streams(fold, need, DTYPE_FLOAT64);
+    struct fold fold = *shared;
+    for (; i < end; i += LANES) {
+        reals sums[MAX_TERM_PARTS];
+        fold_prefetch(&fold, strips, i, dtype_size(dtype));
+        fold_vector(dtype, term, strips, &fold, i, fold_take_parameter(&fold), sums);
+        UNROLLED
+        for (size_t part = 0; part < term_parts(term); part++)
+            *(reals *)(fold.sums + part * FOLDED_ROOM + i) = sums[part];
+    }
+    shared->x.ahead.address = fold.x.ahead.address;
+    if (term_has_parameter(term))
+        shared->next_parameter = fold.next_parameter;
 }
 
-static double sum_tile(const struct job *job, struct workspace *workspace)
+/* Adds up one vector of any number of strips. The last has only `left` elements in it. */
+INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, size_t i,
+                            int64_t left)
 {
-    struct fold fold = {.x = (const char *)job->source.address,
-                        .length = (uint32_t)job->walk.count,
-                        .workspace = workspace};
-    return job->source.dtype == DTYPE_FLOAT32 ? fold_streams(&fold, NEED_SUM, DTYPE_FLOAT32)
-                                              : fold_streams(&fold, NEED_SUM, DTYPE_FLOAT64);
+    reals terms[FOLD_STRIPS][MAX_TERM_PARTS];
+    reals parameter = fold_take_parameter(fold);
+    size_t strips = fold->x.strips - (left <= 0);
+    UNROLLED
+    for (size_t strip = 0; strip < FOLD_STRIPS; strip++)
+        for (size_t part = 0; part < term_parts(term); part++)
+            terms[strip][part] = (reals){0};
+    for (size_t strip = 0; strip < strips; strip++) {
+        if (fold->is_contiguous)
+            lookahead_step(&fold->x.ahead, LANES * dtype_size(dtype));
+        size_t other =
+            (strip * fold->other_pitch + (i & fold->other_mask)) * term_other_size(dtype, term);
+        terms_make(dtype, term,
+                   fold->x.bytes + (int64_t)strip * fold->x.stride + i * dtype_size(dtype),
+                   (const char *)((uintptr_t)fold->others + other), parameter, terms[strip]);
+    }
+    for (size_t part = 0; part < term_parts(term); part++) {
+        reals *last = &terms[fold->x.strips - 1][part];
+        *last = reals_keep(*last, words_counting() < left);
+        *(reals *)(fold->sums + part * FOLDED_ROOM + i) =
+            ((terms[0][part] + terms[4][part]) + (terms[2][part] + terms[6][part])) +
+            ((terms[1][part] + terms[5][part]) + (terms[3][part] + terms[7][part]));
+    }
+}
+
+/* Whether there is a loop for this number of strips. Rarer work saves the time to compile them. */
+INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
+{
+    bool is_rare =
+        term == TERM_SELECTED_DEVIATION || (term == TERM_MAGNITUDE && !dtype_is_float(dtype));
+    return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
+}
+
+/* All strips have the first elements. One vector may end the last strip, and it lacks the rest. */
+INLINE void fold_strips_as(uint32_t dtype, enum term term, struct fold *fold)
+{
+    for (size_t i = 0; i < fold->x.count;) {
+        int64_t left = (int64_t)fold->last_count - (int64_t)i;
+        size_t strips = left <= 0 ? fold->x.strips - 1 : left < LANES ? 0 : fold->x.strips;
+        size_t end = left <= 0 ? fold->x.count : fold->last_count / LANES * LANES;
+        switch (fold_is_unrolled(dtype, term, strips) ? strips : 0) {
+#define FOLD_STRIPS_CASE(each)                                                                     \
+    case each:                                                                                     \
+        if (fold_is_unrolled(dtype, term, each))                                                   \
+            fold_whole_vectors(dtype, term, each, fold, i, end);                                   \
+        i = end;                                                                                   \
+        break
+            FOLD_STRIPS_CASE(1);
+            FOLD_STRIPS_CASE(2);
+            FOLD_STRIPS_CASE(3);
+            FOLD_STRIPS_CASE(4);
+            FOLD_STRIPS_CASE(5);
+            FOLD_STRIPS_CASE(6);
+            FOLD_STRIPS_CASE(7);
+            FOLD_STRIPS_CASE(8);
+        default:
+            fold_any_vector(dtype, term, fold, i, left);
+            i += LANES;
+        }
+    }
+}
+
+/* Folds one whole tile, and leaves each part's total ROWS_ROOM after the last. */
+INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double parameter,
+                      double *totals)
+{
+    enum {
+        VECTORS = TILE_LENGTH / FOLD_STRIPS / LANES,
+        QUARTER = VECTORS / 4
+    };
+    reals sums[MAX_TERM_PARTS][VECTORS], parts[MAX_TERM_PARTS];
+    for (size_t i = 0; i < VECTORS; i++) {
+        lookahead_step(&fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
+        if (term == TERM_LIKE_PRODUCT)
+            lookahead_step(&fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
+        fold_vector(dtype, term, FOLD_STRIPS, fold, i * LANES, reals_splat(parameter), parts);
+        UNROLLED
+        for (size_t part = 0; part < term_parts(term); part++)
+            sums[part][i] = parts[part];
+    }
+    for (size_t part = 0; part < term_parts(term); part++) {
+        const reals *all = sums[part];
+        reals folded[QUARTER];
+        UNROLLED
+        for (size_t k = 0; k < QUARTER; k++)
+            folded[k] = (all[k] + all[k + 2 * QUARTER]) + (all[k + QUARTER] + all[k + 3 * QUARTER]);
+        UNROLLED
+        for (int level = __builtin_ctz(QUARTER) - 1; level >= 0; level--) {
+            UNROLLED
+            for (size_t k = 0; k < 1u << level; k++)
+                folded[k] += folded[k + (1u << level)];
+        }
+        totals[part * ROWS_ROOM] = fold_lanes(folded[0]);
+    }
+}
+
+/*
+ * Folds whole tiles that follow one another. Most elements of any large job pass through here, so
+ * every stride is a constant. Deviations with no parameters are from each tile's own mean, which is
+ * found just before, while the tile is in the nearest cache. Its sum becomes TOTAL_SUM.
+ */
+INLINE void fold_tiles_as(uint32_t dtype, enum term term, const struct fold *shared, size_t tiles)
+{
+    const size_t width = TILE_LENGTH / FOLD_STRIPS, size = dtype_size(dtype);
+    struct fold fold = {
+        {shared->x.bytes, .stride = (int64_t)(width * size), .ahead = shared->x.ahead},
+        .others = shared->others,
+        .other_ahead = shared->other_ahead,
+        .other_pitch = width,
+        .other_mask = SIZE_MAX};
+    for (size_t tile = 0; tile < tiles; tile++) {
+        double *totals = shared->sums + tile, parameter;
+        if (term == TERM_DEVIATION && !shared->parameters) {
+            double *sum = totals - (TOTAL_DEVIATIONS - TOTAL_SUM) * ROWS_ROOM;
+            fold_tile(dtype, TERM_VALUE, &fold, 0, sum);
+            parameter = *sum / TILE_LENGTH;
+        } else {
+            parameter = shared->parameters[tile];
+        }
+        fold_tile(dtype, term, &fold, parameter, totals);
+        fold.x.bytes += TILE_LENGTH * size;
+        if (term_other_size(dtype, term))
+            fold.others = (const char *)fold.others +
+                          (TILE_LENGTH & shared->other_mask) * term_other_size(dtype, term);
+    }
+}
+
+/* Each pair of a type and a term that a job can ask for has its own functions. */
+/* clang-format off */
+#define FOR_EACH_FOLD_OF(dtype, each)                                                              \
+    each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_LIKE_PRODUCT) each(dtype, TERM_DEVIATION)                  \
+    each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)
+#define FOR_EACH_SPECIAL_FOLD(each)                                                                \
+    each(DTYPE_INT64, TERM_HIGH_BITS) each(DTYPE_INT64, TERM_LOW_BITS)                             \
+    each(DTYPE_UINT64, TERM_HIGH_BITS) each(DTYPE_UINT64, TERM_LOW_BITS)                           \
+    each(DTYPE_FLOAT16, TERM_CUT) each(DTYPE_BFLOAT16, TERM_CUT)                                   \
+    each(DTYPE_FLOAT32, TERM_CUT) each(DTYPE_FLOAT64, TERM_CUT)
+/* clang-format on */
+
+#define FOLD_FUNCTION(dtype, term)                                                                 \
+    static void fold_strips_##dtype##_##term(struct fold *fold)                                    \
+    {                                                                                              \
+        if ((term) != TERM_LIKE_PRODUCT)                                                           \
+            fold_strips_as(dtype, term, fold);                                                     \
+    }                                                                                              \
+    static void fold_tiles_##dtype##_##term(const struct fold *fold, size_t tiles)                 \
+    {                                                                                              \
+        fold_tiles_as(dtype, term, fold, tiles);                                                   \
+    }
+#define FOLD_FUNCTIONS(dtype) FOR_EACH_FOLD_OF(dtype, FOLD_FUNCTION)
+FOR_EACH_NUMERIC_DTYPE(FOLD_FUNCTIONS)
+FOR_EACH_SPECIAL_FOLD(FOLD_FUNCTION)
+
+#define FOLD_ENTRY(dtype, term)                                                                    \
+    [dtype][term] = {fold_strips_##dtype##_##term, fold_tiles_##dtype##_##term},
+#define FOLD_ENTRIES(dtype) FOR_EACH_FOLD_OF(dtype, FOLD_ENTRY)
+static const struct {
+    void (*strips)(struct fold *fold);
+    void (*tiles)(const struct fold *fold, size_t tiles);
+} fold_functions[DTYPE_END][TERM_END] = {FOR_EACH_NUMERIC_DTYPE(FOLD_ENTRIES)
+                                             FOR_EACH_SPECIAL_FOLD(FOLD_ENTRY)};
+
+/*
+ * Folds whole tiles of adjacent elements into consecutive totals. `others` moves on from tile to
+ * tile unless it is shared.
+ */
+INLINE void fold_tiles(enum term term, struct elements x, size_t tiles, struct elements others,
+                       bool is_shared, const double *parameters, double *totals)
+{
+    struct fold fold;
+    fold.x = x;
+    fold.others = others.bytes;
+    fold.other_ahead = others.ahead;
+    fold.other_mask = is_shared ? 0 : SIZE_MAX;
+    fold.parameters = parameters;
+    fold.sums = totals;
+    fold_functions[x.dtype][term].tiles(&fold, tiles);
+}
+
+/* Adds up the strips' terms, element by element. A shared lookahead moves on with them. */
+INLINE void fold_strips(enum term term, struct fold *fold)
+{
+    fold->next_parameter = 0;
+    fold_functions[fold->x.dtype][term].strips(fold);
+}
+
+/* Sets a fold to take `count` adjacent elements as strips of `width`, a multiple of LANES. */
+INLINE void fold_cut_into_strips(struct fold *fold, uint32_t count, uint32_t width)
+{
+    fold->x.strips = (count + width - 1) / width;
+    fold->x.count = width;
+    fold->x.stride = width * dtype_size(fold->x.dtype);
+    fold->last_count = count - (fold->x.strips - 1) * width;
+    fold->is_contiguous = true;
+    fold->other_pitch = width;
+    fold->other_mask = SIZE_MAX;
 }
 
 #endif

@@ -42,12 +42,12 @@ static void widen(double *restrict to, const void *restrict from, uint32_t dtype
 }
 
 static const void *operand_fetch(const struct job *job, const struct operand *operand,
-                                 const struct run *block, uint64_t *gathered)
+                                 const struct region *block, uint64_t *gathered)
 {
     if (!operand->dtype)
         return NULL;
-    struct view view = {run_origin(block, job, operand), operand->strides,
-                        dtype_size(operand->dtype)};
+    struct walk_view view = {region_origin(block, job, operand), operand->strides,
+                             dtype_size(operand->dtype)};
     if (job->walk.rank == 1 && operand->strides[0] == view.size)
         return (const void *)(view.address + block->first * view.size);
     walk_gather(&job->walk, gathered, view, block->first, block->length);
@@ -199,8 +199,8 @@ __attribute__((noinline)) static void cells_count(uint64_t *counts, const uint32
     /* clang-format on */
 }
 
-static void count_run(const struct job *job, const struct run *run, const struct cell_index *index,
-                      void *table)
+static void count_run(const struct job *job, const struct region *region,
+                      const struct cell_index *index, void *table)
 {
     _Alignas(64) uint64_t gathered[BLOCK];
     _Alignas(64) double values[BLOCK];
@@ -210,8 +210,8 @@ static void count_run(const struct job *job, const struct run *run, const struct
     uint32_t dtype = job->source.dtype;
     bool has_patterns = index && index->window == 0, guesses = !has_patterns && !binning->edges;
     bool in_place = dtype == DTYPE_INT32 || dtype >= DTYPE_FLOAT32;
-    for (uint64_t number = 0; number * BLOCK < run->length; number++) {
-        struct run block = run_part(run, number, BLOCK);
+    for (uint64_t number = 0; number * BLOCK < region->length; number++) {
+        struct region block = region_part(region, number, BLOCK);
         size_t count = block.length;
         const uint8_t *mask = operand_fetch(job, &job->mask, &block, gathered);
         for (size_t i = 0; mask && i < count; i++)

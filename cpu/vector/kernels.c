@@ -1,15 +1,18 @@
 /* The vector loops for one instruction set, which the build names in KERNELS and KERNELS_NAME. */
 #include "cpu/kernels.h"
 
-#include "cpu/vector/across.h"
-#include "cpu/vector/along.h"
+#include "cpu/vector/columns.h"
+#include "cpu/vector/long_rows.h"
+#include "cpu/vector/segments.h"
+#include "cpu/vector/short_rows.h"
 
 const struct kernels KERNELS = {
     .name = KERNELS_NAME,
-    .lanes = LANES,
     .sum_tile = sum_tile,
-    .reduce_along = reduce_along,
-    .reduce_across = reduce_across,
-    .finish_sums = finish_sums,
+    .reduce_long_row = reduce_long_row,
+    .reduce_columns = reduce_columns,
+    .reduce_many = {[TRAVERSAL_MEDIUM_ROWS] = reduce_medium_rows,
+                    [TRAVERSAL_SHORT_ROWS] = reduce_short_rows,
+                    [TRAVERSAL_SEGMENTS] = reduce_segments},
     .histogram = &HISTOGRAM_LOOPS(KERNELS),
 };

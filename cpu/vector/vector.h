@@ -1,7 +1,7 @@
 /*
- * Vectors of 64-bit lanes, as wide as the instruction set being compiled for. This file holds all
- * that differs between instruction sets. Intrinsics appear only where the compiler's own vector
- * extensions give poor code: widening loads, blends, minima and maxima, and the choice of units.
+ * Vectors as wide as the instruction set that is being compiled for, seen as 64-bit lanes. This
+ * file, narrow.h and load.h hold all that differs between instruction sets. Intrinsics appear only
+ * where the compiler's own vector extensions give poor code.
  */
 #ifndef CPU_VECTOR_VECTOR_H
 #define CPU_VECTOR_VECTOR_H
@@ -11,9 +11,11 @@
 #if defined(__AVX512DQ__)
 #define LANES 8
 #define X86(name) _mm512_##name
+#define X86_HALF(name) _mm256_##name
 #elif defined(__AVX2__) && defined(__F16C__)
 #define LANES 4
 #define X86(name) _mm256_##name
+#define X86_HALF(name) _mm_##name
 #else
 #define LANES 2
 #endif
@@ -23,26 +25,34 @@
 #endif
 
 #define INLINE COMPUTE_INLINE
-#ifndef UNROLLED
-#define UNROLLED _Pragma("GCC unroll 32")
+
+/* A build with sanitizers asks for compact loops, since it checks every access of each copy. */
+#ifdef COMPACT_LOOPS
+#define UNROLLED
+#define UNROLLS_EVERY_LENGTH false
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLS_EVERY_LENGTH (LANES > 2)
 #endif
 
 #define VECTOR_BYTES (8 * LANES)
+#define VECTOR_OF(bytes) __attribute__((vector_size(bytes), aligned(1), may_alias))
 
 /* A comparison gives `words`, with all bits set in the lanes where it holds. */
-typedef double reals __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-typedef int64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-typedef uint64_t naturals __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-typedef int32_t halfwords __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-typedef float halfreals __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-typedef int32_t indices __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
+typedef double reals VECTOR_OF(VECTOR_BYTES);
+typedef int64_t words VECTOR_OF(VECTOR_BYTES);
+typedef uint64_t naturals VECTOR_OF(VECTOR_BYTES);
 typedef long long x86_integers __attribute__((vector_size(VECTOR_BYTES)));
 
 #ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define SHUFFLE_AS(type, a, b, ...) (words) __builtin_shufflevector((type)a, (type)b, __VA_ARGS__)
 #else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (words){__VA_ARGS__})
+#define SHUFFLE_AS(type, a, b, ...) (words) __builtin_shuffle((type)a, (type)b, (type){__VA_ARGS__})
 #endif
+#define SHUFFLE(a, b, ...) SHUFFLE_AS(words, a, b, __VA_ARGS__)
+
+/* The float64 values of this size are consecutive integers, in the order of their bits. */
+#define INTEGER_BASE 0x1.8p52
 
 INLINE words words_splat(int64_t value)
 {
@@ -54,45 +64,37 @@ INLINE reals reals_splat(double value)
     return (reals)words_splat((int64_t)bits_from_double(value));
 }
 
-/* Keeps the compiler from putting off the work that gives `value`, or reordering two of these. */
-INLINE reals reals_now(reals value)
+INLINE reals reals_at(const double *values)
 {
-#ifdef __x86_64__
-    __asm__ volatile("" : "+v"(value));
-#endif
-    return value;
+    return *(const reals *)values;
 }
 
+/* Each lane holds its own number. */
 INLINE words words_counting(void)
 {
     static const int64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
     return *(const words *)numbers;
 }
 
+/* The condition may come from comparing elements of any size. */
 INLINE words words_choose(words condition, words yes, words no)
 {
 #if LANES == 4
-    return (words)_mm256_blendv_ps((halfreals)no, (halfreals)yes, (halfreals)condition);
+    return (words)_mm256_blendv_epi8((x86_integers)no, (x86_integers)yes, (x86_integers)condition);
 #else
     return (yes & condition) | (no & ~condition);
 #endif
 }
 
+/* The values where the condition holds, and zero elsewhere. */
 INLINE reals reals_keep(reals values, words condition)
 {
     return (reals)((words)values & condition);
 }
 
-/* `a + b`. With AVX-512 it comes from the multipliers, since AMD's adders also widen float32. */
-INLINE reals reals_add_aside(reals a, reals b)
+INLINE reals reals_abs(reals values)
 {
-#if LANES == 8
-    reals ones = reals_splat(1);
-    __asm__("" : "+v"(ones)); /* or the compiler would make it an addition again */
-    return _mm512_fmadd_pd(a, ones, b);
-#else
-    return a + b;
-#endif
+    return reals_keep(values, words_splat(INT64_MAX));
 }
 
 INLINE words reals_are_nan(reals values)
@@ -100,72 +102,38 @@ INLINE words reals_are_nan(reals values)
     return values != values; /* NOLINT(misc-redundant-expression) */
 }
 
-INLINE words words_min(words a, words b)
-{
-#if LANES == 8
-    return (words)_mm512_min_epi64((x86_integers)a, (x86_integers)b);
-#else
-    return words_choose(a < b, a, b);
-#endif
-}
-
-INLINE words words_max(words a, words b)
-{
-#if LANES == 8
-    return (words)_mm512_max_epi64((x86_integers)a, (x86_integers)b);
-#else
-    return words_choose(a > b, a, b);
-#endif
-}
-
-/* Of float32 or float64 lanes. What a NaN gives is left open. */
-INLINE words floats_min(uint32_t dtype, words a, words b)
+/* Gives `b` where either is NaN. */
+INLINE reals reals_max(reals a, reals b)
 {
 #ifdef X86
-    if (dtype == DTYPE_FLOAT32)
-        return (words)X86(min_ps)((halfreals)a, (halfreals)b);
-    return (words)X86(min_pd)((reals)a, (reals)b);
+    return X86(max_pd)(a, b);
 #else
-    if (dtype == DTYPE_FLOAT32)
-        return words_choose((words)((halfreals)a < (halfreals)b), a, b);
-    return words_choose((reals)a < (reals)b, a, b);
+    return (reals)words_choose(a > b, (words)a, (words)b);
 #endif
 }
 
-INLINE words floats_max(uint32_t dtype, words a, words b)
+INLINE reals reals_sqrt(reals values)
 {
 #ifdef X86
-    if (dtype == DTYPE_FLOAT32)
-        return (words)X86(max_ps)((halfreals)a, (halfreals)b);
-    return (words)X86(max_pd)((reals)a, (reals)b);
+    return X86(sqrt_pd)(values);
 #else
-    return floats_min(dtype, a, b) ^ a ^ b;
+    return (reals){sqrt(values[0]), sqrt(values[1])};
 #endif
 }
 
-INLINE words floats_add(uint32_t dtype, words a, words b)
+/* These two convert integers whose magnitude is below 2^51. */
+INLINE reals reals_from_integers(words values)
 {
-    if (dtype == DTYPE_FLOAT32)
-        return (words)((halfreals)a + (halfreals)b);
-    return (words)((reals)a + (reals)b);
-}
-
-INLINE halfwords halfwords_min(halfwords a, halfwords b)
-{
-#ifdef X86
-    return (halfwords)X86(min_epi32)((x86_integers)a, (x86_integers)b);
+#if LANES == 4
+    return (reals)(values + (words)reals_splat(INTEGER_BASE)) - INTEGER_BASE;
 #else
-    return (halfwords)words_choose((words)(a < b), (words)a, (words)b);
+    return __builtin_convertvector(values, reals);
 #endif
 }
 
-INLINE halfwords halfwords_max(halfwords a, halfwords b)
+INLINE naturals integers_from_reals(reals values)
 {
-#ifdef X86
-    return (halfwords)X86(max_epi32)((x86_integers)a, (x86_integers)b);
-#else
-    return (halfwords)words_choose((words)(a > b), (words)a, (words)b);
-#endif
+    return (naturals)(values + INTEGER_BASE) - (naturals)reals_splat(INTEGER_BASE);
 }
 
 /*
@@ -202,163 +170,61 @@ INLINE words words_upper_halves(words a, words b, unsigned half)
 #endif
 }
 
-/* One step of the fold in every group: its upper half is added onto its lower half. */
-INLINE reals reals_halve(reals a, reals b, unsigned half)
+/* The last lane of `a`, then all but the last of `b`. */
+INLINE words words_shift_in(words a, words b)
 {
-    return (reals)words_lower_halves((words)a, (words)b, half) +
-           (reals)words_upper_halves((words)a, (words)b, half);
+#if LANES == 8
+    return SHUFFLE(a, b, 7, 8, 9, 10, 11, 12, 13, 14);
+#elif LANES == 4
+    return SHUFFLE(a, b, 3, 4, 5, 6);
+#else
+    return SHUFFLE(a, b, 1, 2);
+#endif
 }
 
-/* These three leave their result in every lane. */
-INLINE reals reals_fold(reals terms)
+/* Keeps the compiler from reading a client's memory again instead of keeping the value. */
+INLINE words words_read_once(words value)
+{
+#if defined(__x86_64__)
+    __asm__("" : "+v"(value));
+#elif defined(__aarch64__)
+    __asm__("" : "+w"(value));
+#else
+    __asm__("" : "+m"(value));
+#endif
+    return value;
+}
+
+INLINE bool words_any(words values)
 {
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
-        terms = reals_halve(terms, terms, half);
-    return terms;
+        values =
+            words_lower_halves(values, values, half) | words_upper_halves(values, values, half);
+    return values[0] != 0;
 }
 
-INLINE naturals naturals_total(naturals terms)
+/* Lane i of `pair[0]` gets `values[starts[i]]`, and that of `pair[1]` gets the value after it. */
+INLINE void reals_gather_pair(const double *values, const int64_t *starts, reals pair[2])
 {
-    UNROLLED
-    for (unsigned half = LANES / 2; half > 0; half /= 2)
-        terms = (naturals)words_lower_halves((words)terms, (words)terms, half) +
-                (naturals)words_upper_halves((words)terms, (words)terms, half);
-    return terms;
-}
-
-INLINE words words_least(words values)
-{
-    UNROLLED
-    for (unsigned half = LANES / 2; half > 0; half /= 2)
-        values = words_min(words_lower_halves(values, values, half),
-                           words_upper_halves(values, values, half));
-    return values;
-}
-
 #ifdef X86
-
+    reals joined[2];
+    UNROLLED
+    for (size_t i = 0; i < 2; i++) {
+        __m256d lower = _mm256_loadu2_m128d(values + starts[i + 2], values + starts[i]);
 #if LANES == 8
-#define X86_HALF(name) _mm256_##name
+        __m256d upper = _mm256_loadu2_m128d(values + starts[i + 6], values + starts[i + 4]);
+        joined[i] = _mm512_insertf64x4(_mm512_castpd256_pd512(lower), upper, 1);
 #else
-#define X86_HALF(name) _mm_##name
+        joined[i] = lower;
 #endif
-
-typedef long long x86_half_integers __attribute__((vector_size(VECTOR_BYTES / 2)));
-typedef float x86_half_floats __attribute__((vector_size(VECTOR_BYTES / 2)));
-
-INLINE __m128i narrow_load(const char *elements, uint32_t size)
-{
-    if (size * LANES == 16)
-        return _mm_loadu_si128((const void *)elements);
-    if (size * LANES == 8)
-        return _mm_loadl_epi64((const void *)elements);
-    int32_t bits;
-    memcpy(&bits, elements, sizeof bits);
-    return _mm_cvtsi32_si128(bits);
-}
-
-INLINE reals reals_from_indices(indices values)
-{
-    return X86(cvtepi32_pd)((x86_half_integers)values);
-}
-
-/* dtype_widen() of as many adjacent elements as there are lanes. */
-INLINE words words_load(uint32_t dtype, const char *elements)
-{
-    switch (dtype) {
-    case DTYPE_BOOL:
-        return (words)X86(cvtepu8_epi64)(_mm_min_epu8(narrow_load(elements, 1), _mm_set1_epi8(1)));
-    case DTYPE_INT8:
-        return (words)X86(cvtepi8_epi64)(narrow_load(elements, 1));
-    case DTYPE_UINT8:
-        return (words)X86(cvtepu8_epi64)(narrow_load(elements, 1));
-    case DTYPE_INT16:
-        return (words)X86(cvtepi16_epi64)(narrow_load(elements, 2));
-    case DTYPE_UINT16:
-        return (words)X86(cvtepu16_epi64)(narrow_load(elements, 2));
-    case DTYPE_INT32:
-        return (words)X86(cvtepi32_epi64)((x86_half_integers) * (const indices *)elements);
-    case DTYPE_UINT32:
-        return (words)X86(cvtepu32_epi64)((x86_half_integers) * (const indices *)elements);
-    case DTYPE_FLOAT16:
-        return (words)X86(cvtps_pd)(X86_HALF(cvtph_ps)(narrow_load(elements, 2)));
-    case DTYPE_BFLOAT16:
-        return (words)X86(cvtps_pd)((x86_half_floats)X86_HALF(slli_epi32)(
-            X86_HALF(cvtepu16_epi32)(narrow_load(elements, 2)), 16));
-    case DTYPE_FLOAT32:
-        return (words)X86(cvtps_pd)(X86_HALF(loadu_ps)((const float *)elements));
-    default:
-        return *(const words *)elements;
     }
-}
-
+    pair[0] = X86(unpacklo_pd)(joined[0], joined[1]);
+    pair[1] = X86(unpackhi_pd)(joined[0], joined[1]);
 #else
-
-typedef float floats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
-
-INLINE reals reals_from_indices(indices values)
-{
-    return __builtin_convertvector(values, reals);
-}
-
-/* Moves the fields to their places, then mends subnormals, infinities and NaNs. */
-INLINE words words_from_float16(naturals raw)
-{
-    reals value = (reals)(((raw & 0x7fff) << 42) + (UINT64_C(1008) << 52));
-    value += reals_keep(value - 0x1p-14, value < 0x1p-14);
-    return (words)value | ((value >= 0x1p16) & (int64_t)INFINITY_BITS) | (words)(raw >> 15 << 63);
-}
-
-/* dtype_widen() of as many adjacent elements as there are lanes. */
-INLINE words words_load(uint32_t dtype, const char *elements)
-{
-    uint32_t size = dtype_size(dtype);
-    if (size == 8)
-        return *(const words *)elements;
-    if (dtype == DTYPE_FLOAT32)
-        return (words) __builtin_convertvector(*(const floats *)elements, reals);
-    uint64_t first = 0, second = 0;
-    memcpy(&first, elements, size);
-    memcpy(&second, elements + size, size);
-    if (dtype == DTYPE_FLOAT16)
-        return words_from_float16((naturals){first, second});
-    return (words)(naturals){dtype_widen(dtype, first), dtype_widen(dtype, second)};
-}
-
+    pair[0] = (reals){values[starts[0]], values[starts[1]]};
+    pair[1] = (reals){values[starts[0] + 1], values[starts[1] + 1]};
 #endif
-
-/* dtype_to_double() of each lane. */
-INLINE reals reals_from_wide(uint32_t dtype, words wide)
-{
-    if (dtype_is_float(dtype))
-        return (reals)wide;
-    if (dtype == DTYPE_UINT64)
-        return __builtin_convertvector((naturals)wide, reals);
-    if (dtype == DTYPE_INT64)
-        return __builtin_convertvector(wide, reals);
-    /* Doubles of this size are consecutive integers, in the order of their bits. */
-    return (reals)(wide + (words)reals_splat(0x1.8p52)) - 0x1.8p52;
-}
-
-INLINE reals reals_load(uint32_t dtype, const char *elements)
-{
-    if (dtype == DTYPE_INT32)
-        return reals_from_indices(*(const indices *)elements);
-    return reals_from_wide(dtype, words_load(dtype, elements));
-}
-
-/* At most half a line at a time: AMD's cores read bursts of whole lines from memory slowly. */
-INLINE reals reals_load_paced(uint32_t dtype, const char *elements)
-{
-#if LANES == 8
-    if (dtype == DTYPE_FLOAT64) {
-        const double *values = (const double *)elements;
-        reals lower = reals_now(_mm512_castpd256_pd512(_mm256_loadu_pd(values)));
-        return _mm512_insertf64x4(lower, _mm256_loadu_pd(values + 4), 1);
-    }
-#endif
-    return reals_load(dtype, elements);
 }
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu/plan.h"
+#include "cpu/strategy.h"
 #include "tests/backend/cases.h"
 #include "tests/backend/suite.h"
 

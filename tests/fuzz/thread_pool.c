@@ -5,15 +5,15 @@
 #include <stdlib.h>
 
 #include "compute/job_chain.h"
+#include "cpu/cpu_job.h"
 #include "cpu/knobs.h"
-#include "cpu/task.h"
 #include "cpu/thread_pool.h"
 #include "daemon/runtime/loop.h"
 
 struct thread_pool {
     struct backend_options options;
     const struct kernels *kernels;
-    struct list tasks;
+    struct list cpu_jobs;
     struct ended_jobs ended;
     struct call turn;
     uint64_t progress;
@@ -21,45 +21,45 @@ struct thread_pool {
 };
 
 /* Returns the job that may start because this one has ended, if any. */
-static struct submission *pool_place(struct thread_pool *pool, struct task *task)
+static struct submission *pool_place(struct thread_pool *pool, struct cpu_job *cpu_job)
 {
-    if (!task_conclude(task)) {
-        list_append(&pool->tasks, &task->node.link);
+    if (!cpu_job_conclude(cpu_job)) {
+        list_append(&pool->cpu_jobs, &cpu_job->node.link);
         loop_later(&pool->turn);
         return NULL;
     }
-    struct submission *next = job_chain_end(task->submission, &pool->ended);
-    free(task);
+    struct submission *next = job_chain_end(cpu_job->submission, &pool->ended);
+    free(cpu_job);
     return next;
 }
 
 static void pool_start_job(struct thread_pool *pool, struct submission *submission)
 {
     while (submission) {
-        struct task *task = malloc(sizeof *task);
-        task_init(task, submission, pool->kernels,
-                  knobs_slice_bytes(&submission->knobs, &pool->options, submission->job));
-        submission = pool_place(pool, task);
+        struct cpu_job *cpu_job = malloc(sizeof *cpu_job);
+        cpu_job_init(cpu_job, submission, pool->kernels,
+                     knobs_slice_bytes(&submission->knobs, &pool->options, submission->job));
+        submission = pool_place(pool, cpu_job);
     }
     ended_jobs_complete(&pool->ended, &pool->options);
 }
 
-/* Two slices of one task, which end in the opposite order, as on two threads. */
+/* Two slices of one job, which end in the opposite order, as on two threads. */
 static void pool_take_turn(struct call *call)
 {
     struct thread_pool *pool = container_of(call, struct thread_pool, turn);
-    struct task *task = container_of(list_pop(&pool->tasks), struct task, node.link);
+    struct cpu_job *cpu_job = container_of(list_pop(&pool->cpu_jobs), struct cpu_job, node.link);
     struct slice slices[2];
     size_t count = 0;
-    while (count < 2 && task_is_ready(task))
-        task_claim(task, &slices[count++]);
+    while (count < 2 && cpu_job_is_ready(cpu_job))
+        cpu_job_claim(cpu_job, &slices[count++]);
     while (count-- > 0) {
         slice_run(&slices[count], &pool->workspace);
         slice_settle(&slices[count]);
     }
     pool->progress++;
-    pool_start_job(pool, pool_place(pool, task));
-    if (!list_is_empty(&pool->tasks))
+    pool_start_job(pool, pool_place(pool, cpu_job));
+    if (!list_is_empty(&pool->cpu_jobs))
         loop_later(call);
 }
 
@@ -70,7 +70,7 @@ int thread_pool_start(const struct backend_options *options, const struct kernel
     static struct thread_pool pool;
     pool.options = *options;
     pool.kernels = kernels;
-    list_init(&pool.tasks);
+    list_init(&pool.cpu_jobs);
     call_init(&pool.turn, pool_take_turn);
     *started = &pool;
     return 0;
@@ -90,10 +90,10 @@ void thread_pool_submit(struct thread_pool *pool, struct submission *const *subm
 
 void thread_pool_cancel(struct thread_pool *pool, uint64_t client)
 {
-    list_for_each(link, &pool->tasks) {
-        struct task *task = container_of(link, struct task, node.link);
-        if (task->submission->client == client)
-            task_abandon(task, OUTCOME_CANCELLED);
+    list_for_each(link, &pool->cpu_jobs) {
+        struct cpu_job *cpu_job = container_of(link, struct cpu_job, node.link);
+        if (cpu_job->submission->client == client)
+            cpu_job_abandon(cpu_job, OUTCOME_CANCELLED);
     }
 }
 

@@ -1,0 +1,21 @@
+/* The table of the kinds of job that the CPU does. A new kind is a file and a row here. */
+#include "cpu/job_kind.h"
+
+static const struct cpu_job_kind *const kinds[JOB_KIND_END] = {
+    [JOB_COPY] = &cpu_transfer_kind,
+    [JOB_FILL] = &cpu_transfer_kind,
+    [JOB_REDUCE] = &cpu_reduction_kind,
+    [JOB_HISTOGRAM] = &cpu_histogram_kind,
+};
+
+const struct cpu_job_kind *cpu_job_kind_of(const struct job *job)
+{
+    return kinds[job->kind];
+}
+
+void strategy_init(struct cpu_strategy *strategy, const struct job *job,
+                   const struct kernels *kernels, uint64_t slice_bytes, enum prefetcher prefetcher)
+{
+    *strategy = (struct cpu_strategy){.job = job, .kernels = kernels, .group_rows = 1};
+    cpu_job_kind_of(job)->prepare(strategy, slice_bytes, prefetcher);
+}

@@ -1,0 +1,147 @@
+/* Chooses the traversal of a reduction, and how its operands are read. */
+#include "cpu/job_kind.h"
+
+/* A block of rows that is read more than once stays in the nearest cache if it has this size. */
+#define BLOCK_BYTES 8192
+#define LONGEST_BLOCK 4096
+
+/* Columns with fewer elements in a group than this are gathered as short rows instead. */
+#define LEAST_GROUP_LENGTH 256
+
+/* A job with fewer places is over before a prefetch arrives. */
+#define PREFETCH_MIN_PLACES (16 * TILE_LENGTH)
+
+static uint64_t shape_reach(const struct shape *shape, const int64_t *strides)
+{
+    uint64_t reach = 0;
+    for (uint32_t i = 0; i < shape->rank; i++)
+        reach += strides[i] > 0 ? (shape->extents[i] - 1) * (uint64_t)strides[i] : 0;
+    return reach;
+}
+
+static enum traversal traversal_choose(const struct job *job)
+{
+    uint64_t length = job->walk.count, row_stride = stride_distance(job->source.row_strides[0]);
+    uint32_t needs = job->reduce.recipe.needs;
+    if (job->offsets.dtype)
+        return TRAVERSAL_SEGMENTS;
+    if (job->rows.count == 1 || length == 0)
+        return TRAVERSAL_LONG_ROWS;
+    /* Each column of an exact sum has a wide accumulator to clear and round. */
+    uint64_t width = needs & NEED_EXACT ? 1 : lesser(job->rows.extents[0], GROUP_ROWS);
+    if (job->walk.rank == 1 && row_stride < stride_distance(job->source.strides[0]) &&
+        row_stride < LINE_BYTES && length >= divide_up(LEAST_GROUP_LENGTH, width))
+        return TRAVERSAL_COLUMNS;
+    if (length > TILE_LENGTH || job->walk.rank + job->rows.rank > MAX_RANK)
+        return TRAVERSAL_LONG_ROWS;
+    return length <= LONGEST_SHORT_ROW ? TRAVERSAL_SHORT_ROWS : TRAVERSAL_MEDIUM_ROWS;
+}
+
+/* Carries the reader's shape on through the rows, joining the axes that follow without a gap. */
+static void reader_append_rows(struct reader *reader, const struct shape *rows,
+                               const int64_t *strides)
+{
+    struct shape *shape = &reader->shape;
+    for (uint32_t axis = 0; axis < rows->rank; axis++) {
+        uint32_t last = shape->rank - 1;
+        if ((uint64_t)reader->strides[last] * shape->extents[last] == (uint64_t)strides[axis]) {
+            shape->extents[last] *= rows->extents[axis];
+        } else {
+            reader->strides[shape->rank] = strides[axis];
+            shape->extents[shape->rank++] = rows->extents[axis];
+        }
+    }
+    shape->count *= rows->count;
+}
+
+static bool operand_is_nearly_dense(const struct job *job, const struct operand *operand)
+{
+    uint64_t line = job->walk.extents[0] * dtype_size(operand->dtype);
+    int64_t next = job->walk.rank > 1 ? operand->strides[1] : operand->row_strides[0];
+    return operand->strides[0] == dtype_size(operand->dtype) &&
+           (job->offsets.dtype || (job->walk.rank == 1 && job->rows.count == 1) ||
+            (next != 0 && line >= 2 * STRIPE_BYTES) || (next > 0 && (uint64_t)next <= 2 * line));
+}
+
+static void reader_init(struct reader *reader, const struct cpu_strategy *strategy,
+                        const struct operand *operand, uint32_t lead)
+{
+    const struct job *job = strategy->job;
+    if (!operand->dtype)
+        return;
+    reader->shape = job->walk;
+    memcpy(reader->strides, operand->strides, sizeof reader->strides);
+    reader->dtype = operand->dtype;
+    reader->lead = operand_is_nearly_dense(job, operand) ? lead : 0;
+    reader->end =
+        operand->address + shape_reach(&job->walk, operand->strides) + dtype_size(operand->dtype);
+    if (!job->offsets.dtype)
+        reader->end += shape_reach(&job->rows, operand->row_strides);
+    if (strategy->traversal == TRAVERSAL_SHORT_ROWS || strategy->traversal == TRAVERSAL_MEDIUM_ROWS)
+        reader_append_rows(reader, &job->rows, operand->row_strides);
+}
+
+static void strategy_operands(struct cpu_strategy *strategy)
+{
+    const struct job *job = strategy->job;
+    uint32_t dtype = job->source.dtype;
+    bool skips = job->flags & JOB_SKIP_NAN;
+    strategy->selective = job->mask.dtype || (skips && dtype_is_float(dtype));
+    strategy->shares_second = job->second.dtype && !job->offsets.dtype;
+    for (uint32_t axis = 0; axis < job->rows.rank; axis++)
+        strategy->shares_second &= job->second.row_strides[axis] == 0;
+    strategy->multiplies_alike = strategy->traversal == TRAVERSAL_LONG_ROWS &&
+                                 !strategy->selective && job->second.dtype == dtype &&
+                                 dtype != DTYPE_BOOL;
+}
+
+/* Sets how long a block of rows is, and returns how many bytes ahead its passes should prefetch. */
+static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher prefetcher)
+{
+    const struct job *job = strategy->job;
+    uint32_t needs = job->reduce.recipe.needs, size = dtype_size(job->source.dtype);
+    bool is_long = strategy->traversal == TRAVERSAL_LONG_ROWS;
+    bool widens_second = job->second.dtype && !strategy->multiplies_alike &&
+                         !(strategy->traversal == TRAVERSAL_MEDIUM_ROWS && strategy->shares_second);
+    bool is_one_pass = (is_long || strategy->traversal == TRAVERSAL_MEDIUM_ROWS) &&
+                       !strategy->selective && __builtin_popcount(needs) == 1 &&
+                       needs != NEED_EXACT && !(needs & NEEDS_OF_EXTREMA && !is_long);
+    strategy->block_length = (uint32_t)lesser(BLOCK_BYTES / size, LONGEST_BLOCK);
+    if (widens_second || is_one_pass)
+        strategy->block_length = widens_second ? TILE_LENGTH : LONGEST_BLOCK;
+    if (job->walk.count * (job->offsets.dtype ? 1 : job->rows.count) < PREFETCH_MIN_PLACES ||
+        (prefetcher == PREFETCHER_HARDWARE && is_long && is_one_pass && !widens_second))
+        return 0;
+    return is_one_pass ? BLOCK_BYTES / 2 : BLOCK_BYTES;
+}
+
+void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
+                       enum prefetcher prefetcher)
+{
+    const struct job *job = strategy->job;
+    enum traversal traversal = strategy->traversal = traversal_choose(job);
+    strategy_operands(strategy);
+    uint32_t lead = strategy_blocks(strategy, prefetcher);
+    reader_init(&strategy->source, strategy, &job->source, lead);
+    reader_init(&strategy->second, strategy, &job->second, lead);
+    reader_init(&strategy->mask, strategy, &job->mask, lead);
+
+    strategy->row_cost = 2 + 2 * job->reduce.output_count;
+    if (traversal == TRAVERSAL_LONG_ROWS || traversal == TRAVERSAL_MEDIUM_ROWS)
+        strategy->row_cost += 128;
+    if (job->reduce.recipe.needs & NEED_EXACT)
+        strategy->row_cost += traversal == TRAVERSAL_LONG_ROWS || traversal == TRAVERSAL_COLUMNS
+                                  ? 4 * EXACT_LIMBS
+                                  : 32;
+    if (traversal == TRAVERSAL_COLUMNS) {
+        uint64_t width = job->rows.extents[0];
+        strategy->strip_length = GROUP_ROWS;
+        strategy->group_rows = divide_up(width, divide_up(width, strategy->strip_length));
+    }
+    uint64_t arithmetic =
+        2 * ((uint64_t)__builtin_popcount(job->reduce.recipe.needs) + strategy->selective);
+    strategy_cut_slices(strategy, slice_bytes,
+                        greater(greater(strategy_place_bytes(strategy), arithmetic), 1));
+    strategy->piece_length = lesser(strategy->piece_length,
+                                    power_floor(MAX_TOTALS / strategy->group_rows) * TILE_LENGTH);
+}

@@ -1,0 +1,47 @@
+#include "cpu/strategy.h"
+
+/* Far below EXACT_MAX_ADDITIONS, so that an exact sum needs no carry within a slice. */
+#define MAX_SLICE_WORK (UINT64_C(1) << 24)
+
+/* The memory that one more place brings into the cache. */
+static uint64_t operand_traffic(const struct cpu_strategy *strategy, const struct operand *operand)
+{
+    if (!operand->dtype)
+        return 0;
+    uint64_t stride = stride_distance(operand->strides[0]);
+    if (strategy->traversal == TRAVERSAL_COLUMNS)
+        stride = lesser(stride, stride_distance(operand->row_strides[0]));
+    return greater(lesser(stride, LINE_BYTES), dtype_size(operand->dtype));
+}
+
+uint64_t strategy_place_bytes(const struct cpu_strategy *strategy)
+{
+    const struct job *job = strategy->job;
+    uint64_t bytes =
+        operand_traffic(strategy, &job->source) + operand_traffic(strategy, &job->second) +
+        operand_traffic(strategy, &job->mask) + operand_traffic(strategy, &job->destination);
+    if (job->walk.rank > 1 && job->walk.extents[0] < LINE_BYTES)
+        bytes += LINE_BYTES / greater(job->walk.extents[0], 1);
+    return bytes;
+}
+
+void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t slice_bytes, uint64_t place_weight)
+{
+    const struct job *job = strategy->job;
+    uint64_t group = strategy->group_rows;
+    uint64_t length = job->offsets.dtype ? job->walk.count / job->rows.count : job->walk.count;
+    strategy->slice_work = greater(lesser(slice_bytes / place_weight, MAX_SLICE_WORK), TILE_LENGTH);
+    strategy->piece_length = greater(power_floor(strategy->slice_work / group), TILE_LENGTH);
+    strategy->slice_rows =
+        greater(strategy->slice_work / (length + strategy->row_cost) / group, 1) * group;
+}
+
+uint64_t strategy_work(const struct cpu_strategy *strategy)
+{
+    const struct job *job = strategy->job;
+    uint64_t places = job->walk.count * (job->offsets.dtype ? 1 : job->rows.count), work;
+    if (__builtin_mul_overflow(job->rows.count, strategy->row_cost, &work) ||
+        __builtin_add_overflow(work, places, &work))
+        return UINT64_MAX;
+    return work;
+}

@@ -1,0 +1,129 @@
+/*
+ * What the CPU back end decides about a job before it reads any data: which loops suit its shape,
+ * and how much of it makes a slice. No decision here changes a bit of any result.
+ */
+#ifndef CPU_STRATEGY_H
+#define CPU_STRATEGY_H
+
+#include "base/arithmetic.h"
+#include "compute/job.h"
+
+#define LINE_BYTES 64
+#define PAGE_BYTES UINT64_C(4096)
+
+/*
+ * The hardware streams each page separately, and several streams are faster than one. So memory is
+ * best taken in stripes of a few pages, a line from each in turn.
+ */
+#define STRIPE_PAGES 4
+#define STRIPE_BYTES (STRIPE_PAGES * PAGE_BYTES)
+
+/* The most columns that are reduced side by side. */
+#define GROUP_ROWS 256
+
+/* The most tiles in a region, counting those of all its rows. */
+#define MAX_TOTALS 512
+
+/* The longest row that is transposed. */
+#define LONGEST_SHORT_ROW 128
+
+/* The largest histogram of which each worker keeps a copy. */
+#define PRIVATE_TABLE_BYTES (576 * 1024)
+
+#define NEEDS_OF_EXTREMA (NEED_MIN | NEED_MAX)
+
+/* What keeps memory busy while one accumulator reads a long row. Other work always prefetches. */
+enum prefetcher {
+    PREFETCHER_HARDWARE = 1,
+    PREFETCHER_SOFTWARE = 2,
+};
+
+/* The same places of some rows that are neighbours along the fastest axis of the rows. */
+struct region {
+    uint64_t row, rows;
+    uint64_t start;         /* where a segment begins in the walk; otherwise 0 */
+    uint64_t first, length; /* counted from `start` */
+};
+
+/* How a reduction goes through its source. Each has a file in cpu/vector/. */
+enum traversal {
+    TRAVERSAL_LONG_ROWS,   /* one row at a time, which suits any job */
+    TRAVERSAL_MEDIUM_ROWS, /* a few rows of at most a tile at a time */
+    TRAVERSAL_SHORT_ROWS,  /* many rows at a time, transposed */
+    TRAVERSAL_SEGMENTS,    /* many segments at a time; one longer than a tile is a long row */
+    TRAVERSAL_COLUMNS,     /* a group of rows side by side */
+    TRAVERSAL_END
+};
+
+/*
+ * Where a reduction finds an operand's places. The shape is the job's walk. For short and medium
+ * rows, it goes on through the rows as if they were a single long one.
+ */
+struct reader {
+    struct shape shape;
+    int64_t strides[MAX_RANK];
+    uint64_t end;   /* just past the highest element */
+    uint32_t dtype; /* DTYPE_NONE if the operand is absent */
+    uint32_t lead;  /* how many bytes ahead to prefetch; 0 if later blocks lie elsewhere */
+};
+
+struct cpu_strategy {
+    const struct job *job;
+    const struct kernels *kernels;
+
+    /* Work is counted in places. A row costs `row_cost` more than its length. */
+    uint64_t slice_work, row_cost;
+    uint64_t group_rows;   /* how many rows make a region; 1 except for columns */
+    uint64_t slice_rows;   /* about a slice's worth */
+    uint64_t piece_length; /* a longer row is cut into pieces of this power of two of tiles */
+    bool checks_first;     /* the job reads something that it must check before it writes */
+
+    /* Reductions. */
+    enum traversal traversal;
+    struct reader source, second, mask;
+    bool selective;        /* a mask or NaN skipping can leave elements out */
+    bool shares_second;    /* every row has the same second operand */
+    bool multiplies_alike; /* whole tiles of both factors are read in their own, same type */
+    uint32_t block_length; /* about how many elements make a block of rows */
+    uint32_t strip_length; /* the most elements in a strip of columns */
+
+    /* Histograms. */
+    uint32_t cells, cell_bytes;
+    uint64_t
+        table_pieces;    /* slices to clear, or to finish, a table in scratch; 0 if none is used */
+    bool table_is_large; /* too large to copy, so one slice at a time counts straight into it */
+};
+
+/* The memory that one more place of the job brings into the cache. */
+uint64_t strategy_place_bytes(const struct cpu_strategy *strategy);
+
+/*
+ * Sizes the slices, once the cost of a row and the size of a group are set. A place's weight is the
+ * bytes that a plain sum reads in the time that this job spends on it.
+ */
+void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t slice_bytes,
+                         uint64_t place_weight);
+
+/* The work in the whole job, or UINT64_MAX if it is more. */
+uint64_t strategy_work(const struct cpu_strategy *strategy);
+
+/* Where an operand's walk begins for this region. */
+static inline uint64_t region_origin(const struct region *region, const struct job *job,
+                                     const struct operand *operand)
+{
+    if (job->offsets.dtype)
+        return operand->address + region->start * (uint64_t)operand->strides[0];
+    return operand->address + (uint64_t)shape_offset(&job->rows, operand->row_strides, region->row);
+}
+
+/* Part `index` of a region that is cut into parts of `length` places. */
+static inline struct region region_part(const struct region *region, uint64_t index,
+                                        uint64_t length)
+{
+    struct region part = *region;
+    part.first += index * length;
+    part.length = lesser(region->length - index * length, length);
+    return part;
+}
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * The extrema of columns. Each element of a strip belongs to one column, so strips are compared
+ * element by element, in the elements' own width. Only the leader of each block is widened.
+ */
+#ifndef CPU_VECTOR_COLUMN_EXTREMA_H
+#define CPU_VECTOR_COLUMN_EXTREMA_H
+
+#include "cpu/vector/elements.h"
+
+/* The number of a strip must fit a signed byte. */
+#define MAX_COMPARED_STRIPS 64
+
+/* For each element of a strip, the greatest key so far and its position, which is -1 for none. */
+struct leaders {
+    int64_t *keys, *positions;
+    bool maximum;
+};
+
+/* Where a block lies in its columns, and which of its elements count. */
+struct strips_place {
+    uint64_t first;          /* the position of the first strip */
+    unsigned depth_shift;    /* log2 of the positions from each strip to the next */
+    const uint8_t *selected; /* flags; NULL when every element is */
+    size_t pitch;            /* of those flags */
+};
+
+static void leaders_clear(struct leaders leaders, size_t count)
+{
+    for (size_t i = 0; i < count; i += LANES)
+        *(words *)(leaders.positions + i) = words_splat(-1);
+}
+
+INLINE void leaders_merge(uint32_t size, struct leaders leaders, size_t i, size_t count,
+                          const struct strips_place *place, words narrow_keys, words narrow_strips)
+{
+    uint32_t dtype = DTYPE_INT8 + (uint32_t)__builtin_ctz(size);
+    for (size_t k = 0; k < VECTOR_BYTES / size && i + k < count; k += LANES) {
+        words key = words_load(dtype, (const char *)&narrow_keys + k * size);
+        words strip = words_load(dtype, (const char *)&narrow_strips + k * size);
+        words *old_key = (words *)(leaders.keys + i + k);
+        words *old_position = (words *)(leaders.positions + i + k);
+        words stays = ((key <= *old_key) & (*old_position >= 0)) | (strip < 0);
+        if (i + k + LANES > count)
+            stays |= words_counting() >= (int64_t)(count - i - k);
+        words position = (words)(((naturals)strip << place->depth_shift) + place->first);
+        *old_key = words_choose(stays, *old_key, key);
+        *old_position = words_choose(stays, *old_position, position);
+    }
+}
+
+INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective, struct elements x,
+                                 struct strips_place place, struct leaders leaders)
+{
+    struct key_maker maker = key_maker_make(size, x.dtype, leaders.maximum);
+    words one = narrow_splat(size, 1);
+    /* Where strips follow one another, all their lines share one lookahead. */
+    bool is_contiguous = x.stride == (int64_t)x.count * size;
+    for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
+        words best = narrow_splat(size, narrow_sign(size)), best_strip = words_splat(-1);
+        words strip = narrow_splat(size, x.strips);
+        const char *bytes = x.bytes + i * size + (x.strips - 1) * x.stride;
+        uint64_t step =
+            is_contiguous ? x.ahead.pace * VECTOR_BYTES / LINE_BYTES : (uint64_t)x.stride;
+        uint64_t ahead = x.ahead.address +
+                         (is_contiguous ? i * size / VECTOR_BYTES * x.strips * step : i * size);
+        if (x.ahead.pace == 0)
+            ahead = (uintptr_t)bytes, step = 0;
+        /* The strips are taken backwards, so that an earlier one wins a tie. */
+        for (size_t k = x.strips; k-- > 0; bytes -= x.stride, ahead += step) {
+            __builtin_prefetch((const void *)ahead);
+            words key = key_make(size, is_float, &maker, *(const words *)bytes);
+            strip = narrow_subtract(size, strip, one);
+            if (is_selective) {
+                words stays = narrow_greater(size, best, key) |
+                              ~narrow_from_flags(size, place.selected + k * place.pitch + i);
+                best = words_choose(stays, best, key);
+                best_strip = words_choose(stays, best_strip, strip);
+            } else {
+                best_strip = narrow_choose_if_greater(size, best, key, best_strip, strip);
+                best = narrow_extreme(size, true, best, key);
+            }
+        }
+        leaders_merge(size, leaders, i, x.count, &place, best, best_strip);
+    }
+}
+
+INLINE void leaders_improve_as(uint32_t size, struct elements x, struct strips_place place,
+                               struct leaders leaders)
+{
+    bool is_float = size > 1 && dtype_is_float(x.dtype);
+    if (place.selected)
+        leaders_improve_kind(size, is_float, true, x, place, leaders);
+    else if (is_float)
+        leaders_improve_kind(size, true, false, x, place, leaders);
+    else
+        leaders_improve_kind(size, false, false, x, place, leaders);
+}
+
+/* Compares from 1 to MAX_COMPARED_STRIPS strips, which come after all that were compared before. */
+static void leaders_improve(struct elements x, struct strips_place place, struct leaders leaders)
+{
+    WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, x, place, leaders);
+}
+
+/* Reads the element at each row's position into the totals. */
+static void winners_fetch(const struct operand *source, uint64_t origin, size_t rows,
+                          struct workspace *workspace, bool maximum)
+{
+    char *winners = (char *)workspace->totals.winners[maximum];
+    uint64_t row_stride = (uint64_t)source->row_strides[0], stride = (uint64_t)source->strides[0];
+    naturals origins = (naturals)words_counting() * row_stride + origin;
+    for (size_t row = 0; row < rows; row += LANES, origins += LANES * row_stride) {
+        words position = *(const words *)(workspace->totals.positions[maximum] + row);
+        *(naturals *)(workspace->results + row) =
+            origins + (naturals)(position & (position >= 0)) * stride;
+    }
+    elements_pick(dtype_size(source->dtype), workspace->results, rows, winners);
+    for (size_t row = 0; source->dtype == DTYPE_BOOL && row < rows; row++)
+        winners[row] = (char)(winners[row] != 0);
+}
+
+#endif

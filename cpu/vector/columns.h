@@ -1,0 +1,355 @@
+/*
+ * The traversal of columns, which are rows whose neighbours lie closer than their own next places.
+ * A group of them is reduced side by side. A strip is the whole group at one place or, if the group
+ * is narrow, at a power of two of consecutive places. For sums, a block's strips are spread evenly
+ * over a tile, so that adding them up is the first step of its fold. A tile is larger than a block,
+ * so a second pass reads it again.
+ */
+#ifndef CPU_VECTOR_COLUMNS_H
+#define CPU_VECTOR_COLUMNS_H
+
+#include "cpu/vector/column_extrema.h"
+#include "cpu/vector/exact.h"
+#include "cpu/vector/reader.h"
+#include "cpu/vector/tile_tree.h"
+
+/* The strips of a block whose extrema are sought. */
+#define COMPARED_STRIPS 16
+
+struct column_group {
+    struct cpu_block block;
+    const struct cpu_strategy *strategy;
+    uint64_t origins[3]; /* of the source, the second operand and the mask */
+    uint32_t columns;
+    uint32_t depth; /* the places in a strip */
+    uint32_t pitch; /* the elements in a strip, rounded up to a multiple of 8 */
+
+    /* The first place of the block, the places between its strips, and the end of those in hand. */
+    uint64_t first, spacing, end;
+    uint32_t strips, last_places;
+    uint64_t lead; /* the places from this block to the one that is prefetched; 0 for none */
+
+    size_t folded;       /* how many sums the earlier blocks of this pass have left */
+    uint32_t totals_set; /* a bit for each total that this pass adds up */
+};
+
+/* ---- Reading a block ---- */
+
+INLINE uint32_t strip_places(const struct column_group *group, size_t strip)
+{
+    return strip + 1 < group->strips ? group->depth : group->last_places;
+}
+
+/* Strips are read where they lie if they are contiguous, and loops cannot run off the operand. */
+INLINE struct elements strips_read(const struct column_group *group, const struct operand *operand,
+                                   const struct reader *reader, uint64_t origin, void *copy)
+{
+    if (!operand->dtype)
+        return (struct elements){0};
+    uint32_t size = dtype_size(operand->dtype);
+    uint64_t step = (uint64_t)operand->strides[0], address = origin + group->first * step;
+    struct elements x = {(const char *)address, operand->dtype, group->pitch, group->strips,
+                         (int64_t)(group->spacing * step)};
+    uint64_t highest = greater(address, address + (uint64_t)((x.strips - 1) * x.stride));
+    if (operand->row_strides[0] == size &&
+        (group->depth == 1 || step == (uint64_t)group->columns * size) &&
+        highest + (uint64_t)(group->pitch + BLOCK_STEP) * size <= reader->end) {
+        x.ahead = (struct lookahead){address + group->lead * step, group->lead ? LINE_BYTES : 0};
+        return x;
+    }
+    int64_t strides[MAX_RANK] = {operand->row_strides[0], operand->strides[0]};
+    for (size_t strip = 0; strip < x.strips; strip++, address += (uint64_t)x.stride) {
+        uint64_t places = strip_places(group, strip);
+        struct shape shape = {places * group->columns, {group->columns, places, 1, 1}, 2};
+        walk_gather(&shape, (char *)copy + strip * group->pitch * size,
+                    (struct walk_view){address, strides, size}, 0, shape.count);
+    }
+    return elements_copied(x, copy, x.dtype);
+}
+
+static void columns_open(struct column_group *group, uint64_t first, uint32_t most_strips)
+{
+    const struct cpu_strategy *strategy = group->strategy;
+    const struct job *job = strategy->job;
+    struct workspace *workspace = group->block.workspace;
+    group->first = first;
+    group->strips = (uint32_t)lesser(
+        most_strips, ((group->end - first - 1) >> __builtin_ctzll(group->spacing)) + 1);
+    group->last_places =
+        (uint32_t)lesser(group->depth, group->end - first - (group->strips - 1) * group->spacing);
+    block_open(
+        &group->block,
+        strips_read(group, &job->source, &strategy->source, group->origins[0], workspace->source),
+        strips_read(group, &job->mask, &strategy->mask, group->origins[2], workspace->other));
+}
+
+/* ---- Sums ---- */
+
+/* A second operand that all columns share has one factor for each place. */
+INLINE bool columns_share_factors(const struct job *job)
+{
+    return job->second.dtype && job->second.row_strides[0] == 0;
+}
+
+/* Then one vector serves a whole strip of one place, unless a pass must zero some of the factors.
+ */
+INLINE bool strips_have_one_factor(const struct column_group *group)
+{
+    const struct job *job = group->block.job;
+    return columns_share_factors(job) && group->depth == 1 && !job->mask.dtype &&
+           !(job->flags & JOB_SKIP_NAN);
+}
+
+/* The block's first place is this one of its tile. */
+static void columns_read_factors(const struct column_group *group, size_t place)
+{
+    const struct cpu_strategy *strategy = group->strategy;
+    struct workspace *workspace = group->block.workspace;
+    if (!columns_share_factors(strategy->job)) {
+        factors_widen(workspace,
+                      strips_read(group, &strategy->job->second, &strategy->second,
+                                  group->origins[1], workspace->other),
+                      workspace->factors);
+        return;
+    }
+    size_t columns = strips_have_one_factor(group) ? 1 : group->columns;
+    for (size_t strip = 0; strip < group->strips; strip++) {
+        const double *from = workspace->tile_factors + place + strip * group->spacing;
+        const double *end = from + strip_places(group, strip);
+        for (double *to = workspace->factors + strip * group->pitch; from < end; to += columns) {
+            reals factor = reals_splat(*from++);
+            *(reals *)to = factor;
+            for (size_t i = LANES; i < columns; i += LANES)
+                *(reals *)(to + i) = factor;
+        }
+    }
+}
+
+static void columns_fold(struct cpu_block *block, enum term term, struct elements x,
+                         const void *others, const double *parameters, enum total total)
+{
+    struct column_group *group = container_of(block, struct column_group, block);
+    uint32_t last_count = group->last_places * group->columns;
+    group->totals_set |= ((1u << term_parts(term)) - 1) << total;
+    fold_strips(term, &(struct fold){
+                          x, group->last_places == group->depth ? x.count : last_count,
+                          .others = others, .other_pitch = group->pitch,
+                          .other_mask =
+                              term == TERM_PRODUCT && strips_have_one_factor(group) ? 0 : SIZE_MAX,
+                          .parameters = parameters, .period = group->pitch,
+                          .sums = block->workspace->folded[total] + group->folded});
+}
+
+/* Finishes the fold of each total of the pass. Its terms are `spacing` places of all columns. */
+static void columns_finish_folds(struct column_group *group)
+{
+    for (; group->totals_set; group->totals_set &= group->totals_set - 1) {
+        enum total total = (enum total)__builtin_ctz(group->totals_set);
+        double *sums = group->block.workspace->folded[total];
+        fold_places(sums, group->spacing, group->columns);
+        for (size_t i = 0; i < group->columns; i += LANES)
+            *(reals *)(block_totals(&group->block, total) + i) = reals_at(sums + i);
+    }
+}
+
+/* Repeats the columns' parameters for each place of a strip. */
+static void parameters_repeat(const struct column_group *group)
+{
+    double *parameters = group->block.workspace->parameters;
+    for (size_t done = group->columns; done < group->pitch; done *= 2)
+        memcpy(parameters + done, parameters, lesser(done, group->pitch - done) * sizeof(double));
+}
+
+static void columns_add_each_value(struct column_group *group)
+{
+    const double *values = block_values(&group->block);
+    for (size_t column = 0; column < group->columns; column++)
+        for (size_t strip = 0; block_row_has_rest(&group->block, column) && strip < group->strips;
+             strip++)
+            exact_add_each(&group->block.workspace->exacts[column],
+                           values + strip * group->pitch + column, strip_places(group, strip),
+                           group->columns);
+}
+
+enum tile_pass {
+    PASS_FIRST,
+    PASS_DEVIATIONS,
+    PASS_PARTS, /* of an exact sum */
+    PASS_EACH_VALUE,
+};
+
+/* Makes one pass over the tile that starts at this place. */
+static void columns_pass(struct column_group *group, uint64_t first, enum tile_pass pass)
+{
+    struct cpu_block *block = &group->block;
+    for (size_t place = 0; place < group->spacing; place += group->depth) {
+        /* After a tile's last block comes the first of the next tile. */
+        bool is_last = place + group->depth == group->spacing;
+        group->lead = pass != PASS_FIRST ? 0 : is_last ? TILE_LENGTH - place : group->depth;
+        group->folded = place * group->columns;
+        columns_open(group, first + place, FOLD_STRIPS);
+        if (pass == PASS_FIRST && block->job->second.dtype)
+            columns_read_factors(group, place);
+        if (pass == PASS_FIRST)
+            block_add_up(block, block->job->reduce.recipe.needs);
+        else if (pass == PASS_DEVIATIONS)
+            block_add_up_deviations(block);
+        else if (pass == PASS_PARTS)
+            block_add_up_parts(block);
+        else
+            columns_add_each_value(group);
+    }
+    columns_finish_folds(group);
+}
+
+static void columns_add_up_tile(struct column_group *group, uint64_t first, uint32_t length)
+{
+    struct cpu_block *block = &group->block;
+    struct workspace *workspace = block->workspace;
+    uint32_t needs = block->job->reduce.recipe.needs;
+    group->end = first + length;
+    group->spacing = greater(power_ceiling(length) / FOLD_STRIPS, group->depth);
+    if (columns_share_factors(block->job))
+        factors_widen(workspace,
+                      reader_read(&group->strategy->second, group->origins[1], first, length,
+                                  length, workspace->other),
+                      workspace->tile_factors);
+    block_set_counts(block, group->columns, length);
+    if (needs & ~NEEDS_OF_EXTREMA || group->strategy->selective)
+        columns_pass(group, first, PASS_FIRST);
+    if (needs & NEED_DEVIATIONS) {
+        block_find_means(block, group->columns);
+        parameters_repeat(group);
+        columns_pass(group, first, PASS_DEVIATIONS);
+    }
+    if (needs & NEED_EXACT) {
+        block_find_cut_constants(block, group->columns);
+        parameters_repeat(group);
+        columns_pass(group, first, PASS_PARTS);
+        if (block_has_rests(block, group->columns))
+            columns_pass(group, first, PASS_EACH_VALUE);
+        for (size_t column = 0; column < group->columns; column++)
+            if (!block_row_has_rest(block, column))
+                block_add_parts(block, column, &workspace->exacts[column]);
+    }
+}
+
+/* ---- Extrema ---- */
+
+static void columns_improve_leaders(struct column_group *group, struct leaders leaders)
+{
+    struct elements x = block_elements(&group->block);
+    struct strips_place place = {group->first, (unsigned)__builtin_ctz(group->depth),
+                                 group->block.selected, group->pitch};
+    uint32_t whole = x.strips - (group->last_places < group->depth);
+    x.count = group->depth * group->columns;
+    x.strips = whole;
+    if (whole > 0)
+        leaders_improve(x, place, leaders);
+    if (whole == group->strips)
+        return;
+    place.first += (uint64_t)whole * group->depth;
+    place.selected = place.selected ? place.selected + (size_t)whole * group->pitch : NULL;
+    x = (struct elements){x.bytes + whole * x.stride, x.dtype, group->last_places * group->columns,
+                          1};
+    leaders_improve(x, place, leaders);
+}
+
+/* Each column has a leader at each place of a strip. The best becomes the first. */
+static void columns_choose_leaders(const struct column_group *group, struct leaders leaders)
+{
+    for (size_t place = 1, i = group->columns; place < group->depth; place++) {
+        for (size_t column = 0; column < group->columns; column++, i++) {
+            int64_t key = leaders.keys[i], position = leaders.positions[i] + (int64_t)place;
+            int64_t best_key = leaders.keys[column], best = leaders.positions[column];
+            if (leaders.positions[i] >= 0 &&
+                (best < 0 || key > best_key || (key == best_key && position < best))) {
+                leaders.keys[column] = key;
+                leaders.positions[column] = position;
+            }
+        }
+    }
+}
+
+/* Leaves the positions and winners of the whole region in the totals. */
+static void columns_find_extrema(struct column_group *group, const struct region *region)
+{
+    const struct job *job = group->block.job;
+    struct workspace *workspace = group->block.workspace;
+    struct leaders leaders[2];
+    size_t count = 0;
+    for (int maximum = 0; maximum < 2; maximum++) {
+        leaders[count] = (struct leaders){workspace->keys[maximum],
+                                          workspace->totals.positions[maximum], maximum};
+        leaders_clear(leaders[count], group->pitch);
+        count += (job->reduce.recipe.needs & need_of_extremum(maximum)) != 0;
+    }
+    group->spacing = group->depth;
+    group->end = region->first + region->length;
+    group->lead = COMPARED_STRIPS * group->spacing;
+    for (uint64_t first = region->first; first < group->end; first += group->lead) {
+        columns_open(group, first, COMPARED_STRIPS);
+        for (size_t i = 0; i < count; i++)
+            columns_improve_leaders(group, leaders[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        columns_choose_leaders(group, leaders[i]);
+        winners_fetch(&job->source, group->origins[0], group->columns, workspace,
+                      leaders[i].maximum);
+    }
+}
+
+static struct extremum totals_extremum(const struct totals *totals, const struct recipe *recipe,
+                                       size_t row, bool maximum)
+{
+    uint32_t dtype = recipe->dtype;
+    if (!(recipe->needs & need_of_extremum(maximum)) || totals->positions[maximum][row] < 0)
+        return state_empty().min;
+    uint64_t wide =
+        dtype_load(dtype, (uintptr_t)totals->winners[maximum] + row * dtype_size(dtype));
+    return extremum_from_wide(dtype, wide, (uint64_t)totals->positions[maximum][row], maximum);
+}
+
+/* ---- The traversal ---- */
+
+static bool reduce_columns(struct slice_context *context, const struct region *region)
+{
+    const struct cpu_strategy *strategy = context->strategy;
+    const struct job *job = strategy->job;
+    const struct recipe *recipe = &job->reduce.recipe;
+    struct workspace *workspace = context->workspace;
+    struct column_group group = {
+        {job, workspace, columns_fold, block_count_by_folding, .factors = workspace->factors},
+        strategy,
+        {region_origin(region, job, &job->source), region_origin(region, job, &job->second),
+         region_origin(region, job, &job->mask)},
+        (uint32_t)region->rows};
+    group.depth =
+        (uint32_t)lesser(power_floor(strategy->strip_length / region->rows),
+                         power_ceiling(lesser(region->length, TILE_LENGTH) / FOLD_STRIPS));
+    /* Places that do not follow one another are read where they lie only one to a strip. */
+    if (job->source.strides[0] != (int64_t)region->rows * job->source.row_strides[0] &&
+        region->rows >= 32)
+        group.depth = 1;
+    group.pitch = (uint32_t)divide_up(group.depth * region->rows, 8) * 8;
+    if (recipe->needs & NEEDS_OF_EXTREMA)
+        columns_find_extrema(&group, region);
+
+    uint64_t tiles = divide_up(region->length, TILE_LENGTH);
+    for (uint64_t index = 0; index < tiles; index++, group.block.first_total += region->rows) {
+        struct region tile = region_part(region, index, TILE_LENGTH);
+        columns_add_up_tile(&group, tile.first, (uint32_t)tile.length);
+    }
+    if (job->walk.count <= TILE_LENGTH && !(recipe->needs & NEED_EXACT)) {
+        totals_finish(context, region->row, region->rows);
+        return true;
+    }
+    tiles_merge(workspace, recipe, tiles, region->rows);
+    for (size_t row = 0; row < region->rows; row++) {
+        workspace->states[row].min = totals_extremum(&workspace->totals, recipe, row, false);
+        workspace->states[row].max = totals_extremum(&workspace->totals, recipe, row, true);
+    }
+    return false;
+}
+
+#endif

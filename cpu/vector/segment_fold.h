@@ -1,0 +1,181 @@
+/*
+ * Folds segments of any lengths that lie one after another in an array of float64. It takes a batch
+ * of as many segments as there are lanes, and treats them all as if they were as long as the
+ * longest. So few branches depend on a length, and a batch ends with one vector of results.
+ */
+#ifndef CPU_VECTOR_SEGMENT_FOLD_H
+#define CPU_VECTOR_SEGMENT_FOLD_H
+
+#include "cpu/vector/fold.h"
+
+struct segment_list {
+    size_t count;
+    /* Empty segments fill up the last batch. */
+    int64_t starts[MAX_SHORT_ROWS + LANES];
+    int64_t lengths[MAX_SHORT_ROWS + LANES];
+    uint16_t longest[MAX_SHORT_ROWS / LANES]; /* in each batch */
+};
+
+/* What is folded at each place. `x` and `y` are arrays, and each segment has its own parameter. */
+enum segment_term {
+    SEGMENT_VALUE,              /* x */
+    SEGMENT_DEVIATION,          /* (x - parameter)^2 */
+    SEGMENT_SELECTED_DEVIATION, /* the same where y is not zero */
+    /* These are never negative, and the fold keeps their greatest instead of their sum. */
+    SEGMENT_KEY,        /* x */
+    SEGMENT_TIEBREAKER, /* x where y equals the parameter */
+};
+
+struct segment_terms {
+    const double *x, *y, *parameters;
+    struct lookahead ahead; /* its pace is the bytes for each batch */
+};
+
+INLINE reals segment_term_of(enum segment_term term, reals x, reals y, reals parameter)
+{
+    switch (term) {
+    case SEGMENT_DEVIATION:
+        return (x - parameter) * (x - parameter);
+    case SEGMENT_SELECTED_DEVIATION:
+        return reals_keep((x - parameter) * (x - parameter), y != 0);
+    case SEGMENT_TIEBREAKER:
+        return reals_keep(x, y == parameter);
+    default:
+        return x;
+    }
+}
+
+INLINE reals segment_join(enum segment_term term, reals lower, reals upper)
+{
+    if (term >= SEGMENT_KEY)
+        return reals_max(lower, upper);
+    return lower + upper;
+}
+
+/* `count` is a constant power of two, up to FOLD_STRIPS. */
+INLINE reals segment_join_all(enum segment_term term, reals *vectors, size_t count)
+{
+    UNROLLED
+    for (size_t level = 0; level < 3; level++) {
+        size_t half = count >> (level + 1);
+        UNROLLED
+        for (size_t i = 0; i < half; i++)
+            vectors[i] = segment_join(term, vectors[i], vectors[i + half]);
+    }
+    return vectors[0];
+}
+
+/* Lane i of the result is the fold of the lanes of `vectors[i]`. */
+INLINE reals segment_join_lanes(enum segment_term term, reals vectors[LANES])
+{
+    UNROLLED
+    for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--) {
+        unsigned half = 1u << level;
+        UNROLLED
+        for (size_t i = 0; i < half; i++) {
+            words a = (words)vectors[2 * i], b = (words)vectors[2 * i + 1];
+            vectors[i] = segment_join(term, (reals)words_lower_halves(a, b, half),
+                                      (reals)words_upper_halves(a, b, half));
+        }
+    }
+    return vectors[0];
+}
+
+/* Folds `count` vectors that lie `spacing` apart. The segment has `length` places from `first` on.
+ */
+INLINE reals segment_fold_vectors(enum segment_term term, const struct segment_terms *terms,
+                                  size_t first, int64_t length, size_t spacing, size_t count,
+                                  reals parameter)
+{
+    reals vectors[FOLD_STRIPS];
+    words lengths = words_splat(length);
+    UNROLLED
+    for (size_t k = 0; k < count; k++) {
+        size_t place = first + k * spacing;
+        reals value = segment_term_of(term, reals_at(terms->x + place), reals_at(terms->y + place),
+                                      parameter);
+        vectors[k] = reals_keep(value, lengths > words_counting() + (int64_t)(k * spacing));
+    }
+    return segment_join_all(term, vectors, count);
+}
+
+/* Folds a segment of up to a tile into one vector. */
+INLINE reals segment_fold_long(enum segment_term term, const struct segment_terms *terms,
+                               size_t first, int64_t length, reals parameter)
+{
+    if (length <= FOLD_STRIPS * LANES)
+        return segment_fold_vectors(term, terms, first, length, LANES, FOLD_STRIPS, parameter);
+    reals folded[TILE_LENGTH / FOLD_STRIPS / LANES];
+    size_t spacing = power_ceiling((uint64_t)length) / FOLD_STRIPS, count = spacing / LANES, i = 0;
+    do
+        folded[i] =
+            segment_fold_vectors(term, terms, first + i * LANES, length - (int64_t)(i * LANES),
+                                 spacing, FOLD_STRIPS, parameter);
+    while (++i < count);
+    while (count /= 2)
+        for (i = 0; i < count; i++)
+            folded[i] = segment_join(term, folded[i], folded[i + count]);
+    return folded[0];
+}
+
+/* Segments of up to four places would leave a vector mostly empty, so each takes a lane. */
+INLINE reals batch_fold_tiny(enum segment_term term, const struct segment_list *list, size_t row,
+                             const struct segment_terms *terms)
+{
+    words lengths = *(const words *)(list->lengths + row);
+    reals x[4], y[4], parameters = reals_at(terms->parameters + row);
+    UNROLLED
+    for (size_t i = 0; i < 4; i += 2) {
+        reals_gather_pair(terms->x + i, list->starts + row, x + i);
+        reals_gather_pair(terms->y + i, list->starts + row, y + i);
+    }
+    UNROLLED
+    for (size_t i = 0; i < 4; i++)
+        x[i] = reals_keep(segment_term_of(term, x[i], y[i], parameters), lengths > (int64_t)i);
+    return segment_join_all(term, x, 4);
+}
+
+/* Each segment has up to `count` vectors, which is a constant, or any number if that is 0. */
+INLINE reals batch_fold_vectors(enum segment_term term, const struct segment_list *list, size_t row,
+                                const struct segment_terms *terms, size_t count)
+{
+    reals vectors[LANES];
+    if (count == 0) {
+        for (size_t i = 0; i < LANES; i++)
+            vectors[i] =
+                segment_fold_long(term, terms, (size_t)list->starts[row + i],
+                                  list->lengths[row + i], reals_splat(terms->parameters[row + i]));
+        return segment_join_lanes(term, vectors);
+    }
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        vectors[i] =
+            segment_fold_vectors(term, terms, (size_t)list->starts[row + i], list->lengths[row + i],
+                                 LANES, count, reals_splat(terms->parameters[row + i]));
+    return segment_join_lanes(term, vectors);
+}
+
+/* `results` may be the parameters. */
+INLINE void segment_list_fold(enum segment_term term, const struct segment_list *list,
+                              struct segment_terms terms, double *results)
+{
+    for (size_t row = 0, count = list->count; row < count; row += LANES) {
+        for (uint64_t done = 0; done < terms.ahead.pace; done += LINE_BYTES)
+            __builtin_prefetch((const void *)(terms.ahead.address + done));
+        terms.ahead.address += terms.ahead.pace;
+        uint32_t longest = list->longest[row / LANES];
+        reals *result = (reals *)(results + row);
+        if (longest <= 4)
+            *result = batch_fold_tiny(term, list, row, &terms);
+        else if (longest <= LANES)
+            *result = batch_fold_vectors(term, list, row, &terms, 1);
+        else if (longest <= 2 * LANES)
+            *result = batch_fold_vectors(term, list, row, &terms, 2);
+        else if (longest <= 4 * LANES)
+            *result = batch_fold_vectors(term, list, row, &terms, 4);
+        else
+            *result = batch_fold_vectors(term, list, row, &terms, 0);
+    }
+}
+
+#endif

@@ -1,0 +1,294 @@
+/*
+ * The traversal of segments: a block holds many of them, one after another. Their terms are first
+ * written out as float64, with no regard to where a segment ends, and then each is folded.
+ */
+#ifndef CPU_VECTOR_SEGMENTS_H
+#define CPU_VECTOR_SEGMENTS_H
+
+#include "cpu/vector/exact.h"
+#include "cpu/vector/finish.h"
+#include "cpu/vector/reader.h"
+#include "cpu/vector/row_extrema.h"
+#include "cpu/vector/segment_fold.h"
+
+struct segments {
+    struct cpu_block block;
+    struct segment_list list;
+};
+
+/* The arrays of one fold, with its share of the block's lookahead. */
+static struct segment_terms segments_terms(struct segments *segments, const double *x,
+                                           const double *y)
+{
+    struct elements all = block_elements(&segments->block);
+    uint32_t bytes = all.count * dtype_size(all.dtype) * (uint32_t)all.ahead.pace / LINE_BYTES;
+    all.ahead.pace = bytes / (uint32_t)divide_up(segments->list.count, LANES);
+    return (struct segment_terms){x, y, segments->block.workspace->parameters, all.ahead};
+}
+
+/* ---- Sums ---- */
+
+static void segments_sum(struct segments *segments, const double *x, enum total total)
+{
+    segment_list_fold(SEGMENT_VALUE, &segments->list, segments_terms(segments, x, x),
+                      block_totals(&segments->block, total));
+}
+
+/* The workspace still has the values, since TOTAL_SUM is the last total that widens any. */
+static void segments_sum_deviations(struct segments *segments, struct elements x,
+                                    const uint8_t *selected)
+{
+    struct workspace *workspace = segments->block.workspace;
+    double *totals = block_totals(&segments->block, TOTAL_DEVIATIONS), *values = workspace->values;
+    if (selected) {
+        const double *weights =
+            elements_widen(elements_copied(x, selected, DTYPE_UINT8), workspace->spare);
+        segment_list_fold(SEGMENT_SELECTED_DEVIATION, &segments->list,
+                          segments_terms(segments, values, weights), totals);
+    } else {
+        segment_list_fold(SEGMENT_DEVIATION, &segments->list,
+                          segments_terms(segments, values, values), totals);
+    }
+}
+
+/* One constant serves the exact sums of all the block's segments. */
+static reals segments_cut_constant(const struct segments *segments)
+{
+    const double *magnitudes = block_totals(&segments->block, TOTAL_MAGNITUDES);
+    reals sum = {0};
+    for (size_t row = 0; row < segments->list.count; row += LANES)
+        sum += reals_at(magnitudes + row);
+    return cut_constant(reals_splat(fold_lanes(sum)));
+}
+
+/* There are seldom any rests. */
+static void segments_sum_rests(struct segments *segments, const double *rests)
+{
+    words found = {0};
+    for (size_t i = 0; i < segments->block.elements.count; i += LANES)
+        found |= (words)reals_at(rests + i);
+    if (words_any(found))
+        segments_sum(segments, rests, TOTAL_REST);
+    else
+        memset(block_totals(&segments->block, TOTAL_REST), 0,
+               segments->list.count * sizeof(double));
+}
+
+static void segments_fold(struct cpu_block *block, enum term term, struct elements x,
+                          const void *others, const double *parameters, enum total total)
+{
+    struct segments *segments = container_of(block, struct segments, block);
+    struct workspace *workspace = block->workspace;
+    (void)parameters;
+    if (total == TOTAL_DEVIATIONS) {
+        segments_sum_deviations(segments, x, others);
+    } else if (term == TERM_VALUE) {
+        segments_sum(segments, elements_widen(x, workspace->values), total);
+    } else {
+        /* Folding a single strip just writes out its terms. */
+        reals parameter = term == TERM_CUT ? segments_cut_constant(segments) : reals_splat(0);
+        struct fold fold = {x, .others = others, .parameters = (const double *)&parameter,
+                            .period = LANES, .sums = workspace->folded[0]};
+        fold_cut_into_strips(&fold, x.count, (uint32_t)divide_up(x.count, LANES) * LANES);
+        fold_strips(term, &fold);
+        segments_sum(segments, fold.sums, total);
+        if (term == TERM_CUT) {
+            segments_sum(segments, fold.sums + FOLDED_ROOM, TOTAL_LOW);
+            segments_sum_rests(segments, fold.sums + 2 * FOLDED_ROOM);
+        }
+    }
+}
+
+/* ---- Extrema ---- */
+
+/*
+ * A candidate is a positive float64 whose bits hold a key and, below it, the element's index in the
+ * block counted backwards. So the greatest candidate is the first with the greatest key. A 64-bit
+ * key is too long for that: its upper 48 bits are compared first, and the rest breaks the ties.
+ */
+#define CANDIDATE_BASE (INT64_C(1) << 61)
+#define CANDIDATE_INDEX_MASK 0xffff
+
+INLINE void candidates_make(uint32_t size, struct elements x, const uint8_t *selected, bool maximum,
+                            double *candidates, double *upper_keys)
+{
+    uint32_t key_dtype = DTYPE_INT8 + (uint32_t)__builtin_ctz(size);
+    struct key_maker maker = key_maker_make(size, x.dtype, maximum);
+    bool is_float = size > 1 && dtype_is_float(x.dtype);
+    naturals indices = (naturals)(CANDIDATE_BASE + CANDIDATE_INDEX_MASK - words_counting());
+    for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
+        lookahead_step(&x.ahead, VECTOR_BYTES);
+        words keys = key_make(size, is_float, &maker, *(const words *)(x.bytes + i * size));
+        UNROLLED
+        for (size_t k = 0; k < VECTOR_BYTES / size; k += LANES, indices -= LANES) {
+            naturals key = (naturals)words_load(key_dtype, (const char *)&keys + k * size);
+            reals upper = (reals)(((key ^ SIGN_BIT) >> 16) + CANDIDATE_BASE);
+            reals candidate = (reals)(((key & (size == 8 ? 0xffff : UINT64_MAX)) << 16) + indices);
+            if (selected) {
+                candidate = reals_keep(candidate, narrow_from_flags(8, selected + i + k));
+                upper = reals_keep(upper, narrow_from_flags(8, selected + i + k));
+            }
+            *(reals *)(candidates + i + k) = candidate;
+            if (size == 8)
+                *(reals *)(upper_keys + i + k) = upper;
+        }
+    }
+}
+
+/* Turns each segment's greatest candidate, which is zero if it has none, into position and element.
+ */
+static void candidates_resolve(const struct segments *segments, bool maximum)
+{
+    struct workspace *workspace = segments->block.workspace;
+    struct elements x = segments->block.elements;
+    uint32_t size = dtype_size(x.dtype);
+    size_t count = segments->list.count;
+    for (size_t row = 0; row < count; row += LANES) {
+        words candidate = (words)reals_at(workspace->parameters + row), is_empty = candidate == 0;
+        words index = ~candidate & CANDIDATE_INDEX_MASK & ~is_empty;
+        words start = *(const words *)(segments->list.starts + row);
+        *(words *)(workspace->totals.positions[maximum] + row) = (index - start) | is_empty;
+        *(naturals *)(workspace->results + row) =
+            ((naturals)index << __builtin_ctz(size)) + (uintptr_t)x.bytes;
+    }
+    if (recipe_needs_winners(&segments->block.job->reduce.recipe, maximum))
+        elements_pick(size, workspace->results, count, workspace->totals.winners[maximum]);
+}
+
+static void segments_find_extrema(struct segments *segments, bool maximum)
+{
+    struct cpu_block *block = &segments->block;
+    struct workspace *workspace = block->workspace;
+    uint32_t size = dtype_size(block->elements.dtype);
+    double *candidates = workspace->values, *upper_keys = workspace->spare;
+    WITH_SIZE(size, candidates_make, block_elements(block), block->selected, maximum, candidates,
+              upper_keys);
+    const double *keys = size == 8 ? upper_keys : candidates;
+    segment_list_fold(SEGMENT_KEY, &segments->list, segments_terms(segments, keys, keys),
+                      workspace->parameters);
+    if (size == 8)
+        segment_list_fold(SEGMENT_TIEBREAKER, &segments->list,
+                          segments_terms(segments, candidates, upper_keys), workspace->parameters);
+    candidates_resolve(segments, maximum);
+}
+
+/* ---- The traversal ---- */
+
+/*
+ * Lists segments, up to the first that is long, is bad or does not fit the block. Returns the place
+ * at which they start. Each offset is read once, and that value is checked and used.
+ */
+INLINE uint64_t segments_take(uint32_t dtype, const struct job *job, struct segment_list *list,
+                              const struct row_range *range)
+{
+    uint64_t stride = (uint64_t)job->offsets.row_strides[0];
+    uint64_t address = job->offsets.address + range->first * stride;
+    uint64_t first = dtype_load(dtype, address), start = 0;
+    uint64_t room = lesser(job->walk.count - first, TILE_LENGTH);
+    size_t row = 0,
+           most = first > job->walk.count ? 0 : lesser(range->end - range->first, MAX_SHORT_ROWS);
+    /* Whole batches are taken at once, until one of their segments would stop the list. */
+    for (words ends = {0}; stride == dtype_size(dtype) && row + LANES <= most; row += LANES) {
+        words before = ends;
+        __builtin_prefetch((const void *)(address + PREFETCH_DISTANCE));
+        ends = words_read_once(
+            (words)((naturals)words_load(dtype, (const char *)(address + stride)) - first));
+        words starts = words_shift_in(before, ends),
+              lengths = (words)((naturals)ends - (naturals)starts);
+        if (narrow_true_bytes((words)((naturals)ends > room) | (lengths < 0)))
+            break;
+        *(words *)(list->starts + row) = starts;
+        *(words *)(list->lengths + row) = lengths;
+        address += LANES * stride;
+    }
+    if (row > 0)
+        start = (uint64_t)(list->starts[row - 1] + list->lengths[row - 1]);
+    for (; row < most; row++) {
+        uint64_t end = dtype_load(dtype, address += stride) - first;
+        if (end > room || end < start)
+            break;
+        list->starts[row] = (int64_t)start;
+        list->lengths[row] = (int64_t)(end - start);
+        start = end;
+    }
+    list->count = row;
+    return first;
+}
+
+/* Completes the list, and returns the places that its segments cover. */
+static uint32_t segments_measure(struct segments *segments)
+{
+    struct segment_list *list = &segments->list;
+    *(words *)(list->starts + list->count) = (words){0};
+    *(words *)(list->lengths + list->count) = (words){0};
+    for (size_t row = 0, count = list->count; row < count; row += LANES) {
+        words lengths = *(const words *)(list->lengths + row);
+        list->longest[row / LANES] = (uint16_t)extreme_of_all(4, COMPARE_INTEGERS, true, lengths);
+        *(reals *)(block_totals(&segments->block, TOTAL_COUNT) + row) =
+            reals_from_integers(lengths);
+    }
+    return (uint32_t)(list->starts[list->count - 1] + list->lengths[list->count - 1]);
+}
+
+/* Reads the block's places of an operand. With no places, any one element that can be read will do.
+ */
+INLINE struct elements segments_read(const struct reader *reader, const struct operand *operand,
+                                     uint64_t first, uint32_t count, void *copy)
+{
+    if (count == 0)
+        return (struct elements){reader->dtype ? copy : NULL, reader->dtype, 1, 1};
+    return reader_read(reader, operand->address, first, count, count, copy);
+}
+
+static void segments_reduce_block(struct slice_context *context, struct segments *segments,
+                                  uint64_t row, uint64_t first)
+{
+    const struct cpu_strategy *strategy = context->strategy;
+    const struct job *job = strategy->job;
+    struct cpu_block *block = &segments->block;
+    struct workspace *workspace = block->workspace;
+    const struct segment_list *list = &segments->list;
+    uint32_t count = segments_measure(segments);
+    if (job->second.dtype)
+        factors_widen(
+            workspace,
+            segments_read(&strategy->second, &job->second, first, count, workspace->other),
+            workspace->factors);
+    block_open(block,
+               segments_read(&strategy->source, &job->source, first, count, workspace->source),
+               segments_read(&strategy->mask, &job->mask, first, count, workspace->other));
+    if (block_add_up_rows(block, list->count, job->reduce.recipe.needs)) {
+        const double *values = block_values(block);
+        for (size_t i = 0; i < list->count; i++)
+            if (block_row_has_rest(block, i))
+                block_replace_parts(block, i, values + list->starts[i], (size_t)list->lengths[i],
+                                    1);
+    }
+    for (int maximum = 0; maximum < 2; maximum++)
+        if (job->reduce.recipe.needs & need_of_extremum(maximum))
+            segments_find_extrema(segments, maximum);
+    totals_finish(context, row, list->count);
+}
+
+static void reduce_segments(struct slice_context *context, struct row_range *range)
+{
+    const struct cpu_strategy *strategy = context->strategy;
+    const struct job *job = strategy->job;
+    uint32_t dtype = job->offsets.dtype;
+    struct segments segments;
+    struct segment_list *list = &segments.list;
+    segments.block =
+        (struct cpu_block){job, context->workspace, segments_fold, block_count_by_folding,
+                           .factors = context->workspace->factors};
+    for (; row_range_has_more(range, strategy); range->first += list->count) {
+        uint64_t first = dtype_size(dtype) == 8 ? segments_take(DTYPE_INT64, job, list, range)
+                         : dtype == DTYPE_INT32 ? segments_take(DTYPE_INT32, job, list, range)
+                                                : segments_take(dtype, job, list, range);
+        if (list->count == 0)
+            return;
+        segments_reduce_block(context, &segments, range->first, first);
+        range->work += segments.block.elements.count + list->count * strategy->row_cost;
+    }
+}
+
+#endif

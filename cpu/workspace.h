@@ -1,0 +1,83 @@
+/*
+ * All the memory that one thread needs for any slice. Most jobs touch only a few pages of it.
+ *
+ * A reduction takes its source a block at a time. A block is few enough elements for its working
+ * copies to stay in the nearest cache: a tile of a long row, several short rows, or some places of
+ * neighbouring columns.
+ */
+#ifndef CPU_WORKSPACE_H
+#define CPU_WORKSPACE_H
+
+#include "compute/exact.h"
+#include "cpu/strategy.h"
+
+/* The most elements in a block: as many of the longest short rows as a vector has bytes. */
+#define MAX_BLOCK_LENGTH (64 * LONGEST_SHORT_ROW)
+
+/* The most short rows or segments in a block. */
+#define MAX_SHORT_ROWS 256
+
+/* Loops over a block take this many elements at a time, and may run that far past its end. */
+#define BLOCK_STEP 64
+
+/* The first step of a fold adds up this many evenly spaced strips. */
+#define FOLD_STRIPS 8
+
+/* The lengths of the arrays. Their slack also keeps them from competing for the same cache sets. */
+#define BLOCK_ROOM (MAX_BLOCK_LENGTH + 3 * BLOCK_STEP)
+#define ROWS_ROOM (MAX_TOTALS + BLOCK_STEP)
+#define FOLDED_ROOM (TILE_LENGTH / FOLD_STRIPS * GROUP_ROWS + BLOCK_STEP)
+
+/* What is added up over at most a tile of a row. Each is exact, or follows compute/tile.h. */
+enum total {
+    TOTAL_COUNT,
+    TOTAL_NONZERO,
+    TOTAL_NANS,
+    TOTAL_HIGH, /* an integer sum or an exact sum is this plus TOTAL_LOW */
+    TOTAL_LOW,
+    TOTAL_REST, /* not zero if those two miss a part of an exact sum */
+    TOTAL_SUM,
+    TOTAL_DEVIATIONS,
+    TOTAL_MAGNITUDES,
+    TOTAL_SQUARES,
+    TOTAL_PRODUCTS,
+    TOTAL_END
+};
+
+/* The states of a block's rows, field by field, so that vectors can finish them. */
+struct totals {
+    double of[TOTAL_END][ROWS_ROOM];
+    /* These have the minimum, then the maximum. A row with no selected element has position -1. */
+    int64_t positions[2][ROWS_ROOM];
+    uint64_t winners[2][ROWS_ROOM]; /* adjacent elements of the source's type */
+};
+
+struct workspace {
+    /* Copies of a block in the operands' own types. */
+    _Alignas(64) uint64_t source[BLOCK_ROOM];
+    uint64_t other[BLOCK_ROOM];   /* of the second operand or the mask */
+    uint64_t zeroed[BLOCK_ROOM];  /* with zero for each element that is not selected */
+    uint64_t altered[BLOCK_ROOM]; /* for one pass */
+    /* One flag for each element. */
+    uint8_t truths[BLOCK_ROOM], unmasked[BLOCK_ROOM], selected[BLOCK_ROOM], flags[BLOCK_ROOM];
+    /* One float64 for each element. */
+    double values[BLOCK_ROOM], factors[BLOCK_ROOM], spare[BLOCK_ROOM];
+    double tile_factors[TILE_LENGTH]; /* of a second operand that all columns share */
+
+    /* One value for each row, or for each element of a strip of columns. */
+    double parameters[ROWS_ROOM];
+    int64_t keys[2][ROWS_ROOM];
+    uint64_t results[ROWS_ROOM];
+    struct totals totals;
+
+    /* The terms of each total after the first step of its fold. */
+    double folded[TOTAL_END][FOLDED_ROOM];
+
+    /* What a region comes to, for each of its rows. */
+    struct state states[GROUP_ROWS];
+    struct exact exacts[GROUP_ROWS];
+
+    uint64_t table[PRIVATE_TABLE_BYTES / 8]; /* a histogram's cells */
+};
+
+#endif
