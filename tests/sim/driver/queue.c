@@ -68,7 +68,7 @@ static void conflicts_check(const struct operation *operation)
 /* Only kernels of a set time heed priorities. They also let events and copies go first. */
 static int operation_urgency(const struct operation *operation)
 {
-    return !operation->takes_set_time ? 2 : operation->stream->has_priority;
+    return operation->stream && operation->takes_set_time ? operation->stream->has_priority : 2;
 }
 
 /* Picks among the heads of streams that are due. Otherwise says when the next will be. */
