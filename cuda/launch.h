@@ -22,7 +22,9 @@
 #define GROUP_SLOTS 4
 #define SHORT_ROW_PLACES 16
 
-#define MAX_PREFETCHED_PLACES 4096u
+/* The most that a warp asks for at once, and the most segments that it sorts. */
+#define MAX_PREFETCHED_BYTES 8192
+#define MAX_WARP_SEGMENTS 128
 
 /* How many elements a thread of the general loader, or of a copy, loads before it uses one. */
 #define BATCH_LENGTH 8
@@ -84,7 +86,8 @@ struct launch {
     uint32_t lane_stride;  /* from one thread of a team to the next */
     uint32_t tiles;        /* that a team, or each warp of a larger one, takes in turn */
     uint32_t finish;       /* whether to write the job's results */
-    uint32_t warp_rows;    /* how many rows a warp takes, if teams are no larger */
+    uint32_t written_ops;  /* the operations that have an output */
+    uint32_t warp_rows;    /* how many rows a warp takes: a power of two */
     uint32_t packs;        /* whether groups of four elements are adjacent and aligned */
     uint32_t prefetches;   /* enum prefetch: the operands whose rows follow each other densely */
     uint32_t source_size, second_size; /* of an element */
@@ -92,6 +95,7 @@ struct launch {
     /* Whether (x - bins_low) * bins_scale, in float32, is within half a bin of the truth. */
     uint32_t estimates_bins;
     float bins_low, bins_scale;
+    uint32_t unused;
 
     /* Addresses, or 0. */
     uint64_t spans;    /* the rows to cover, in place of those from `first_row` on */
@@ -104,7 +108,7 @@ struct launch {
 };
 
 /* The driver cannot tell if the two compilers disagree. */
-static_assert(sizeof(struct launch) == sizeof(struct job) + 240, "a launch has no padding");
+static_assert(sizeof(struct launch) == sizeof(struct job) + 248, "a launch has no padding");
 static_assert(sizeof(struct launch) <= 4096, "a launch fits a kernel's parameter space");
 
 #endif

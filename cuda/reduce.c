@@ -116,12 +116,22 @@ static bool job_can_overflow(const struct job *job)
     return !(job->flags & JOB_WHOLE) && recipe_can_overflow(&job->reduce.recipe, job->walk.count);
 }
 
+/* The kernels find each output by its operation. */
+static void outputs_index(struct launch *launch, const struct reduce_job *reduce)
+{
+    for (uint32_t i = 0; i < reduce->output_count; i++) {
+        launch->job.reduce.outputs[reduce->outputs[i].op] = reduce->outputs[i];
+        launch->written_ops |= 1u << reduce->outputs[i].op;
+    }
+}
+
 /* Rows that take several slices need one more, to write the results that the host merged. */
 static void reduce_issue(struct gpu_job *gpu_job, struct gpu_slice *slice,
                          struct slice_scope *scope)
 {
     struct launch launch;
     row_group_begin_slice(gpu_job, slice, scope, &launch);
+    outputs_index(&launch, &gpu_job->job->reduce);
     if (!scope->reports && job_can_overflow(gpu_job->job))
         report_request(slice, scope, &launch);
     if (scope->first || scope->places > 0) {

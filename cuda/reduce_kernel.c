@@ -12,12 +12,8 @@
 /* A launch with this fraction of the tuning's warps still fills the GPU, but ends less evenly. */
 #define FILLING_FRACTION 4
 
-/*
- * A warp takes about this many bytes of short rows, and asks for them all at once. It takes more
- * of segments, because its last turn with those is only partly full.
- */
-#define WARP_ROW_BYTES 4096
-#define WARP_SEGMENT_BYTES 8192
+/* A warp takes about this many bytes of short rows, and asks for them all at once. */
+#define WARP_ROW_BYTES (MAX_PREFETCHED_BYTES / 2)
 
 static enum kernel_work work_choose(const struct job *job)
 {
@@ -148,11 +144,11 @@ static uint32_t typed_tiles(const struct tuning *tuning, const struct launch *la
     uint64_t tiles = launch_tiles(launch);
     if (tiles <= WARP_THREADS && launch->rows >= tuning->warps / FILLING_FRACTION)
         return power_ceiling(tiles);
-    uint32_t in_turn = tiles_in_turn(tuning, launch);
-    while (in_turn < tiles && launch->rows * divide_up(tiles, in_turn) > MAX_STATES)
-        in_turn *= 2;
-    assert(in_turn <= WARP_THREADS);
-    return in_turn;
+    uint32_t least = 1; /* for the states to fit the scratch memory */
+    while (least < tiles && launch->rows * divide_up(tiles, least) > MAX_STATES)
+        least *= 2;
+    assert(least <= WARP_THREADS);
+    return greater(least, tiles_in_turn(tuning, launch));
 }
 
 static uint64_t columns_shape(const struct tuning *tuning, struct launch *launch)
@@ -184,14 +180,20 @@ static uint32_t dense_operands(const struct job *job)
            (has_dense_offsets ? PREFETCH_OFFSETS : 0);
 }
 
-/* Each warp takes whole rows of about `length` places, as many at a time as it has teams. */
-static uint64_t warps_shape(const struct tuning *tuning, struct launch *launch, uint64_t length)
+/* How many rows a warp should take, if there are enough. */
+static uint64_t warp_rows_wanted(const struct launch *launch)
+{
+    if (launch->deferred)
+        return MAX_WARP_SEGMENTS;
+    uint64_t length = lesser(greater(launch->job.walk.count, 2), TILE_LENGTH);
+    return WARP_ROW_BYTES / (length * greater(launch->source_size, 4));
+}
+
+/* Each warp takes whole rows, as many at a time as it has teams. */
+static uint64_t warps_shape(const struct tuning *tuning, struct launch *launch)
 {
     const struct job *job = &launch->job;
-    uint64_t teams = WARP_THREADS / launch->team;
-    uint64_t bytes = launch->deferred ? WARP_SEGMENT_BYTES : WARP_ROW_BYTES;
-    uint64_t wanted =
-        bytes / (lesser(greater(length, 2), TILE_LENGTH) * greater(launch->source_size, 4));
+    uint64_t teams = WARP_THREADS / launch->team, wanted = warp_rows_wanted(launch);
     uint64_t to_fill = launch->rows * FILLING_FRACTION / tuning->warps;
     launch->warp_rows = greater(power_floor(lesser(wanted, to_fill)), teams);
     launch->chunks = 1;
@@ -203,14 +205,11 @@ static uint64_t warps_shape(const struct tuning *tuning, struct launch *launch, 
 
 static uint64_t rows_shape(const struct tuning *tuning, struct launch *launch)
 {
-    const struct job *job = &launch->job;
     launch->team = typed_team(launch);
     launch->tiles = typed_tiles(tuning, launch);
-    if (launch->deferred)
-        return warps_shape(tuning, launch, job->walk.count / job->rows.count);
     uint64_t warps = divide_up(launch_tiles(launch), launch->tiles);
     if (warps == 1)
-        return warps_shape(tuning, launch, job->walk.count);
+        return warps_shape(tuning, launch);
     launch->team = BLOCK_THREADS;
     launch->chunks = divide_up(warps * WARP_THREADS, BLOCK_THREADS);
     return launch_threads(launch);
@@ -229,5 +228,5 @@ struct kernel_choice reduce_kernel_shape(const struct gpu_job *gpu_job, struct l
     if (kernel >= KERNEL_COLUMNS)
         return (struct kernel_choice){kernel, columns_shape(&gpu_job->tuning, launch)};
     launch->team = launch->tiles = 1;
-    return (struct kernel_choice){kernel, warps_shape(&gpu_job->tuning, launch, job->walk.count)};
+    return (struct kernel_choice){kernel, warps_shape(&gpu_job->tuning, launch)};
 }

@@ -66,6 +66,8 @@ DEVICE_INLINE void values_add_exactly(float (&values)[SLOTS], const share &share
 
 template <typename Value>
 struct exact_sum {
+    /* reduce_merge writes the results, once every team has added to the row's sum. */
+    static constexpr uint32_t OPS = 0;
     static constexpr bool MAY_PACK = sizeof(Value) < 8, HAS_SECOND = false;
 
     exact *row;
@@ -77,10 +79,9 @@ struct exact_sum {
     {
     }
 
-    /* reduce_merge writes the results, once every team has added to the row's sum. */
     static MEMBER_INLINE recipe recipe_of(const launch &)
     {
-        return {0, NEED_EXACT, DTYPE_FLOAT64, 0};
+        return {OPS, NEED_EXACT, DTYPE_FLOAT64, 0};
     }
 
     template <int SLOTS>

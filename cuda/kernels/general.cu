@@ -1,5 +1,6 @@
 /*
- * Reductions of rows of any type, strides, mask and length. A team of 1 to 32 threads takes a
+ * Reductions that cuda/kernels/reduce.cu does not serve: those of rows with several strides, and
+ * mixtures of operations with a dot product or an exact sum. A team of 1 to 32 threads takes a
  * tile: few for short rows, and interleaved with other teams when rows lie closer than places.
  *
  * Member m holds places m, m + team, and so on, so it alone folds the high bits of the place. A
@@ -8,6 +9,7 @@
  */
 #include "cuda/kernels/batch.cuh"
 #include "cuda/kernels/expansion.cuh"
+#include "cuda/kernels/results.cuh"
 
 namespace general
 {
@@ -207,7 +209,7 @@ DEVICE_INLINE void reduce(const launch &launch)
     if (!team.leads)
         return;
     if (!(SERVED & NEED_EXACT) && launch.finish)
-        row_finish(launch, launch.job.reduce.recipe, team.span.row, progress.state, 0);
+        row_finish<OPS_ALL>(launch, launch.job.reduce.recipe, team.span.row, progress.state, 0);
     else
         team_store(team, launch, progress.state);
 }

@@ -2,7 +2,7 @@
  * The upper levels of the tree. Each team merges `team` neighbouring states of one row into one.
  * When that is the whole row, it can also write the row's results.
  */
-#include "cuda/kernels/team.cuh"
+#include "cuda/kernels/results.cuh"
 
 KERNEL(reduce_merge, 1)
 {
@@ -30,5 +30,6 @@ KERNEL(reduce_merge, 1)
         exact_carry(sum);
         exact_sum = exact_round(sum);
     }
-    row_finish(launch, launch.job.reduce.recipe, row_span(launch, row).row, state, exact_sum);
+    row_finish<OPS_ALL>(launch, launch.job.reduce.recipe, row_span(launch, row).row, state,
+                        exact_sum);
 }

@@ -19,7 +19,6 @@ DEVICE_INLINE void elements_prefetch(uint64_t address, uint32_t size, uint64_t f
 DEVICE_INLINE void places_prefetch(const launch &launch, uint64_t first, uint32_t count)
 {
     const job &job = launch.job;
-    count = min(count, MAX_PREFETCHED_PLACES);
     if (launch.prefetches & PREFETCH_SOURCE)
         elements_prefetch(job.source.address, job.source.strides[0], first, count);
     if (launch.prefetches & PREFETCH_SECOND)

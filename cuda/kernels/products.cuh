@@ -93,6 +93,7 @@ struct any_words {
 };
 
 struct products {
+    static constexpr uint32_t OPS = 1u << OP_DOT;
     static constexpr bool MAY_PACK = true, HAS_SECOND = true;
 
     /* Member i keeps these of the chunk's tile i. */
@@ -106,7 +107,7 @@ struct products {
 
     static MEMBER_INLINE recipe recipe_of(const launch &)
     {
-        return {1u << OP_DOT, NEED_PRODUCTS, DTYPE_FLOAT64, 0};
+        return {OPS, NEED_PRODUCTS, DTYPE_FLOAT64, 0};
     }
 
     /* Folds every other group of a tile, and adds the selected slots to `count`. */

@@ -9,10 +9,10 @@
         traversal##_reduce<work>(launch);                                                          \
     }
 
-REDUCE_KERNEL(short_rows, int32, statistics<int32_t>, 4)
+REDUCE_KERNEL(short_rows, int32, statistics<int32_t>, 3)
 REDUCE_KERNEL(short_rows, int64, statistics<int64_t>, 2)
-REDUCE_KERNEL(short_rows, float32, statistics<float>, 4)
-REDUCE_KERNEL(short_rows, float64, statistics<double>, 3)
+REDUCE_KERNEL(short_rows, float32, statistics<float>, 3)
+REDUCE_KERNEL(short_rows, float64, statistics<double>, 2)
 REDUCE_KERNEL(short_rows, dot, products, 3)
 
 REDUCE_KERNEL(columns, int32, statistics<int32_t>, 2)

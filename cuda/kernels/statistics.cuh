@@ -69,6 +69,15 @@ struct leader {
     }
 };
 
+template <typename Value>
+DEVICE_INLINE bool value_is_nonzero(Value value)
+{
+    if constexpr (std::is_same_v<Value, double>)
+        return value_fresh((__double2hiint(value) & INT32_MAX) | __double2loint(value)) != 0;
+    else
+        return value != 0;
+}
+
 /* The halves of 64-bit integers are summed apart. A chunk is too short to overflow either sum. */
 struct integer_sum {
     int64_t low = 0, high = 0;
@@ -106,15 +115,55 @@ struct integer_sum {
     }
 };
 
+/*
+ * One of the folds of a chunk, of which member i keeps that of tile i. A whole share of 64-bit
+ * values leaves too few registers, so there it waits in shared memory.
+ */
+template <typename Value, uint32_t NEED>
+struct kept_fold {
+    double total = 0;
+
+    template <typename Team>
+    static constexpr bool IS_SHARED = sizeof(Value) == 8 && !std::is_same_v<Team, lone_team>;
+
+    static MEMBER_INLINE double &shared_total()
+    {
+        __shared__ double totals[BLOCK_THREADS];
+        return totals[threadIdx.x];
+    }
+
+    template <typename Team>
+    MEMBER_INLINE void keep(const Team &, const tile &tile, double value)
+    {
+        if constexpr (!IS_SHARED<Team>)
+            total = tile.is_kept ? value : total;
+        else if (tile.is_kept)
+            shared_total() = value;
+    }
+
+    template <typename Team>
+    MEMBER_INLINE double get(const Team &team, uint32_t tiles, uint32_t needs) const
+    {
+        if constexpr (IS_SHARED<Team>)
+            return needs & NEED && team.member < max(tiles, 1u) ? shared_total() : 0;
+        else
+            return total;
+    }
+};
+
 template <typename Value>
 struct statistics {
     static constexpr bool IS_FLOAT = std::is_floating_point_v<Value>;
+    static constexpr uint32_t OPS = OPS_ALL & ~(1u << OP_DOT);
     static constexpr bool MAY_PACK = sizeof(Value) < 8, HAS_SECOND = false;
     static constexpr uint32_t SERVED = STATISTICS_NEEDS & ~(IS_FLOAT ? NEED_INTEGER_SUM : 0);
 
     /* Member i keeps these of the chunk's tile i. */
     uint32_t count = 0;
-    double sum = 0, deviations = 0, magnitudes = 0, squares = 0;
+    kept_fold<Value, NEED_SUM> sum;
+    kept_fold<Value, NEED_DEVIATIONS> deviations;
+    kept_fold<Value, NEED_MAGNITUDES> magnitudes;
+    kept_fold<Value, NEED_SQUARES> squares;
 
     /* Each member keeps these of its own shares. */
     uint32_t nonzero = 0, nans = 0, first_nan = NO_PLACE;
@@ -172,9 +221,9 @@ struct statistics {
                                  uint32_t needs, uint32_t selected, uint32_t tile_count)
     {
         auto x = [&](int slot) { return (double)value_fresh(values[slot]); };
-        auto fold = [&](double &kept, auto term) {
+        auto fold = [&](auto &kept, auto term) {
             double total = tile_fold<Value, SLOTS>(team, tile.share, term);
-            kept = tile.is_kept ? total : kept;
+            kept.keep(team, tile, total);
             return total;
         };
         if (needs & NEED_SUM) {
@@ -227,7 +276,7 @@ struct statistics {
         if (needs & (NEED_MIN | NEED_MAX))
             extrema_add(values, share, needs, selected, job.source.dtype);
         if (needs & NEED_NONZERO)
-            slots_each<SLOTS>(share, [&](int slot) { nonzero += values[slot] != 0; });
+            slots_each<SLOTS>(share, [&](int slot) { nonzero += value_is_nonzero(values[slot]); });
         if constexpr (!IS_FLOAT)
             if (needs & NEED_INTEGER_SUM)
                 integers.add(values, share, job.source.dtype);
@@ -250,10 +299,10 @@ struct statistics {
         const uint32_t needs = recipe.needs;
         state state = state_empty();
         state.count = count;
-        state.sum = sum;
-        state.deviations = deviations;
-        state.magnitudes = magnitudes;
-        state.squares = squares;
+        state.sum = sum.get(team, tiles, needs);
+        state.deviations = deviations.get(team, tiles, needs);
+        state.magnitudes = magnitudes.get(team, tiles, needs);
+        state.squares = squares.get(team, tiles, needs);
         tiles_merge(team, state, tiles, needs & FOLDED_NEEDS);
         if (!(needs & ~FOLDED_NEEDS))
             return state;

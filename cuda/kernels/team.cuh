@@ -88,6 +88,11 @@ DEVICE_INLINE void report_index(uint64_t *field, uint64_t index)
     atomicMax(reinterpret_cast<unsigned long long *>(field), ~index);
 }
 
+DEVICE_INLINE uint64_t index_divide(uint64_t index, const divisor &divisor)
+{
+    return __umul64hi(2 * index, divisor.multiplier) >> (uint32_t)divisor.shift;
+}
+
 /* shape_offset() of N indices, by multiplication. `indices` is used up. */
 template <int N>
 DEVICE_INLINE void offsets_find(uint64_t (&offsets)[N], uint64_t (&indices)[N], uint64_t base,
@@ -101,8 +106,7 @@ DEVICE_INLINE void offsets_find(uint64_t (&offsets)[N], uint64_t (&indices)[N], 
         uint64_t wrap = strides[inner + 1] - shape.extents[inner] * strides[inner];
 #pragma unroll
         for (int i = 0; i < N; i++) {
-            indices[i] = __umul64hi(2 * indices[i], divisors[inner].multiplier) >>
-                         (uint32_t)divisors[inner].shift;
+            indices[i] = index_divide(indices[i], divisors[inner]);
             offsets[i] += indices[i] * wrap;
         }
     }
@@ -246,41 +250,6 @@ DEVICE_INLINE void team_merge(state &own, uint32_t team, uint32_t needs)
 DEVICE_INLINE void team_store(const team &team, const launch &launch, const state &state)
 {
     pointer_to<struct state>(launch.states)[team.row * launch.chunks + team.chunk] = state;
-}
-
-/*
- * job_write_row() without its divisions, and with a report of overflow. `recipe` is the job's, with
- * as much of it constant as the kernel knows.
- */
-DEVICE_INLINE void row_finish(const launch &launch, const recipe &recipe, uint64_t row, state state,
-                              double exact_sum)
-{
-    const job &job = launch.job;
-    if (launch.report && !(job.flags & JOB_WHOLE) && recipe_overflows(&recipe, &state))
-        report_index(&pointer_to<report>(launch.report)->overflow, row);
-#pragma unroll 1
-    for (uint32_t i = 0; i < job.reduce.output_count; i++) {
-        const output &output = job.reduce.outputs[i];
-        uint64_t address[1], index[1] = {row};
-        offsets_find(address, index, output.address, job.rows, launch.row_divisors,
-                     output.row_strides);
-        uint32_t op = recipe.ops == 1u << OP_DOT ? OP_DOT : output.op;
-        /* Otherwise every operation would be computed ahead of the loop, wanted or not. */
-        state.count = value_fresh(state.count);
-        state.nonzero = value_fresh(state.nonzero);
-        state.integer_sum.high = value_fresh(state.integer_sum.high);
-        state.integer_sum.low = value_fresh(state.integer_sum.low);
-        state.sum = value_fresh(state.sum);
-        state.magnitudes = value_fresh(state.magnitudes);
-        state.squares = value_fresh(state.squares);
-        state.min = {value_fresh(state.min.rank), value_fresh(state.min.place)};
-        state.max = {value_fresh(state.max.rank), value_fresh(state.max.place)};
-        uint64_t result = op_finish(op, &recipe, &state, exact_sum);
-        if (op == OP_ANY || op == OP_ALL)
-            *pointer_to<uint8_t>(address[0]) = (uint8_t)result;
-        else
-            *pointer_to<uint64_t>(address[0]) = result;
-    }
 }
 
 #endif

@@ -6,7 +6,7 @@
  *     add<SLOTS>(launch, team, tile)        loads this thread's share of a tile, and adds it
  *     conclude(launch, team, tiles, origin) the chunk's state, in member 0
  *     recipe_of(launch)                     the job's recipe, with what the Work knows as constants
- *     MAY_PACK, HAS_SECOND
+ *     OPS, MAY_PACK, HAS_SECOND             the results that it can write, and what it can load
  *
  * Every thread of a team makes the same calls, since they exchange values. So do the spare
  * teams at the end of a launch, on empty chunks.
@@ -14,6 +14,7 @@
 #ifndef CUDA_KERNELS_TRAVERSAL_CUH
 #define CUDA_KERNELS_TRAVERSAL_CUH
 
+#include "cuda/kernels/results.cuh"
 #include "cuda/kernels/segments.cuh"
 #include "cuda/kernels/share.cuh"
 
@@ -109,18 +110,18 @@ DEVICE_INLINE void tiles_merge(Team &team, state &own, uint32_t tiles, uint32_t 
 
 /* Up to 32 tiles of one row. */
 struct chunk {
-    uint32_t row; /* counted within the launch */
-    struct span span;
-    uint64_t origin;
+    uint32_t row;     /* counted within the launch */
+    uint32_t skipped; /* the row's places between `launch.first_place` and the chunk */
     uint32_t length;
+    struct span span;
 };
 
-/* Chunk `number` of a row of which the launch covers `covered` places. Later ones are empty. */
-DEVICE_INLINE chunk chunk_find(const launch &launch, uint32_t row, const span &span,
-                               uint32_t covered, uint32_t number)
+/* Narrows a chunk of all that the launch covers of a row to part `number`. Late ones are empty. */
+DEVICE_INLINE void chunk_narrow(chunk &chunk, const launch &launch, uint32_t number)
 {
-    uint32_t most = launch.tiles * TILE_LENGTH, skipped = number * most;
-    return {row, span, launch.first_place + skipped, min(max(covered, skipped) - skipped, most)};
+    uint32_t most = launch.tiles * TILE_LENGTH;
+    chunk.skipped = number * most;
+    chunk.length = min(max(chunk.length, chunk.skipped) - chunk.skipped, most);
 }
 
 template <typename Work, int SLOTS, typename Team>
@@ -128,7 +129,7 @@ DEVICE_INLINE state chunk_reduce(const launch &launch, Team &team, const chunk &
                                  uint32_t tiles, bool may_pack)
 {
     const job &job = launch.job;
-    span from = {chunk.span.row, chunk.span.start + chunk.origin};
+    span from = {chunk.span.row, chunk.span.start + launch.first_place + chunk.skipped};
     tile tile = {};
     tile.chunk.source = row_address(launch, job.source, from);
     if (Work::HAS_SECOND)
@@ -146,18 +147,24 @@ DEVICE_INLINE state chunk_reduce(const launch &launch, Team &team, const chunk &
         tile.is_kept = number == team.member;
         work.template add<SLOTS>(launch, team, tile);
     } while (++number < tiles);
-    return work.conclude(launch, team, tiles, chunk.origin);
+    return work.conclude(launch, team, tiles, launch.first_place + value_fresh(chunk.skipped));
 }
 
-/* Writes the row's results, or else leaves the state for a merge. */
+/*
+ * Writes the row's results, or else leaves the state for a merge. Which row and chunk it is, is
+ * worked out afresh: the tiles need the registers that would have kept it.
+ */
 template <typename Work>
-DEVICE_INLINE void chunk_deliver(const launch &launch, const chunk &chunk, uint32_t number,
-                                 const state &state)
+DEVICE_INLINE void chunk_deliver(const launch &launch, const chunk &chunk, const state &state)
 {
-    if (launch.finish)
-        row_finish(launch, Work::recipe_of(launch), chunk.span.row, state, 0);
-    else
-        pointer_to<struct state>(launch.states)[chunk.row * launch.chunks + number] = state;
+    uint32_t row = value_fresh(chunk.row);
+    if (launch.finish) {
+        row_finish<Work::OPS>(launch, Work::recipe_of(launch), row_span(launch, row).row, state, 0);
+        return;
+    }
+    uint32_t warps = max(launch.team / WARP_THREADS, 1u);
+    uint32_t number = value_fresh(chunk.skipped) >> power_log2(warps * launch.tiles * TILE_LENGTH);
+    pointer_to<struct state>(launch.states)[row * launch.chunks + number] = state;
 }
 
 /* Merges the states of a block's warps, which took neighbouring chunks, into thread 0's. */
@@ -203,10 +210,31 @@ DEVICE_INLINE void short_rows_reduce(const launch &launch)
     uint32_t length = min((uint32_t)launch.job.walk.count, SHORT_ROW_PLACES);
 #pragma unroll 1
     for (uint32_t row = rows.next + thread_lane(); row < rows.end; row += WARP_THREADS) {
-        chunk chunk = {row, {launch.first_row + row, 0, length}, 0, length};
+        chunk chunk = {row, 0, length, {launch.first_row + row}};
         state state = chunk_reduce<Work, SHORT_ROW_PLACES>(launch, team, chunk, 1, launch.packs);
-        row_finish(launch, Work::recipe_of(launch), chunk.span.row, state, 0);
+        row_finish<Work::OPS>(launch, Work::recipe_of(launch), chunk.span.row, state, 0);
     }
+}
+
+/* The segment that is number `turn` of the launch in the order in which its warp takes them. */
+DEVICE_INLINE chunk chunk_of_segment(const launch &launch, uint32_t turn)
+{
+    const segment_list &segments = segment_list::of_warp();
+    uint32_t within = turn & (launch.warp_rows - 1), entry = segments.sorted[within];
+    uint32_t index = (uint8_t)entry, row = turn - within + index;
+    return {row,
+            0,
+            entry >> segment_list::LENGTH_SHIFT,
+            {launch.first_row + row, segments.starts[index]}};
+}
+
+/* All that the launch covers of a row, or of a listed segment. */
+DEVICE_INLINE chunk chunk_of_row(const launch &launch, uint32_t row)
+{
+    chunk chunk = {row, 0, (uint32_t)launch.places, row_span(launch, row)};
+    if (launch.spans)
+        chunk.length = span_remaining(chunk.span, launch.first_place, chunk.length);
+    return chunk;
 }
 
 /*
@@ -220,50 +248,48 @@ DEVICE_INLINE void rows_reduce(const launch &launch)
     if (launch.rows == 0)
         return;
     const bool shares_row = launch.team > WARP_THREADS;
-    uint32_t number = 0; /* of the block's chunk within its row */
     row_range rows;
     if (shares_row) {
-        number = blockIdx.x / launch.rows;
         rows.next = blockIdx.x % launch.rows;
         rows.end = rows.next + 1;
     } else {
         rows = warp_rows_start(launch);
-        if (launch.deferred && !segments_start(launch, rows.next, rows.end))
+    }
+    if (launch.deferred) {
+        if (!segments_start(launch, rows.next, rows.end))
             return;
+        segment_list::of_warp().read(launch, launch.first_row + rows.next, rows.end - rows.next);
+        segment_list::of_warp().sort(rows.end - rows.next);
     }
 #pragma unroll 1
     while (rows.next < rows.end) {
         warp_team team = {min(launch.team, WARP_THREADS)};
+        if (launch.deferred)
+            team.size = warp_uniform(1u << team_power(chunk_of_segment(launch, rows.next).length));
+        team.member = thread_lane() & (team.size - 1);
+        uint32_t turn = rows.next + (thread_lane() >> power_log2(team.size)), tiles = 1;
+        bool is_spare = turn >= rows.end, leads = team.member == 0 && !is_spare;
+        turn = min(turn, rows.end - 1);
+        rows.next += WARP_THREADS >> power_log2(team.size);
         chunk chunk;
-        uint32_t tiles = 1;
         if (launch.deferred) {
-            chunk.span = segments_take(launch, rows.next, rows.end, team.size);
-            chunk = {(uint32_t)(chunk.span.row - launch.first_row), chunk.span, 0,
-                     (uint32_t)chunk.span.length};
+            chunk = chunk_of_segment(launch, turn);
         } else {
-            uint32_t row = min(rows.next + (thread_lane() >> power_log2(team.size)), rows.end - 1);
-            chunk = {row, {launch.first_row + row}, launch.first_place, (uint32_t)launch.places};
-            if (launch.spans) {
-                chunk.span = pointer_to<const span>(launch.spans)[row];
-                chunk.length = span_remaining(chunk.span, chunk.origin, chunk.length);
-            }
+            chunk = chunk_of_row(launch, turn);
             if (shares_row)
-                chunk = chunk_find(launch, row, chunk.span, chunk.length,
-                                   number * BLOCK_WARPS + threadIdx.x / WARP_THREADS);
+                chunk_narrow(chunk, launch,
+                             value_fresh(blockIdx.x) / launch.rows * BLOCK_WARPS +
+                                 threadIdx.x / WARP_THREADS);
             tiles = warp_uniform((chunk.length + TILE_LENGTH - 1) / TILE_LENGTH);
         }
-        bool is_spare = rows.next + (thread_lane() >> power_log2(team.size)) >= rows.end;
         chunk.length = is_spare ? 0 : chunk.length;
-        team.member = thread_lane() & (team.size - 1);
-        bool leads = team.member == 0 && !is_spare;
-        rows.next += WARP_THREADS >> power_log2(team.size);
         state state = chunk_reduce<Work, TILE_SLOTS>(launch, team, chunk, tiles, launch.packs);
         if (shares_row) {
             warps_merge(state, Work::recipe_of(launch).needs);
             leads = threadIdx.x == 0;
         }
         if (leads)
-            chunk_deliver<Work>(launch, chunk, number, state);
+            chunk_deliver<Work>(launch, chunk, state);
     }
 }
 
@@ -281,12 +307,12 @@ DEVICE_INLINE void columns_reduce(const launch &launch)
     block_team team = {launch.team, threadIdx.x >> power_log2(spacing), spacing, threadIdx.x};
     uint32_t index = blockIdx.x * spacing + (threadIdx.x & (spacing - 1));
     uint32_t row = index % launch.rows, number = index / launch.rows;
-    chunk chunk =
-        chunk_find(launch, row, {launch.first_row + row}, (uint32_t)launch.places, number);
+    chunk chunk = {row, 0, (uint32_t)launch.places, {launch.first_row + row}};
+    chunk_narrow(chunk, launch, number);
     uint32_t tiles = min(launch.tiles, ((uint32_t)launch.places + TILE_LENGTH - 1) / TILE_LENGTH);
     state state = chunk_reduce<Work, TILE_SLOTS>(launch, team, chunk, tiles, false);
     if (team.member == 0 && number < launch.chunks)
-        chunk_deliver<Work>(launch, chunk, number, state);
+        chunk_deliver<Work>(launch, chunk, state);
 }
 
 #endif

@@ -19,13 +19,14 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-/* With this few warps wanted, these small inputs are divided much as 1 GiB is on an H100. */
+/* With this few warps wanted, each takes several tiles or rows, as it does in a large job. */
 #define WARPS 16
-#define ELEMENTS 65536
+#define ELEMENTS 32768
 
 /* Each row costs the same, so fewer elements do, as long as each warp gets its full share. */
 #define ROW_ELEMENTS 8192
 #define LEAST_ROWS 4
+#define SEGMENT_COUNT 512
 
 #define BINS 256
 
@@ -67,7 +68,7 @@ static const struct layout {
     {"masked", MASKED},
     {"skip_nan", SKIPPING},
     {"rows_2", ROWS, 2},
-    {"rows_5", ROWS, 5},
+    {"rows_7", ROWS, 7},
     {"rows_17", ROWS, 17},
     {"rows_100", ROWS, 100},
     {"rows_768", ROWS, 768},
@@ -133,8 +134,10 @@ static void source_add(struct grid_case *one, struct job *job)
     enum form form = one->layout->form;
     uint64_t width = one->layout->width, size = dtype_size(one->dtype);
     uint64_t rows = form < ROWS ? 1 : width;
-    if (form == ROWS || form == SEGMENTS)
+    if (form == ROWS)
         rows = greater(ROW_ELEMENTS / width, LEAST_ROWS);
+    if (form == SEGMENTS)
+        rows = SEGMENT_COUNT;
     uint64_t length = form == ROWS ? width : ELEMENTS / rows;
     job->rows = (struct shape){rows, {rows, 1, 1, 1}, 1};
     job->walk = (struct shape){length, {length, 1, 1, 1}, 1};

@@ -100,7 +100,7 @@ static void assert_reduction_crosses(uint64_t width)
                      FIRST + LENGTH - 1);
 }
 
-static void test_vector_reduction(void **state)
+static void test_typed_reduction(void **state)
 {
     (void)state;
     assert_reduction_crosses(0);
@@ -135,7 +135,7 @@ static void test_fill(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_vector_reduction),
+        cmocka_unit_test(test_typed_reduction),
         cmocka_unit_test(test_general_reduction),
         cmocka_unit_test(test_fill),
     };

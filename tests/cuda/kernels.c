@@ -382,8 +382,8 @@ static void test_a_huge_segment_is_spread_like_a_row(void **state)
     assert_launched(mark, "reduce_merge");
 }
 
-/* A survey that finds more than it can list is repeated on fewer segments: 3 scans, 2 groups. */
-static void test_more_long_segments_than_a_survey_lists(void **state)
+/* A scan that finds more than it can list is repeated on fewer segments: 3 scans, 2 groups. */
+static void test_more_long_segments_than_a_scan_lists(void **state)
 {
     (void)state;
     struct sketch sketch = by_rows(DTYPE_FLOAT16, SUM, 8200, 8200 * 1032, LAYOUT_DENSE);
@@ -422,7 +422,7 @@ int main(void)
         cmocka_unit_test(test_large_launch_shapes),
         cmocka_unit_test(test_histograms_with_the_most_bins),
         cmocka_unit_test(test_a_huge_segment_is_spread_like_a_row),
-        cmocka_unit_test(test_more_long_segments_than_a_survey_lists),
+        cmocka_unit_test(test_more_long_segments_than_a_scan_lists),
         cmocka_unit_test(test_no_kernel_is_left_untested),
     };
     launches_start();

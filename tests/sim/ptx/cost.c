@@ -107,7 +107,34 @@ static void destinations_mark(const struct instruction *instruction, int count, 
         row_bursts[instruction->operand[index]] = is_awaited ? burst : 0;
 }
 
-/* A warp that has prefetched is taken to find its later loads in the cache. */
+static uint64_t lane_address(const struct warp *warp, const struct instruction *instruction,
+                             int operand, uint32_t lane)
+{
+    return operand_row(warp, instruction, operand)[lane] + instruction->offset;
+}
+
+/* A warp remembers its last few runs of prefetched sectors. */
+static void prefetch_remember(struct warp *warp, const struct instruction *instruction,
+                              uint32_t active)
+{
+    uint64_t start = lane_address(warp, instruction, 0, __builtin_ctz(active));
+    if (warp->prefetched[warp->last_prefetched].end != start) {
+        warp->last_prefetched = (warp->last_prefetched + 1) % COUNT_OF(warp->prefetched);
+        warp->prefetched[warp->last_prefetched].start = start;
+    }
+    warp->prefetched[warp->last_prefetched].end =
+        lane_address(warp, instruction, 0, 31 - __builtin_clz(active)) + SECTOR_BYTES;
+}
+
+static bool address_was_prefetched(const struct warp *warp, uint64_t address)
+{
+    for (size_t index = 0; index < COUNT_OF(warp->prefetched); index++)
+        if (address >= warp->prefetched[index].start && address < warp->prefetched[index].end)
+            return true;
+    return false;
+}
+
+/* What a warp has prefetched is in flight then, and not again when the warp loads it. */
 static void loads_follow(struct warp *warp, const struct instruction *instruction, uint32_t active)
 {
     uint32_t lanes = __builtin_popcount(active);
@@ -121,11 +148,12 @@ static void loads_follow(struct warp *warp, const struct instruction *instructio
     if (operands_are_awaited(instruction, loads ? destinations : 0))
         cost_stall(warp);
     if (instruction->opcode == OP_PREFETCH) {
-        warp->has_prefetched = true;
+        prefetch_remember(warp, instruction, active);
         warp->awaited_bytes += lanes * SECTOR_BYTES;
     } else if (loads && instruction->space <= SPACE_GLOBAL) {
         destinations_mark(instruction, destinations, true);
-        if (!warp->has_prefetched)
+        uint64_t address = lane_address(warp, instruction, destinations, __builtin_ctz(active));
+        if (!address_was_prefetched(warp, address))
             warp->awaited_bytes += lanes * instruction->vector * instruction->type.bits / 8;
     }
 }

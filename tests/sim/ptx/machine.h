@@ -31,7 +31,10 @@ struct warp {
     uint32_t parked;  /* ... at the block's barrier */
     uint32_t carry;
     uint32_t awaited_bytes; /* asked of global memory since the last stall */
-    bool has_prefetched;
+    uint32_t last_prefetched;
+    struct {
+        uint64_t start, end;
+    } prefetched[4];
     uint32_t position[LANES];
     /* bar.warp.sync ticks the clock. Lane i sees what lane j did before seen[i][j]. */
     uint32_t clock, seen_by_all, seen[LANES][LANES];
