@@ -41,6 +41,7 @@ enum total {
     TOTAL_MAGNITUDES,
     TOTAL_SQUARES,
     TOTAL_PRODUCTS,
+    TOTAL_MEAN, /* TOTAL_SUM over TOTAL_COUNT, where deviations are needed */
     TOTAL_END
 };
 
@@ -62,7 +63,9 @@ struct workspace {
     uint8_t truths[BLOCK_ROOM], unmasked[BLOCK_ROOM], selected[BLOCK_ROOM], flags[BLOCK_ROOM];
     /* One float64 for each element. */
     double values[BLOCK_ROOM], factors[BLOCK_ROOM], spare[BLOCK_ROOM];
-    double tile_factors[TILE_LENGTH]; /* of a second operand that all columns share */
+    /* A second operand that all columns share, and the place of each element of a strip. */
+    double tile_factors[TILE_LENGTH + BLOCK_STEP];
+    int64_t strip_places[GROUP_ROWS];
 
     /* One value for each row, or for each element of a strip of columns. */
     double parameters[ROWS_ROOM];

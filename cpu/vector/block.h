@@ -158,21 +158,19 @@ INLINE double *block_totals(const struct cpu_block *block, enum total total)
     return block->workspace->totals.of[total] + block->first_total;
 }
 
-/* Makes each row's mean its parameter. */
 static void block_find_means(const struct cpu_block *block, size_t rows)
 {
     const double *sums = block_totals(block, TOTAL_SUM), *counts = block_totals(block, TOTAL_COUNT);
-    double *means = block->workspace->parameters;
+    double *means = block_totals(block, TOTAL_MEAN);
     for (size_t row = 0; row < rows; row += LANES)
-        *(reals *)(means + row) = reals_at(sums + row) / reals_at(counts + row);
+        *(reals *)(means + row) = (reals_at(sums + row) + 0.0) / reals_at(counts + row);
 }
 
 /* The second pass of a variance. */
-static void block_add_up_deviations(struct cpu_block *block)
+static void block_add_up_deviations(struct cpu_block *block, const double *means)
 {
     block->fold(block, block->selected ? TERM_SELECTED_DEVIATION : TERM_DEVIATION,
-                block_elements(block), block->selected, block->workspace->parameters,
-                TOTAL_DEVIATIONS);
+                block_elements(block), block->selected, means, TOTAL_DEVIATIONS);
 }
 
 INLINE void block_set_counts(const struct cpu_block *block, size_t rows, uint32_t count)

@@ -5,15 +5,16 @@
 #ifndef CPU_VECTOR_COLUMN_EXTREMA_H
 #define CPU_VECTOR_COLUMN_EXTREMA_H
 
-#include "cpu/vector/elements.h"
+#include "cpu/vector/keys.h"
 
-/* The number of a strip must fit a signed byte. */
-#define MAX_COMPARED_STRIPS 64
+_Static_assert(LONGEST_SHORT_ROW <= 128, "the number of a strip fits a signed byte");
 
 /* For each element of a strip, the greatest key so far and its position, which is -1 for none. */
 struct leaders {
     int64_t *keys, *positions;
     bool maximum;
+    /* If one block has all the strips, this takes the winning elements, and no keys are kept. */
+    char *winners;
 };
 
 /* Where a block lies in its columns, and which of its elements count. */
@@ -35,10 +36,14 @@ INLINE void leaders_merge(uint32_t size, struct leaders leaders, size_t i, size_
 {
     uint32_t dtype = DTYPE_INT8 + (uint32_t)__builtin_ctz(size);
     for (size_t k = 0; k < VECTOR_BYTES / size && i + k < count; k += LANES) {
-        words key = words_load(dtype, (const char *)&narrow_keys + k * size);
         words strip = words_load(dtype, (const char *)&narrow_strips + k * size);
-        words *old_key = (words *)(leaders.keys + i + k);
         words *old_position = (words *)(leaders.positions + i + k);
+        if (leaders.winners) {
+            *old_position = strip;
+            continue;
+        }
+        words key = words_load(dtype, (const char *)&narrow_keys + k * size);
+        words *old_key = (words *)(leaders.keys + i + k);
         words stays = ((key <= *old_key) & (*old_position >= 0)) | (strip < 0);
         if (i + k + LANES > count)
             stays |= words_counting() >= (int64_t)(count - i - k);
@@ -52,35 +57,27 @@ INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective
                                  struct strips_place place, struct leaders leaders)
 {
     struct key_maker maker = key_maker_make(size, x.dtype, leaders.maximum);
-    words one = narrow_splat(size, 1);
     /* Where strips follow one another, all their lines share one lookahead. */
     bool is_contiguous = x.stride == (int64_t)x.count * size;
+    uint64_t step = is_contiguous ? x.ahead.pace * VECTOR_BYTES / LINE_BYTES : (uint64_t)x.stride;
     for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
-        words best = narrow_splat(size, narrow_sign(size)), best_strip = words_splat(-1);
-        words strip = narrow_splat(size, x.strips);
+        struct contest contest = contest_start(size, x.strips);
         const char *bytes = x.bytes + i * size + (x.strips - 1) * x.stride;
-        uint64_t step =
-            is_contiguous ? x.ahead.pace * VECTOR_BYTES / LINE_BYTES : (uint64_t)x.stride;
         uint64_t ahead = x.ahead.address +
                          (is_contiguous ? i * size / VECTOR_BYTES * x.strips * step : i * size);
         if (x.ahead.pace == 0)
             ahead = (uintptr_t)bytes, step = 0;
-        /* The strips are taken backwards, so that an earlier one wins a tie. */
         for (size_t k = x.strips; k-- > 0; bytes -= x.stride, ahead += step) {
+            words selected = {0};
             __builtin_prefetch((const void *)ahead);
-            words key = key_make(size, is_float, &maker, *(const words *)bytes);
-            strip = narrow_subtract(size, strip, one);
-            if (is_selective) {
-                words stays = narrow_greater(size, best, key) |
-                              ~narrow_from_flags(size, place.selected + k * place.pitch + i);
-                best = words_choose(stays, best, key);
-                best_strip = words_choose(stays, best_strip, strip);
-            } else {
-                best_strip = narrow_choose_if_greater(size, best, key, best_strip, strip);
-                best = narrow_extreme(size, true, best, key);
-            }
+            if (is_selective)
+                selected = narrow_from_flags(size, place.selected + k * place.pitch + i);
+            contest_enter(size, is_float, &maker, &contest, bytes, is_selective ? &selected : NULL);
         }
-        leaders_merge(size, leaders, i, x.count, &place, best, best_strip);
+        if (leaders.winners) /* An integer follows from its key, which saves keeping it. */
+            *(words *)(leaders.winners + i * size) =
+                words_choose(words_splat(-is_float), contest.winners, contest.keys ^ maker.flip);
+        leaders_merge(size, leaders, i, x.count, &place, contest.keys, contest.numbers);
     }
 }
 
@@ -96,7 +93,7 @@ INLINE void leaders_improve_as(uint32_t size, struct elements x, struct strips_p
         leaders_improve_kind(size, false, false, x, place, leaders);
 }
 
-/* Compares from 1 to MAX_COMPARED_STRIPS strips, which come after all that were compared before. */
+/* Compares from 1 to 128 strips, which come after all that were compared before. */
 static void leaders_improve(struct elements x, struct strips_place place, struct leaders leaders)
 {
     WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, x, place, leaders);

@@ -27,7 +27,7 @@ struct column_group {
     /* The first place of the block, the places between its strips, and the end of those in hand. */
     uint64_t first, spacing, end;
     uint32_t strips, last_places;
-    uint64_t lead; /* the places from this block to the one that is prefetched; 0 for none */
+    uint64_t lead; /* the places from this block to the one that is prefetched */
 
     size_t folded;       /* how many sums the earlier blocks of this pass have left */
     uint32_t totals_set; /* a bit for each total that this pass adds up */
@@ -54,7 +54,7 @@ INLINE struct elements strips_read(const struct column_group *group, const struc
     if (operand->row_strides[0] == size &&
         (group->depth == 1 || step == (uint64_t)group->columns * size) &&
         highest + (uint64_t)(group->pitch + BLOCK_STEP) * size <= reader->end) {
-        x.ahead = (struct lookahead){address + group->lead * step, group->lead ? LINE_BYTES : 0};
+        x.ahead = (struct lookahead){address + group->lead * step, LINE_BYTES};
         return x;
     }
     int64_t strides[MAX_RANK] = {operand->row_strides[0], operand->strides[0]};
@@ -91,8 +91,7 @@ INLINE bool columns_share_factors(const struct job *job)
     return job->second.dtype && job->second.row_strides[0] == 0;
 }
 
-/* Then one vector serves a whole strip of one place, unless a pass must zero some of the factors.
- */
+/* Then one vector serves a strip of one place, unless some of its factors must be zeroed. */
 INLINE bool strips_have_one_factor(const struct column_group *group)
 {
     const struct job *job = group->block.job;
@@ -112,16 +111,13 @@ static void columns_read_factors(const struct column_group *group, size_t place)
                       workspace->factors);
         return;
     }
-    size_t columns = strips_have_one_factor(group) ? 1 : group->columns;
-    for (size_t strip = 0; strip < group->strips; strip++) {
-        const double *from = workspace->tile_factors + place + strip * group->spacing;
-        const double *end = from + strip_places(group, strip);
-        for (double *to = workspace->factors + strip * group->pitch; from < end; to += columns) {
-            reals factor = reals_splat(*from++);
-            *(reals *)to = factor;
-            for (size_t i = LANES; i < columns; i += LANES)
-                *(reals *)(to + i) = factor;
-        }
+    size_t count = strips_have_one_factor(group) ? LANES : group->pitch;
+    for (size_t i = 0; i < count; i += LANES) {
+        words places = *(const words *)(workspace->strip_places + i);
+        const double *from = workspace->tile_factors + place + places[0];
+        for (size_t strip = 0; strip < group->strips; strip++)
+            *(reals *)(workspace->factors + strip * group->pitch + i) =
+                reals_permute(reals_at(from + strip * group->spacing), places - places[0]);
     }
 }
 
@@ -185,7 +181,7 @@ static void columns_pass(struct column_group *group, uint64_t first, enum tile_p
     for (size_t place = 0; place < group->spacing; place += group->depth) {
         /* After a tile's last block comes the first of the next tile. */
         bool is_last = place + group->depth == group->spacing;
-        group->lead = pass != PASS_FIRST ? 0 : is_last ? TILE_LENGTH - place : group->depth;
+        group->lead = is_last ? TILE_LENGTH - place : group->depth;
         group->folded = place * group->columns;
         columns_open(group, first + place, FOLD_STRIPS);
         if (pass == PASS_FIRST && block->job->second.dtype)
@@ -193,7 +189,7 @@ static void columns_pass(struct column_group *group, uint64_t first, enum tile_p
         if (pass == PASS_FIRST)
             block_add_up(block, block->job->reduce.recipe.needs);
         else if (pass == PASS_DEVIATIONS)
-            block_add_up_deviations(block);
+            block_add_up_deviations(block, block->workspace->parameters);
         else if (pass == PASS_PARTS)
             block_add_up_parts(block);
         else
@@ -219,6 +215,8 @@ static void columns_add_up_tile(struct column_group *group, uint64_t first, uint
         columns_pass(group, first, PASS_FIRST);
     if (needs & NEED_DEVIATIONS) {
         block_find_means(block, group->columns);
+        memcpy(workspace->parameters, block_totals(block, TOTAL_MEAN),
+               group->columns * sizeof(double));
         parameters_repeat(group);
         columns_pass(group, first, PASS_DEVIATIONS);
     }
@@ -332,6 +330,8 @@ static bool reduce_columns(struct slice_context *context, const struct region *r
         region->rows >= 32)
         group.depth = 1;
     group.pitch = (uint32_t)divide_up(group.depth * region->rows, 8) * 8;
+    for (uint32_t i = 0; columns_share_factors(job) && i < group.pitch; i++)
+        workspace->strip_places[i] = group.depth > 1 ? i / group.columns : 0;
     if (recipe->needs & NEEDS_OF_EXTREMA)
         columns_find_extrema(&group, region);
 

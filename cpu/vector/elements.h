@@ -123,10 +123,8 @@ static uint32_t flags_count(const uint8_t *flags, uint32_t count)
     size_t i = 0;
     for (; i + VECTOR_BYTES <= count; i += VECTOR_BYTES)
         sums += *(const naturals *)(flags + i);
-    if (i < count) {
-        int8s places = (int8s)(words_counting() * 0x0808080808080808 + 0x0706050403020100);
-        sums += *(const naturals *)(flags + i) & (naturals)(places < (int8_t)(count - i));
-    }
+    if (i < count)
+        sums += *(const naturals *)(flags + i) & (naturals)(bytes_counting() < (int8_t)(count - i));
     sums = (sums & 0x00ff00ff00ff00ff) + (sums >> 8 & 0x00ff00ff00ff00ff);
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
@@ -197,36 +195,6 @@ static const double *elements_widen(struct elements x, double *values)
         elements_widen_as(each, x, values);
     FOR_EACH_NUMERIC_DTYPE(WIDEN_CASE)
     return values;
-}
-
-/* ---- Keys ---- */
-
-/*
- * An element's key is a signed integer of the same size. The greatest key marks the maximum, or
- * else the minimum. The two zeros have the same key, and every NaN has the greatest.
- */
-struct key_maker {
-    words flip, greatest, infinity;
-};
-
-INLINE struct key_maker key_maker_make(uint32_t size, uint32_t dtype, bool maximum)
-{
-    uint64_t sign = narrow_sign(size), flip = maximum                 ? 0
-                                              : dtype_is_float(dtype) ? sign
-                                                                      : UINT64_MAX;
-    return (struct key_maker){narrow_splat(size, flip ^ (dtype_is_unsigned(dtype) ? sign : 0)),
-                              narrow_splat(size, sign - 1),
-                              narrow_splat(size, dtype_infinity(dtype))};
-}
-
-INLINE words key_make(uint32_t size, bool is_float, const struct key_maker *maker, words bits)
-{
-    words zero = {0}, flipped = bits ^ maker->flip, magnitude = bits & maker->greatest;
-    if (!is_float)
-        return flipped;
-    words key = narrow_choose_if_greater(size, zero, flipped,
-                                         narrow_subtract(size, zero, magnitude), magnitude);
-    return narrow_choose_if_greater(size, magnitude, maker->infinity, maker->greatest, key);
 }
 
 #endif

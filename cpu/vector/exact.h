@@ -84,7 +84,7 @@ static bool block_add_up_rows(struct cpu_block *block, size_t rows, uint32_t nee
     block_add_up(block, needs);
     if (needs & NEED_DEVIATIONS) {
         block_find_means(block, rows);
-        block_add_up_deviations(block);
+        block_add_up_deviations(block, block_totals(block, TOTAL_MEAN));
     }
     if (!(needs & NEED_EXACT))
         return false;

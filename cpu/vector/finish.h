@@ -101,6 +101,8 @@ INLINE words finish_vector(uint32_t op, const struct totals *totals, const struc
     case OP_ARGMAX:
         return *(const words *)(totals->positions[op == OP_ARGMAX] + row);
     case OP_MEAN:
+        if (recipe->needs & NEED_DEVIATIONS && !recipe_sums_in_parts(recipe))
+            return words_canonical(total_at(totals, TOTAL_MEAN, row));
         return words_canonical(finish_sums(totals, recipe, row) /
                                total_at(totals, TOTAL_COUNT, row));
     case OP_VAR:

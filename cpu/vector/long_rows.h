@@ -17,18 +17,6 @@ struct long_rows {
     bool shares_factors; /* every row of the block has the factors of the first */
 };
 
-/* The elements of one row. Each call takes that row's share of the lookahead in `all`. */
-INLINE struct elements long_rows_take(const struct long_rows *rows, struct elements *all,
-                                      size_t row)
-{
-    struct elements x = *all;
-    size_t bytes = (size_t)rows->length * dtype_size(x.dtype);
-    x.bytes += row * bytes;
-    x.count = rows->length;
-    all->ahead.address += bytes * all->ahead.pace / LINE_BYTES;
-    return x;
-}
-
 INLINE uint32_t row_strip_width(uint32_t length)
 {
     return (uint32_t)greater(power_ceiling(length) / FOLD_STRIPS, LANES);
@@ -98,6 +86,8 @@ INLINE uint32_t tiles_add_up_directly(struct long_rows *tiles, const struct cpu_
         block_elements(block);
         fold_tiles(TERM_DEVIATION, x, tiles->rows, (struct elements){0}, false, NULL,
                    block_totals(block, TOTAL_DEVIATIONS));
+        if (strategy->traversal == TRAVERSAL_MEDIUM_ROWS)
+            block_find_means(block, tiles->rows);
         needs &= ~(NEED_SUM | NEED_DEVIATIONS | (dtype_size(x.dtype) < 8 ? NEED_INTEGER_SUM : 0));
     }
     if (strategy->multiplies_alike) {
@@ -133,29 +123,6 @@ static bool long_rows_add_up(struct long_rows *rows, const struct cpu_strategy *
 
 /* ---- Rows of at most a tile ---- */
 
-static void long_rows_find_extrema(struct long_rows *rows)
-{
-    struct cpu_block *block = &rows->block;
-    struct totals *totals = &block->workspace->totals;
-    struct elements all = block_elements(block);
-    uint32_t size = dtype_size(all.dtype), needs = block->job->reduce.recipe.needs;
-    for (size_t row = 0; row < rows->rows; row++) {
-        const uint8_t *selected = block->selected ? block->selected + row * rows->length : NULL;
-        struct elements x = long_rows_take(rows, &all, row);
-        struct bounds bounds;
-        bool found = elements_find_bounds(x, selected, block->workspace->altered, &bounds);
-        for (int maximum = 0; maximum < 2; maximum++) {
-            if (!(needs & need_of_extremum(maximum)))
-                continue;
-            size_t index = found ? elements_find(x, bounds.of[maximum], selected) : 0;
-            size_t at = block->first_total + row;
-            totals->positions[maximum][at] = found ? (int64_t)index : -1;
-            element_write((uintptr_t)totals->winners[maximum] + at * size, size,
-                          element_read((uintptr_t)x.bytes + index * size, size));
-        }
-    }
-}
-
 static void reduce_medium_rows(struct slice_context *context, struct row_range *range)
 {
     const struct cpu_strategy *strategy = context->strategy;
@@ -169,6 +136,12 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
             strategy->shares_second && !job->mask.dtype && !(job->flags & JOB_SKIP_NAN)};
     const uint64_t origins[] = {job->source.address, job->second.address, job->mask.address};
     uint64_t most = greater(strategy->block_length / rows.length, 1), unfinished = range->first;
+    int64_t starts[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW],
+        lengths[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW];
+    for (size_t row = 0; row < most; row++) {
+        starts[row] = (int64_t)(row * rows.length);
+        lengths[row] = rows.length;
+    }
     for (bool has_factors = false; range->first < range->end;
          has_factors = strategy->shares_second) {
         rows.rows = (uint32_t)lesser(most, range->end - range->first);
@@ -180,8 +153,7 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
                     block_replace_parts(&rows.block, row, values + row * rows.length, rows.length,
                                         1);
         }
-        if (job->reduce.recipe.needs & NEEDS_OF_EXTREMA)
-            long_rows_find_extrema(&rows);
+        rows_find_extrema(&rows.block, rows.rows, starts, lengths);
         range->first += rows.rows;
         /* The results of several blocks are finished together, to fill the vectors. */
         if (range->first - unfinished >= 4 * LANES || range->first == range->end) {

@@ -22,6 +22,12 @@ typedef float floats VECTOR_OF(VECTOR_BYTES);
      : (size) == 4 ? function(4, __VA_ARGS__)                                                      \
                    : function(8, __VA_ARGS__))
 
+/* Each byte holds its own number. */
+INLINE int8s bytes_counting(void)
+{
+    return (int8s)(words_counting() * 0x0808080808080808 + 0x0706050403020100);
+}
+
 INLINE uint64_t narrow_sign(uint32_t size)
 {
     return UINT64_C(1) << (8 * size - 1);

@@ -1,11 +1,13 @@
 /*
- * The extrema of adjacent elements. A quick pass finds their bounds, and a second finds the first
- * element that ties with a bound. A tile of a long row needs the second only if it is the best yet.
+ * The extrema of adjacent elements. For a long row, a quick pass finds each block's bounds, and
+ * only the best block is searched for the position. A row of up to a tile finds both in one pass.
  */
 #ifndef CPU_VECTOR_ROW_EXTREMA_H
 #define CPU_VECTOR_ROW_EXTREMA_H
 
-#include "cpu/vector/elements.h"
+#include "cpu/vector/block.h"
+#include "cpu/vector/finish.h"
+#include "cpu/vector/keys.h"
 
 /* The bits of the minimum and of the maximum. Both are a NaN if there is one. */
 struct bounds {
@@ -61,14 +63,17 @@ INLINE int64_t extreme_of_all(uint32_t size, enum comparison kind, bool maximum,
     return narrow_signed(size, (uint64_t)values[0]);
 }
 
-/* There is at least a vector of elements. */
 INLINE struct bounds bounds_of_kind(uint32_t size, enum comparison kind, struct elements x)
 {
     uint64_t sign = narrow_sign(size);
     uint64_t bias = kind == COMPARE_INTEGERS && dtype_is_unsigned(x.dtype) ? sign : 0;
     const words *next = (const words *)x.bytes;
-    const words *last = (const words *)(x.bytes + (size_t)x.count * size - VECTOR_BYTES);
-    words biases = narrow_splat(size, bias), bits = *last ^ biases;
+    size_t bytes = (size_t)x.count * size;
+    const words *last = (const words *)(x.bytes + greater(bytes, VECTOR_BYTES) - VECTOR_BYTES);
+    /* The first element stands in for those that a single vector lacks. */
+    words inside = (words)(bytes_counting() < (int8_t)lesser(bytes, VECTOR_BYTES));
+    words first = narrow_splat(size, element_read((uintptr_t)x.bytes, size));
+    words biases = narrow_splat(size, bias), bits = words_choose(inside, *last, first) ^ biases;
     struct extremes extremes = {bits, bits, narrow_splat(size, kind == COMPARE_FLOATS ? 0 : sign)};
     extremes_add(size, kind, &extremes, bits, bits);
     for (; (uintptr_t)next + 3 * VECTOR_BYTES <= (uintptr_t)last; next += 4) {
@@ -115,13 +120,6 @@ static bool elements_find_bounds(struct elements x, const uint8_t *selected, voi
             element_read((uintptr_t)x.bytes + (size_t)(first - selected) * size, size);
         x = elements_select(x, selected, filler, copy);
     }
-    char repeated[VECTOR_BYTES];
-    if (x.count * size < VECTOR_BYTES) {
-        for (size_t i = 0; i < VECTOR_BYTES; i++)
-            repeated[i] = x.bytes[i < (size_t)x.count * size ? i : i % size];
-        x.bytes = repeated;
-        x.count = VECTOR_BYTES / size;
-    }
     *bounds = WITH_SIZE(size, bounds_as, x);
     return true;
 }
@@ -160,6 +158,73 @@ static size_t elements_find(struct elements x, uint64_t raw, const uint8_t *sele
 {
     return WITH_SIZE(dtype_size(x.dtype), elements_find_as, x, range_of_ties(x.dtype, raw),
                      selected);
+}
+
+/* The position of the greatest key, or -1 if no element is selected. */
+INLINE int64_t row_find_position(uint32_t size, bool is_float, const struct key_maker *maker,
+                                 struct elements x, const uint8_t *selected)
+{
+    const size_t each = VECTOR_BYTES / size;
+    size_t vectors = divide_up(x.count, each), i = (vectors - 1) * each;
+    struct contest contest = contest_start(size, vectors);
+    words keep = (words)(bytes_counting() < (int8_t)((x.count - i) * size));
+    if (selected)
+        keep &= narrow_from_flags(size, selected + i);
+    lookahead_step(&x.ahead, VECTOR_BYTES);
+    contest_enter(size, is_float, maker, &contest, x.bytes + i * size, &keep);
+    for (; i > 0 && selected; i -= each) {
+        lookahead_step(&x.ahead, VECTOR_BYTES);
+        keep = narrow_from_flags(size, selected + i - each);
+        contest_enter(size, is_float, maker, &contest, x.bytes + (i - each) * size, &keep);
+    }
+    for (; i > 0; i -= each) {
+        lookahead_step(&x.ahead, VECTOR_BYTES);
+        contest_enter(size, is_float, maker, &contest, x.bytes + (i - each) * size, NULL);
+    }
+    /* With their signs flipped, the numbers of the lanes that lose or are empty are the greatest.
+     */
+    words signs = narrow_splat(size, narrow_sign(size));
+    words best =
+        narrow_splat(size, (uint64_t)extreme_of_all(size, COMPARE_INTEGERS, true, contest.keys));
+    words numbers =
+        narrow_choose_if_greater(size, best, contest.keys, words_splat(-1), contest.numbers) ^
+        signs;
+    uint64_t first = (uint64_t)extreme_of_all(size, COMPARE_INTEGERS, false, numbers);
+    uint64_t later = narrow_true_bytes(narrow_greater(size, numbers, narrow_splat(size, first)));
+    int64_t number = narrow_signed(size, first ^ narrow_sign(size));
+    return number < 0 ? -1 : number * (int64_t)each + __builtin_ctzll(~later) / (int64_t)size;
+}
+
+INLINE void rows_find_extremum_as(uint32_t size, struct cpu_block *block, size_t rows,
+                                  const int64_t *starts, const int64_t *lengths, bool maximum)
+{
+    struct totals *totals = &block->workspace->totals;
+    struct elements all = block_elements(block);
+    struct key_maker maker = key_maker_make(size, all.dtype, maximum);
+    for (size_t row = 0, at = block->first_total; row < rows; row++, at++) {
+        size_t start = (size_t)starts[row];
+        const uint8_t *selected = block->selected ? block->selected + start : NULL;
+        struct elements x = {all.bytes + start * size, .count = (uint32_t)lengths[row],
+                             .ahead = all.ahead};
+        x.ahead.address += start * size * x.ahead.pace / LINE_BYTES;
+        int64_t position = x.count == 0 ? -1
+                           : size > 1 && dtype_is_float(all.dtype)
+                               ? row_find_position(size, true, &maker, x, selected)
+                               : row_find_position(size, false, &maker, x, selected);
+        totals->positions[maximum][at] = position;
+        memcpy((char *)totals->winners[maximum] + at * size,
+               x.bytes + (position < 0 ? 0 : position) * size, size);
+    }
+}
+
+/* Leaves in the totals the extrema of a block's rows, which have at most a tile each. */
+static void rows_find_extrema(struct cpu_block *block, size_t rows, const int64_t *starts,
+                              const int64_t *lengths)
+{
+    for (int maximum = 0; maximum < 2; maximum++)
+        if (block->job->reduce.recipe.needs & need_of_extremum(maximum))
+            WITH_SIZE(dtype_size(block->elements.dtype), rows_find_extremum_as, block, rows, starts,
+                      lengths, maximum);
 }
 
 #endif

@@ -81,11 +81,13 @@ INLINE reals segment_join_lanes(enum segment_term term, reals vectors[LANES])
     return vectors[0];
 }
 
-/* Folds `count` vectors that lie `spacing` apart. The segment has `length` places from `first` on.
+/*
+ * Folds `count` vectors that lie `spacing` apart. The segment has `length` places from `first` on.
+ * Where the vectors are not adjacent, it is known to fill the lower half of them.
  */
 INLINE reals segment_fold_vectors(enum segment_term term, const struct segment_terms *terms,
                                   size_t first, int64_t length, size_t spacing, size_t count,
-                                  reals parameter)
+                                  bool are_adjacent, reals parameter)
 {
     reals vectors[FOLD_STRIPS];
     words lengths = words_splat(length);
@@ -94,7 +96,9 @@ INLINE reals segment_fold_vectors(enum segment_term term, const struct segment_t
         size_t place = first + k * spacing;
         reals value = segment_term_of(term, reals_at(terms->x + place), reals_at(terms->y + place),
                                       parameter);
-        vectors[k] = reals_keep(value, lengths > words_counting() + (int64_t)(k * spacing));
+        vectors[k] = value;
+        if (are_adjacent || k >= count / 2)
+            vectors[k] = reals_keep(value, lengths > words_counting() + (int64_t)(k * spacing));
     }
     return segment_join_all(term, vectors, count);
 }
@@ -104,13 +108,14 @@ INLINE reals segment_fold_long(enum segment_term term, const struct segment_term
                                size_t first, int64_t length, reals parameter)
 {
     if (length <= FOLD_STRIPS * LANES)
-        return segment_fold_vectors(term, terms, first, length, LANES, FOLD_STRIPS, parameter);
+        return segment_fold_vectors(term, terms, first, length, LANES, FOLD_STRIPS, true,
+                                    parameter);
     reals folded[TILE_LENGTH / FOLD_STRIPS / LANES];
     size_t spacing = power_ceiling((uint64_t)length) / FOLD_STRIPS, count = spacing / LANES, i = 0;
     do
         folded[i] =
             segment_fold_vectors(term, terms, first + i * LANES, length - (int64_t)(i * LANES),
-                                 spacing, FOLD_STRIPS, parameter);
+                                 spacing, FOLD_STRIPS, false, parameter);
     while (++i < count);
     while (count /= 2)
         for (i = 0; i < count; i++)
@@ -151,7 +156,7 @@ INLINE reals batch_fold_vectors(enum segment_term term, const struct segment_lis
     for (size_t i = 0; i < LANES; i++)
         vectors[i] =
             segment_fold_vectors(term, terms, (size_t)list->starts[row + i], list->lengths[row + i],
-                                 LANES, count, reals_splat(terms->parameters[row + i]));
+                                 LANES, count, true, reals_splat(terms->parameters[row + i]));
     return segment_join_lanes(term, vectors);
 }
 

@@ -36,19 +36,18 @@ static void segments_sum(struct segments *segments, const double *x, enum total 
 
 /* The workspace still has the values, since TOTAL_SUM is the last total that widens any. */
 static void segments_sum_deviations(struct segments *segments, struct elements x,
-                                    const uint8_t *selected)
+                                    const uint8_t *selected, const double *means)
 {
     struct workspace *workspace = segments->block.workspace;
-    double *totals = block_totals(&segments->block, TOTAL_DEVIATIONS), *values = workspace->values;
-    if (selected) {
-        const double *weights =
-            elements_widen(elements_copied(x, selected, DTYPE_UINT8), workspace->spare);
-        segment_list_fold(SEGMENT_SELECTED_DEVIATION, &segments->list,
-                          segments_terms(segments, values, weights), totals);
-    } else {
-        segment_list_fold(SEGMENT_DEVIATION, &segments->list,
-                          segments_terms(segments, values, values), totals);
+    struct segment_terms terms = segments_terms(segments, workspace->values, workspace->values);
+    double *totals = block_totals(&segments->block, TOTAL_DEVIATIONS);
+    terms.parameters = means;
+    if (!selected) {
+        segment_list_fold(SEGMENT_DEVIATION, &segments->list, terms, totals);
+        return;
     }
+    terms.y = elements_widen(elements_copied(x, selected, DTYPE_UINT8), workspace->spare);
+    segment_list_fold(SEGMENT_SELECTED_DEVIATION, &segments->list, terms, totals);
 }
 
 /* One constant serves the exact sums of all the block's segments. */
@@ -79,9 +78,8 @@ static void segments_fold(struct cpu_block *block, enum term term, struct elemen
 {
     struct segments *segments = container_of(block, struct segments, block);
     struct workspace *workspace = block->workspace;
-    (void)parameters;
     if (total == TOTAL_DEVIATIONS) {
-        segments_sum_deviations(segments, x, others);
+        segments_sum_deviations(segments, x, others, parameters);
     } else if (term == TERM_VALUE) {
         segments_sum(segments, elements_widen(x, workspace->values), total);
     } else {
@@ -155,7 +153,7 @@ static void candidates_resolve(const struct segments *segments, bool maximum)
         elements_pick(size, workspace->results, count, workspace->totals.winners[maximum]);
 }
 
-static void segments_find_extrema(struct segments *segments, bool maximum)
+static void segments_fold_candidates(struct segments *segments, bool maximum)
 {
     struct cpu_block *block = &segments->block;
     struct workspace *workspace = block->workspace;
@@ -172,6 +170,22 @@ static void segments_find_extrema(struct segments *segments, bool maximum)
     candidates_resolve(segments, maximum);
 }
 
+/* Longer segments are quicker one by one, where they are compared in their own width. */
+static void segments_find_extrema(struct segments *segments)
+{
+    struct cpu_block *block = &segments->block;
+    const struct segment_list *list = &segments->list;
+    uint32_t needs = block->job->reduce.recipe.needs & NEEDS_OF_EXTREMA;
+    size_t folds = dtype_size(block->elements.dtype) == 8 ? 2 : 1;
+    if (folds * block->elements.count >= 5 * LANES * list->count) {
+        rows_find_extrema(block, list->count, list->starts, list->lengths);
+        return;
+    }
+    for (int maximum = 0; maximum < 2; maximum++)
+        if (needs & need_of_extremum(maximum))
+            segments_fold_candidates(segments, maximum);
+}
+
 /* ---- The traversal ---- */
 
 /*
@@ -184,10 +198,11 @@ INLINE uint64_t segments_take(uint32_t dtype, const struct job *job, struct segm
     uint64_t stride = (uint64_t)job->offsets.row_strides[0];
     uint64_t address = job->offsets.address + range->first * stride;
     uint64_t first = dtype_load(dtype, address), start = 0;
-    uint64_t room = lesser(job->walk.count - first, TILE_LENGTH);
+    uint64_t room = lesser(job->walk.count - first, 2 * TILE_LENGTH);
     size_t row = 0,
            most = first > job->walk.count ? 0 : lesser(range->end - range->first, MAX_SHORT_ROWS);
-    /* Whole batches are taken at once, until one of their segments would stop the list. */
+    /* Whole batches are taken at once. Only if the first has a segment that stops the list are
+     * segments taken one by one. */
     for (words ends = {0}; stride == dtype_size(dtype) && row + LANES <= most; row += LANES) {
         words before = ends;
         __builtin_prefetch((const void *)(address + PREFETCH_DISTANCE));
@@ -195,17 +210,16 @@ INLINE uint64_t segments_take(uint32_t dtype, const struct job *job, struct segm
             (words)((naturals)words_load(dtype, (const char *)(address + stride)) - first));
         words starts = words_shift_in(before, ends),
               lengths = (words)((naturals)ends - (naturals)starts);
-        if (narrow_true_bytes((words)((naturals)ends > room) | (lengths < 0)))
+        if (narrow_true_bytes((words)((naturals)ends > room) |
+                              (words)((naturals)lengths > TILE_LENGTH)))
             break;
         *(words *)(list->starts + row) = starts;
         *(words *)(list->lengths + row) = lengths;
         address += LANES * stride;
     }
-    if (row > 0)
-        start = (uint64_t)(list->starts[row - 1] + list->lengths[row - 1]);
-    for (; row < most; row++) {
+    for (most = row > 0 ? row : most; row < most; row++) {
         uint64_t end = dtype_load(dtype, address += stride) - first;
-        if (end > room || end < start)
+        if (end > room || end - start > TILE_LENGTH)
             break;
         list->starts[row] = (int64_t)start;
         list->lengths[row] = (int64_t)(end - start);
@@ -264,9 +278,8 @@ static void segments_reduce_block(struct slice_context *context, struct segments
                 block_replace_parts(block, i, values + list->starts[i], (size_t)list->lengths[i],
                                     1);
     }
-    for (int maximum = 0; maximum < 2; maximum++)
-        if (job->reduce.recipe.needs & need_of_extremum(maximum))
-            segments_find_extrema(segments, maximum);
+    if (job->reduce.recipe.needs & NEEDS_OF_EXTREMA)
+        segments_find_extrema(segments);
     totals_finish(context, row, list->count);
 }
 

@@ -41,27 +41,16 @@ static void short_rows_find_extrema(struct short_rows *rows, bool maximum)
 {
     struct cpu_block *block = &rows->block;
     struct totals *totals = &block->workspace->totals;
-    struct leaders leaders = {block->workspace->keys[0], totals->positions[maximum], maximum};
     struct elements x = block_elements(block);
-    uint32_t size = dtype_size(x.dtype), width = rows->width;
-    leaders_clear(leaders, width);
-    x.count = width;
-    x.stride = (int64_t)width * size;
-    for (uint32_t first = 0; first < rows->length; first += MAX_COMPARED_STRIPS) {
-        const uint8_t *selected = block->selected ? block->selected + (size_t)first * width : NULL;
-        x.strips = (uint32_t)lesser(rows->length - first, MAX_COMPARED_STRIPS);
-        leaders_improve(x, (struct strips_place){first, 0, selected, width}, leaders);
-        x.bytes += x.strips * x.stride;
-        x.ahead.address += (uint64_t)(x.strips * x.stride) * x.ahead.pace / LINE_BYTES;
-    }
-    if (!recipe_needs_winners(&block->job->reduce.recipe, maximum))
-        return;
-    struct operand transposed = {.strides = {x.stride}, .row_strides = {size}, .dtype = x.dtype};
-    winners_fetch(&transposed, (uintptr_t)block->elements.bytes, width, block->workspace, maximum);
+    x.count = rows->width;
+    x.strips = rows->length;
+    x.stride = (int64_t)x.count * dtype_size(x.dtype);
+    leaders_improve(x, (struct strips_place){.selected = block->selected, .pitch = x.count},
+                    (struct leaders){NULL, totals->positions[maximum], maximum,
+                                     (char *)totals->winners[maximum]});
 }
 
-/* Reads `count` rows, from this one on. The elements keep the part of the lookahead that is left.
- */
+/* Transposes `count` rows. The copy keeps the part of the lookahead that is left. */
 static struct elements short_rows_read(const struct short_rows *rows, const struct reader *reader,
                                        uint64_t origin, uint64_t row, uint32_t count,
                                        uint32_t passes, void *copy)

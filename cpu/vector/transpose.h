@@ -26,6 +26,17 @@ INLINE words chunks_load(const char *first, size_t stride)
 #endif
 }
 
+/* Within each 16 bytes, byte i becomes the one that byte i of `order` names. */
+INLINE words chunks_reorder(words chunks, words order)
+{
+#ifdef X86
+    return (words)X86(shuffle_epi8)((x86_integers)chunks, (x86_integers)order);
+#else
+    (void)order; /* The portable loops take one row to a chunk. */
+    return chunks;
+#endif
+}
+
 /* Takes elements from `a` and `b` in turn, from the lower or the upper half of each 16 bytes. */
 INLINE words chunks_interleave(uint32_t size, bool upper, words a, words b)
 {
@@ -52,14 +63,17 @@ INLINE words chunks_interleave(uint32_t size, bool upper, words a, words b)
 }
 
 /* Transposes up to 16 bytes of as many rows as a vector has elements. */
-INLINE void chunks_transpose(uint32_t size, const char *from, size_t row_bytes, size_t places,
-                             char *to, size_t place_bytes)
+INLINE void chunks_transpose(uint32_t size, const char *from, size_t row_bytes, const words *order,
+                             size_t places, char *to, size_t place_bytes)
 {
     const size_t count = CHUNK_BYTES / size;
     words vectors[CHUNK_BYTES], next[CHUNK_BYTES];
     UNROLLED
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         vectors[i] = chunks_load(from + i * row_bytes, count * row_bytes);
+        if (order)
+            vectors[i] = chunks_reorder(vectors[i], *order);
+    }
     UNROLLED
     for (int round = 0; round < __builtin_ctzll(count); round++) {
         UNROLLED
@@ -87,16 +101,41 @@ INLINE void elements_transpose_as(uint32_t size, struct elements x, size_t lengt
     for (size_t row = 0; row < rows; row += VECTOR_BYTES / size) {
         for (size_t place = 0; place < length; place += count) {
             lookahead_step(&x.ahead, count * VECTOR_BYTES);
-            chunks_transpose(size, x.bytes + (row * length + place) * size, length * size,
+            chunks_transpose(size, x.bytes + (row * length + place) * size, length * size, NULL,
                              length - place, copy + (place * rows + row) * size, rows * size);
         }
+    }
+}
+
+/*
+ * Where `group` rows fit a chunk, it is reordered to bring their same places together. Those then
+ * move as one element of `size` bytes.
+ */
+INLINE void groups_transpose_as(uint32_t size, struct elements x, size_t length, size_t rows,
+                                char *copy)
+{
+    size_t own = dtype_size(x.dtype), shift = (size_t)__builtin_ctzll(own), group = size >> shift;
+    uint8_t order[CHUNK_BYTES];
+    for (size_t i = 0; i < CHUNK_BYTES; i++)
+        order[i] =
+            (uint8_t)((((i % size >> shift) * length + i / size) << shift) + (i & (own - 1)));
+    words orders = chunks_load((const char *)order, 0);
+    x.ahead.pace = divide_up(x.ahead.pace * length * size, CHUNK_BYTES);
+    for (size_t row = 0; row < rows; row += group * (VECTOR_BYTES / size)) {
+        lookahead_step(&x.ahead, CHUNK_BYTES / size * VECTOR_BYTES);
+        chunks_transpose(size, x.bytes + row * length * own, length * size, &orders, length,
+                         copy + row * own, rows * own);
     }
 }
 
 /* Copies adjacent rows, which fill whole vectors, so that their same places are adjacent. */
 static void elements_transpose(struct elements x, size_t length, size_t rows, void *copy)
 {
-    WITH_SIZE(dtype_size(x.dtype), elements_transpose_as, x, length, rows, copy);
+    size_t size = dtype_size(x.dtype), joined = CHUNK_BYTES / power_ceiling(greater(length, 2));
+    if (LANES > 2 && joined > size)
+        WITH_SIZE(joined, groups_transpose_as, x, length, rows, copy);
+    else
+        WITH_SIZE(size, elements_transpose_as, x, length, rows, copy);
 }
 
 #endif

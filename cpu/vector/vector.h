@@ -170,6 +170,16 @@ INLINE words words_upper_halves(words a, words b, unsigned half)
 #endif
 }
 
+/* Lane i takes the lane that `lanes[i]` names. */
+INLINE reals reals_permute(reals values, words lanes)
+{
+#ifdef __clang__
+    return __builtin_shufflevector(values, lanes);
+#else
+    return __builtin_shuffle(values, lanes);
+#endif
+}
+
 /* The last lane of `a`, then all but the last of `b`. */
 INLINE words words_shift_in(words a, words b)
 {
