@@ -16,6 +16,7 @@ foreach(isa baseline avx2 avx512)
 endforeach()
 
 add_cmocka_test(backend_cpu_device SOURCES cpu_device.c LIBRARIES backend_suite cpu_backend)
+add_cmocka_test(backend_cpu_traversals SOURCES cpu_traversals.c LIBRARIES backend_suite cpu_backend)
 
 # The driver for Arm. Its native build only shows it to the linters.
 add_library(backend_cross OBJECT EXCLUDE_FROM_ALL cross.c)
@@ -33,6 +34,7 @@ if(NOT GPUOFFLOAD_SANITIZE)
     set_tests_properties(backend_cpu_arm PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
 endif()
 
-label_suites(plain_too backend_cpu_baseline backend_cpu_avx2 backend_cpu_avx512 backend_cpu_device)
+label_suites(plain_too backend_cpu_baseline backend_cpu_avx2 backend_cpu_avx512 backend_cpu_device
+             backend_cpu_traversals)
 label_suites(threads backend_cpu_device)
 slow_suites(backend_cpu_baseline backend_cpu_avx2 backend_cpu_avx512 backend_cpu_arm)
