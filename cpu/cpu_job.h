@@ -2,7 +2,7 @@
  * A job in progress, and how it is dealt out in slices. A slice is some rows or one piece of a
  * long row. Only the worker that reads a segment's offsets learns how long it is, so a slice of
  * rows may hand work back: a long row to be cut into pieces, and the rows that it did not reach.
- * What is handed back goes out first, so a job holds only a few lists of open work for each thread.
+ * What is handed back goes out first, so a job holds little open work for each thread.
  *
  * The caller's lock covers everything here except slice_run().
  */
@@ -13,8 +13,7 @@
 #include "compute/fair_queue.h"
 #include "cpu/kernels.h"
 
-/* Work that has not all been claimed: the pieces of `split` or, if it has none, its region's rows.
- */
+/* Work that is not all claimed: the pieces of `split` or, if it has none, its rows. */
 struct open_work {
     struct list link;
     struct split_region split;

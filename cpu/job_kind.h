@@ -50,8 +50,7 @@ struct cpu_job_kind {
                     enum prefetcher prefetcher);
     /* The device memory that the job needs. May be NULL. */
     uint64_t (*scratch_bytes)(const struct cpu_strategy *strategy);
-    /* If the strategy `checks_first`, this regions alone before anything is written. May be NULL.
-     */
+    /* Runs alone before anything is written, if the strategy `checks_first`. May be NULL. */
     void (*check)(struct slice_context *context);
     /* Takes as many rows from the front of the range as it can do at once. May be NULL. */
     void (*run_many)(struct slice_context *context, struct row_range *rows);

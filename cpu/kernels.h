@@ -14,8 +14,7 @@ struct kernels {
     double (*sum_tile)(const struct job *job, struct workspace *workspace);
     /* Leaves the region's state in the workspace. With NEED_EXACT, adds to its exact sum there. */
     void (*reduce_long_row)(struct slice_context *context, const struct region *region);
-    /* The same for each of the region's rows, unless it returns true: then it wrote their results.
-     */
+    /* The same for each of its rows. Returns true if it has written their results instead. */
     bool (*reduce_columns)(struct slice_context *context, const struct region *region);
     /* Writes the results of the range's first rows. It stops before a long or bad segment.
      * The traversals that take one region at a time have NULL here. */

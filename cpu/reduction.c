@@ -11,7 +11,7 @@ struct subtree {
     struct list link;
     unsigned level;
     uint64_t index;        /* among the nodes of its level */
-    struct exact *exacts;  /* after the states; NULL unless the job needs exact sums */
+    struct exact *exacts;  /* after the states; there are some only for an exact sum */
     struct state states[]; /* one for each row */
 };
 
@@ -20,8 +20,7 @@ static bool job_is_exact(const struct job *job)
     return job->reduce.recipe.needs & NEED_EXACT;
 }
 
-/* Leaves the region's states in the workspace, unless it returns true: then it wrote the results.
- */
+/* Leaves the region's states in the workspace. Returns true if it wrote the results instead. */
 static bool region_reduce(struct slice_context *context, const struct region *region)
 {
     const struct cpu_strategy *strategy = context->strategy;
@@ -75,8 +74,7 @@ static struct subtree *subtree_new(const struct slice_context *context, uint64_t
     if (!node)
         return NULL;
     memcpy(node->states, context->workspace->states, state_bytes);
-    node->exacts =
-        exact_bytes ? memcpy(node->states + rows, context->workspace->exacts, exact_bytes) : NULL;
+    node->exacts = memcpy(node->states + rows, context->workspace->exacts, exact_bytes);
     return node;
 }
 
@@ -104,7 +102,7 @@ static struct subtree *subtree_merge(struct subtree *left, struct subtree *right
 {
     for (uint64_t i = 0; i < rows; i++) {
         state_merge(&left->states[i], &right->states[i], needs);
-        if (left->exacts)
+        if (needs & NEED_EXACT)
             exact_merge(&left->exacts[i], &right->exacts[i]);
     }
     free(right);

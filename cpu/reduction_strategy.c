@@ -11,6 +11,7 @@
 /* A job with fewer places is over before a prefetch arrives. */
 #define PREFETCH_MIN_PLACES (16 * TILE_LENGTH)
 
+/* The bytes from the first element to the highest. */
 static uint64_t shape_reach(const struct shape *shape, const int64_t *strides)
 {
     uint64_t reach = 0;
@@ -54,6 +55,7 @@ static void reader_append_rows(struct reader *reader, const struct shape *rows,
     shape->count *= rows->count;
 }
 
+/* Whether the memory just after any block is mostly what the next blocks read. */
 static bool operand_is_nearly_dense(const struct job *job, const struct operand *operand)
 {
     uint64_t line = job->walk.extents[0] * dtype_size(operand->dtype);
@@ -135,8 +137,7 @@ void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
                                   : 32;
     if (traversal == TRAVERSAL_COLUMNS) {
         uint64_t width = job->rows.extents[0];
-        strategy->strip_length = GROUP_ROWS;
-        strategy->group_rows = divide_up(width, divide_up(width, strategy->strip_length));
+        strategy->group_rows = divide_up(width, divide_up(width, GROUP_ROWS));
     }
     uint64_t arithmetic =
         2 * ((uint64_t)__builtin_popcount(job->reduce.recipe.needs) + strategy->selective);

@@ -18,7 +18,7 @@
 #define STRIPE_PAGES 4
 #define STRIPE_BYTES (STRIPE_PAGES * PAGE_BYTES)
 
-/* The most columns that are reduced side by side. */
+/* The most columns that are reduced side by side, and the most elements in a strip of them. */
 #define GROUP_ROWS 256
 
 /* The most tiles in a region, counting those of all its rows. */
@@ -45,7 +45,7 @@ struct region {
     uint64_t first, length; /* counted from `start` */
 };
 
-/* How a reduction goes through its source. Each has a file in cpu/vector/. */
+/* How a reduction goes through its source. docs/internals/cpu.md compares these. */
 enum traversal {
     TRAVERSAL_LONG_ROWS,   /* one row at a time, which suits any job */
     TRAVERSAL_MEDIUM_ROWS, /* a few rows of at most a tile at a time */
@@ -85,13 +85,11 @@ struct cpu_strategy {
     bool shares_second;    /* every row has the same second operand */
     bool multiplies_alike; /* whole tiles of both factors are read in their own, same type */
     uint32_t block_length; /* about how many elements make a block of rows */
-    uint32_t strip_length; /* the most elements in a strip of columns */
 
     /* Histograms. */
     uint32_t cells, cell_bytes;
-    uint64_t
-        table_pieces;    /* slices to clear, or to finish, a table in scratch; 0 if none is used */
-    bool table_is_large; /* too large to copy, so one slice at a time counts straight into it */
+    uint64_t table_pieces; /* slices to clear, or to finish, a table in scratch; 0 for none */
+    bool table_is_large;   /* too large to copy, so one slice at a time counts into it */
 };
 
 /* The memory that one more place of the job brings into the cache. */

@@ -13,8 +13,7 @@
 #include "cpu/cpu_job.h"
 #include "cpu/knobs.h"
 
-/* A worker completes the jobs that have ended, and yields, before its slices cost more than this.
- */
+/* A worker completes the ended jobs, and yields, before its slices cost more than this. */
 #define STRETCH_COST (FAIR_TURN / 2)
 
 /* It also completes them once there are this many. */

@@ -102,8 +102,7 @@ static void block_count_by_folding(struct cpu_block *block, const uint8_t *flags
                 zero_parameters, total);
 }
 
-/* A product that is left out is zero, even where the other factor is infinite. So both are zeroed.
- */
+/* A product that is left out is zero even if one factor is infinite, so both are zeroed. */
 static void block_fold_products(struct cpu_block *block)
 {
     struct workspace *workspace = block->workspace;

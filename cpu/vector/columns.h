@@ -1,87 +1,19 @@
 /*
  * The traversal of columns, which are rows whose neighbours lie closer than their own next places.
- * A group of them is reduced side by side. A strip is the whole group at one place or, if the group
- * is narrow, at a power of two of consecutive places. For sums, a block's strips are spread evenly
- * over a tile, so that adding them up is the first step of its fold. A tile is larger than a block,
- * so a second pass reads it again.
+ * For sums, a block's strips are spread evenly over a tile, so that adding them up is the first
+ * step of its fold. A tile is larger than a block, so a second pass reads it again.
  */
 #ifndef CPU_VECTOR_COLUMNS_H
 #define CPU_VECTOR_COLUMNS_H
 
 #include "cpu/vector/column_extrema.h"
+#include "cpu/vector/column_group.h"
 #include "cpu/vector/exact.h"
 #include "cpu/vector/reader.h"
 #include "cpu/vector/tile_tree.h"
 
 /* The strips of a block whose extrema are sought. */
 #define COMPARED_STRIPS 16
-
-struct column_group {
-    struct cpu_block block;
-    const struct cpu_strategy *strategy;
-    uint64_t origins[3]; /* of the source, the second operand and the mask */
-    uint32_t columns;
-    uint32_t depth; /* the places in a strip */
-    uint32_t pitch; /* the elements in a strip, rounded up to a multiple of 8 */
-
-    /* The first place of the block, the places between its strips, and the end of those in hand. */
-    uint64_t first, spacing, end;
-    uint32_t strips, last_places;
-    uint64_t lead; /* the places from this block to the one that is prefetched */
-
-    size_t folded;       /* how many sums the earlier blocks of this pass have left */
-    uint32_t totals_set; /* a bit for each total that this pass adds up */
-};
-
-/* ---- Reading a block ---- */
-
-INLINE uint32_t strip_places(const struct column_group *group, size_t strip)
-{
-    return strip + 1 < group->strips ? group->depth : group->last_places;
-}
-
-/* Strips are read where they lie if they are contiguous, and loops cannot run off the operand. */
-INLINE struct elements strips_read(const struct column_group *group, const struct operand *operand,
-                                   const struct reader *reader, uint64_t origin, void *copy)
-{
-    if (!operand->dtype)
-        return (struct elements){0};
-    uint32_t size = dtype_size(operand->dtype);
-    uint64_t step = (uint64_t)operand->strides[0], address = origin + group->first * step;
-    struct elements x = {(const char *)address, operand->dtype, group->pitch, group->strips,
-                         (int64_t)(group->spacing * step)};
-    uint64_t highest = greater(address, address + (uint64_t)((x.strips - 1) * x.stride));
-    if (operand->row_strides[0] == size &&
-        (group->depth == 1 || step == (uint64_t)group->columns * size) &&
-        highest + (uint64_t)(group->pitch + BLOCK_STEP) * size <= reader->end) {
-        x.ahead = (struct lookahead){address + group->lead * step, LINE_BYTES};
-        return x;
-    }
-    int64_t strides[MAX_RANK] = {operand->row_strides[0], operand->strides[0]};
-    for (size_t strip = 0; strip < x.strips; strip++, address += (uint64_t)x.stride) {
-        uint64_t places = strip_places(group, strip);
-        struct shape shape = {places * group->columns, {group->columns, places, 1, 1}, 2};
-        walk_gather(&shape, (char *)copy + strip * group->pitch * size,
-                    (struct walk_view){address, strides, size}, 0, shape.count);
-    }
-    return elements_copied(x, copy, x.dtype);
-}
-
-static void columns_open(struct column_group *group, uint64_t first, uint32_t most_strips)
-{
-    const struct cpu_strategy *strategy = group->strategy;
-    const struct job *job = strategy->job;
-    struct workspace *workspace = group->block.workspace;
-    group->first = first;
-    group->strips = (uint32_t)lesser(
-        most_strips, ((group->end - first - 1) >> __builtin_ctzll(group->spacing)) + 1);
-    group->last_places =
-        (uint32_t)lesser(group->depth, group->end - first - (group->strips - 1) * group->spacing);
-    block_open(
-        &group->block,
-        strips_read(group, &job->source, &strategy->source, group->origins[0], workspace->source),
-        strips_read(group, &job->mask, &strategy->mask, group->origins[2], workspace->other));
-}
 
 /* ---- Sums ---- */
 
@@ -323,7 +255,7 @@ static bool reduce_columns(struct slice_context *context, const struct region *r
          region_origin(region, job, &job->mask)},
         (uint32_t)region->rows};
     group.depth =
-        (uint32_t)lesser(power_floor(strategy->strip_length / region->rows),
+        (uint32_t)lesser(power_floor(GROUP_ROWS / region->rows),
                          power_ceiling(lesser(region->length, TILE_LENGTH) / FOLD_STRIPS));
     /* Places that do not follow one another are read where they lie only one to a strip. */
     if (job->source.strides[0] != (int64_t)region->rows * job->source.row_strides[0] &&

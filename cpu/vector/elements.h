@@ -9,8 +9,7 @@
 #include "cpu/vector/load.h"
 #include "cpu/vector/prefetch.h"
 
-/* Some strips of adjacent elements. In a copy, and in flags, each strip follows the last at once.
- */
+/* Some strips of adjacent elements. In a copy, and in flags, there is no gap between them. */
 struct elements {
     const char *bytes;
     uint32_t dtype;

@@ -77,8 +77,7 @@ static void block_replace_parts(const struct cpu_block *block, size_t row, const
     block_totals(block, TOTAL_LOW)[row] = 0;
 }
 
-/* All the passes of a block that holds the whole of each row or tile. Returns whether it has rests.
- */
+/* Makes every pass over a block of whole rows or tiles. Returns whether it has rests. */
 static bool block_add_up_rows(struct cpu_block *block, size_t rows, uint32_t needs)
 {
     block_add_up(block, needs);

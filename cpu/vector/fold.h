@@ -9,25 +9,7 @@
 #define CPU_VECTOR_FOLD_H
 
 #include "cpu/vector/elements.h"
-
-/* What is added up for each element x. Each row has its own parameter. */
-enum term {
-    TERM_VALUE,              /* x */
-    TERM_PRODUCT,            /* x * y, where `others` has each y as float64 */
-    TERM_LIKE_PRODUCT,       /* the same where each y has the type of x; only for whole tiles */
-    TERM_DEVIATION,          /* (x - parameter)^2 */
-    TERM_SELECTED_DEVIATION, /* the same where `others` has a flag that is set */
-    TERM_MAGNITUDE,          /* |x| */
-    TERM_HIGH_BITS,          /* a 64-bit integer without its lower 32 bits */
-    TERM_LOW_BITS,           /* those bits */
-    TERM_CUT, /* three terms: the high part, the low part and the rest of cpu/vector/exact.h */
-    TERM_END
-};
-
-#define MAX_TERM_PARTS 3
-
-/* The ratio of the constants that cut off the low part and the high part. */
-#define LOW_CONSTANT_RATIO 0x1p-41
+#include "cpu/vector/terms.h"
 
 struct fold {
     struct elements x;   /* up to FOLD_STRIPS strips */
@@ -45,16 +27,6 @@ struct fold {
 
     double *sums; /* one for each element of a strip; each further part lies FOLDED_ROOM on */
 };
-
-INLINE bool term_has_parameter(enum term term)
-{
-    return term == TERM_DEVIATION || term == TERM_SELECTED_DEVIATION || term == TERM_CUT;
-}
-
-INLINE size_t term_parts(enum term term)
-{
-    return term == TERM_CUT ? MAX_TERM_PARTS : 1;
-}
 
 /*
  * Folds a power of two of places, each `width` terms, onto the first. Where a last vector is too
@@ -79,40 +51,6 @@ INLINE double fold_lanes(reals terms)
         terms = (reals)words_lower_halves((words)terms, (words)terms, half) +
                 (reals)words_upper_halves((words)terms, (words)terms, half);
     return terms[0];
-}
-
-INLINE size_t term_other_size(uint32_t dtype, enum term term)
-{
-    if (term == TERM_LIKE_PRODUCT)
-        return dtype_size(dtype);
-    return term == TERM_PRODUCT ? sizeof(double) : term == TERM_SELECTED_DEVIATION;
-}
-
-/* The terms of one vector of a strip. */
-INLINE void terms_make(uint32_t dtype, enum term term, const char *bytes, const char *others,
-                       reals parameter, reals parts[MAX_TERM_PARTS])
-{
-    reals x = parts[0] = reals_load(dtype, bytes);
-    if (term == TERM_PRODUCT)
-        parts[0] = x * reals_at((const double *)others);
-    if (term == TERM_LIKE_PRODUCT)
-        parts[0] = x * reals_load(dtype, others);
-    if (term == TERM_DEVIATION || term == TERM_SELECTED_DEVIATION)
-        parts[0] = (x - parameter) * (x - parameter);
-    if (term == TERM_SELECTED_DEVIATION)
-        parts[0] = reals_keep(parts[0], narrow_from_flags(8, (const uint8_t *)others));
-    if (term == TERM_MAGNITUDE)
-        parts[0] = reals_abs(x);
-    if (term == TERM_HIGH_BITS)
-        parts[0] = integers_high_part(dtype == DTYPE_INT64, *(const naturals *)bytes);
-    if (term == TERM_LOW_BITS)
-        parts[0] = integers_low_part(*(const naturals *)bytes);
-    if (term == TERM_CUT) {
-        reals lower = parameter * LOW_CONSTANT_RATIO;
-        parts[0] = (x + parameter) - parameter;
-        parts[1] = ((x - parts[0]) + lower) - lower;
-        parts[2] = reals_abs((x - parts[0]) - parts[1]);
-    }
 }
 
 /* Strips that lie apart are prefetched a line of each at a time. */
@@ -181,7 +119,7 @@ INLINE reals fold_take_parameter(struct fold *fold)
     return reals_at(fold->parameters + at);
 }
 
-/* The same from element `i` to `end`. */
+/* Adds up whole vectors of `strips` strips, from element `i` to `end`. */
 INLINE void fold_whole_vectors(uint32_t dtype, enum term term, size_t strips, struct fold *shared,
                                size_t i, size_t end)
 {
@@ -236,7 +174,7 @@ INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
     return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
 }
 
-/* All strips have the first elements. One vector may end the last strip, and it lacks the rest. */
+/* The last strip may end early. So there are vectors with it, one where it ends, and others. */
 INLINE void fold_strips_as(uint32_t dtype, enum term term, struct fold *fold)
 {
     for (size_t i = 0; i < fold->x.count;) {
@@ -333,8 +271,8 @@ INLINE void fold_tiles_as(uint32_t dtype, enum term term, const struct fold *sha
 /* Each pair of a type and a term that a job can ask for has its own functions. */
 /* clang-format off */
 #define FOR_EACH_FOLD_OF(dtype, each)                                                              \
-    each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_LIKE_PRODUCT) each(dtype, TERM_DEVIATION)                  \
-    each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)
+    each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_LIKE_PRODUCT)               \
+    each(dtype, TERM_DEVIATION) each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)
 #define FOR_EACH_SPECIAL_FOLD(each)                                                                \
     each(DTYPE_INT64, TERM_HIGH_BITS) each(DTYPE_INT64, TERM_LOW_BITS)                             \
     each(DTYPE_UINT64, TERM_HIGH_BITS) each(DTYPE_UINT64, TERM_LOW_BITS)                           \

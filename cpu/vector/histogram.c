@@ -89,8 +89,7 @@ static void cells_search(const struct binning *binning, const struct cell_index 
     }
 }
 
-/* The estimate of an equal bin is well within half a bin, so it rounds to one of the bin's edges.
- */
+/* The estimate is well within half a bin, so it rounds to one of the edges of the right bin. */
 static void cells_compute(struct binning binning, const double *restrict values,
                           int32_t *restrict cells, size_t count)
 {

@@ -133,8 +133,7 @@ INLINE void candidates_make(uint32_t size, struct elements x, const uint8_t *sel
     }
 }
 
-/* Turns each segment's greatest candidate, which is zero if it has none, into position and element.
- */
+/* Turns each segment's greatest candidate, or zero for none, into a position and an element. */
 static void candidates_resolve(const struct segments *segments, bool maximum)
 {
     struct workspace *workspace = segments->block.workspace;
@@ -244,8 +243,7 @@ static uint32_t segments_measure(struct segments *segments)
     return (uint32_t)(list->starts[list->count - 1] + list->lengths[list->count - 1]);
 }
 
-/* Reads the block's places of an operand. With no places, any one element that can be read will do.
- */
+/* Reads the block's places. An empty block gets one stand-in element, which no segment has. */
 INLINE struct elements segments_read(const struct reader *reader, const struct operand *operand,
                                      uint64_t first, uint32_t count, void *copy)
 {

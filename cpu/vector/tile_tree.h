@@ -1,5 +1,4 @@
-/* Merges the totals of a region's tiles in the tree of compute/state.h, and makes states of them.
- */
+/* Merges the totals of a region's tiles in the tree of compute/state.h, and makes states. */
 #ifndef CPU_VECTOR_TILE_TREE_H
 #define CPU_VECTOR_TILE_TREE_H
 

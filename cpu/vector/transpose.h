@@ -132,7 +132,7 @@ INLINE void groups_transpose_as(uint32_t size, struct elements x, size_t length,
 static void elements_transpose(struct elements x, size_t length, size_t rows, void *copy)
 {
     size_t size = dtype_size(x.dtype), joined = CHUNK_BYTES / power_ceiling(greater(length, 2));
-    if (LANES > 2 && joined > size)
+    if (joined > size && LANES > 2)
         WITH_SIZE(joined, groups_transpose_as, x, length, rows, copy);
     else
         WITH_SIZE(size, elements_transpose_as, x, length, rows, copy);

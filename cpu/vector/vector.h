@@ -1,7 +1,7 @@
 /*
  * Vectors as wide as the instruction set that is being compiled for, seen as 64-bit lanes. This
- * file, narrow.h and load.h hold all that differs between instruction sets. Intrinsics appear only
- * where the compiler's own vector extensions give poor code.
+ * file, narrow.h, load.h and transpose.h hold all that differs between instruction sets. Intrinsics
+ * appear only where the compiler's own vector extensions give poor code.
  */
 #ifndef CPU_VECTOR_VECTOR_H
 #define CPU_VECTOR_VECTOR_H
