@@ -46,21 +46,21 @@ static void destroy_finish(struct worker_task *task)
                     size_describe(arena->memory.size).text, arena->error.message);
     arena->clients->pinned.unpinning_bytes -= arena->memory.size;
     arena->unpinning_for->unpinning_bytes -= arena->memory.size;
-    if (!arena->region.is_open)
+    if (!arena->area.is_open)
         arena->unpinning_for->closing_arenas--;
     user_put(arena->unpinning_for);
     free(arena);
 }
 
-static void arena_retire(struct pool *pool, struct pool_region *region)
+static void arena_retire(struct pool *pool, struct pool_area *area)
 {
-    struct arena *arena = container_of(region, struct arena, region);
+    struct arena *arena = container_of(area, struct arena, area);
     WireReply notice = WIRE(REPLY__INIT);
     notice.kind_case = WIRE(REPLY__KIND_ARENA_RETIRED);
     notice.arena_retired = arena->id;
     connection_send(container_of(pool, struct client, arenas), &notice);
     struct user *user = arena->unpinning_for = arena->charge.user;
-    if (!region->is_open) {
+    if (!area->is_open) {
         user->unpinned_arenas--;
         user->closing_arenas++;
     }
@@ -127,14 +127,14 @@ static int arena_create(struct buffer *buffer, struct error *error)
 {
     struct client *client = buffer->object.client;
     struct pool *pool = &client->arenas;
-    uint64_t size = pool_region_size(buffer->size, 0);
+    uint64_t size = pool_area_size(buffer->size, 0);
     pool_make_way(pool, size);
     int status = arenas_make_room(client, size, error);
     if (status < 0)
         return status;
     uint64_t preferred = pool->reserved_bytes > FIRST_ARENA ? pool->reserved_bytes : FIRST_ARENA;
     uint64_t room = arenas_room(client);
-    size = pool_region_size(buffer->size, preferred < room ? preferred : room);
+    size = pool_area_size(buffer->size, preferred < room ? preferred : room);
 
     struct arena *arena = calloc(1, sizeof *arena);
     status = arena ? arena_memory_create(&arena->memory, size, error) : error_no_memory(error);
@@ -147,8 +147,8 @@ static int arena_create(struct buffer *buffer, struct error *error)
     arena->first_buffer = buffer;
     arenas_add_charge(&arena->charge, client, size);
     client->user->unpinned_arenas++;
-    pool_add(pool, &arena->region, size, buffer->size, &buffer->pinned);
-    arena->region.tenant = client->user->uid;
+    pool_add(pool, &arena->area, size, buffer->size, &buffer->pinned);
+    arena->area.tenant = client->user->uid;
     return 0;
 }
 
@@ -159,11 +159,11 @@ int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error)
     int status = buffer->is_ready ? 0 : arena_create(buffer, error);
     if (status < 0)
         return status;
-    const struct arena *arena = arena_of_piece(&buffer->pinned);
+    const struct arena *arena = arena_of_portion(&buffer->pinned);
     WirePlacement placement = WIRE(PLACEMENT__INIT);
     placement.arena = arena->id;
     placement.offset = buffer->pinned.offset;
-    placement.arena_size = buffer->is_ready ? 0 : arena->region.size;
+    placement.arena_size = buffer->is_ready ? 0 : arena->area.size;
     WireReply reply = WIRE(REPLY__INIT);
     reply.kind_case = WIRE(REPLY__KIND_PLACEMENT);
     reply.placement = &placement;
@@ -184,7 +184,7 @@ static void pin_finish(struct worker_task *task)
     struct arena *arena = container_of(task, struct arena, task);
     struct buffer *buffer = arena->pinning_for;
     if (arena->error.code == 0) {
-        arena->region.is_open = buffer->is_ready = true;
+        arena->area.is_open = buffer->is_ready = true;
         arena->charge.user->unpinned_arenas--;
     } else {
         client_log(buffer->object.client, "cannot pin its memory: %s", arena->error.message);
@@ -218,8 +218,8 @@ static void pin_start_when_room(struct arena *arena)
 
 int arena_handle_pin(struct client *client, const WireRequest *request, struct error *error)
 {
-    list_for_each(link, &client->arenas.regions) {
-        struct arena *arena = container_of(link, struct arena, region.link);
+    list_for_each(link, &client->arenas.areas) {
+        struct arena *arena = container_of(link, struct arena, area.link);
         if (arena->id != request->pin_arena->handle || !arena->first_buffer)
             continue;
         int status = pending_start(&arena->pin, client, request->id, 1, error);

@@ -1,5 +1,5 @@
 /*
- * Each client has a pool of pinned memory, whose regions are arenas. An arena is shared with the
+ * Each client has a pool of pinned memory, whose areas are arenas. An arena is shared with the
  * client through a descriptor. It serves that one client for life, because a mapping cannot be
  * taken back, and all of it is charged.
  */
@@ -13,7 +13,7 @@ struct buffer;
 struct clients;
 
 struct arena {
-    struct pool_region region;
+    struct pool_area area;
     struct clients *clients;
     uint64_t id;
     struct arena_memory memory;
@@ -43,9 +43,9 @@ uint64_t arenas_room(const struct client *client);
 int arenas_charge(struct charge *charge, struct client *client, uint64_t size, struct error *error);
 void arenas_discharge(struct charge *charge, struct clients *clients);
 
-static inline struct arena *arena_of_piece(const struct pool_piece *piece)
+static inline struct arena *arena_of_portion(const struct pool_portion *portion)
 {
-    return container_of(piece->region, struct arena, region);
+    return container_of(portion->area, struct arena, area);
 }
 
 #endif

@@ -13,7 +13,7 @@ static void buffer_destroy(struct object *object)
     if (buffer->hold)
         object->client->device_bytes -= buffer->size;
     hold_release(buffer->hold);
-    piece_give_back(&buffer->pinned);
+    portion_give_back(&buffer->pinned);
     for (size_t i = 0; i < BUFFER_FAILED_WRITES; i++)
         failure_put(buffer->failed_writes[i]);
 }
@@ -50,9 +50,10 @@ uint64_t buffer_address(const struct buffer *buffer, const struct device *device
 {
     if (buffer->hold) {
         assert(buffer_device(buffer) == device);
-        return slab_piece_address(&buffer->hold->block->piece);
+        return slab_portion_address(&buffer->hold->block->portion);
     }
-    return arena_of_piece(&buffer->pinned)->memory.addresses[device->index] + buffer->pinned.offset;
+    return arena_of_portion(&buffer->pinned)->memory.addresses[device->index] +
+           buffer->pinned.offset;
 }
 
 int buffer_check_fully_written(struct buffer *buffer, struct error *error)

@@ -1,7 +1,7 @@
 /*
- * A buffer is either a piece of one of its client's arenas, or a hold on a block of device memory.
- * Work holds references to its buffers, so memory is reused only after everything that touches it
- * has ended.
+ * A buffer is either a portion of one of its client's arenas, or a hold on a block of device
+ * memory. Work holds references to its buffers, so memory is reused only after everything that
+ * touches it has ended.
  */
 #ifndef DAEMON_BUFFER_BUFFER_H
 #define DAEMON_BUFFER_BUFFER_H
@@ -15,9 +15,9 @@
 struct buffer {
     struct object object;
     uint64_t size;
-    struct pool_piece pinned; /* only in a host buffer */
-    struct hold *hold;        /* only in a device buffer */
-    bool is_ready;            /* It has been cleared, pinned or opened. */
+    struct pool_portion pinned; /* only in a host buffer */
+    struct hold *hold;          /* only in a device buffer */
+    bool is_ready;              /* It has been cleared, pinned or opened. */
     bool is_read_only;
 
     uint64_t pending_writes;

@@ -68,7 +68,7 @@ int work_add_source(struct work *work, struct view *view, const WireView *wire, 
     assert(work->buffer_count < WORK_MAX_BUFFERS);
     object_hold(&buffer->object);
     work->buffers[work->buffer_count++] = buffer;
-    if (!buffer->hold && !arena_of_piece(&buffer->pinned)->memory.is_sealed)
+    if (!buffer->hold && !arena_of_portion(&buffer->pinned)->memory.is_sealed)
         work->may_run_inline = false;
     return status < 0 ? status : work_check_device(work, view, error);
 }

@@ -11,7 +11,7 @@ static void hold_update_charge(struct hold *hold)
 {
     const struct block *block = hold->block;
     bool pays = !block->payer || block->payer == hold->charge.user;
-    charge_resize(&hold->charge, pays ? piece_size_for(block->size) : 0);
+    charge_resize(&hold->charge, pays ? portion_size_for(block->size) : 0);
 }
 
 struct hold *block_hold(struct block *block, struct user *user)
@@ -37,7 +37,7 @@ int block_new(struct device *device, struct user *user, struct slab_request *req
               struct hold **hold)
 {
     *hold = NULL;
-    if (user_check(user, QUOTA_DEVICE_BYTES, piece_size_for(request->size), request->error) < 0)
+    if (user_check(user, QUOTA_DEVICE_BYTES, portion_size_for(request->size), request->error) < 0)
         return -EDQUOT;
     struct block *block = malloc(sizeof *block);
     if (block) {
@@ -50,7 +50,7 @@ int block_new(struct device *device, struct user *user, struct slab_request *req
         return error_no_memory(request->error);
     }
     request->user = user;
-    request->piece = &block->piece;
+    request->portion = &block->portion;
     return slab_pool_take(&device->slabs, request);
 }
 
@@ -72,7 +72,7 @@ void hold_release(struct hold *hold)
     free(hold);
     if (list_is_empty(&block->holds)) {
         assert(!block->payer);
-        piece_give_back(&block->piece);
+        portion_give_back(&block->portion);
         free(block);
     }
 }

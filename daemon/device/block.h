@@ -1,6 +1,6 @@
 /*
- * A block is a piece of device memory that several users can hold once it has a name. While it has
- * the name, only the name's user pays for it. Otherwise each user who holds it is charged once,
+ * A block is a portion of device memory that several users can hold once it has a name. While it
+ * has the name, only the name's user pays for it. Otherwise each user who holds it is charged once,
  * however many of their clients have it open. It goes back to the pool when the last hold ends.
  */
 #ifndef DAEMON_DEVICE_BLOCK_H
@@ -12,7 +12,7 @@
 struct block {
     struct device *device;
     uint64_t size;
-    struct pool_piece piece; /* empty until the slab request is answered */
+    struct pool_portion portion; /* empty until the slab request is answered */
     struct list holds;
     const struct user *payer; /* the user whose name it has, or NULL */
 };

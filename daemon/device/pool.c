@@ -21,66 +21,66 @@ static uint32_t bitmap_find(const uint64_t *bitmap, uint32_t from, uint32_t end,
     return from < end ? from : end;
 }
 
-static void piece_flip_bits(const struct pool_piece *piece)
+static void portion_flip_bits(const struct pool_portion *portion)
 {
-    if (!piece->region->is_shared)
+    if (!portion->area->is_shared)
         return;
-    uint64_t end = (piece->offset + piece->size) / POOL_UNIT;
-    for (uint64_t unit = piece->offset / POOL_UNIT; unit < end; unit = (unit / 64 + 1) * 64) {
+    uint64_t end = (portion->offset + portion->size) / POOL_UNIT;
+    for (uint64_t unit = portion->offset / POOL_UNIT; unit < end; unit = (unit / 64 + 1) * 64) {
         uint64_t ones = end - unit < 64 ? (UINT64_C(1) << (end - unit)) - 1 : UINT64_MAX;
-        piece->region->taken[unit / 64] ^= ones << unit % 64;
+        portion->area->taken[unit / 64] ^= ones << unit % 64;
     }
 }
 
-static bool region_find_run(struct pool_region *region, uint64_t size, uint64_t *offset)
+static bool area_find_run(struct pool_area *area, uint64_t size, uint64_t *offset)
 {
-    uint32_t units = (uint32_t)(size / POOL_UNIT), end = (uint32_t)(region->size / POOL_UNIT);
-    if (units >= region->smallest_failed_run)
+    uint32_t units = (uint32_t)(size / POOL_UNIT), end = (uint32_t)(area->size / POOL_UNIT);
+    if (units >= area->smallest_failed_run)
         return false;
     for (uint32_t start, stop = 0; stop < end;) {
-        start = bitmap_find(region->taken, stop, end, false);
-        stop = bitmap_find(region->taken, start, end, true);
+        start = bitmap_find(area->taken, stop, end, false);
+        stop = bitmap_find(area->taken, start, end, true);
         *offset = (uint64_t)start * POOL_UNIT;
         if (stop - start >= units)
             return true;
     }
-    region->smallest_failed_run = units;
+    area->smallest_failed_run = units;
     return false;
 }
 
-static void region_end_idleness(struct pool_region *region)
+static void area_end_idleness(struct pool_area *area)
 {
-    if (!list_is_empty(&region->idle_link))
-        region->pool->idle_bytes -= region->size;
-    list_remove(&region->idle_link);
+    if (!list_is_empty(&area->idle_link))
+        area->pool->idle_bytes -= area->size;
+    list_remove(&area->idle_link);
 }
 
-static void region_take(struct pool_region *region, uint64_t offset, uint64_t size,
-                        struct pool_piece *piece)
+static void area_take(struct pool_area *area, uint64_t offset, uint64_t size,
+                      struct pool_portion *portion)
 {
-    assert(offset + size <= region->size && region->used + size <= region->size);
-    *piece = (struct pool_piece){region, offset, size};
-    piece_flip_bits(piece);
-    region_end_idleness(region);
-    region->used += size;
-    region->pool->used_bytes += size;
-    list_remove(&region->link);
-    list_append(region->pool->regions.next, &region->link); /* The next search starts here. */
+    assert(offset + size <= area->size && area->used + size <= area->size);
+    *portion = (struct pool_portion){area, offset, size};
+    portion_flip_bits(portion);
+    area_end_idleness(area);
+    area->used += size;
+    area->pool->used_bytes += size;
+    list_remove(&area->link);
+    list_append(area->pool->areas.next, &area->link); /* The next search starts here. */
 }
 
-static void region_retire(struct pool_region *region)
+static void area_retire(struct pool_area *area)
 {
-    struct pool *pool = region->pool;
-    assert(region->used == 0);
-    region_end_idleness(region);
-    list_remove(&region->link);
-    pool->reserved_bytes -= region->size;
-    pool->retire(pool, region);
+    struct pool *pool = area->pool;
+    assert(area->used == 0);
+    area_end_idleness(area);
+    list_remove(&area->link);
+    pool->reserved_bytes -= area->size;
+    pool->retire(pool, area);
 }
 
-static struct pool_region *pool_longest_idle(const struct pool *pool)
+static struct pool_area *pool_longest_idle(const struct pool *pool)
 {
-    return container_of(pool->idle.next, struct pool_region, idle_link);
+    return container_of(pool->idle.next, struct pool_area, idle_link);
 }
 
 static void pool_age(struct call *call)
@@ -88,64 +88,63 @@ static void pool_age(struct call *call)
     struct pool *pool = container_of(call, struct pool, ageing.call);
     uint64_t now = clock_now_ns();
     while (pool->idle_bytes > pool->kept_bytes) {
-        struct pool_region *region = pool_longest_idle(pool);
-        uint64_t due = region->idle_since_ns + pool->settings->idle_seconds * NS_PER_SECOND;
+        struct pool_area *area = pool_longest_idle(pool);
+        uint64_t due = area->idle_since_ns + pool->settings->idle_seconds * NS_PER_SECOND;
         if (due > now) {
             watch_start_timer(&pool->ageing, due - now);
             return;
         }
-        region_retire(region);
+        area_retire(area);
     }
 }
 
 void pool_init(struct pool *pool, const struct config *settings,
-               void (*retire)(struct pool *pool, struct pool_region *region))
+               void (*retire)(struct pool *pool, struct pool_area *area))
 {
     *pool = (struct pool){.settings = settings, .retire = retire};
-    list_init(&pool->regions);
+    list_init(&pool->areas);
     list_init(&pool->idle);
     watch_init(&pool->ageing, -1, 0, pool_age);
 }
 
-uint64_t piece_size_for(uint64_t size)
+uint64_t portion_size_for(uint64_t size)
 {
     return size_round_up(size ? size : 1, POOL_UNIT);
 }
 
-uint64_t pool_region_size(uint64_t piece_size, uint64_t preferred)
+uint64_t pool_area_size(uint64_t portion_size, uint64_t preferred)
 {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t needed = size_round_up(piece_size_for(piece_size), page);
-    preferred = (preferred < POOL_SHARED_REGION ? preferred : POOL_SHARED_REGION) / page * page;
-    return piece_size <= POOL_LARGEST_SHARED_PIECE && preferred > needed ? preferred : needed;
+    uint64_t needed = size_round_up(portion_size_for(portion_size), page);
+    preferred = (preferred < POOL_SHARED_AREA ? preferred : POOL_SHARED_AREA) / page * page;
+    return portion_size <= POOL_LARGEST_SHARED_PORTION && preferred > needed ? preferred : needed;
 }
 
-static bool pool_take_whole(struct pool *pool, uint64_t size, struct pool_piece *piece)
+static bool pool_take_whole(struct pool *pool, uint64_t size, struct pool_portion *portion)
 {
-    uint64_t region_size = pool_region_size(size, 0);
+    uint64_t area_size = pool_area_size(size, 0);
     list_for_each(link, &pool->idle) {
-        struct pool_region *region = container_of(link, struct pool_region, idle_link);
-        if (!region->is_shared && region->size == region_size) {
-            region_take(region, 0, size, piece);
+        struct pool_area *area = container_of(link, struct pool_area, idle_link);
+        if (!area->is_shared && area->size == area_size) {
+            area_take(area, 0, size, portion);
             return true;
         }
     }
     return false;
 }
 
-bool pool_take(struct pool *pool, uid_t tenant, uint64_t size, struct pool_piece *piece)
+bool pool_take(struct pool *pool, uid_t tenant, uint64_t size, struct pool_portion *portion)
 {
-    size = piece_size_for(size);
-    if (size > POOL_LARGEST_SHARED_PIECE)
-        return pool_take_whole(pool, size, piece);
-    list_for_each(link, &pool->regions) {
-        struct pool_region *region = container_of(link, struct pool_region, link);
+    size = portion_size_for(size);
+    if (size > POOL_LARGEST_SHARED_PORTION)
+        return pool_take_whole(pool, size, portion);
+    list_for_each(link, &pool->areas) {
+        struct pool_area *area = container_of(link, struct pool_area, link);
         uint64_t offset = 0;
-        bool suits =
-            region->is_open && region->is_shared && (region->tenant == tenant || !region->used);
-        if (suits && region_find_run(region, size, &offset)) {
-            region->tenant = tenant;
-            region_take(region, offset, size, piece);
+        bool suits = area->is_open && area->is_shared && (area->tenant == tenant || !area->used);
+        if (suits && area_find_run(area, size, &offset)) {
+            area->tenant = tenant;
+            area_take(area, offset, size, portion);
             return true;
         }
     }
@@ -155,54 +154,53 @@ bool pool_take(struct pool *pool, uid_t tenant, uint64_t size, struct pool_piece
 uint64_t pool_gaps(const struct pool *pool, uid_t tenant)
 {
     uint64_t gaps = 0;
-    list_for_each(link, &pool->regions) {
-        const struct pool_region *region = container_of(link, struct pool_region, link);
-        if (region->is_shared && region->used > 0 && region->tenant == tenant)
-            gaps += region->size - region->used;
+    list_for_each(link, &pool->areas) {
+        const struct pool_area *area = container_of(link, struct pool_area, link);
+        if (area->is_shared && area->used > 0 && area->tenant == tenant)
+            gaps += area->size - area->used;
     }
     return gaps;
 }
 
-void pool_make_way(struct pool *pool, uint64_t region_size)
+void pool_make_way(struct pool *pool, uint64_t area_size)
 {
-    pool_trim(pool,
-              pool->kept_bytes + (region_size > IDLE_ALLOWANCE ? region_size : IDLE_ALLOWANCE));
+    pool_trim(pool, pool->kept_bytes + (area_size > IDLE_ALLOWANCE ? area_size : IDLE_ALLOWANCE));
 }
 
-void pool_add(struct pool *pool, struct pool_region *region, uint64_t region_size,
-              uint64_t piece_size, struct pool_piece *piece)
+void pool_add(struct pool *pool, struct pool_area *area, uint64_t area_size, uint64_t portion_size,
+              struct pool_portion *portion)
 {
-    *region = (struct pool_region){.pool = pool,
-                                   .size = region_size,
-                                   .is_shared = piece_size <= POOL_LARGEST_SHARED_PIECE,
-                                   .smallest_failed_run = UINT32_MAX};
-    list_init(&region->link);
-    list_init(&region->idle_link);
-    pool->reserved_bytes += region_size;
-    region_take(region, 0, piece_size_for(piece_size), piece);
+    *area = (struct pool_area){.pool = pool,
+                               .size = area_size,
+                               .is_shared = portion_size <= POOL_LARGEST_SHARED_PORTION,
+                               .smallest_failed_run = UINT32_MAX};
+    list_init(&area->link);
+    list_init(&area->idle_link);
+    pool->reserved_bytes += area_size;
+    area_take(area, 0, portion_size_for(portion_size), portion);
 }
 
-void piece_give_back(struct pool_piece *piece)
+void portion_give_back(struct pool_portion *portion)
 {
-    struct pool_region *region = piece->region;
-    if (!region)
+    struct pool_area *area = portion->area;
+    if (!area)
         return;
-    struct pool *pool = region->pool;
-    assert(piece->size <= region->used);
-    piece_flip_bits(piece);
-    piece->region = NULL;
-    region->smallest_failed_run = UINT32_MAX;
-    region->used -= piece->size;
-    pool->used_bytes -= piece->size;
-    if (region->used > 0)
+    struct pool *pool = area->pool;
+    assert(portion->size <= area->used);
+    portion_flip_bits(portion);
+    portion->area = NULL;
+    area->smallest_failed_run = UINT32_MAX;
+    area->used -= portion->size;
+    pool->used_bytes -= portion->size;
+    if (area->used > 0)
         return;
-    if (!region->is_open) {
-        region_retire(region);
+    if (!area->is_open) {
+        area_retire(area);
         return;
     }
-    region->idle_since_ns = clock_now_ns();
-    list_append(&pool->idle, &region->idle_link);
-    pool->idle_bytes += region->size;
+    area->idle_since_ns = clock_now_ns();
+    list_append(&pool->idle, &area->idle_link);
+    pool->idle_bytes += area->size;
     if (!watch_is_started(&pool->ageing))
         loop_soon(&pool->ageing.call);
 }
@@ -210,7 +208,7 @@ void piece_give_back(struct pool_piece *piece)
 void pool_trim(struct pool *pool, uint64_t idle_bytes)
 {
     while (pool->idle_bytes > idle_bytes)
-        region_retire(pool_longest_idle(pool));
+        area_retire(pool_longest_idle(pool));
     if (idle_bytes == 0)
         watch_stop(&pool->ageing);
 }

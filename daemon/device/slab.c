@@ -9,7 +9,7 @@
 #include "daemon/runtime/worker.h"
 
 struct slab {
-    struct pool_region region;
+    struct pool_area area;
     struct slab_pool *owner;
     struct worker_task task;
     uint64_t address, size;
@@ -28,10 +28,10 @@ static void release_finish(struct worker_task *task)
     free(container_of(task, struct slab, task));
 }
 
-static void slab_retire(struct pool *pool, struct pool_region *region)
+static void slab_retire(struct pool *pool, struct pool_area *area)
 {
     (void)pool;
-    struct slab *slab = container_of(region, struct slab, region);
+    struct slab *slab = container_of(area, struct slab, area);
     worker_run(WORKER_DEVICE, &slab->task, release_work, release_finish);
 }
 
@@ -42,9 +42,9 @@ void slab_pool_init(struct slab_pool *slabs, struct device *device)
     list_init(&slabs->line);
 }
 
-uint64_t slab_piece_address(const struct pool_piece *piece)
+uint64_t slab_portion_address(const struct pool_portion *portion)
 {
-    return container_of(piece->region, struct slab, region)->address + piece->offset;
+    return container_of(portion->area, struct slab, area)->address + portion->offset;
 }
 
 static uint64_t slab_pool_room(const struct slab_pool *slabs)
@@ -67,7 +67,7 @@ static void fetch_finish(struct worker_task *task);
 static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *request)
 {
     struct pool *pool = &slabs->pool;
-    uint64_t needed = pool_region_size(request->size, 0);
+    uint64_t needed = pool_area_size(request->size, 0);
     pool_make_way(pool, needed);
     if (needed > slab_pool_room(slabs))
         pool_trim(pool, 0);
@@ -81,28 +81,28 @@ static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *re
     if (!slab)
         return error_no_memory(request->error);
     slab->owner = slabs;
-    slab->size = pool_region_size(request->size, slab_pool_room(slabs));
+    slab->size = pool_area_size(request->size, slab_pool_room(slabs));
     worker_run(WORKER_DEVICE, &slab->task, fetch_work, fetch_finish);
     return 1;
 }
 
 /*
- * Returns 0 with a piece, or 1 if a slab is needed. Only pieces are charged, so a user who keeps a
- * few in each of many slabs gets no further slab once their gaps exceed the quota.
+ * Returns 0 with a portion, or 1 if a slab is needed. Only portions are charged, so a user who
+ * keeps a few in each of many slabs gets no further slab once their gaps exceed the quota.
  */
 static int slab_pool_try(struct slab_pool *slabs, const struct slab_request *request)
 {
     const struct user *user = request->user;
-    struct pool_piece *piece = request->piece;
+    struct pool_portion *portion = request->portion;
     uint64_t limit = user->limits[QUOTA_DEVICE_BYTES];
-    bool taken = pool_take(&slabs->pool, user->uid, request->size, piece);
-    bool starts_slab = !taken || piece->region->used == piece->size;
+    bool taken = pool_take(&slabs->pool, user->uid, request->size, portion);
+    bool starts_slab = !taken || portion->area->used == portion->size;
     bool is_checked =
-        starts_slab && limit != SIZE_UNLIMITED && request->size <= POOL_LARGEST_SHARED_PIECE;
+        starts_slab && limit != SIZE_UNLIMITED && request->size <= POOL_LARGEST_SHARED_PORTION;
     uint64_t gaps = is_checked ? pool_gaps(&slabs->pool, user->uid) : 0;
-    if (!is_checked || gaps <= limit + 2 * POOL_SHARED_REGION)
+    if (!is_checked || gaps <= limit + 2 * POOL_SHARED_AREA)
         return !taken;
-    piece_give_back(piece);
+    portion_give_back(portion);
     return error_set(request->error, -EDQUOT,
                      "over the device_bytes quota of user %s: the limit is %s, and their scattered "
                      "small buffers leave gaps of %s",
@@ -150,9 +150,9 @@ static void fetch_finish(struct worker_task *task)
         *request->error = slab->error;
         free(slab);
     } else {
-        pool_add(&slabs->pool, &slab->region, slab->size, request->size, request->piece);
-        slab->region.tenant = request->user->uid;
-        slab->region.is_open = true;
+        pool_add(&slabs->pool, &slab->area, slab->size, request->size, request->portion);
+        slab->area.tenant = request->user->uid;
+        slab->area.is_open = true;
     }
     slab_pool_serve(slabs, status);
 }

@@ -1,5 +1,5 @@
 /*
- * A device's pool of memory, which all clients share. Its regions are slabs from the back end. A
+ * A device's pool of memory, which all clients share. Its areas are slabs from the back end. A
  * worker fetches them one at a time, while the requests that need them wait in line.
  */
 #ifndef DAEMON_DEVICE_SLAB_H
@@ -21,17 +21,17 @@ struct slab_request {
     struct list link;
     const struct user *user;
     uint64_t size;
-    struct pool_piece *piece;
+    struct pool_portion *portion;
     struct error *error;
     void (*done)(struct slab_request *request, int status);
 };
 
 void slab_pool_init(struct slab_pool *slabs, struct device *device);
 
-/* Returns 0 if the piece is there, 1 if `done` will follow, or an error. The piece is not
+/* Returns 0 if the portion is there, 1 if `done` will follow, or an error. The portion is not
  * cleared. */
 int slab_pool_take(struct slab_pool *slabs, struct slab_request *request);
 
-uint64_t slab_piece_address(const struct pool_piece *piece);
+uint64_t slab_portion_address(const struct pool_portion *portion);
 
 #endif

@@ -25,7 +25,7 @@ void fill_prepare_clearing(struct work *work, struct buffer *buffer)
 {
     work_init(work, buffer->object.client, buffer_device(buffer), JOB_FILL);
     struct view words = {.buffer = buffer, .dtype = DTYPE_UINT64};
-    /* Whole words fit, because a piece of a pool is rounded up further than that. */
+    /* Whole words fit, because a portion of a pool is rounded up further than that. */
     view_flatten(&words, size_round_up(buffer->size, 8) / 8);
     work->job.fill.value = 0;
     work_lay_out_elements(work, &words, NULL);

@@ -77,7 +77,7 @@ static int allocation_start(struct buffer *buffer, const WireRequest *request, s
 int allocation_handle(struct client *client, const WireRequest *request, struct error *error)
 {
     const WireAllocate *wanted = request->allocate;
-    if (wanted->size > POOL_LARGEST_PIECE)
+    if (wanted->size > POOL_LARGEST_PORTION)
         return error_set(error, -ENOMEM, "%" PRIu64 " bytes is more than any machine has",
                          wanted->size);
     struct buffer *buffer = buffer_new(client, wanted->handle, error);

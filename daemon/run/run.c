@@ -119,7 +119,7 @@ static bool run_submit(struct run *run)
     submission->job = &work->job;
     if (run->scratch || run->is_timed) {
         run->job = work->job;
-        run->job.scratch = run->scratch ? slab_piece_address(&run->scratch->block->piece) : 0;
+        run->job.scratch = run->scratch ? slab_portion_address(&run->scratch->block->portion) : 0;
         run->job.flags |= run->is_timed ? JOB_TIMED : 0;
         run->started_ns = clock_now_ns();
         submission->job = &run->job;

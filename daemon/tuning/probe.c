@@ -36,7 +36,7 @@ static struct operand probe_operand(const struct probe *probe, bool on_host, uin
 {
     struct operand operand = {.strides = {sizeof(float)}, .dtype = DTYPE_FLOAT32};
     operand.address = offset + (on_host ? probe->host.addresses[probe->device->index]
-                                        : slab_piece_address(&probe->hold->block->piece));
+                                        : slab_portion_address(&probe->hold->block->portion));
     operand.host = on_host ? (uintptr_t)probe->host.mapping + offset : 0;
     return operand;
 }

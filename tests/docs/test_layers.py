@@ -167,5 +167,16 @@ def test_no_header_exports_a_variable_that_can_change(program):
     ] == []
 
 
+def test_no_two_types_in_the_daemon_share_a_name():
+    files = [
+        f for top in ("daemon", "cpu", "cuda", "compute", "proto", "base") for f in sources(top)
+    ]
+    pattern = re.compile(r"^(?:struct|union|enum) (\w+) \{", re.M)
+    texts = [(ROOT / file).read_text() for file in files if file.endswith((".c", ".h"))]
+    counts = collections.Counter(tag for text in texts for tag in pattern.findall(text))
+    assert counts
+    assert [tag for tag, count in counts.items() if count > 1] == []
+
+
 def test_the_daemon_keeps_its_assertions_in_this_build():
     assert ("__assert_fail", "U") in symbols("daemon")["daemon/stream/stream.c"]

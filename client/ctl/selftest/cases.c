@@ -20,7 +20,7 @@ static const int32_t segment_offsets[] = {0, 0, 1, 3, 40, 40, 700, 1725, 4990, L
 #define SEGMENT_COUNT (COUNT_OF(segment_offsets) - 1)
 
 struct test_input {
-    uint64_t regions[GPUOFFLOAD_FLOAT64 + 1][2 * HALF];
+    uint64_t sections[GPUOFFLOAD_FLOAT64 + 1][2 * HALF];
     double edges[EDGE_COUNT];
     int32_t offsets[COUNT_OF(segment_offsets)];
     _Alignas(16) double large[LARGE_LENGTH];
@@ -84,7 +84,7 @@ void selftest_input_make(void *memory)
         size_t size = gpuoffload_dtype_size(dtype);
         for (unsigned i = 0; i < 2 * HALF; i++) {
             uint64_t element = element_make(dtype, random_next(&state), i < HALF ? 0 : i % 97);
-            memcpy((char *)input->regions[dtype] + i * size, &element, size);
+            memcpy((char *)input->sections[dtype] + i * size, &element, size);
         }
     }
     for (int i = 0; i < EDGE_COUNT; i++)
@@ -102,12 +102,12 @@ static struct gpuoffload_view input_at(const struct selftest *test, uint64_t off
     return view;
 }
 
-/* `count` elements of a type's region, `step` apart. */
+/* `count` elements of a type's section, `step` apart. */
 static struct gpuoffload_view line(const struct selftest *test, enum gpuoffload_dtype dtype,
                                    uint64_t first, uint64_t count, int64_t step)
 {
-    uint64_t region = dtype * sizeof(uint64_t[2 * HALF]);
-    return gpuoffload_slice(input_at(test, region, dtype, 2 * HALF), 0, first, count, step);
+    uint64_t section = dtype * sizeof(uint64_t[2 * HALF]);
+    return gpuoffload_slice(input_at(test, section, dtype, 2 * HALF), 0, first, count, step);
 }
 
 /* Views a contiguous vector as rows that are `pitch` elements apart. */

@@ -2,7 +2,7 @@
  * The input, and the cases that are run on it. Between them they reach every kernel and every way
  * of copying, which tests/faults/test_selftest.py enforces.
  *
- * The input has a region for each type. Its first half is ordinary values, whose sums round; in
+ * The input has a section for each type. Its first half is ordinary values, whose sums round; in
  * its second, floats also hold NaNs, signed zeros and subnormal numbers, and most integers are
  * small enough for the bins.
  */
