@@ -18,6 +18,9 @@
 #define BACKEND_MAX_DEVICES 32
 #define BACKEND_ALIGNMENT 256
 
+/* No back end runs a job that reads more than this through `run_inline`. */
+#define BACKEND_MAX_INLINE_BYTES (UINT64_C(128) << 10)
+
 /* A handle that is never defined. Each back end casts it to a struct of its own. */
 struct backend;
 struct job_chain;

@@ -1,7 +1,8 @@
 /*
  * Decides whose slice runs next: users take turns, a user's clients take turns within its turn,
  * and a client's jobs within theirs. A turn lasts until FAIR_TURN has been charged, so many small
- * jobs get the same share of the device as one large one. The caller does the locking.
+ * jobs that wait together get the same share of the device as one large one. Jobs that follow one
+ * another each join the back of the queue. The caller does the locking.
  */
 #ifndef COMPUTE_FAIR_QUEUE_H
 #define COMPUTE_FAIR_QUEUE_H

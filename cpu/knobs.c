@@ -21,8 +21,8 @@ static const struct knob knobs[KNOB_END] = {
     [KNOB_SHARE] = {"share_bytes", MIB, 64 * KIB, 4 * MIB, .probe_bytes = 4 * MIB,
                     .probe_sizes = 6},
     /* A few microseconds. */
-    [KNOB_INLINE] = {"inline_bytes", 32 * KIB, 8 * KIB, 128 * KIB, .probe_bytes = 128 * KIB,
-                     .probe_sizes = 5},
+    [KNOB_INLINE] = {"inline_bytes", 32 * KIB, 8 * KIB, BACKEND_MAX_INLINE_BYTES,
+                     .probe_bytes = 128 * KIB, .probe_sizes = 5},
     /* Its default depends on the CPU. */
     [KNOB_PREFETCHER] = {"prefetcher", 0, PREFETCHER_HARDWARE, PREFETCHER_SOFTWARE,
                          .probe_bytes = 512 * MIB, .probe_sizes = 1},
@@ -65,7 +65,7 @@ uint64_t knobs_slice_bytes(const struct knob_values *values, const struct backen
     uint64_t slice = value_of(values, KNOB_SLICE), share = value_of(values, KNOB_SHARE);
     if (share >= slice || options->threads == 1)
         return slice;
-    uint32_t size = dtype_size(job->kind == JOB_FILL ? job->destination.dtype : job->source.dtype);
+    uint32_t size = dtype_size(job->source.dtype ? job->source.dtype : job->destination.dtype);
     uint64_t bytes;
     if (__builtin_mul_overflow(job->walk.count, job->offsets.dtype ? 1 : job->rows.count, &bytes) ||
         __builtin_mul_overflow(bytes, size, &bytes))

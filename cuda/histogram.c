@@ -68,6 +68,7 @@ static void histogram_choose(struct strategy *strategy, const struct tuning *tun
                              const struct job *job)
 {
     strategy->typed = typed_kernel(job);
+    strategy->bad_data = OUTCOME_BAD_EDGES;
     uint64_t time_as_bytes = place_time_as_bytes(strategy, tuning, job);
     strategy->slice_places =
         places_that_fit(tuning, traffic_of_inputs(job, false), time_as_bytes, 1, MAX_TYPED_PLACES);

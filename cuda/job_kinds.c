@@ -89,7 +89,8 @@ static void report_read(struct gpu_job *gpu_job, const struct report *report,
     struct outcome *outcome = gpu_job->outcome;
     /* A scan that stopped short has not seen the segments before a later bad one. */
     if (report->bad > report->unscanned) {
-        gpu_job_stop(gpu_job, scope->scans_segments ? OUTCOME_BAD_SEGMENT : OUTCOME_BAD_EDGES,
+        gpu_job_stop(gpu_job,
+                     scope->scans_segments ? OUTCOME_BAD_SEGMENT : gpu_job->strategy.bad_data,
                      ~report->bad);
     } else if (report->overflow &&
                (outcome->code == OUTCOME_DONE || ~report->overflow < outcome->index)) {

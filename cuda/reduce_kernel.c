@@ -75,6 +75,8 @@ void reduce_strategy_choose(struct strategy *strategy, const struct tuning *tuni
                         row_distance < stride_distance(job->source.strides[0]);
     strategy->typed = typed_kernel(job, strategy->columns);
     bool is_typed = strategy->typed != KERNEL_END;
+    strategy->repeats_scans = true;
+    strategy->bounds_scans = is_typed;
     struct traffic traffic = traffic_of_inputs(job, strategy->columns);
     uint64_t float64_time = float64_time_as_bytes(tuning, float64_operations(job, is_typed));
     if (is_typed) {

@@ -29,11 +29,10 @@ static struct row_group group_of_rows(struct gpu_job *gpu_job)
         .places_per_slice = greater(strategy->slice_places / power_ceiling(together), TILE_LENGTH)};
 }
 
-/* A typed reduction stops by itself after a slice's places. Other scans must allow for the worst.
- */
+/* A scan that does not stop by itself must allow for the longest segments. */
 static uint64_t segments_that_fit(const struct strategy *strategy, const struct job *job)
 {
-    if (job->kind == JOB_REDUCE && strategy->typed != KERNEL_END)
+    if (strategy->bounds_scans)
         return rows_that_fit(strategy, lesser(job->walk.count / job->rows.count, TILE_LENGTH));
     uint64_t rows = rows_that_fit(strategy, lesser(job->walk.count, TILE_LENGTH));
     if (job->walk.count <= strategy->slice_places)
@@ -45,8 +44,8 @@ static struct row_group group_to_scan(struct gpu_job *gpu_job)
 {
     const struct job *job = gpu_job->job;
     uint64_t rows = segments_that_fit(&gpu_job->strategy, job);
-    /* A histogram may accumulate, so it cannot repeat a scan whose list overflowed. */
-    rows = lesser(rows, job->kind == JOB_HISTOGRAM ? MAX_SPANS : gpu_job->scan_limit);
+    /* Without repeating the scan, a job must be sure that its list cannot overflow. */
+    rows = lesser(rows, gpu_job->strategy.repeats_scans ? gpu_job->scan_limit : MAX_SPANS);
     return (struct row_group){.first_row = gpu_job->row,
                               .rows = lesser(rows, job->rows.count - gpu_job->row),
                               .length = TILE_LENGTH,

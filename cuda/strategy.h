@@ -20,6 +20,9 @@ struct strategy {
     uint64_t row_places;   /* the least that a row counts for, however short */
     uint64_t max_rows;     /* whose results fit the scratch memory */
     uint64_t cell_bytes;   /* of one row's exact sum or histogram */
+    uint32_t bad_data;     /* the outcome when a kernel reports bad data, other than a segment */
+    bool repeats_scans;    /* a segment may be computed twice, since its results are only stored */
+    bool bounds_scans;     /* the kernel that scans segments stops after a slice's places */
 };
 
 /* The bytes that each place of a job moves. Even with a zero stride, an element counts once. */

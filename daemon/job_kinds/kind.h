@@ -23,7 +23,8 @@ struct job_kind_handlers {
      * destination that it can even if it fails, so that those buffers are known to miss a write. */
     int (*prepare)(struct work *work, const ProtobufCMessage *message, struct error *error);
 
-    /* Refuses a large `message` that is still packed, if one of its lists is over the limit. */
+    /* Refuses a large request that is still packed, if one of its lists is over the limit. It is
+     * called for each `message`, so a kind sets both or neither. */
     const ProtobufCMessageDescriptor *message;
     int (*precheck)(struct cursor bytes, struct error *error);
 

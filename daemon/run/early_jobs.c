@@ -14,9 +14,6 @@
 /* Early jobs are not charged to a quota, so this bounds their memory. */
 #define MAX_FOR_A_CLIENT 256
 
-/* A job up to this size may be able to run inline in its turn, which beats any other thread. */
-#define MAX_INLINE_BYTES (UINT64_C(128) << 10)
-
 struct early_job {
     struct early_job *next;
     struct early_jobs *owner;
@@ -45,7 +42,8 @@ static bool work_may_go_early(const struct work *work)
     const struct device *device = work->device;
     if (work->is_empty || work->job.flags & JOB_ACCUMULATE)
         return false;
-    if (device->ops->run_inline && work->may_run_inline && work->bytes <= MAX_INLINE_BYTES)
+    /* A job that may run inline in its turn is quicker so than on any other thread. */
+    if (device->ops->run_inline && work->may_run_inline && work->bytes <= BACKEND_MAX_INLINE_BYTES)
         return false;
     return device->ops->scratch_bytes(device->backend, device->local_index, &work->job,
                                       &device->knobs) == 0;

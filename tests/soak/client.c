@@ -1,5 +1,5 @@
 /*
- * A client for soak.py, bystander and victim alike.
+ * A client for test_soak.py, bystander and victim alike.
  *
  *     soak_client SEED
  *
