@@ -15,6 +15,7 @@ SUM = "printf abc | gpuoffloadctl reduce sum - --dtype uint8"
 SIMULATED = f"[Service]\nEnvironment=LD_LIBRARY_PATH={BUILD}/tests/sim\n"
 # Emulation on a busy host is slow.
 PATIENCE_SECONDS = 600
+PATIENT_TOOL = f'gpuoffloadctl() {{ command gpuoffloadctl "$@" --timeout {PATIENCE_SECONDS}; }}\n'
 
 
 def attempt(script, user="root"):
@@ -23,7 +24,7 @@ def attempt(script, user="root"):
     become = ["setpriv", "--reuid", user, "--regid", user, "--init-groups", "--reset-env"]
     session = ["env", f"XDG_RUNTIME_DIR=/run/user/{account.pw_uid}"]
     return subprocess.run(
-        [*become, *session, "bash", "-eo", "pipefail", "-c", script],
+        [*become, *session, "bash", "-eo", "pipefail", "-c", PATIENT_TOOL + script],
         cwd=account.pw_dir,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -61,7 +62,7 @@ def show(name, unit="gpuoffloadd.service"):
 
 
 def status(user="root"):
-    return json.loads(sh(f"gpuoffloadctl status --json --timeout {PATIENCE_SECONDS}", user))
+    return json.loads(sh("gpuoffloadctl status --json", user))
 
 
 def assert_served(user="root"):

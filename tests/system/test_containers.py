@@ -26,7 +26,7 @@ def image():
         mkdir /srv/image && cd /srv/image
         cp {BUILD}/examples/sum /usr/bin/gpuoffloadctl /bin/sh .
         cp --parents $(ldd sum gpuoffloadctl sh | grep -o '/[^ ]*' | sort -u) .
-        printf '#!/sh\\n/sum && /gpuoffloadctl status --json\\n' >program
+        printf '#!/sh\\n/sum && /gpuoffloadctl status --json --timeout 600\\n' >program
         chmod +x program
         tar -cf /srv/image.tar .
     """)

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from docs.manual import FENCE
 from machine import MANUAL, SOCKET, assert_served, packages_install, sh, show, status
 
@@ -25,6 +26,7 @@ def test_an_upgrade_restarts_the_daemon_and_refuses_nobody():
     assert status()["pid"] != before
 
 
+@pytest.mark.long
 def test_only_a_purge_deletes_the_daemon_s_files_and_an_install_starts_only_the_socket():
     assert_served()
     for folder in KEPT:

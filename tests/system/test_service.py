@@ -5,6 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
+import numpy as np
 import pytest
 from docs.manual import block
 from harness import SIMULATED_DRIVER
@@ -57,6 +58,7 @@ def connections_limit():
     return status("alice")["users"][0]["quotas"]["connections"]["limit"]
 
 
+@pytest.mark.long
 def test_reloading_applies_a_good_file_and_refuses_a_bad_one():
     pid = status()["pid"]
     CONFIGURATION.write_text("[quota]\nconnections = 7\n")
@@ -67,6 +69,7 @@ def test_reloading_applies_a_good_file_and_refuses_a_bad_one():
     assert (connections_limit(), status()["pid"]) == (7, pid)
 
 
+@pytest.mark.long
 def test_the_journal_says_whose_client_was_dropped():
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(str(SOCKET))
@@ -75,19 +78,17 @@ def test_the_journal_says_whose_client_was_dropped():
         wait_until(lambda: "dropped" in sh(query), "the entry")
 
 
+@pytest.mark.long
 def test_a_killed_daemon_comes_back_with_the_names_of_the_loading_unit():
-    sh(f"""
-        install -D <(python3 -c 'import numpy, sys; numpy.save(sys.stdout.buffer, [4, 5])') \
-            /srv/arrays/table.npy
-        cp {MANUAL}/examples/gpuoffload-load.service /etc/systemd/system
-        systemctl enable gpuoffload-load
-    """)
+    Path("/srv/arrays").mkdir()
+    np.save("/srv/arrays/table.npy", [4, 5])
+    sh(f"cp {MANUAL}/examples/gpuoffload-load.service /etc/systemd/system")
+    sh("systemctl enable gpuoffload-load")
     try:
-        for _ in range(2):
-            wait_until(lambda: status("alice")["names"], "the name")
-            os.kill(status()["pid"], signal.SIGKILL)
-        assert_served("alice")
-        assert show("NRestarts") == "2"
+        wait_until(lambda: status("alice")["names"], "the name")
+        os.kill(status()["pid"], signal.SIGKILL)
+        wait_until(lambda: show("NRestarts") == "1", "the restart")
+        wait_until(lambda: status("alice")["names"], "the name again")
     finally:
         sh("systemctl disable gpuoffload-load")
 

@@ -25,6 +25,8 @@ def cluster():
     shutil.copy(Path(__file__).with_name("slurm.conf"), "/etc/slurm")
     Path("/etc/slurm/task-prolog").write_text(TASK_PROLOG)
     Path("/etc/slurm/gres.conf").write_text("Name=gpu File=/dev/tty1\n")
+    # No job is confined here, and this plugin, unlike the default, then does nothing.
+    Path("/etc/slurm/cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     # Slurm resolves no address unless the machine has one besides 127.0.0.1.
     sh(f"""
         chmod +x /etc/slurm/task-prolog
