@@ -81,6 +81,7 @@ def test_remapped_ids_need_a_socket_group_in_their_range(docker_start, drop_in):
     first = FIRST_SUBORDINATE_ID
     sh(f"""
         useradd --system remapped
+        groupadd --gid {first + 500} containers
         echo remapped:{first}:65536 | tee -a /etc/subuid /etc/subgid
     """)
     docker_start({"userns-remap": "remapped"})
