@@ -144,15 +144,18 @@ INLINE size_t elements_find_as(uint32_t size, struct elements x, struct bit_rang
         if (selected)
             found &= narrow_from_flags(size, selected + i);
         uint64_t bytes = narrow_true_bytes(found);
-        if (bytes)
-            return lesser(i + (size_t)__builtin_ctzll(bytes) / size, x.count - 1);
+        if (bytes) {
+            /* What lies past the last element may be another client's, so it must not show. */
+            size_t index = i + (size_t)__builtin_ctzll(bytes) / size;
+            return index < x.count ? index : 0;
+        }
     }
     return 0;
 }
 
 /*
  * The index of the first selected element that ties with this one. If a client has just rewritten
- * the elements there may be none, and then it is that of any element.
+ * the elements there may be none, and then it is 0.
  */
 static size_t elements_find(struct elements x, uint64_t raw, const uint8_t *selected)
 {
