@@ -92,9 +92,9 @@ static void strategy_operands(struct cpu_strategy *strategy)
     strategy->shares_second = job->second.dtype && !job->offsets.dtype;
     for (uint32_t axis = 0; axis < job->rows.rank; axis++)
         strategy->shares_second &= job->second.row_strides[axis] == 0;
-    strategy->multiplies_alike = strategy->traversal == TRAVERSAL_LONG_ROWS &&
-                                 !strategy->selective && job->second.dtype == dtype &&
-                                 dtype != DTYPE_BOOL;
+    strategy->factors_have_same_type = strategy->traversal == TRAVERSAL_LONG_ROWS &&
+                                       !strategy->selective && job->second.dtype == dtype &&
+                                       dtype != DTYPE_BOOL;
 }
 
 /* Sets how long a block of rows is, and returns how many bytes ahead its passes should prefetch. */
@@ -103,7 +103,7 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
     const struct job *job = strategy->job;
     uint32_t needs = job->reduce.recipe.needs, size = dtype_size(job->source.dtype);
     bool is_long = strategy->traversal == TRAVERSAL_LONG_ROWS;
-    bool widens_second = job->second.dtype && !strategy->multiplies_alike &&
+    bool widens_second = job->second.dtype && !strategy->factors_have_same_type &&
                          !(strategy->traversal == TRAVERSAL_MEDIUM_ROWS && strategy->shares_second);
     bool is_one_pass = (is_long || strategy->traversal == TRAVERSAL_MEDIUM_ROWS) &&
                        !strategy->selective && __builtin_popcount(needs) == 1 &&

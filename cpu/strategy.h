@@ -81,10 +81,10 @@ struct cpu_strategy {
     /* Reductions. */
     enum traversal traversal;
     struct reader source, second, mask;
-    bool selective;        /* a mask or NaN skipping can leave elements out */
-    bool shares_second;    /* every row has the same second operand */
-    bool multiplies_alike; /* whole tiles of both factors are read in their own, same type */
-    uint32_t block_length; /* about how many elements make a block of rows */
+    bool selective;              /* a mask or NaN skipping can leave elements out */
+    bool shares_second;          /* every row has the same second operand */
+    bool factors_have_same_type; /* so whole tiles need no widened copy of the second */
+    uint32_t block_length;       /* about how many elements make a block of rows */
 
     /* Histograms. */
     uint32_t cells, cell_bytes;

@@ -35,7 +35,7 @@ enum total {
     TOTAL_NANS,
     TOTAL_HIGH, /* an integer sum or an exact sum is this plus TOTAL_LOW */
     TOTAL_LOW,
-    TOTAL_REST, /* not zero if those two miss a part of an exact sum */
+    TOTAL_REMAINDER, /* not zero if those two miss a part of an exact sum */
     TOTAL_SUM,
     TOTAL_DEVIATIONS,
     TOTAL_MAGNITUDES,

@@ -47,7 +47,7 @@ INLINE void block_open(struct cpu_block *block, struct elements source, struct e
 {
     struct workspace *workspace = block->workspace;
     struct bit_range truth = range_of_nonzeros(DTYPE_UINT8);
-    /* Only the first pass has the strides of strips that lie apart. */
+    /* Strips that lie apart are all prefetched by the first pass, since later ones read copies. */
     block->expected_passes = source.strips > 1 || block->passes == 0 ? 1 : block->passes;
     block->passes = 0;
     block->ahead = source.ahead;

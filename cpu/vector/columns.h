@@ -92,8 +92,8 @@ static void columns_add_each_value(struct column_group *group)
 {
     const double *values = block_values(&group->block);
     for (size_t column = 0; column < group->columns; column++)
-        for (size_t strip = 0; block_row_has_rest(&group->block, column) && strip < group->strips;
-             strip++)
+        for (size_t strip = 0;
+             block_row_has_remainder(&group->block, column) && strip < group->strips; strip++)
             exact_add_each(&group->block.workspace->exacts[column],
                            values + strip * group->pitch + column, strip_places(group, strip),
                            group->columns);
@@ -156,10 +156,10 @@ static void columns_add_up_tile(struct column_group *group, uint64_t first, uint
         block_find_cut_constants(block, group->columns);
         parameters_repeat(group);
         columns_pass(group, first, PASS_PARTS);
-        if (block_has_rests(block, group->columns))
+        if (block_has_remainders(block, group->columns))
             columns_pass(group, first, PASS_EACH_VALUE);
         for (size_t column = 0; column < group->columns; column++)
-            if (!block_row_has_rest(block, column))
+            if (!block_row_has_remainder(block, column))
                 block_add_parts(block, column, &workspace->exacts[column]);
     }
 }

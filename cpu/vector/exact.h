@@ -2,9 +2,10 @@
  * Exact sums without touching the wide accumulator for each value. Adding a large constant to a
  * value and subtracting it again rounds the value to a multiple of the constant's last place, and
  * a tile of such multiples sums exactly in float64. So each value is cut into a high part, a low
- * part and a rest. The two parts cover about 90 bits below the sum of the magnitudes, which is all
- * that most data has. Where a rest is not zero, the row's values are added one by one instead. That
- * is also the way of infinities, NaNs and values so great that the constant overflows.
+ * part and a remainder. The two parts cover about 90 bits below the sum of the magnitudes, which is
+ * all that most data has. Where a remainder is not zero, the row's values are added one by one
+ * instead. That is also the way of infinities, NaNs and values so great that the constant
+ * overflows.
  */
 #ifndef CPU_VECTOR_EXACT_H
 #define CPU_VECTOR_EXACT_H
@@ -27,24 +28,24 @@ static void block_find_cut_constants(const struct cpu_block *block, size_t rows)
         *(reals *)(constants + row) = cut_constant(reals_at(magnitudes + row));
 }
 
-/* The second pass of an exact sum. It adds up TOTAL_HIGH, TOTAL_LOW and TOTAL_REST. */
+/* The second pass of an exact sum. It adds up TOTAL_HIGH, TOTAL_LOW and TOTAL_REMAINDER. */
 static void block_add_up_parts(struct cpu_block *block)
 {
     block->fold(block, TERM_CUT, block_zeroed(block), NULL, block->workspace->parameters,
                 TOTAL_HIGH);
 }
 
-INLINE bool block_row_has_rest(const struct cpu_block *block, size_t row)
+INLINE bool block_row_has_remainder(const struct cpu_block *block, size_t row)
 {
-    return block_totals(block, TOTAL_REST)[row] != 0;
+    return block_totals(block, TOTAL_REMAINDER)[row] != 0;
 }
 
-static bool block_has_rests(const struct cpu_block *block, size_t rows)
+static bool block_has_remainders(const struct cpu_block *block, size_t rows)
 {
-    const double *rests = block_totals(block, TOTAL_REST);
+    const double *remainders = block_totals(block, TOTAL_REMAINDER);
     words found = {0};
     for (size_t row = 0; row < rows; row += LANES)
-        found |= (reals_at(rests + row) != 0) & (words_counting() < (int64_t)(rows - row));
+        found |= (reals_at(remainders + row) != 0) & (words_counting() < (int64_t)(rows - row));
     return words_any(found);
 }
 
@@ -77,7 +78,7 @@ static void block_replace_parts(const struct cpu_block *block, size_t row, const
     block_totals(block, TOTAL_LOW)[row] = 0;
 }
 
-/* Makes every pass over a block of whole rows or tiles. Returns whether it has rests. */
+/* Makes every pass over a block of whole rows or tiles. Returns whether it has remainders. */
 static bool block_add_up_rows(struct cpu_block *block, size_t rows, uint32_t needs)
 {
     block_add_up(block, needs);
@@ -89,7 +90,7 @@ static bool block_add_up_rows(struct cpu_block *block, size_t rows, uint32_t nee
         return false;
     block_find_cut_constants(block, rows);
     block_add_up_parts(block);
-    return block_has_rests(block, rows);
+    return block_has_remainders(block, rows);
 }
 
 #endif

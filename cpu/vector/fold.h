@@ -174,7 +174,7 @@ INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
     return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
 }
 
-/* The last strip may end early. So there are vectors with it, one where it ends, and others. */
+/* The last strip may end early: it is in the first vectors, then partly in one, then in none. */
 INLINE void fold_strips_as(uint32_t dtype, enum term term, struct fold *fold)
 {
     for (size_t i = 0; i < fold->x.count;) {
@@ -214,7 +214,7 @@ INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double 
     reals sums[MAX_TERM_PARTS][VECTORS], parts[MAX_TERM_PARTS];
     for (size_t i = 0; i < VECTORS; i++) {
         lookahead_step(&fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
-        if (term == TERM_LIKE_PRODUCT)
+        if (term == TERM_SAME_TYPE_PRODUCT)
             lookahead_step(&fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
         fold_vector(dtype, term, FOLD_STRIPS, fold, i * LANES, reals_splat(parameter), parts);
         UNROLLED
@@ -271,7 +271,7 @@ INLINE void fold_tiles_as(uint32_t dtype, enum term term, const struct fold *sha
 /* Each pair of a type and a term that a job can ask for has its own functions. */
 /* clang-format off */
 #define FOR_EACH_FOLD_OF(dtype, each)                                                              \
-    each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_LIKE_PRODUCT)               \
+    each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_SAME_TYPE_PRODUCT)          \
     each(dtype, TERM_DEVIATION) each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)
 #define FOR_EACH_SPECIAL_FOLD(each)                                                                \
     each(DTYPE_INT64, TERM_HIGH_BITS) each(DTYPE_INT64, TERM_LOW_BITS)                             \
@@ -283,7 +283,7 @@ INLINE void fold_tiles_as(uint32_t dtype, enum term term, const struct fold *sha
 #define FOLD_FUNCTION(dtype, term)                                                                 \
     static void fold_strips_##dtype##_##term(struct fold *fold)                                    \
     {                                                                                              \
-        if ((term) != TERM_LIKE_PRODUCT)                                                           \
+        if ((term) != TERM_SAME_TYPE_PRODUCT)                                                      \
             fold_strips_as(dtype, term, fold);                                                     \
     }                                                                                              \
     static void fold_tiles_##dtype##_##term(const struct fold *fold, size_t tiles)                 \

@@ -81,24 +81,24 @@ INLINE uint32_t tiles_add_up_directly(struct long_rows *tiles, const struct cpu_
 {
     struct cpu_block *block = &tiles->block;
     if (needs & NEED_DEVIATIONS) {
-        /* These are two passes, which take two shares of the lookahead. */
+        /* The sum and the deviations are two passes, so this takes a second share of lookahead. */
         struct elements x = block_elements(block);
-        block_elements(block);
+        block_share_lookahead(block, x);
         fold_tiles(TERM_DEVIATION, x, tiles->rows, (struct elements){0}, false, NULL,
                    block_totals(block, TOTAL_DEVIATIONS));
         if (strategy->traversal == TRAVERSAL_MEDIUM_ROWS)
             block_find_means(block, tiles->rows);
         needs &= ~(NEED_SUM | NEED_DEVIATIONS | (dtype_size(x.dtype) < 8 ? NEED_INTEGER_SUM : 0));
     }
-    if (strategy->multiplies_alike) {
-        fold_tiles(TERM_LIKE_PRODUCT, block_elements(block), tiles->rows, second, false,
+    if (strategy->factors_have_same_type) {
+        fold_tiles(TERM_SAME_TYPE_PRODUCT, block_elements(block), tiles->rows, second, false,
                    zero_parameters, block_totals(block, TOTAL_PRODUCTS));
         needs &= ~(uint32_t)NEED_PRODUCTS;
     }
     return needs;
 }
 
-/* Opens the block and adds it up. Returns whether it has rests. */
+/* Opens the block and adds it up. Returns whether it has remainders. */
 static bool long_rows_add_up(struct long_rows *rows, const struct cpu_strategy *strategy,
                              const uint64_t origins[3], uint64_t first, bool has_factors)
 {
@@ -149,7 +149,7 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
         if (long_rows_add_up(&rows, strategy, origins, range->first * rows.length, has_factors)) {
             const double *values = block_values(&rows.block);
             for (size_t row = 0; row < rows.rows; row++)
-                if (block_row_has_rest(&rows.block, row))
+                if (block_row_has_remainder(&rows.block, row))
                     block_replace_parts(&rows.block, row, values + row * rows.length, rows.length,
                                         1);
         }
@@ -222,12 +222,12 @@ static void tiles_improve_extrema(struct cpu_block *block, uint64_t first,
     }
 }
 
-static void tiles_add_exactly(struct long_rows *tiles, bool has_rests)
+static void tiles_add_exactly(struct long_rows *tiles, bool has_remainders)
 {
     struct cpu_block *block = &tiles->block;
-    const double *values = has_rests ? block_values(block) : NULL;
+    const double *values = has_remainders ? block_values(block) : NULL;
     for (size_t tile = 0; tile < tiles->rows; tile++) {
-        if (values && block_row_has_rest(block, tile))
+        if (values && block_row_has_remainder(block, tile))
             exact_add_each(block->workspace->exacts, values + tile * tiles->length, tiles->length,
                            1);
         else
@@ -252,9 +252,10 @@ static void reduce_long_row(struct slice_context *context, const struct region *
         uint64_t left = region->length - done;
         tiles.length = (uint32_t)lesser(left, TILE_LENGTH);
         tiles.rows = (uint32_t)greater(lesser(left, strategy->block_length) / TILE_LENGTH, 1);
-        bool has_rests = long_rows_add_up(&tiles, strategy, origins, region->first + done, false);
+        bool has_remainders =
+            long_rows_add_up(&tiles, strategy, origins, region->first + done, false);
         if (recipe->needs & NEED_EXACT)
-            tiles_add_exactly(&tiles, has_rests);
+            tiles_add_exactly(&tiles, has_remainders);
         if (recipe->needs & NEEDS_OF_EXTREMA)
             tiles_improve_extrema(&tiles.block, region->first + done, best, found);
         tiles.block.first_total += tiles.rows;

@@ -60,16 +60,16 @@ static reals segments_cut_constant(const struct segments *segments)
     return cut_constant(reals_splat(fold_lanes(sum)));
 }
 
-/* There are seldom any rests. */
-static void segments_sum_rests(struct segments *segments, const double *rests)
+/* There are seldom any remainders. */
+static void segments_sum_remainders(struct segments *segments, const double *remainders)
 {
     words found = {0};
     for (size_t i = 0; i < segments->block.elements.count; i += LANES)
-        found |= (words)reals_at(rests + i);
+        found |= (words)reals_at(remainders + i);
     if (words_any(found))
-        segments_sum(segments, rests, TOTAL_REST);
+        segments_sum(segments, remainders, TOTAL_REMAINDER);
     else
-        memset(block_totals(&segments->block, TOTAL_REST), 0,
+        memset(block_totals(&segments->block, TOTAL_REMAINDER), 0,
                segments->list.count * sizeof(double));
 }
 
@@ -92,7 +92,7 @@ static void segments_fold(struct cpu_block *block, enum term term, struct elemen
         segments_sum(segments, fold.sums, total);
         if (term == TERM_CUT) {
             segments_sum(segments, fold.sums + FOLDED_ROOM, TOTAL_LOW);
-            segments_sum_rests(segments, fold.sums + 2 * FOLDED_ROOM);
+            segments_sum_remainders(segments, fold.sums + 2 * FOLDED_ROOM);
         }
     }
 }
@@ -200,8 +200,8 @@ INLINE uint64_t segments_take(uint32_t dtype, const struct job *job, struct segm
     uint64_t room = lesser(job->walk.count - first, 2 * TILE_LENGTH);
     size_t row = 0,
            most = first > job->walk.count ? 0 : lesser(range->end - range->first, MAX_SHORT_ROWS);
-    /* Whole batches are taken at once. Only if the first has a segment that stops the list are
-     * segments taken one by one. */
+    /* Whole batches are taken at once. Segments are taken one by one only if not even the first
+     * batch can be. */
     for (words ends = {0}; stride == dtype_size(dtype) && row + LANES <= most; row += LANES) {
         words before = ends;
         __builtin_prefetch((const void *)(address + PREFETCH_DISTANCE));
@@ -272,7 +272,7 @@ static void segments_reduce_block(struct slice_context *context, struct segments
     if (block_add_up_rows(block, list->count, job->reduce.recipe.needs)) {
         const double *values = block_values(block);
         for (size_t i = 0; i < list->count; i++)
-            if (block_row_has_rest(block, i))
+            if (block_row_has_remainder(block, i))
                 block_replace_parts(block, i, values + list->starts[i], (size_t)list->lengths[i],
                                     1);
     }

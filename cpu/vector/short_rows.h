@@ -83,7 +83,7 @@ static void short_rows_reduce_block(struct slice_context *context, struct short_
     if (block_add_up_rows(block, count, job->reduce.recipe.needs)) {
         const double *values = block_values(block);
         for (size_t i = 0; i < count; i++)
-            if (block_row_has_rest(block, i))
+            if (block_row_has_remainder(block, i))
                 block_replace_parts(block, i, values + i, rows->length, rows->width);
     }
     for (int maximum = 0; maximum < 2; maximum++)

@@ -9,13 +9,13 @@
 enum term {
     TERM_VALUE,              /* x */
     TERM_PRODUCT,            /* x * y, where `others` has each y as float64 */
-    TERM_LIKE_PRODUCT,       /* the same where each y has the type of x; only for whole tiles */
+    TERM_SAME_TYPE_PRODUCT,  /* the same where each y has the type of x; only for whole tiles */
     TERM_DEVIATION,          /* (x - parameter)^2 */
     TERM_SELECTED_DEVIATION, /* the same where `others` has a flag that is set */
     TERM_MAGNITUDE,          /* |x| */
     TERM_HIGH_BITS,          /* a 64-bit integer without its lower 32 bits */
     TERM_LOW_BITS,           /* those bits */
-    TERM_CUT, /* three terms: the high part, the low part and the rest of cpu/vector/exact.h */
+    TERM_CUT, /* three terms: the high part, the low part and the remainder of cpu/vector/exact.h */
     TERM_END
 };
 
@@ -36,7 +36,7 @@ INLINE size_t term_parts(enum term term)
 
 INLINE size_t term_other_size(uint32_t dtype, enum term term)
 {
-    if (term == TERM_LIKE_PRODUCT)
+    if (term == TERM_SAME_TYPE_PRODUCT)
         return dtype_size(dtype);
     return term == TERM_PRODUCT ? sizeof(double) : term == TERM_SELECTED_DEVIATION;
 }
@@ -48,7 +48,7 @@ INLINE void terms_make(uint32_t dtype, enum term term, const char *bytes, const 
     reals x = parts[0] = reals_load(dtype, bytes);
     if (term == TERM_PRODUCT)
         parts[0] = x * reals_at((const double *)others);
-    if (term == TERM_LIKE_PRODUCT)
+    if (term == TERM_SAME_TYPE_PRODUCT)
         parts[0] = x * reals_load(dtype, others);
     if (term == TERM_DEVIATION || term == TERM_SELECTED_DEVIATION)
         parts[0] = (x - parameter) * (x - parameter);
