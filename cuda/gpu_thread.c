@@ -112,18 +112,22 @@ static bool channel_issue(struct gpu_thread *thread, enum channel channel)
     return true;
 }
 
-/* A scan that lists too many segments is repeated, so an impossible count would never end. */
-static bool scan_check(struct gpu_thread *thread, const struct gpu_slice *slice,
-                       const struct slice_scope *scope)
+/* A scan's report says where the job goes on, so with an impossible one it might never end. */
+static bool scan_check(struct gpu_thread *thread, const struct gpu_job *gpu_job,
+                       const struct gpu_slice *slice, const struct slice_scope *scope)
 {
-    if (!scope->scans_segments || slice->mailbox->report.deferred <= scope->rows)
+    const struct report *report = &slice->mailbox->report;
+    if (!scope->scans_segments)
+        return true;
+    uint64_t first = gpu_job->row - scope->rows, stop = ~report->unscanned;
+    bool stops_inside = report->unscanned == 0 || (stop > first && stop < gpu_job->row);
+    if (report->deferred <= scope->rows && stops_inside)
         return true;
     struct error error;
     error_format(&error, -EIO,
-                 "it corrupts data: it found %" PRIu64
-                 " long segments among %u; look for Xid lines "
+                 "it corrupts data: its report on %u segments is impossible; look for Xid lines "
                  "in dmesg, and run gpuoffloadctl selftest",
-                 slice->mailbox->report.deferred, (unsigned)scope->rows);
+                 (unsigned)scope->rows);
     gpu_thread_fail(thread, &error);
     return false;
 }
@@ -141,7 +145,7 @@ static bool channel_retire(struct gpu_thread *thread, enum channel channel)
     CUresult result =
         slice_query(slice, gpu_job->job->flags & JOB_TIMED ? &gpu_job->outcome->busy_ns : NULL);
     if (result == CUDA_ERROR_NOT_READY || !gpu_thread_check(thread, result, "running a job") ||
-        !scan_check(thread, slice, &issued->scope))
+        !scan_check(thread, gpu_job, slice, &issued->scope))
         return false;
     gpu_job_retire(gpu_job, slice, &issued->scope);
 
