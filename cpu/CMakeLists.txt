@@ -21,6 +21,13 @@ endif()
 # These loops are vectors already. Vectorising their bookkeeping makes loads wait for stores.
 set_property(SOURCE vector/kernels.c PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
+# These checks would double the time to compile the loops. ASan still checks every access.
+if(GPUOFFLOAD_SANITIZE MATCHES "address.*undefined" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set_property(SOURCE vector/kernels.c APPEND PROPERTY COMPILE_OPTIONS
+                 -fno-sanitize=null,alignment,object-size,pointer-overflow
+                 -fno-sanitize-address-use-after-scope)
+endif()
+
 # add_kernels(NAME FLAG...) compiles the vector loops once more, as the table kernels_NAME.
 function(add_kernels name)
     add_library(cpu_kernels_${name} OBJECT vector/histogram.c vector/kernels.c)

@@ -175,7 +175,7 @@ INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
 }
 
 /* The last strip may end early: it is in the first vectors, then partly in one, then in none. */
-INLINE void fold_strips_as(uint32_t dtype, enum term term, struct fold *fold)
+SPECIALISED void fold_strips_as(uint32_t dtype, enum term term, struct fold *fold)
 {
     for (size_t i = 0; i < fold->x.count;) {
         int64_t left = (int64_t)fold->last_count - (int64_t)i;
@@ -242,7 +242,8 @@ INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double 
  * every stride is a constant. Deviations with no parameters are from each tile's own mean, which is
  * found just before, while the tile is in the nearest cache. Its sum becomes TOTAL_SUM.
  */
-INLINE void fold_tiles_as(uint32_t dtype, enum term term, const struct fold *shared, size_t tiles)
+SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold *shared,
+                               size_t tiles)
 {
     const size_t width = TILE_LENGTH / FOLD_STRIPS, size = dtype_size(dtype);
     struct fold fold = {

@@ -30,9 +30,11 @@
 #ifdef COMPACT_LOOPS
 #define UNROLLED
 #define UNROLLS_EVERY_LENGTH false
+#define SPECIALISED static __attribute__((noinline))
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
 #define UNROLLS_EVERY_LENGTH (LANES > 2)
+#define SPECIALISED INLINE
 #endif
 
 #define VECTOR_BYTES (8 * LANES)

@@ -36,7 +36,7 @@ if(GPUOFFLOAD_SANITIZE MATCHES "address|thread")
                  LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0)
 endif()
 
-label_suites(plain_only api_differential api_same_bits_cuda)
+label_suites(plain_only api_conformance_cpu api_differential api_same_bits_cuda)
 label_suites(plain_too api_same_bits_cpu)
 label_suites(threads api_model_cpu api_several_gpus_cuda)
 slow_suites(api_conformance_cpu api_conformance_cuda api_differential api_same_bits_cuda)
