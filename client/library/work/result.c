@@ -30,14 +30,15 @@ static bool field_is_number(uint32_t op)
     return op_result_dtype(op, DTYPE_INT64) != op_result_dtype(op, DTYPE_FLOAT64);
 }
 
-static struct gpuoffload_number number_from_bits(uint32_t dtype, uint64_t bits)
+/* Fills in a cleared number field by field, so that its padding stays zero too. */
+static void number_write(struct gpuoffload_number *number, uint32_t dtype, uint64_t bits)
 {
-    struct gpuoffload_number number = {(enum gpuoffload_dtype)dtype, dtype_to_double(dtype, bits)};
+    number->dtype = (enum gpuoffload_dtype)dtype;
+    number->real = dtype_to_double(dtype, bits);
     if (dtype == DTYPE_UINT64)
-        number.unsigned_integer = bits;
+        number->unsigned_integer = bits;
     else if (dtype != DTYPE_FLOAT64)
-        number.integer = (int64_t)bits;
-    return number;
+        number->integer = (int64_t)bits;
 }
 
 int result_check(const struct gpuoffload_result *result)
@@ -63,7 +64,7 @@ void result_write(struct gpuoffload_result *result, uint32_t ops, uint32_t dtype
         result->ops |= 1u << op;
         void *field = (char *)result + field_offsets[op];
         if (field_is_number(op))
-            *(struct gpuoffload_number *)field = number_from_bits(type, *value);
+            number_write(field, type, *value);
         else if (type == DTYPE_BOOL)
             *(bool *)field = *value != 0;
         else
@@ -80,9 +81,12 @@ struct gpuoffload_number gpuoffload_result_get(const struct gpuoffload_result *r
     const void *field = (const char *)result + field_offsets[index];
     if (field_is_number(index))
         return *(const struct gpuoffload_number *)field;
-    if (type == DTYPE_BOOL)
-        return number_from_bits(type, *(const bool *)field);
     uint64_t bits;
-    memcpy(&bits, field, sizeof bits);
-    return number_from_bits(type, bits);
+    if (type == DTYPE_BOOL)
+        bits = *(const bool *)field;
+    else
+        memcpy(&bits, field, sizeof bits);
+    struct gpuoffload_number number = {0};
+    number_write(&number, type, bits);
+    return number;
 }
