@@ -50,7 +50,7 @@ def test_each_gpu_has_its_own_entry_for_one_driver(start_ctl, tmp_path):
         results.append(ctl.reduce("sum", array, "--device", "1"))
         ctl.daemon.stop()
         lines = (tmp_path / f"{warps}").read_text().splitlines()
-        launches.append([line for line in lines if line.startswith("launch vector")][-1])
+        launches.append([line for line in lines if line.startswith("launch rows")][-1])
     assert results[0] == results[1]
     assert launches[0] != launches[1]
 
