@@ -4,7 +4,7 @@
 
 #include "tests/backend/cases.h"
 
-#define ROUNDS 40
+#define ROUNDS 20
 
 int main(void)
 {

@@ -30,4 +30,5 @@ foreach(subject life requests steady_state)
     add_pytest(exhaustion_${subject} test_${subject}.py)
 endforeach()
 
+label_suites(plain_only exhaustion_life exhaustion_requests)
 slow_suites(exhaustion_life exhaustion_requests)

@@ -17,6 +17,6 @@ endif()
 add_pytest(selftest_cuda test_selftest.py)
 add_pytest(gpu_check_cuda test_gpu_check.py)
 
-label_suites(plain_only gpu_check_cuda selftest_cuda)
+label_suites(plain_only faults_startup_cuda gpu_check_cuda selftest_cuda)
 label_suites(threads faults_running_cuda faults_stuck_cuda)
-slow_suites(gpu_check_cuda)
+slow_suites(gpu_check_cuda selftest_cuda)
