@@ -55,6 +55,7 @@ def job_run(script):
     return state, (home / "out").read_text(), (home / "err").read_text()
 
 
+@pytest.mark.long
 def test_the_job_runs_on_private_daemons_and_leaves_nothing_behind():
     state, output, errors = job_run(block("docs/clusters.md", "#SBATCH").text)
     assert (state, output) == ("COMPLETED", solver_output()), errors
