@@ -137,8 +137,7 @@ INLINE void block_add_up(struct cpu_block *block, uint32_t needs)
         block->count(block, flags, TOTAL_NANS);
     }
     if (needs & NEED_INTEGER_SUM && dtype_size(dtype) == 8) {
-        block_fold(block, TERM_HIGH_BITS, TOTAL_HIGH);
-        block_fold(block, TERM_LOW_BITS, TOTAL_LOW);
+        block_fold(block, TERM_HALVES, TOTAL_HIGH);
         needs &= ~(uint32_t)NEED_INTEGER_SUM;
     }
     if (needs & (NEED_SUM | NEED_INTEGER_SUM))

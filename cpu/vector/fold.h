@@ -275,8 +275,7 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
     each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_SAME_TYPE_PRODUCT)          \
     each(dtype, TERM_DEVIATION) each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)
 #define FOR_EACH_SPECIAL_FOLD(each)                                                                \
-    each(DTYPE_INT64, TERM_HIGH_BITS) each(DTYPE_INT64, TERM_LOW_BITS)                             \
-    each(DTYPE_UINT64, TERM_HIGH_BITS) each(DTYPE_UINT64, TERM_LOW_BITS)                           \
+    each(DTYPE_INT64, TERM_HALVES) each(DTYPE_UINT64, TERM_HALVES)                                 \
     each(DTYPE_FLOAT16, TERM_CUT) each(DTYPE_BFLOAT16, TERM_CUT)                                   \
     each(DTYPE_FLOAT32, TERM_CUT) each(DTYPE_FLOAT64, TERM_CUT)
 /* clang-format on */

@@ -90,10 +90,10 @@ static void segments_fold(struct cpu_block *block, enum term term, struct elemen
         fold_cut_into_strips(&fold, x.count, (uint32_t)divide_up(x.count, LANES) * LANES);
         fold_strips(term, &fold);
         segments_sum(segments, fold.sums, total);
-        if (term == TERM_CUT) {
+        if (term_parts(term) > 1)
             segments_sum(segments, fold.sums + FOLDED_ROOM, TOTAL_LOW);
+        if (term == TERM_CUT)
             segments_sum_remainders(segments, fold.sums + 2 * FOLDED_ROOM);
-        }
     }
 }
 

@@ -13,8 +13,7 @@ enum term {
     TERM_DEVIATION,          /* (x - parameter)^2 */
     TERM_SELECTED_DEVIATION, /* the same where `others` has a flag that is set */
     TERM_MAGNITUDE,          /* |x| */
-    TERM_HIGH_BITS,          /* a 64-bit integer without its lower 32 bits */
-    TERM_LOW_BITS,           /* those bits */
+    TERM_HALVES,             /* two terms: the upper and the lower 32 bits of a 64-bit integer */
     TERM_CUT, /* three terms: the high part, the low part and the remainder of cpu/vector/exact.h */
     TERM_END
 };
@@ -31,7 +30,7 @@ INLINE bool term_has_parameter(enum term term)
 
 INLINE size_t term_parts(enum term term)
 {
-    return term == TERM_CUT ? MAX_TERM_PARTS : 1;
+    return term == TERM_CUT ? MAX_TERM_PARTS : term == TERM_HALVES ? 2 : 1;
 }
 
 INLINE size_t term_other_size(uint32_t dtype, enum term term)
@@ -56,10 +55,10 @@ INLINE void terms_make(uint32_t dtype, enum term term, const char *bytes, const 
         parts[0] = reals_keep(parts[0], narrow_from_flags(8, (const uint8_t *)others));
     if (term == TERM_MAGNITUDE)
         parts[0] = reals_abs(x);
-    if (term == TERM_HIGH_BITS)
+    if (term == TERM_HALVES) {
         parts[0] = integers_high_part(dtype == DTYPE_INT64, *(const naturals *)bytes);
-    if (term == TERM_LOW_BITS)
-        parts[0] = integers_low_part(*(const naturals *)bytes);
+        parts[1] = integers_low_part(*(const naturals *)bytes);
+    }
     if (term == TERM_CUT) {
         reals lower = parameter * LOW_CONSTANT_RATIO;
         parts[0] = (x + parameter) - parameter;
