@@ -116,9 +116,9 @@ static bool channel_issue(struct gpu_thread *thread, enum channel channel)
 static bool scan_check(struct gpu_thread *thread, const struct gpu_job *gpu_job,
                        const struct gpu_slice *slice, const struct slice_scope *scope)
 {
-    const struct report *report = &slice->mailbox->report;
     if (!scope->scans_segments)
         return true;
+    const struct report *report = &slice->mailbox->report;
     uint64_t first = gpu_job->row - scope->rows, stop = ~report->unscanned;
     bool stops_inside = report->unscanned == 0 || (stop > first && stop < gpu_job->row);
     if (report->deferred <= scope->rows && stops_inside)
