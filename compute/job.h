@@ -68,6 +68,9 @@ enum job_flag {
     JOB_ACCUMULATE = 1 << 3,
     /* The outcome's `busy_ns` is wanted. */
     JOB_TIMED = 1 << 4,
+    /* A store reads what it overwrites. Once started, it is never cancelled, nor is an
+     * accumulation. */
+    JOB_READS_DESTINATION = 1 << 5,
 };
 
 struct fill_job {
