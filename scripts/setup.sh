@@ -12,8 +12,8 @@ build_packages=(
     libsystemd-dev=pc:libsystemd libinih-dev=pc:inih libjansson-dev=pc:jansson
 )
 test_packages=(
-    libcmocka-dev=pc:cmocka python3-pytest=py:pytest python3-numpy=py:numpy
-    python3-protobuf=py:google.protobuf protobuf-compiler=protoc abigail-tools=abidiff
+    libcmocka-dev=pc:cmocka python3-venv=py:ensurepip python3-dev=pc:python3
+    protobuf-compiler=protoc abigail-tools=abidiff
 )
 # Tests that need one of these skip without it.
 optional_test_packages=(systemd=systemd-analyze openmpi-bin=mpirun libopenmpi-dev=mpicc)
@@ -118,13 +118,13 @@ project_build() {
     sed -n 's/^-- \(.*back end.*\)/\1/p' "$folder/configure.log" | while read -r line; do say "$line"; done
 }
 
-pytest_run() {
-    /usr/bin/python3 -B -m pytest -q -rsfE --durations=5 -p no:cacheprovider "$@"
-}
-
 tools=$root/build-tools
 
-# A virtual environment with the linters and the current NumPy, which Debian does not have.
+pytest_run() {
+    "$tools/bin/python" -B -m pytest -q -rsfE --durations=5 -p no:cacheprovider "$@"
+}
+
+# A virtual environment for the tests and the linters, since Debian lacks NumPy 2 and ml_dtypes.
 python_tools_ensure() {
     local wanted=$root/scripts/requirements.txt
     cmp -s "$wanted" "$tools/requirements.txt" && return 0

@@ -1,10 +1,11 @@
 # add_pytest(NAME FILE) registers one pytest file as a suite. FILE is relative to the caller's
 # folder. A suite whose tests all skipped exits with 77 (see conftest.py), as does one that has no
-# interpreter with pytest and NumPy.
+# interpreter with pytest, NumPy and ml_dtypes.
 
-set(GPUOFFLOAD_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python, with pytest and NumPy, for tests")
+set(GPUOFFLOAD_PYTHON ${PROJECT_SOURCE_DIR}/build-tools/bin/python CACHE FILEPATH
+    "The Python, with the packages of scripts/requirements.txt, for tests")
 
-execute_process(COMMAND ${GPUOFFLOAD_PYTHON} -c "import numpy, pytest"
+execute_process(COMMAND ${GPUOFFLOAD_PYTHON} -c "import ml_dtypes, numpy, pytest"
                 RESULT_VARIABLE GPUOFFLOAD_PYTEST_MISSING OUTPUT_QUIET ERROR_QUIET)
 
 function(add_pytest name file)
@@ -15,7 +16,7 @@ function(add_pytest name file)
                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     else()
         add_test(NAME ${name}
-                 COMMAND sh -c "echo \"skipped: $0 lacks pytest or NumPy\"; exit 77"
+                 COMMAND sh -c "echo \"skipped: $0 lacks pytest, NumPy or ml_dtypes\"; exit 77"
                          ${GPUOFFLOAD_PYTHON})
     endif()
     set_tests_properties(${name} PROPERTIES

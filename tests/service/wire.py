@@ -22,7 +22,7 @@ from harness import PATIENCE_SECONDS, ROOT
 
 
 def schema_load():
-    pytest.importorskip("google.protobuf", reason="python3-protobuf is not installed")
+    pytest.importorskip("google.protobuf", reason="protobuf is not installed")
     if not shutil.which("protoc"):
         pytest.skip("protoc (protobuf-compiler) is not installed", allow_module_level=True)
     with tempfile.TemporaryDirectory() as folder:
