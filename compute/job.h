@@ -54,6 +54,9 @@ enum job_kind {
     /* Counts each row of `source`, weighted by `second` if present, into cells that lie
      * `destination.strides[0]` apart: int64 counts or float64 sums. */
     JOB_HISTOGRAM,
+    /* Writes what `program` computes to `destination`, in one row. An input may be the very same
+     * elements as the destination, and then the job has JOB_READS_DESTINATION. */
+    JOB_STORE,
     JOB_KIND_END
 };
 
@@ -88,6 +91,8 @@ struct histogram_job {
     struct binning binning;
 };
 
+struct program; /* compute/program.h */
+
 /* What every kind of job has, and then what only one kind has. */
 struct job {
     uint32_t kind, flags;
@@ -100,6 +105,11 @@ struct job {
      */
     struct operand offsets;
     uint64_t scratch; /* device memory of the size that the back end asked for, not cleared */
+    /*
+     * NULL, or a program that lasts as long as the job. With one, all of `source`, `second` and
+     * `mask` that are present are its results: they have a type, but no address and no strides.
+     */
+    const struct program *program;
 
     /*
      * Only the member that `kind` names may be read; a copy has none. The largest comes first,
@@ -123,6 +133,7 @@ enum outcome_code {
 
 struct outcome {
     uint32_t code;
+    uint32_t warnings; /* enum program_warning; needs a value only if the job has a program */
     uint64_t index;
     uint64_t busy_ns; /* on the device, without the time that other jobs had between slices */
     struct state state;

@@ -16,6 +16,7 @@
 #define SIGN_BIT (UINT64_C(1) << 63)
 #define INFINITY_BITS UINT64_C(0x7ff0000000000000)
 #define CANONICAL_NAN_BITS UINT64_C(0x7ff8000000000000)
+#define CANONICAL_NAN_BITS32 UINT32_C(0x7fc00000)
 
 COMPUTE_INLINE uint64_t bits_from_double(double value)
 {
@@ -36,6 +37,17 @@ COMPUTE_INLINE double double_from_bits(uint64_t bits)
     double value;
     memcpy(&value, &bits, sizeof value);
     return value;
+#endif
+}
+
+COMPUTE_INLINE uint32_t bits_from_float(float value)
+{
+#ifdef __CUDA_ARCH__
+    return __float_as_uint(value);
+#else
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 #endif
 }
 

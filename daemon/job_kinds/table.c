@@ -10,4 +10,5 @@ const struct job_kind_row job_kinds[JOB_KIND_END] = {
     [JOB_FILL] = {"fill", FIELDS(FILL), &fill_handlers},
     [JOB_REDUCE] = {"reduce", FIELDS(REDUCE), &reduce_handlers},
     [JOB_HISTOGRAM] = {"histogram", FIELDS(HISTOGRAM), &histogram_handlers},
+    [JOB_STORE] = {"store", UINT32_MAX, UINT32_MAX, &copy_handlers},
 };
