@@ -13,7 +13,7 @@ build_packages=(
 )
 test_packages=(
     libcmocka-dev=pc:cmocka python3-venv=py:ensurepip python3-dev=pc:python3
-    protobuf-compiler=protoc abigail-tools=abidiff
+    protobuf-compiler=protoc abigail-tools=abidiff libmpfr-dev=pc:mpfr
 )
 # Tests that need one of these skip without it.
 optional_test_packages=(systemd=systemd-analyze openmpi-bin=mpirun libopenmpi-dev=mpicc)

@@ -1,3 +1,10 @@
 foreach(subject base cgroup dtype exact fair_queue histogram tree)
     add_cmocka_test(unit_${subject} SOURCES ${subject}.c LIBRARIES compute)
 endforeach()
+
+pkg_check_modules(MPFR IMPORTED_TARGET mpfr)
+if(MPFR_FOUND)
+    add_cmocka_test(unit_elementary SOURCES elementary.c LIBRARIES compute PkgConfig::MPFR)
+else()
+    message(STATUS "MPFR was not found: building without the test of the elementary functions")
+endif()
