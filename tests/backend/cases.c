@@ -345,6 +345,48 @@ static void outline_fill(struct sketch *sketch, struct random *random)
     sketch->kind = JOB_FILL;
 }
 
+static bool programs_are_tried(void)
+{
+    return getenv("BACKEND_SUITE_PROGRAMS");
+}
+
+static void outline_store(struct sketch *sketch, struct random *random)
+{
+    enum flavour flavour = sketch->flavour;
+    outline_copy(sketch, random);
+    sketch->kind = programs_are_tried() ? JOB_STORE : JOB_COPY;
+    sketch->flavour = flavour;
+}
+
+static void outline_computed(struct sketch *sketch, struct random *random)
+{
+    if (random_one_in(random, 2))
+        outline_any_shape(sketch, random);
+    else if (random_one_in(random, 5))
+        outline_transposed(sketch, random);
+    sketch->masked = random_one_in(random, 2);
+    sketch->computed = programs_are_tried();
+}
+
+static void outline_computed_segments(struct sketch *sketch, struct random *random)
+{
+    if (random_one_in(random, 4))
+        outline_bad_segments(sketch, random);
+    else
+        outline_segments(sketch, random);
+    sketch->computed = programs_are_tried();
+}
+
+static void outline_computed_histogram(struct sketch *sketch, struct random *random)
+{
+    static void (*const outlines[])(struct sketch *, struct random *) = {
+        outline_histogram,      outline_histogram,      outline_weighted_histogram,
+        outline_row_histograms, outline_row_histograms, outline_bad_edges};
+    outlines[random_between(random, 0, 5)](sketch, random);
+    sketch->masked = random_one_in(random, 2);
+    sketch->computed = programs_are_tried();
+}
+
 void case_draw(const struct test_case *test_case, struct trial *trial, struct rig *rig,
                uint64_t seed)
 {
@@ -365,6 +407,26 @@ static bool run_alone(const struct test_case *test_case, struct rig *rig, uint64
         rig_wait(rig, &trial.ticket);
     }
     return trial_finish(&trial);
+}
+
+/* Stores one instruction of each form. The length is such that a tile's padding would warn. */
+static bool run_every_form(struct rig *rig, uint64_t seed)
+{
+    static const enum flavour flavours[] = {FLAVOUR_SPECIAL, FLAVOUR_PLAIN, FLAVOUR_SPREAD,
+                                            FLAVOUR_TIES};
+    bool right = true;
+    for (uint32_t form = FORM_STORE + 1; form < FORM_END && right && programs_are_tried(); form++) {
+        struct trial trial;
+        trial_start(&trial, rig, seed * FORM_END + form);
+        struct sketch sketch = {JOB_STORE, .walk = {random_between(&trial.random, 65, 127)},
+                                .flavour = flavours[(seed + form) % 4], .form = form};
+        sketch_build(&sketch, &trial);
+        trial_stage(&trial, 1);
+        rig_submit(rig, &trial.ticket);
+        rig_wait(rig, &trial.ticket);
+        right = trial_finish(&trial);
+    }
+    return right;
 }
 
 /* Jobs of every kind from three clients in one batch. Client `cancelled` leaves at once. */
@@ -456,6 +518,11 @@ const struct test_case test_cases[CASE_COUNT] = {
     {"several_at_once", .run = run_together},
     {"cancel", .run = run_cancelling},
     {"beside_an_endless_job", .run = run_beside_endless},
+    {"program_stores", outline_store},
+    {"program_reductions", outline_computed},
+    {"program_segments", outline_computed_segments},
+    {"program_histograms", outline_computed_histogram},
+    {"program_forms", .run = run_every_form},
 };
 
 bool case_run(const struct test_case *test_case, struct rig *rig, unsigned rounds)

@@ -4,7 +4,7 @@
 
 #include "tests/backend/sketch.h"
 
-#define CASE_COUNT 30
+#define CASE_COUNT 35
 
 struct test_case {
     const char *name;

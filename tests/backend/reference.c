@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "compute/instruction.h"
 #include "compute/tile.h"
 #include "compute/tree.h"
 
@@ -39,6 +40,67 @@ static double element_value(const struct job *job, const struct operand *operand
 static bool element_is_unmasked(const struct job *job, struct row row, uint64_t place)
 {
     return !job->mask.dtype || element_read(element_address(job, &job->mask, row, place), 1);
+}
+
+/* Runs the job's program at one place, and gives the bytes of each result. */
+static void program_run(const struct job *job, struct row row, uint64_t place,
+                        uint64_t results[RESULT_END], uint32_t *warnings)
+{
+    const struct program *program = job->program;
+    uint64_t slots[PROGRAM_MAX_REGISTERS + PROGRAM_MAX_CONSTANTS];
+    slots[0] = 0;
+    memcpy(slots + PROGRAM_MAX_REGISTERS, program->constants,
+           program->constant_count * sizeof *slots);
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        struct instruction one = program->instructions[i];
+        if (one.opcode == OPCODE_LOAD) {
+            uint64_t address = element_address(job, &program->inputs[one.operands[0]], row, place);
+            slots[one.target] = value_load(one.type, element_read(address, dtype_size(one.type)));
+        } else if (one.opcode == OPCODE_STORE) {
+            results[one.target] = value_store(one.result_type, slots[one.operands[0]]);
+        } else {
+            slots[one.target] =
+                instruction_apply(one.opcode, one.type, one.result_type, slots[one.operands[0]],
+                                  slots[one.operands[1]], slots[one.operands[2]], warnings);
+        }
+    }
+}
+
+static void run_store(const struct job *job, struct outcome *outcome)
+{
+    struct row row = row_at(job, 0);
+    for (uint64_t place = 0; place < row.length; place++) {
+        uint64_t results[RESULT_END] = {0};
+        program_run(job, row, place, results, &outcome->warnings);
+        element_write(element_address(job, &job->destination, row, place),
+                      dtype_size(job->destination.dtype), results[RESULT_SOURCE]);
+    }
+}
+
+/* Turns a job with a program into one that reads its results from arrays. Returns their memory. */
+static uint64_t *results_store(struct job *job, uint32_t *warnings)
+{
+    struct operand *operands[RESULT_END] = {&job->source, &job->second, &job->mask};
+    uint64_t places = (job->offsets.dtype ? 1 : job->rows.count) * job->walk.count;
+    uint64_t(*stored)[RESULT_END] = calloc(places + 1, sizeof *stored);
+    if (!stored)
+        abort();
+    for (size_t i = 0; i < RESULT_END; i++) {
+        uint64_t step = sizeof *stored;
+        operands[i]->address = (uintptr_t)&stored[0][i];
+        for (uint32_t axis = 0; axis < job->walk.rank; step *= job->walk.extents[axis++])
+            operands[i]->strides[axis] = (int64_t)step;
+        for (uint32_t axis = 0; axis < job->rows.rank; step *= job->rows.extents[axis++])
+            operands[i]->row_strides[axis] = (int64_t)step;
+    }
+    for (uint64_t number = 0; number < job->rows.count; number++) {
+        struct row row = row_at(job, number);
+        for (uint64_t place = 0; place < row.length; place++)
+            program_run(job, row, place, (uint64_t *)element_address(job, &job->source, row, place),
+                        warnings);
+    }
+    job->program = NULL;
+    return *stored;
 }
 
 static void run_copy_or_fill(const struct job *job)
@@ -142,6 +204,17 @@ void reference_run(const struct job *job, struct outcome *outcome)
     outcome->code = job_check(job, &outcome->index);
     if (outcome->code != OUTCOME_DONE)
         return;
+    if (job->kind == JOB_STORE) {
+        run_store(job, outcome);
+        return;
+    }
+    if (job->program) {
+        struct job plain = *job;
+        uint64_t *stored = results_store(&plain, &outcome->warnings);
+        reference_run(&plain, outcome);
+        free(stored);
+        return;
+    }
     for (uint64_t number = 0; number < job->rows.count; number++) {
         if (job->kind == JOB_REDUCE)
             reduce_row(job, number, outcome);

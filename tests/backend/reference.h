@@ -4,7 +4,7 @@
 
 #include "compute/job.h"
 
-/* The job's addresses are ordinary memory. */
+/* The job's addresses are ordinary memory. Warnings are added to those in `outcome`. */
 void reference_run(const struct job *job, struct outcome *outcome);
 
 #endif

@@ -3,6 +3,8 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "tests/backend/random_program.h"
+
 #define GUARD_BYTES 128
 
 /* The axes of one operand: those of the walk, then those of the rows. */
@@ -218,7 +220,7 @@ static void histogram_build(const struct sketch *sketch, struct trial *trial)
 {
     struct operand *cells = &trial->model.destination;
     binning_build(sketch, trial);
-    if (sketch->dtype == DTYPE_FLOAT64 && sketch->edges == EDGES_EQUAL)
+    if (sketch->dtype == DTYPE_FLOAT64 && sketch->edges == EDGES_EQUAL && !sketch->computed)
         source_move_to_edges(trial);
     struct axes axes = {1, {sketch->bins + HISTOGRAM_EXTRAS}, {cells->strides}};
     axes_add(&axes, &trial->model.rows, cells->row_strides);
@@ -241,20 +243,63 @@ static void transfer_build(const struct sketch *sketch, struct trial *trial)
     operand_build(&job->destination, trial, sketch->dtype, sketch->second_layout, FLAVOUR_SPREAD);
 }
 
-void sketch_build(const struct sketch *sketch, struct trial *trial)
+/* Most inputs have the source's layout and flavour, as the columns of one table would. */
+static void inputs_build(const struct sketch *sketch, struct trial *trial)
+{
+    struct random *random = &trial->random;
+    struct program *program = &trial->model_program;
+    for (struct operand *input = program->inputs; input < program->inputs + program->input_count;
+         input++) {
+        enum layout layout = random_one_in(random, 4) ? sketch->second_layout : sketch->layout;
+        enum flavour flavour = sketch->flavour;
+        if (random_one_in(random, 4))
+            flavour = (enum flavour)random_between(random, FLAVOUR_PLAIN, FLAVOUR_SPECIAL);
+        operand_build(input, trial, input->dtype, layout, flavour);
+        if (random_one_in(random, 12))
+            memset(input->strides, 0, sizeof input->strides);
+    }
+    trial->model.program = program;
+}
+
+static void store_build(const struct sketch *sketch, struct trial *trial)
+{
+    struct job *job = &trial->model;
+    struct program *program = &trial->model_program;
+    uint32_t dtypes[RESULT_END] = {sketch->dtype};
+    if (sketch->form)
+        dtypes[RESULT_SOURCE] = random_program_of_form(program, &trial->random, sketch->form);
+    else
+        random_program_draw(program, &trial->random, dtypes);
+    inputs_build(sketch, trial);
+    job->source.dtype = dtypes[RESULT_SOURCE];
+    operand_build(&job->destination, trial, job->source.dtype, sketch->second_layout,
+                  sketch->flavour);
+    for (uint32_t i = 0; i < program->input_count; i++) {
+        if (program->inputs[i].dtype == job->source.dtype && random_one_in(&trial->random, 3)) {
+            program->inputs[i] = job->destination;
+            job->flags |= JOB_READS_DESTINATION;
+        }
+    }
+}
+
+static void results_build(const struct sketch *sketch, struct trial *trial, bool has_second)
+{
+    static const uint32_t masks[] = {DTYPE_BOOL, DTYPE_BOOL, DTYPE_BOOL, DTYPE_INT8, DTYPE_UINT8};
+    struct job *job = &trial->model;
+    job->source.dtype = sketch->dtype;
+    job->second.dtype = has_second ? sketch->second_dtype : DTYPE_NONE;
+    job->mask.dtype = sketch->masked ? masks[random_between(&trial->random, 0, 4)] : DTYPE_NONE;
+    const uint32_t dtypes[RESULT_END] = {job->source.dtype, job->second.dtype, job->mask.dtype};
+    random_program_draw(&trial->model_program, &trial->random, dtypes);
+    inputs_build(sketch, trial);
+}
+
+static void sources_build(const struct sketch *sketch, struct trial *trial, bool has_second)
 {
     struct random *random = &trial->random;
     struct job *job = &trial->model;
-    *job = (struct job){sketch->kind, sketch->flags, shape_from(sketch->rows, false),
-                        shape_from(sketch->walk, true)};
-    if (job->kind == JOB_COPY || job->kind == JOB_FILL) {
-        transfer_build(sketch, trial);
-        return;
-    }
-    if (sketch->segments)
-        offsets_build(trial, sketch->segments);
     operand_build(&job->source, trial, sketch->dtype, sketch->layout, sketch->flavour);
-    if (job->kind == JOB_REDUCE ? sketch->ops >> OP_DOT & 1 : sketch->weighted)
+    if (has_second)
         operand_build(&job->second, trial, sketch->second_dtype, sketch->second_layout,
                       random_one_in(random, 3) ? sketch->flavour : FLAVOUR_RARE);
     if (sketch->masked) {
@@ -264,6 +309,28 @@ void sketch_build(const struct sketch *sketch, struct trial *trial)
         operand_build(&job->mask, trial, DTYPE_BOOL, layout,
                       flavours[random_between(random, 0, 3)]);
     }
+}
+
+void sketch_build(const struct sketch *sketch, struct trial *trial)
+{
+    struct job *job = &trial->model;
+    *job = (struct job){sketch->kind, sketch->flags, shape_from(sketch->rows, false),
+                        shape_from(sketch->walk, true)};
+    if (job->kind == JOB_COPY || job->kind == JOB_FILL) {
+        transfer_build(sketch, trial);
+        return;
+    }
+    if (job->kind == JOB_STORE) {
+        store_build(sketch, trial);
+        return;
+    }
+    if (sketch->segments)
+        offsets_build(trial, sketch->segments);
+    bool has_second = job->kind == JOB_REDUCE ? sketch->ops >> OP_DOT & 1 : sketch->weighted;
+    if (sketch->computed)
+        results_build(sketch, trial, has_second);
+    else
+        sources_build(sketch, trial, has_second);
     if (job->kind == JOB_REDUCE)
         reduction_build(sketch, trial);
     else

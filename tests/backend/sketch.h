@@ -37,6 +37,8 @@ struct sketch {
     enum segments segments;
     enum edges edges;
     uint32_t bins;
+    bool computed; /* The source, the second and the mask come from a program. */
+    uint32_t form; /* A store has only one instruction of this form, unless it is 0. */
 };
 
 /* Fills in a started trial's job and buffers. */

@@ -51,6 +51,13 @@ void trial_stage(struct trial *trial, uint64_t client)
                                   &job->offsets};
     for (size_t i = 0; i < sizeof operands / sizeof operands[0]; i++)
         operands[i]->host = trial_relocate(trial, &operands[i]->address);
+    if (job->program) {
+        trial->program = *job->program;
+        job->program = &trial->program;
+        struct operand *inputs = trial->program.inputs;
+        for (uint32_t i = 0; i < trial->program.input_count; i++)
+            inputs[i].host = trial_relocate(trial, &inputs[i].address);
+    }
     for (uint32_t i = 0; i < job_output_count(job); i++)
         job->reduce.outputs[i].is_on_host =
             trial_relocate(trial, &job->reduce.outputs[i].address) != 0;
@@ -120,6 +127,8 @@ static bool outcome_matches(const struct job *job, const struct outcome *expecte
     if (expected->code != OUTCOME_DONE)
         return expected->code == OUTCOME_CANCELLED ||
                word_matches("the failure's index", expected->index, actual->index);
+    if (job->program && !word_matches("the set of warnings", expected->warnings, actual->warnings))
+        return false;
     if (job->flags & JOB_TIMED && !word_matches("busy_ns >> 60", 0, actual->busy_ns >> 60))
         return false;
     if (job->kind != JOB_REDUCE || !(job->flags & JOB_WHOLE))
@@ -196,6 +205,20 @@ static void operand_print(const char *name, const struct operand *operand)
     axes_print("row strides", operand->row_strides);
 }
 
+static void program_print(const struct program *program)
+{
+    for (uint32_t i = 0; i < program->input_count; i++)
+        operand_print("input", &program->inputs[i]);
+    for (uint32_t i = 0; i < program->constant_count; i++)
+        fprintf(stderr, "\n  slot %u: %#" PRIx64, PROGRAM_MAX_REGISTERS + i, program->constants[i]);
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        const struct instruction *one = &program->instructions[i];
+        fprintf(stderr, "\n  %u = opcode %u of %u, %u, %u (%s to %s)", one->target, one->opcode,
+                one->operands[0], one->operands[1], one->operands[2], dtype_name(one->type),
+                dtype_name(one->result_type));
+    }
+}
+
 static void trial_print(const struct trial *trial)
 {
     const struct job *job = &trial->job;
@@ -212,6 +235,8 @@ static void trial_print(const struct trial *trial)
     operand_print("mask", &job->mask);
     operand_print("offsets", &job->offsets);
     operand_print("destination", &job->destination);
+    if (job->program)
+        program_print(job->program);
     fputc('\n', stderr);
 }
 

@@ -2,10 +2,11 @@
 #ifndef TESTS_BACKEND_TRIAL_H
 #define TESTS_BACKEND_TRIAL_H
 
+#include "compute/program.h"
 #include "tests/backend/random.h"
 #include "tests/backend/rig.h"
 
-#define TRIAL_MAX_BUFFERS (OP_END + 8)
+#define TRIAL_MAX_BUFFERS (OP_END + PROGRAM_MAX_INPUTS + 8)
 
 struct trial {
     struct rig *rig;
@@ -15,8 +16,9 @@ struct trial {
     bool may_be_cancelled;
     uint32_t buffer_count;
     struct mirror buffers[TRIAL_MAX_BUFFERS];
-    struct job model; /* addresses the buffers' models */
-    struct job job;   /* addresses their twins */
+    struct job model;                      /* addresses the buffers' models */
+    struct job job;                        /* addresses their twins */
+    struct program model_program, program; /* likewise, if the job has one */
     uint64_t scratch_bytes;
     struct ticket ticket;
 };
