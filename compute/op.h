@@ -36,7 +36,7 @@ struct recipe {
     uint32_t ops;
     uint32_t needs; /* recipe_needs() */
     uint32_t dtype;
-    uint32_t ddof;
+    double ddof; /* finite, and never a negative zero */
 };
 
 COMPUTE_INLINE uint32_t op_needs(uint32_t op, uint32_t dtype, bool exact)
@@ -118,8 +118,8 @@ COMPUTE_INLINE double finish_total(const struct recipe *recipe, const struct sta
 
 COMPUTE_INLINE double finish_variance(const struct recipe *recipe, const struct state *state)
 {
-    return state->deviations /
-           (double)(state->count > recipe->ddof ? state->count - recipe->ddof : 0);
+    double freedom = (double)state->count - recipe->ddof;
+    return state->deviations / (freedom > 0 ? freedom : 0);
 }
 
 COMPUTE_INLINE double finish_norminf(uint32_t dtype, const struct state *state)

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define PARTIAL_VERSION 1
+#define LATEST_FORMAT 2
 
 enum partial_flag {
     PARTIAL_SKIP_NAN = 1 << 0,
@@ -22,6 +22,7 @@ enum partial_layout {
     AT_STATE = 32,
     AT_DIGITS = 144,
     AT_SPECIALS = 416,
+    AT_REAL_DDOF = 424, /* format 2 */
     AT_CHECKSUM = 504,
 };
 
@@ -89,7 +90,7 @@ static int summary_check_alike(const struct summary *left, const struct summary 
         return error_set(error, -EINVAL, "cannot merge partial results: only one has %s",
                          op_name((uint32_t)__builtin_ctz(a->ops ^ b->ops)));
     if (a->ddof != b->ddof)
-        return error_set(error, -EINVAL, "cannot merge partial results with ddof %u and %u",
+        return error_set(error, -EINVAL, "cannot merge partial results with ddof %.17g and %.17g",
                          a->ddof, b->ddof);
     if (a->needs != b->needs || left->skip_nan != right->skip_nan)
         return error_set(error, -EINVAL, "cannot merge partial results: only one %s",
@@ -137,12 +138,17 @@ void summary_encode(const struct summary *summary, uint8_t bytes[PARTIAL_SIZE])
     bool exact = recipe->needs & NEED_EXACT;
     memset(bytes, 0, PARTIAL_SIZE);
     memcpy(bytes + AT_MAGIC, magic, sizeof magic);
-    number_put(bytes + AT_VERSION, 4, PARTIAL_VERSION);
+    bool is_whole =
+        recipe->ddof >= 0 && recipe->ddof <= UINT32_MAX && recipe->ddof == floor(recipe->ddof);
+    number_put(bytes + AT_VERSION, 4, is_whole ? 1 : 2);
     number_put(bytes + AT_DTYPE, 4, recipe->dtype);
     number_put(bytes + AT_OPS, 4, recipe->ops);
     number_put(bytes + AT_FLAGS, 4,
                (summary->skip_nan ? PARTIAL_SKIP_NAN : 0) | (exact ? PARTIAL_EXACT : 0));
-    number_put(bytes + AT_DDOF, 4, recipe->ddof);
+    if (is_whole)
+        number_put(bytes + AT_DDOF, 4, (uint32_t)recipe->ddof);
+    else
+        number_put(bytes + AT_REAL_DDOF, 8, bits_from_double(recipe->ddof));
     number_put(bytes + AT_LENGTH, 8, summary->length);
     struct state state = state_canonical(&summary->state, recipe->needs);
     uint64_t words[STATE_WORDS];
@@ -166,10 +172,10 @@ static bool summary_is_possible(const struct summary *summary)
 {
     const struct state *state = &summary->state;
     uint32_t needs = summary->recipe.needs;
-    return summary->length <= MAX_ELEMENTS && state->count <= summary->length &&
-           state->nonzero <= state->count && state->nans <= summary->length &&
-           summary->exact.specials <= EXACT_NAN && !(state->deviations < 0) &&
-           !(state->magnitudes < 0) && !(state->squares < 0) &&
+    return isfinite(summary->recipe.ddof) && summary->length <= MAX_ELEMENTS &&
+           state->count <= summary->length && state->nonzero <= state->count &&
+           state->nans <= summary->length && summary->exact.specials <= EXACT_NAN &&
+           !(state->deviations < 0) && !(state->magnitudes < 0) && !(state->squares < 0) &&
            extremum_is_possible(summary, state->min, needs & NEED_MIN) &&
            extremum_is_possible(summary, state->max, needs & NEED_MAX);
 }
@@ -180,7 +186,9 @@ static int recipe_decode(struct summary *summary, const uint8_t *bytes, struct e
     uint32_t flags = (uint32_t)number_get(bytes + AT_FLAGS, 4);
     recipe->dtype = (uint32_t)number_get(bytes + AT_DTYPE, 4);
     recipe->ops = (uint32_t)number_get(bytes + AT_OPS, 4);
-    recipe->ddof = (uint32_t)number_get(bytes + AT_DDOF, 4);
+    recipe->ddof = number_get(bytes + AT_VERSION, 4) == 1
+                       ? (double)number_get(bytes + AT_DDOF, 4)
+                       : double_from_bits(number_get(bytes + AT_REAL_DDOF, 8));
     if (!dtype_is_valid(recipe->dtype) || recipe->ops & ~OPS_ALL ||
         flags & ~(PARTIAL_SKIP_NAN | PARTIAL_EXACT))
         return error_set(error, -EOPNOTSUPP,
@@ -197,10 +205,10 @@ int summary_decode(struct summary *summary, const uint8_t bytes[PARTIAL_SIZE], s
     if (memcmp(bytes + AT_MAGIC, magic, sizeof magic) != 0)
         return error_set(error, -EINVAL, "not a partial result: it does not start with GOPR");
     uint64_t version = number_get(bytes + AT_VERSION, 4);
-    if (version != PARTIAL_VERSION)
+    if (version < 1 || version > LATEST_FORMAT)
         return error_set(error, -EOPNOTSUPP,
-                         "a partial result has format %" PRIu64 ", and this library reads %d",
-                         version, PARTIAL_VERSION);
+                         "a partial result has format %" PRIu64 ", and this library reads 1 to %d",
+                         version, LATEST_FORMAT);
     if (number_get(bytes + AT_CHECKSUM, 8) != partial_checksum(bytes))
         return error_set(error, -EINVAL, "a partial result is damaged: its checksum is wrong");
     int status = recipe_decode(summary, bytes, error);

@@ -111,7 +111,8 @@ shape, as in NumPy.
 	Leave NaNs out.
 
 *--ddof* _N_
-	Make var and std divide by the count minus _N_. The default is 0.
+	Make var and std divide by the count minus _N_, which may be fractional or
+	negative. The default is 0.
 
 *--exact*
 	Round sum only once, and compute mean from that sum.

@@ -48,7 +48,8 @@ static uint8_t *request_pack(const WireRequest *request, uint8_t *at)
 {
     const WireReduce *reduce = request->reduce;
     if (request->kind_case != WIRE(REQUEST__KIND_REDUCE) || !reduce || !reduce->source ||
-        reduce->axis || reduce->second || reduce->mask || reduce->segments || reduce->n_outputs)
+        reduce->axis || reduce->correction != 0 || reduce->second || reduce->mask ||
+        reduce->segments || reduce->n_outputs)
         return NULL;
     const WireView *source = reduce->source;
     if (source->n_shape > FAST_CODEC_MAX_RANK || source->n_strides > FAST_CODEC_MAX_RANK ||

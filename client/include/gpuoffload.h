@@ -447,6 +447,7 @@ struct gpuoffload_reduce_options {
      */
     const struct gpuoffload_output *outputs;
     size_t output_count;
+    double correction; /* in place of `ddof`: any finite number, even fractional or negative */
 };
 
 int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view source, uint32_t ops,

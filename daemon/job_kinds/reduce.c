@@ -37,8 +37,17 @@ static int reduce_check_request(const WireReduce *reduce, struct error *error)
     if (reduce->flags & FLAG(EXACT) && !(reduce->ops & (1u << OP_SUM | 1u << OP_MEAN)))
         return error_set(error, -EINVAL, "the exact option applies only to sum and mean");
     if (reduce->ddof > UINT32_MAX)
-        return error_set(error, -EINVAL, "ddof %" PRIu64 " is over the limit of %u", reduce->ddof,
-                         UINT32_MAX);
+        return error_set(
+            error, -EINVAL,
+            "ddof %" PRIu64
+            " is over the limit of %u; give a larger or negative one as the correction",
+            reduce->ddof, UINT32_MAX);
+    if (!isfinite(reduce->correction))
+        return error_set(error, -EINVAL, "ddof, or the correction, must be finite, not %g",
+                         reduce->correction);
+    if (reduce->ddof != 0 && reduce->correction != 0)
+        return error_set(error, -EINVAL, "give either ddof, %" PRIu64 ", or the correction, %g",
+                         reduce->ddof, reduce->correction);
     return 0;
 }
 
@@ -152,7 +161,7 @@ static int reduce_prepare(struct work *work, const ProtobufCMessage *message, st
     job->flags |= rows.is_whole ? JOB_WHOLE : 0;
     job->reduce.recipe =
         (struct recipe){reduce->ops, recipe_needs(reduce->ops, dtype, reduce->flags & FLAG(EXACT)),
-                        dtype, (uint32_t)reduce->ddof};
+                        dtype, (double)reduce->ddof + reduce->correction};
     if (job->reduce.recipe.needs & (NEED_MIN | NEED_MAX))
         rows.position_strides = job->reduce.position_strides;
     rows_lay_out(&rows, work, maps, job->reduce.output_count);

@@ -113,7 +113,7 @@ static struct estimate estimate_sum(const struct reference *reference)
 
 static struct estimate estimate_spread(const struct reference *reference, bool squared)
 {
-    long double freedom = reference->count - reference->request->ddof;
+    long double freedom = (long double)reference->count - reference->request->ddof;
     long double std = sqrtl(tally_total(reference->deviations) / freedom);
     long double depth = reference_depth(reference);
     long double error = depth * depth * ROUNDOFF * sqrtl(tally_total(reference->squares) / freedom);
@@ -176,7 +176,8 @@ bool reference_allows(const struct reference *reference, enum gpuoffload_op op, 
                       long double *expected)
 {
     *expected = NAN;
-    if (op & (GPUOFFLOAD_VAR | GPUOFFLOAD_STD) && reference->count <= reference->request->ddof)
+    if (op & (GPUOFFLOAD_VAR | GPUOFFLOAD_STD) &&
+        (double)reference->count <= reference->request->ddof)
         return !isfinite(actual);
     struct estimate estimate = estimate_result(reference, op);
     *expected = estimate.value;

@@ -16,7 +16,7 @@ struct request {
     struct array source, second, mask, segments;
     uint32_t ops, flags;
     int32_t axis;
-    uint64_t ddof;
+    double ddof;
     uint64_t bins;
     double low, high;
     struct array edges;

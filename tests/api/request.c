@@ -72,7 +72,7 @@ static _Noreturn void request_fail(const struct request *request, const char *wh
     array_describe("edges", &request->edges);
     fail_test("%s of row %" PRIu64
               " is %.21Lg instead of %.21Lg, with ops %#x, flags %#x, axis %d, "
-              "ddof %" PRIu64 " and %" PRIu64 " bins",
+              "ddof %g and %" PRIu64 " bins",
               what, row, actual, expected, request->ops, request->flags, request->axis,
               request->ddof, request->bins);
 }
@@ -103,7 +103,7 @@ struct gpuoffload_reduce_options request_options(const struct request *request)
     return (struct gpuoffload_reduce_options){.size = sizeof(struct gpuoffload_reduce_options),
                                               .flags = request->flags,
                                               .axis = request->axis,
-                                              .ddof = request->ddof,
+                                              .correction = request->ddof,
                                               .second = request->second.view,
                                               .mask = request->mask.view,
                                               .segments = request->segments.view};

@@ -126,7 +126,7 @@ struct request request_random_reduction(struct client *client, enum request_shap
     if (request.ops & (GPUOFFLOAD_SUM | GPUOFFLOAD_MEAN) && random_one_in(random, 3))
         request.flags |= GPUOFFLOAD_EXACT;
     if (request.ops & (GPUOFFLOAD_VAR | GPUOFFLOAD_STD))
-        request.ddof = random_between(random, 0, 2);
+        request.ddof = (double)random_between(random, 0, 6) / 2 - 1;
     if (request.ops & GPUOFFLOAD_DOT) {
         bool alike = random_one_in(random, 2);
         request.second = operand_random(client, &request.source,

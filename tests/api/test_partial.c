@@ -48,7 +48,7 @@ static void test_aligned_pieces_give_the_bits_of_one_call(void **state)
         struct array source = vector_new(client, client_any_place(client), dtype, length);
         array_randomize(&source, &client->random);
         array_store(client, &source);
-        struct request request = {source, source, .ops = ALL_OPS, .ddof = 1};
+        struct request request = {source, source, .ops = ALL_OPS, .ddof = dtype % 2 ? 1 : -1.5};
         uint64_t piece = GPUOFFLOAD_TILE_LENGTH << random_between(&client->random, 0, 1), count = 0;
         while (piece * MOST_PIECES < length)
             piece *= 2;

@@ -136,6 +136,10 @@ static void test_reductions_with_bad_options(void **state)
                  "exact", "sum");
     assert_fails(reduce(client, matrix, GPUOFFLOAD_VAR, WITH(.ddof = UINT64_C(1) << 32)), -EINVAL,
                  "ddof", "4294967296");
+    assert_fails(reduce(client, matrix, GPUOFFLOAD_VAR, WITH(.correction = NAN)), -EINVAL, "finite",
+                 "nan");
+    assert_fails(reduce(client, matrix, GPUOFFLOAD_VAR, WITH(.ddof = 1, .correction = 0.5)),
+                 -EINVAL, "either ddof", "0.5");
     assert_fails(reduce(client, matrix, GPUOFFLOAD_DOT, WITH(0)), -EINVAL, "dot", "second");
     assert_fails(reduce(client, matrix, GPUOFFLOAD_SUM, WITH(.second = row)), -EINVAL, "dot",
                  "second");

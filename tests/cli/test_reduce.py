@@ -55,7 +55,8 @@ def test_scalars_and_empty_arrays(ctl):
 
 def test_ddof_skip_nan_and_exact(ctl):
     array = sample("float64", (4, 50))
-    assert_close(ctl.reduce("var", array, "--ddof", 3)["var"], array.var(ddof=3))
+    for ddof in (3, 1.5, -1):
+        assert_close(ctl.reduce("var", array, "--ddof", ddof)["var"], array.var(ddof=ddof))
     array[1, 7] = np.nan
     assert ctl.reduce("max,argmin,count_nan", array) == {"max": "nan", "argmin": 57, "count_nan": 1}
     results = ctl.reduce("std,argmax", array, "--skip-nan", "--axis", 1, "--ddof", 1)

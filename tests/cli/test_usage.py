@@ -61,7 +61,7 @@ def test_help_and_version(alone):
         ("reduce sum f --dtype float", ["'float'", "bfloat16", "uint64"]),
         ("reduce sum f --axis 1.5", "'1.5'"),
         ("reduce sum f --axis --json", "--axis needs a value"),
-        ("reduce var f --ddof -1", "'-1'"),
+        ("reduce var f --ddof inf", "'inf'"),
         ("reduce sum f --axis 0 --segments g", "--axis or --segments"),
         ("reduce max f --exact", "sum or mean"),
         ("reduce dot f", "--with"),

@@ -92,6 +92,7 @@ static void test_requests(void **state)
         reduce.flags = (uint32_t)number_draw();
         reduce.axis = one_in(20);
         reduce.ddof = number_draw();
+        reduce.correction = one_in(20) ? -1.5 : 0;
         *(one_in(2)   ? &reduce.mask
           : one_in(2) ? &reduce.second
                       : &reduce.segments) = one_in(10) ? &view : NULL;

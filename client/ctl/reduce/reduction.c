@@ -8,7 +8,7 @@ struct gpuoffload_reduce_options pass_options(const struct reduction *reduction,
         .size = sizeof options,
         .flags = sums ? pass.flags : pass.flags & ~(uint32_t)GPUOFFLOAD_EXACT,
         .axis = pass.flags & GPUOFFLOAD_ALONG_AXIS ? views->axis : 0,
-        .ddof = pass.ops & (GPUOFFLOAD_VAR | GPUOFFLOAD_STD) ? reduction->request.ddof : 0,
+        .correction = pass.ops & (GPUOFFLOAD_VAR | GPUOFFLOAD_STD) ? reduction->request.ddof : 0,
         .mask = views->of[ROLE_MASK],
     };
     if (pass.ops & GPUOFFLOAD_DOT)

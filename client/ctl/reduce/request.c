@@ -108,6 +108,14 @@ static void binning_parse(struct request *request, const struct invocation *invo
         edges_parse(request, options[OPTION_EDGES]);
 }
 
+static double ddof_parse(const char *given)
+{
+    double ddof = 0;
+    if (given && (!number_parse_real(given, &ddof) || !isfinite(ddof)))
+        fail_usage("--ddof must be a finite number, such as 1, not '%s'", given);
+    return ddof;
+}
+
 static void request_check(const struct request *request)
 {
     if (request->ops & GPUOFFLOAD_DOT && !request->paths[ROLE_SECOND])
@@ -140,7 +148,7 @@ void request_parse(struct request *request, const struct invocation *invocation)
                  (options[OPTION_AXIS] ? GPUOFFLOAD_ALONG_AXIS : 0),
         .axis =
             (int)option_integer(invocation, OPTION_AXIS, -ARRAY_MAX_RANK, ARRAY_MAX_RANK - 1, 0),
-        .ddof = (uint64_t)option_integer(invocation, OPTION_DDOF, 0, UINT32_MAX, 0),
+        .ddof = ddof_parse(options[OPTION_DDOF]),
         .json = options[OPTION_JSON],
         .out = options[OPTION_OUT],
     };

@@ -33,7 +33,7 @@ struct request {
     enum gpuoffload_dtype dtype;
     uint32_t flags; /* enum gpuoffload_reduce_flag */
     int axis;
-    uint64_t ddof;
+    double ddof;
 
     uint32_t bins;
     bool has_range;

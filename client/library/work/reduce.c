@@ -47,6 +47,7 @@ int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view s
     reduce.flags = settings.flags >> REDUCE_FLAGS_SHIFT;
     reduce.axis = settings.axis;
     reduce.ddof = settings.ddof;
+    reduce.correction = settings.correction;
     reduce.second = submission_optional_view(&submission, &settings.second, "second operand");
     reduce.mask = submission_optional_view(&submission, &settings.mask, "mask");
     reduce.segments = submission_optional_view(&submission, &settings.segments, "segments");

@@ -109,6 +109,7 @@ class ReduceOptions(Structure):
         segments=View,
         outputs=POINTER(Output),
         output_count=c_size_t,
+        correction=c_double,
     )
 
 
