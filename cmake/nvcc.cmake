@@ -27,8 +27,8 @@ message(STATUS "Building the CUDA back end with ${GPUOFFLOAD_NVCC}")
 
 set(GPUOFFLOAD_CUDA_ARCHITECTURES "" CACHE STRING
     "Architectures to assemble for, such as 75;90; empty for the first of each major version")
-set(GPUOFFLOAD_CUDA_FATBIN "" CACHE FILEPATH
-    "cuda/kernels.fatbin of another build of these sources, to embed instead of compiling")
+set(GPUOFFLOAD_CUDA_FATBINS "" CACHE PATH
+    "The cuda folder of another build of these sources, whose kernels are embedded as they are")
 
 # A cubin runs on any later minor version, so the first of each major version covers them all.
 function(nvcc_default_architectures result)
@@ -54,7 +54,8 @@ function(nvcc_add_fatbin fatbin source)
     if(NOT architectures)
         nvcc_default_architectures(architectures)
     endif()
-    message(STATUS "Assembling the kernels for architectures ${architectures}")
+    get_filename_component(name ${source} NAME)
+    message(STATUS "Assembling ${name} for architectures ${architectures}")
     get_filename_component(nvcc_folder ${GPUOFFLOAD_NVCC} DIRECTORY)
     find_program(ptxas ptxas HINTS ${nvcc_folder} ${toolkit}/bin REQUIRED NO_CACHE)
     find_program(fatbinary fatbinary HINTS ${nvcc_folder} ${toolkit}/bin REQUIRED NO_CACHE)
@@ -67,14 +68,14 @@ function(nvcc_add_fatbin fatbin source)
         COMMAND ${GPUOFFLOAD_NVCC} -ptx -arch=compute_75 -std=c++17 -fmad=false ${strict}
                 -I${PROJECT_SOURCE_DIR} -MD -MF ${stem}.d -o ${stem}.ptx ${source}
         DEPENDS ${source} DEPFILE ${stem}.d
-        COMMENT "Compiling the kernels to PTX" VERBATIM)
+        COMMENT "Compiling ${name} to PTX" VERBATIM)
     foreach(architecture IN LISTS architectures)
         set(cubin ${stem}.sm_${architecture}.cubin)
         add_custom_command(OUTPUT ${cubin}
             COMMAND ${ptxas} -arch=sm_${architecture} --fmad false --warn-on-spills
                     --warn-on-local-memory-usage --warning-as-error -o ${cubin} ${stem}.ptx
             DEPENDS ${stem}.ptx
-            COMMENT "Assembling the kernels for sm_${architecture}" VERBATIM)
+            COMMENT "Assembling ${name} for sm_${architecture}" VERBATIM)
         list(APPEND cubins ${cubin})
         list(APPEND images --image3=kind=elf,sm=${architecture},file=${cubin})
     endforeach()
@@ -82,5 +83,5 @@ function(nvcc_add_fatbin fatbin source)
         COMMAND ${fatbinary} --create=${fatbin} -64 --compress=false ${images}
                 --image3=kind=ptx,sm=75,file=${stem}.ptx
         DEPENDS ${cubins} ${stem}.ptx
-        COMMENT "Packing the kernels" VERBATIM)
+        COMMENT "Packing ${name}" VERBATIM)
 endfunction()

@@ -1,9 +1,17 @@
-if(GPUOFFLOAD_CUDA_FATBIN)
-    get_filename_component(fatbin ${GPUOFFLOAD_CUDA_FATBIN} ABSOLUTE BASE_DIR ${PROJECT_SOURCE_DIR})
-else()
-    set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
-    nvcc_add_fatbin(${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/kernels/module.cu)
+# Each is a file of kernels/ and becomes a CUDA module of its own, so that they compile in parallel.
+set(modules reduce general histogram copy merge)
+
+set(folder ${CMAKE_CURRENT_BINARY_DIR})
+if(GPUOFFLOAD_CUDA_FATBINS)
+    get_filename_component(folder ${GPUOFFLOAD_CUDA_FATBINS} ABSOLUTE BASE_DIR ${PROJECT_SOURCE_DIR})
 endif()
+foreach(module IN LISTS modules)
+    list(APPEND fatbins ${folder}/${module}.fatbin)
+    if(NOT GPUOFFLOAD_CUDA_FATBINS)
+        nvcc_add_fatbin(${folder}/${module}.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${module}.cu)
+    endif()
+endforeach()
+list(JOIN modules "," module_names)
 
 add_library(cuda_backend STATIC
     backend.c
@@ -25,7 +33,7 @@ add_library(cuda_backend STATIC
     strategy.c
 )
 set_source_files_properties(kernel.c PROPERTIES
-    COMPILE_DEFINITIONS KERNEL_IMAGE_PATH="${fatbin}"
-    OBJECT_DEPENDS ${fatbin})
+    COMPILE_DEFINITIONS "KERNEL_FOLDER=\"${folder}\";KERNEL_MODULES=\"${module_names}\""
+    OBJECT_DEPENDS "${fatbins}")
 target_include_directories(cuda_backend SYSTEM PUBLIC ${GPUOFFLOAD_CUDA_INCLUDE})
 target_link_libraries(cuda_backend PUBLIC compute Threads::Threads ${CMAKE_DL_LIBS})

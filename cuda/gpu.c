@@ -112,16 +112,27 @@ static int context_open(struct gpu *gpu, struct error *error)
     return driver_check(driver, result, "creating a CUDA context", error);
 }
 
+static CUresult function_find(struct gpu *gpu, enum kernel kernel)
+{
+    CUresult result = CUDA_ERROR_NOT_FOUND;
+    for (unsigned i = 0; i < MAX_MODULES && gpu->modules[i] && result == CUDA_ERROR_NOT_FOUND; i++)
+        result = gpu->driver->module_function(&gpu->functions[kernel], gpu->modules[i],
+                                              kernel_name(kernel));
+    return result;
+}
+
 static int kernels_load(struct gpu *gpu, struct error *error)
 {
-    const struct driver *driver = gpu->driver;
-    CUmodule module = NULL;
-    CUresult result = driver->module_load(&module, kernel_image);
-    if (!result)
-        gpu->module = module;
+    CUresult result = CUDA_SUCCESS;
+    for (unsigned i = 0; i < MAX_MODULES && kernel_image(i) && !result; i++) {
+        CUmodule module = NULL;
+        result = gpu->driver->module_load(&module, kernel_image(i));
+        if (!result)
+            gpu->modules[i] = module;
+    }
     for (enum kernel kernel = 0; kernel < KERNEL_END && !result; kernel++)
-        result = driver->module_function(&gpu->functions[kernel], module, kernel_name(kernel));
-    return driver_check(driver, result, "loading the kernels", error);
+        result = function_find(gpu, kernel);
+    return driver_check(gpu->driver, result, "loading the kernels", error);
 }
 
 static int memory_open(struct gpu *gpu, struct error *error)
@@ -232,8 +243,8 @@ void gpu_close(struct gpu *gpu)
         munmap(gpu->mailboxes, MAILBOXES_SIZE);
     if (gpu->scratch)
         driver->memory_free(gpu->scratch);
-    if (gpu->module)
-        driver->module_unload(gpu->module);
+    for (unsigned i = 0; i < MAX_MODULES && gpu->modules[i]; i++)
+        driver->module_unload(gpu->modules[i]);
     driver->context_set_current(NULL);
     driver->context_release(gpu->device);
     gpu->context = NULL;

@@ -96,7 +96,7 @@ struct gpu {
     struct tuning tuning; /* before any knob is turned */
 
     CUcontext context;
-    CUmodule module;
+    CUmodule modules[MAX_MODULES];
     CUfunction functions[KERNEL_END];
     CUdeviceptr scratch; /* for both compute channels */
     struct mailbox *mailboxes;

@@ -2,27 +2,45 @@
 
 #include "cuda/launch.h"
 
+/* Each image follows a header of this size, whose first word is the image's own size. */
+#define HEADER_BYTES 64
+
 __asm__(".pushsection .rodata\n"
         ".balign 64\n"
-        ".global kernel_image\n"
-        ".hidden kernel_image\n"
-        "kernel_image:\n"
-        ".incbin \"" KERNEL_IMAGE_PATH "\"\n"
-        ".balign 8\n"
-        ".global kernel_image_end\n"
-        ".hidden kernel_image_end\n"
-        "kernel_image_end:\n"
+        ".global kernel_images\n"
+        ".hidden kernel_images\n"
+        "kernel_images:\n"
+        ".irp module," KERNEL_MODULES "\n"
+        ".quad 2f - 1f\n"
+        ".balign 64\n"
+        "1: .incbin \"" KERNEL_FOLDER "/\\module\\().fatbin\"\n"
+        ".balign 64\n"
+        "2:\n"
+        ".endr\n"
+        ".quad 0\n"
         ".popsection");
 
-extern const unsigned char kernel_image_end[];
+extern const uint64_t kernel_images[];
+
+static const uint64_t *header_find(unsigned module)
+{
+    const uint64_t *header = kernel_images;
+    for (; module > 0 && *header; module--)
+        header += (HEADER_BYTES + *header) / sizeof *header;
+    return header;
+}
+
+const void *kernel_image(unsigned module)
+{
+    const uint64_t *header = header_find(module);
+    return *header ? (const char *)header + HEADER_BYTES : NULL;
+}
 
 uint64_t kernel_image_digest(void)
 {
-    uint64_t digest = 0, size = (uintptr_t)kernel_image_end - (uintptr_t)kernel_image;
-    for (uint64_t offset = 0, word; offset < size; offset += sizeof word) {
-        memcpy(&word, kernel_image + offset, sizeof word);
-        digest = (digest ^ digest >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    }
+    uint64_t digest = 0;
+    for (const uint64_t *word = kernel_images, *end = header_find(MAX_MODULES); word < end; word++)
+        digest = (digest ^ digest >> 32 ^ *word) * UINT64_C(0x9e3779b97f4a7c15);
     return digest;
 }
 

@@ -1,4 +1,4 @@
-/* The kernels of cuda/kernels/ by number, and the fatbin that holds them. */
+/* The kernels of cuda/kernels/ by number, and the fatbins that hold them. */
 #ifndef CUDA_KERNEL_H
 #define CUDA_KERNEL_H
 
@@ -42,7 +42,10 @@ enum kernel {
     KERNEL_END
 };
 
-extern const unsigned char kernel_image[];
+#define MAX_MODULES 16
+
+/* The fatbin of one file of kernels, or NULL past the last. */
+const void *kernel_image(unsigned module);
 
 /* Tells one build of the kernels from another. */
 uint64_t kernel_image_digest(void);

@@ -112,8 +112,8 @@ static void test_refusals_name_their_cause(void **state)
 static void test_each_partial_open_is_unwound(void **state)
 {
     (void)state;
-    /* The context, module, scratch, mailboxes, first stream and events, then later ones. */
-    const int occasions[] = {1, 2, 3, 4, 5, 6, 7, 8, 30, 154};
+    /* The context, modules, scratch, mailboxes, first stream and events, then later ones. */
+    const int occasions[] = {1, 2, 3, 6, 7, 8, 9, 10, 11, 12, 13, 35, 158};
     for (size_t i = 0; i < sizeof occasions / sizeof occasions[0]; i++) {
         char settings[32];
         snprintf(settings, sizeof settings, "OOM=%d", occasions[i]);

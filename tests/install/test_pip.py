@@ -1,7 +1,7 @@
 """Installs with pip outside the checkout, in each way that docs/python.md gives, and runs a job.
 
 Each install builds the project and fetches NumPy, so ctest does not run this file. $CMAKE_ARGS
-reaches CMake, as in CMAKE_ARGS=-DGPUOFFLOAD_CUDA_FATBIN=$PWD/build/cuda/kernels.fatbin.
+reaches CMake, as in CMAKE_ARGS=-DGPUOFFLOAD_CUDA_FATBINS=$PWD/build/cuda.
 """
 
 import json
