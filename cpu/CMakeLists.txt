@@ -4,8 +4,11 @@ add_library(cpu_backend STATIC
     histogram.c
     job_kinds.c
     knobs.c
+    program/evaluator.c
+    program/numbering.c
     reduction.c
     reduction_strategy.c
+    store.c
     strategy.c
     thread_pool.c
     transfer.c
@@ -15,7 +18,8 @@ target_link_libraries(cpu_backend PUBLIC compute Threads::Threads)
 
 # The compiler vectorises these loops, which it can only if comparisons are known not to trap.
 if(NOT GPUOFFLOAD_SANITIZE)
-    set_property(SOURCE vector/histogram.c PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
+    set_property(SOURCE vector/histogram.c vector/instructions.c
+                 PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 endif()
 
 # These loops are vectors already. Vectorising their bookkeeping makes loads wait for stores.
@@ -23,14 +27,14 @@ set_property(SOURCE vector/kernels.c PROPERTY COMPILE_OPTIONS -fno-tree-vectoriz
 
 # These checks would double the time to compile the loops. ASan still checks every access.
 if(GPUOFFLOAD_SANITIZE MATCHES "address.*undefined" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
-    set_property(SOURCE vector/kernels.c APPEND PROPERTY COMPILE_OPTIONS
+    set_property(SOURCE vector/kernels.c vector/instructions.c APPEND PROPERTY COMPILE_OPTIONS
                  -fno-sanitize=null,alignment,object-size,pointer-overflow
                  -fno-sanitize-address-use-after-scope)
 endif()
 
 # add_kernels(NAME FLAG...) compiles the vector loops once more, as the table kernels_NAME.
 function(add_kernels name)
-    add_library(cpu_kernels_${name} OBJECT vector/histogram.c vector/kernels.c)
+    add_library(cpu_kernels_${name} OBJECT vector/histogram.c vector/instructions.c vector/kernels.c)
     # Tracking variables through this much inlining would take longer than compiling it.
     target_compile_options(cpu_kernels_${name} PRIVATE ${ARGN} $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_compile_definitions(cpu_kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}")
@@ -42,6 +46,6 @@ endfunction()
 
 add_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-    add_kernels(avx2 -mavx2 -mf16c)
-    add_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mf16c)
+    add_kernels(avx2 -mavx2 -mf16c -mfma)
+    add_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mf16c -mfma)
 endif()

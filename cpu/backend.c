@@ -37,7 +37,8 @@ static const struct kernels *kernels_choose(const char *name)
     size_t count = 1;
 #ifdef __x86_64__
     unsigned eax, ebx, ecx, edx;
-    if (__builtin_cpu_supports("avx2") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C)
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C)
         runnable[count++] = &kernels_avx2;
     if (count == 2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
@@ -174,7 +175,7 @@ static bool job_is_tile_sum(const struct job *job)
     return job->kind == JOB_REDUCE && job->flags == JOB_WHOLE &&
            job->reduce.recipe.needs == NEED_SUM && source->dtype >= DTYPE_FLOAT32 &&
            job->walk.rank == 1 && job->walk.count <= TILE_LENGTH &&
-           source->strides[0] == dtype_size(source->dtype) && !job->mask.dtype;
+           source->strides[0] == dtype_size(source->dtype) && !job->mask.dtype && !job->program;
 }
 
 static bool cpu_run_inline(struct backend *backend, struct submission *submission)
@@ -193,10 +194,14 @@ static bool cpu_run_inline(struct backend *backend, struct submission *submissio
         return true;
     }
     struct cpu_job cpu_job;
-    cpu_job_init(&cpu_job, submission, cpu_of(backend)->kernels,
-                 knobs_inline_bytes(&submission->knobs));
-    if (strategy_work(&cpu_job.strategy) > cpu_job.strategy.slice_work ||
-        cpu_job.strategy.table_pieces > 0)
+    uint64_t inline_bytes = knobs_inline_bytes(&submission->knobs);
+    cpu_job_init(&cpu_job, submission, cpu_of(backend)->kernels, inline_bytes);
+    uint64_t work = strategy_work(&cpu_job.strategy);
+    if (work > cpu_job.strategy.slice_work || cpu_job.strategy.table_pieces > 0)
+        return false;
+    /* A slice is at least a tile, which a costly program takes far too long over. */
+    if (job->program &&
+        greater(work, LOOP_STEP) * strategy_place_bytes(&cpu_job.strategy) > 4 * inline_bytes)
         return false;
     while (!cpu_job_conclude(&cpu_job)) {
         struct slice slice;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "cpu/kernels.h"
 #include "cpu/knobs.h"
 
 static struct open_work *cpu_job_first_open_work(const struct cpu_job *cpu_job)
@@ -62,7 +63,7 @@ void cpu_job_init(struct cpu_job *cpu_job, struct submission *submission,
     const struct job *job = submission->job;
     cpu_job->submission = submission;
     cpu_job->queued = cpu_job->alone = false;
-    cpu_job->running = 0;
+    cpu_job->running = cpu_job->warnings = 0;
     cpu_job->failure = (struct slice_failure){OUTCOME_DONE, 0};
     cpu_job->busy_ns = 0;
     strategy_init(&cpu_job->strategy, job, kernels, slice_bytes,
@@ -169,6 +170,10 @@ void slice_run(struct slice *slice, struct workspace *workspace)
 {
     const struct cpu_job *cpu_job = slice->cpu_job;
     struct slice_context context = {&cpu_job->strategy, workspace, &cpu_job->submission->outcome};
+    bool has_program = cpu_job->strategy.job->program;
+    if (has_program)
+        evaluator_start(&workspace->evaluator, &cpu_job->strategy,
+                        cpu_job->strategy.kernels->instructions);
     if (slice->checks_job)
         cpu_job_kind_of(cpu_job->strategy.job)->check(&context);
     if (slice->work_left)
@@ -177,6 +182,7 @@ void slice_run(struct slice *slice, struct workspace *workspace)
     else if (context.failure.code == OUTCOME_DONE)
         slice_run_rows(slice, &context);
     slice->failure = context.failure;
+    slice->warnings = has_program ? workspace->evaluator.warnings : 0;
 }
 
 void slice_settle(const struct slice *slice)
@@ -186,6 +192,7 @@ void slice_settle(const struct slice *slice)
     if (--cpu_job->running == 0 && strategy->job->flags & JOB_TIMED)
         cpu_job->busy_ns += clock_now_ns();
     failure_note(&cpu_job->failure, slice->failure.code, slice->failure.index);
+    cpu_job->warnings |= slice->warnings;
     if (slice->work_left) {
         slice->work_left->running--;
         open_work_release(slice->work_left, cpu_job);
@@ -214,6 +221,7 @@ bool cpu_job_conclude(struct cpu_job *cpu_job)
     struct outcome *outcome = &cpu_job->submission->outcome;
     outcome->code = cpu_job->failure.code;
     outcome->index = cpu_job->failure.index;
+    outcome->warnings = cpu_job->warnings;
     outcome->busy_ns = cpu_job->busy_ns;
     return true;
 }

@@ -32,6 +32,7 @@ struct cpu_job {
     bool alone; /* the running slice tolerates no other */
     bool is_unchecked;
     struct slice_failure failure;
+    uint32_t warnings;
     uint64_t busy_ns;
 };
 
@@ -44,6 +45,7 @@ struct slice {
     struct row_range rows;     /* afterwards, the rows that are left */
     struct region long_region; /* afterwards, rows to cut, if any */
     struct slice_failure failure;
+    uint32_t warnings;
 };
 
 void cpu_job_init(struct cpu_job *cpu_job, struct submission *submission,

@@ -47,7 +47,8 @@ static void *table_count_privately(const struct slice_context *context, const st
 {
     void *table = context->workspace->table;
     memset(table, 0, (size_t)context->strategy->cells * context->strategy->cell_bytes);
-    context->strategy->kernels->histogram->count(context->strategy->job, region, index, table);
+    context->strategy->kernels->histogram->count(
+        context->strategy->job, &context->workspace->evaluator, region, index, table);
     return table;
 }
 
@@ -106,7 +107,8 @@ static void histogram_count_piece(struct slice_context *context, struct split_re
     if (strategy->job->second.dtype && part.first > 0 && part.first % CARRY_INTERVAL == 0)
         for (uint32_t cell = 0; cell < strategy->cells; cell++)
             exact_carry((struct exact *)table + cell);
-    strategy->kernels->histogram->count(strategy->job, &part, cell_index, table);
+    strategy->kernels->histogram->count(strategy->job, &context->workspace->evaluator, &part,
+                                        cell_index, table);
 }
 
 static void histogram_run_piece(struct slice_context *context, struct split_region *split,

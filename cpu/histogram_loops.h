@@ -5,7 +5,7 @@
 #ifndef CPU_HISTOGRAM_LOOPS_H
 #define CPU_HISTOGRAM_LOOPS_H
 
-#include "cpu/strategy.h"
+#include "cpu/program/evaluator.h"
 
 /* Shortens the way to a cell in a long row. With few bit patterns, it has the cell of each. For
  * explicit edges, a value's slot has the first of `window` bins that the value can be in. */
@@ -25,7 +25,7 @@ static inline uint64_t cell_index_size(const struct job *job)
 
 struct histogram_loops {
     void (*index_fill)(const struct job *job, uint64_t length, struct cell_index *index);
-    void (*count)(const struct job *job, const struct region *region,
+    void (*count)(const struct job *job, struct evaluator *evaluator, const struct region *region,
                   const struct cell_index *index, void *table);
 };
 

@@ -58,7 +58,8 @@ struct cpu_job_kind {
     void (*run_piece)(struct slice_context *context, struct split_region *split, uint64_t piece);
 };
 
-extern const struct cpu_job_kind cpu_transfer_kind, cpu_reduction_kind, cpu_histogram_kind;
+extern const struct cpu_job_kind cpu_transfer_kind, cpu_reduction_kind, cpu_histogram_kind,
+    cpu_store_kind;
 
 /* Finds the job's kind in the table of cpu/job_kinds.c. */
 const struct cpu_job_kind *cpu_job_kind_of(const struct job *job);

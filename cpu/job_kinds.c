@@ -1,11 +1,11 @@
 /* The table of the kinds of job that the CPU does. A new kind is a file and a row here. */
 #include "cpu/job_kind.h"
+#include "cpu/program/numbering.h"
 
 static const struct cpu_job_kind *const kinds[JOB_KIND_END] = {
-    [JOB_COPY] = &cpu_transfer_kind,
-    [JOB_FILL] = &cpu_transfer_kind,
-    [JOB_REDUCE] = &cpu_reduction_kind,
-    [JOB_HISTOGRAM] = &cpu_histogram_kind,
+    [JOB_COPY] = &cpu_transfer_kind,    [JOB_FILL] = &cpu_transfer_kind,
+    [JOB_REDUCE] = &cpu_reduction_kind, [JOB_HISTOGRAM] = &cpu_histogram_kind,
+    [JOB_STORE] = &cpu_store_kind,
 };
 
 const struct cpu_job_kind *cpu_job_kind_of(const struct job *job)
@@ -16,6 +16,11 @@ const struct cpu_job_kind *cpu_job_kind_of(const struct job *job)
 void strategy_init(struct cpu_strategy *strategy, const struct job *job,
                    const struct kernels *kernels, uint64_t slice_bytes, enum prefetcher prefetcher)
 {
-    *strategy = (struct cpu_strategy){.job = job, .kernels = kernels, .group_rows = 1};
+    memset(strategy, 0, offsetof(struct cpu_strategy, numbered_job));
+    strategy->job = job;
+    strategy->kernels = kernels;
+    strategy->group_rows = 1;
+    if (job->program)
+        strategy_number_places(strategy);
     cpu_job_kind_of(job)->prepare(strategy, slice_bytes, prefetcher);
 }

@@ -20,6 +20,7 @@ struct kernels {
      * The traversals that take one region at a time have NULL here. */
     void (*reduce_many[TRAVERSAL_END])(struct slice_context *context, struct row_range *rows);
     const struct histogram_loops *histogram;
+    const struct instruction_loops *instructions;
 };
 
 extern const struct kernels kernels_baseline;

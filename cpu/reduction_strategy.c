@@ -1,5 +1,6 @@
 /* Chooses the traversal of a reduction, and how its operands are read. */
 #include "cpu/job_kind.h"
+#include "cpu/program/numbering.h"
 
 /* A block of rows that is read more than once stays in the nearest cache if it has this size. */
 #define BLOCK_BYTES 8192
@@ -11,18 +12,14 @@
 /* A job with fewer places is over before a prefetch arrives. */
 #define PREFETCH_MIN_PLACES (16 * TILE_LENGTH)
 
-/* The bytes from the first element to the highest. */
-static uint64_t shape_reach(const struct shape *shape, const int64_t *strides)
-{
-    uint64_t reach = 0;
-    for (uint32_t i = 0; i < shape->rank; i++)
-        reach += strides[i] > 0 ? (shape->extents[i] - 1) * (uint64_t)strides[i] : 0;
-    return reach;
-}
+/* A program that costs more hides the time to gather its inputs. A tile of a whole group of columns
+ * would also make its slices too long. */
+#define COSTLIEST_COLUMN_PROGRAM 256
 
 static enum traversal traversal_choose(const struct job *job)
 {
-    uint64_t length = job->walk.count, row_stride = stride_distance(job->source.row_strides[0]);
+    const struct operand *source = job->program ? program_main_input(job) : &job->source;
+    uint64_t length = job->walk.count, row_stride = stride_distance(source->row_strides[0]);
     uint32_t needs = job->reduce.recipe.needs;
     if (job->offsets.dtype)
         return TRAVERSAL_SEGMENTS;
@@ -30,29 +27,13 @@ static enum traversal traversal_choose(const struct job *job)
         return TRAVERSAL_LONG_ROWS;
     /* Each column of an exact sum has a wide accumulator to clear and round. */
     uint64_t width = needs & NEED_EXACT ? 1 : lesser(job->rows.extents[0], GROUP_ROWS);
-    if (job->walk.rank == 1 && row_stride < stride_distance(job->source.strides[0]) &&
-        row_stride < LINE_BYTES && length >= divide_up(LEAST_GROUP_LENGTH, width))
+    if (job->walk.rank == 1 && row_stride < stride_distance(source->strides[0]) &&
+        row_stride < LINE_BYTES && length >= divide_up(LEAST_GROUP_LENGTH, width) &&
+        (!job->program || job->program->cost <= COSTLIEST_COLUMN_PROGRAM))
         return TRAVERSAL_COLUMNS;
     if (length > TILE_LENGTH || job->walk.rank + job->rows.rank > MAX_RANK)
         return TRAVERSAL_LONG_ROWS;
     return length <= LONGEST_SHORT_ROW ? TRAVERSAL_SHORT_ROWS : TRAVERSAL_MEDIUM_ROWS;
-}
-
-/* Carries the reader's shape on through the rows, joining the axes that follow without a gap. */
-static void reader_append_rows(struct reader *reader, const struct shape *rows,
-                               const int64_t *strides)
-{
-    struct shape *shape = &reader->shape;
-    for (uint32_t axis = 0; axis < rows->rank; axis++) {
-        uint32_t last = shape->rank - 1;
-        if ((uint64_t)reader->strides[last] * shape->extents[last] == (uint64_t)strides[axis]) {
-            shape->extents[last] *= rows->extents[axis];
-        } else {
-            reader->strides[shape->rank] = strides[axis];
-            shape->extents[shape->rank++] = rows->extents[axis];
-        }
-    }
-    shape->count *= rows->count;
 }
 
 /* Whether the memory just after any block is mostly what the next blocks read. */
@@ -71,16 +52,12 @@ static void reader_init(struct reader *reader, const struct cpu_strategy *strate
     const struct job *job = strategy->job;
     if (!operand->dtype)
         return;
-    reader->shape = job->walk;
-    memcpy(reader->strides, operand->strides, sizeof reader->strides);
-    reader->dtype = operand->dtype;
+    reader_describe(reader, job, operand);
+    reader->result = job->program ? job_result_of(job, operand) : RESULT_END;
     reader->lead = operand_is_nearly_dense(job, operand) ? lead : 0;
-    reader->end =
-        operand->address + shape_reach(&job->walk, operand->strides) + dtype_size(operand->dtype);
-    if (!job->offsets.dtype)
-        reader->end += shape_reach(&job->rows, operand->row_strides);
     if (strategy->traversal == TRAVERSAL_SHORT_ROWS || strategy->traversal == TRAVERSAL_MEDIUM_ROWS)
-        reader_append_rows(reader, &job->rows, operand->row_strides);
+        for (uint32_t axis = 0; axis < job->rows.rank; axis++)
+            reader_append_axis(reader, job->rows.extents[axis], operand->row_strides[axis]);
 }
 
 static void strategy_operands(struct cpu_strategy *strategy)
@@ -120,8 +97,10 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
 void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
                        enum prefetcher prefetcher)
 {
+    enum traversal traversal = strategy->traversal = traversal_choose(strategy->job);
+    if (traversal == TRAVERSAL_COLUMNS && strategy->job->program)
+        strategy_number_places(strategy);
     const struct job *job = strategy->job;
-    enum traversal traversal = strategy->traversal = traversal_choose(job);
     strategy_operands(strategy);
     uint32_t lead = strategy_blocks(strategy, prefetcher);
     reader_init(&strategy->source, strategy, &job->source, lead);

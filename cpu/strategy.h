@@ -6,7 +6,7 @@
 #define CPU_STRATEGY_H
 
 #include "base/arithmetic.h"
-#include "compute/job.h"
+#include "compute/program.h"
 
 #define LINE_BYTES 64
 #define PAGE_BYTES UINT64_C(4096)
@@ -19,13 +19,16 @@
 #define STRIPE_BYTES (STRIPE_PAGES * PAGE_BYTES)
 
 /* The most columns that are reduced side by side, and the most elements in a strip of them. */
-#define GROUP_ROWS 256
+#define GROUP_ROWS 512
 
 /* The most tiles in a region, counting those of all its rows. */
 #define MAX_TOTALS 512
 
 /* The longest row that is transposed. */
 #define LONGEST_SHORT_ROW 128
+
+/* The most elements in a block: as many of the longest short rows as a vector has bytes. */
+#define MAX_BLOCK_LENGTH (64 * LONGEST_SHORT_ROW)
 
 /* The largest histogram of which each worker keeps a copy. */
 #define PRIVATE_TABLE_BYTES (576 * 1024)
@@ -62,9 +65,10 @@ enum traversal {
 struct reader {
     struct shape shape;
     int64_t strides[MAX_RANK];
-    uint64_t end;   /* just past the highest element */
-    uint32_t dtype; /* DTYPE_NONE if the operand is absent */
-    uint32_t lead;  /* how many bytes ahead to prefetch; 0 if later blocks lie elsewhere */
+    uint64_t end;    /* just past the highest element */
+    uint32_t dtype;  /* DTYPE_NONE if the operand is absent */
+    uint32_t lead;   /* how many bytes ahead to prefetch; 0 if later blocks lie elsewhere */
+    uint32_t result; /* the enum program_result that it is, or RESULT_END if it lies in memory */
 };
 
 struct cpu_strategy {
@@ -90,7 +94,16 @@ struct cpu_strategy {
     uint32_t cells, cell_bytes;
     uint64_t table_pieces; /* slices to clear, or to finish, a table in scratch; 0 for none */
     bool table_is_large;   /* too large to copy, so one slice at a time counts into it */
+
+    /* With a program, `job` points here: see cpu/program/numbering.h. This must come last. */
+    struct job numbered_job;
 };
+
+/* Gives the reader the job's walk, and the operand's type, strides and end. */
+void reader_describe(struct reader *reader, const struct job *job, const struct operand *operand);
+
+/* Adds an axis after the reader's others, joining it to the last if it follows without a gap. */
+void reader_append_axis(struct reader *reader, uint64_t extent, int64_t stride);
 
 /* The memory that one more place of the job brings into the cache. */
 uint64_t strategy_place_bytes(const struct cpu_strategy *strategy);

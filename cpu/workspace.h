@@ -9,10 +9,7 @@
 #define CPU_WORKSPACE_H
 
 #include "compute/exact.h"
-#include "cpu/strategy.h"
-
-/* The most elements in a block: as many of the longest short rows as a vector has bytes. */
-#define MAX_BLOCK_LENGTH (64 * LONGEST_SHORT_ROW)
+#include "cpu/program/evaluator.h"
 
 /* The most short rows or segments in a block. */
 #define MAX_SHORT_ROWS 256
@@ -79,6 +76,8 @@ struct workspace {
     /* What a region comes to, for each of its rows. */
     struct state states[GROUP_ROWS];
     struct exact exacts[GROUP_ROWS];
+
+    struct evaluator evaluator;
 
     uint64_t table[PRIVATE_TABLE_BYTES / 8]; /* a histogram's cells */
 };

@@ -100,9 +100,10 @@ static void leaders_improve(struct elements x, struct strips_place place, struct
 }
 
 /* Reads the element at each row's position into the totals. */
-static void winners_fetch(const struct operand *source, uint64_t origin, size_t rows,
+static void winners_fetch(const struct job *job, uint64_t origin, size_t rows,
                           struct workspace *workspace, bool maximum)
 {
+    const struct operand *source = &job->source;
     char *winners = (char *)workspace->totals.winners[maximum];
     uint64_t row_stride = (uint64_t)source->row_strides[0], stride = (uint64_t)source->strides[0];
     naturals origins = (naturals)words_counting() * row_stride + origin;
@@ -111,7 +112,10 @@ static void winners_fetch(const struct operand *source, uint64_t origin, size_t 
         *(naturals *)(workspace->results + row) =
             origins + (naturals)(position & (position >= 0)) * stride;
     }
-    elements_pick(dtype_size(source->dtype), workspace->results, rows, winners);
+    if (job->program)
+        evaluator_pick(&workspace->evaluator, workspace->results, rows, winners);
+    else
+        elements_pick(dtype_size(source->dtype), workspace->results, rows, winners);
     for (size_t row = 0; source->dtype == DTYPE_BOOL && row < rows; row++)
         winners[row] = (char)(winners[row] != 0);
 }

@@ -40,6 +40,9 @@ INLINE struct elements strips_read(const struct column_group *group, const struc
     uint64_t step = (uint64_t)operand->strides[0], address = origin + group->first * step;
     struct elements x = {(const char *)address, operand->dtype, group->pitch, group->strips,
                          (int64_t)(group->spacing * step)};
+    if (reader->result != RESULT_END)
+        return elements_copied(x, group->block.workspace->evaluator.results[reader->result],
+                               x.dtype);
     uint64_t highest = greater(address, address + (uint64_t)((x.strips - 1) * x.stride));
     if (operand->row_strides[0] == size &&
         (group->depth == 1 || step == (uint64_t)group->columns * size) &&
@@ -67,6 +70,13 @@ static void columns_open(struct column_group *group, uint64_t first, uint32_t mo
         most_strips, ((group->end - first - 1) >> __builtin_ctzll(group->spacing)) + 1);
     group->last_places =
         (uint32_t)lesser(group->depth, group->end - first - (group->strips - 1) * group->spacing);
+    for (size_t strip = 0; job->program && strip < group->strips; strip++) {
+        uint64_t step = (uint64_t)job->source.strides[0];
+        workspace->evaluator.lead = group->lead * job->rows.extents[0];
+        evaluator_run(&workspace->evaluator,
+                      group->origins[0] + (first + strip * group->spacing) * step,
+                      strip_places(group, strip) * group->columns, strip * group->pitch);
+    }
     block_open(
         &group->block,
         strips_read(group, &job->source, &strategy->source, group->origins[0], workspace->source),

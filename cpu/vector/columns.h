@@ -12,6 +12,9 @@
 #include "cpu/vector/reader.h"
 #include "cpu/vector/tile_tree.h"
 
+/* A narrow group takes several places in a strip, up to this many elements. */
+#define STRIP_LENGTH 256
+
 /* The strips of a block whose extrema are sought. */
 #define COMPARED_STRIPS 16
 
@@ -139,8 +142,8 @@ static void columns_add_up_tile(struct column_group *group, uint64_t first, uint
     group->spacing = greater(power_ceiling(length) / FOLD_STRIPS, group->depth);
     if (columns_share_factors(block->job))
         factors_widen(workspace,
-                      reader_read(&group->strategy->second, group->origins[1], first, length,
-                                  length, workspace->other),
+                      reader_read(&group->strategy->second, workspace, group->origins[1], first,
+                                  length, length, workspace->other),
                       workspace->tile_factors);
     block_set_counts(block, group->columns, length);
     if (needs & ~NEEDS_OF_EXTREMA || group->strategy->selective)
@@ -224,8 +227,7 @@ static void columns_find_extrema(struct column_group *group, const struct region
     }
     for (size_t i = 0; i < count; i++) {
         columns_choose_leaders(group, leaders[i]);
-        winners_fetch(&job->source, group->origins[0], group->columns, workspace,
-                      leaders[i].maximum);
+        winners_fetch(job, group->origins[0], group->columns, workspace, leaders[i].maximum);
     }
 }
 
@@ -255,11 +257,11 @@ static bool reduce_columns(struct slice_context *context, const struct region *r
          region_origin(region, job, &job->mask)},
         (uint32_t)region->rows};
     group.depth =
-        (uint32_t)lesser(power_floor(GROUP_ROWS / region->rows),
+        (uint32_t)lesser(power_floor(greater(STRIP_LENGTH / region->rows, 1)),
                          power_ceiling(lesser(region->length, TILE_LENGTH) / FOLD_STRIPS));
     /* Places that do not follow one another are read where they lie only one to a strip. */
     if (job->source.strides[0] != (int64_t)region->rows * job->source.row_strides[0] &&
-        region->rows >= 32)
+        (region->rows >= 32 || job->program))
         group.depth = 1;
     group.pitch = (uint32_t)divide_up(group.depth * region->rows, 8) * 8;
     for (uint32_t i = 0; columns_share_factors(job) && i < group.pitch; i++)

@@ -5,6 +5,7 @@
 #include <wchar.h>
 
 #include "cpu/histogram_loops.h"
+#include "cpu/program/numbering.h"
 #include "cpu/walk.h"
 
 #define BLOCK 512
@@ -41,13 +42,17 @@ static void widen(double *restrict to, const void *restrict from, uint32_t dtype
     } /* clang-format on */
 }
 
-static const void *operand_fetch(const struct job *job, const struct operand *operand,
-                                 const struct region *block, uint64_t *gathered)
+static const void *operand_fetch(const struct job *job, struct evaluator *evaluator,
+                                 const struct operand *operand, const struct region *block,
+                                 uint64_t *gathered)
 {
     if (!operand->dtype)
         return NULL;
     struct walk_view view = {region_origin(block, job, operand), operand->strides,
                              dtype_size(operand->dtype)};
+    if (job->program)
+        return evaluator_read(evaluator, job_result_of(job, operand),
+                              view.address + block->first * view.size, block->length);
     if (job->walk.rank == 1 && operand->strides[0] == view.size)
         return (const void *)(view.address + block->first * view.size);
     walk_gather(&job->walk, gathered, view, block->first, block->length);
@@ -198,8 +203,8 @@ __attribute__((noinline)) static void cells_count(uint64_t *counts, const uint32
     /* clang-format on */
 }
 
-static void count_run(const struct job *job, const struct region *region,
-                      const struct cell_index *index, void *table)
+static void count_run(const struct job *job, struct evaluator *evaluator,
+                      const struct region *region, const struct cell_index *index, void *table)
 {
     _Alignas(64) uint64_t gathered[BLOCK];
     _Alignas(64) double values[BLOCK];
@@ -212,10 +217,10 @@ static void count_run(const struct job *job, const struct region *region,
     for (uint64_t number = 0; number * BLOCK < region->length; number++) {
         struct region block = region_part(region, number, BLOCK);
         size_t count = block.length;
-        const uint8_t *mask = operand_fetch(job, &job->mask, &block, gathered);
+        const uint8_t *mask = operand_fetch(job, evaluator, &job->mask, &block, gathered);
         for (size_t i = 0; mask && i < count; i++)
             kept[i] = mask[i] != 0;
-        const char *from = operand_fetch(job, &job->source, &block, gathered);
+        const char *from = operand_fetch(job, evaluator, &job->source, &block, gathered);
         if (guesses && in_place)
             guesses = cells_guess(binning, from, dtype, cells, count);
         if (!has_patterns && !(guesses && in_place)) {
@@ -227,7 +232,7 @@ static void count_run(const struct job *job, const struct region *region,
                 cells_compute(*binning, values, cells, count);
         }
         if (job->second.dtype) {
-            from = operand_fetch(job, &job->second, &block, gathered);
+            from = operand_fetch(job, evaluator, &job->second, &block, gathered);
             widen(values, from, job->second.dtype, count);
             for (size_t i = 0; i < count; i++)
                 if ((!mask || kept[i]) && !(job->flags & JOB_SKIP_NAN && isnan(values[i])))

@@ -15,4 +15,5 @@ const struct kernels KERNELS = {
                     [TRAVERSAL_SHORT_ROWS] = reduce_short_rows,
                     [TRAVERSAL_SEGMENTS] = reduce_segments},
     .histogram = &HISTOGRAM_LOOPS(KERNELS),
+    .instructions = &INSTRUCTION_LOOPS(KERNELS),
 };

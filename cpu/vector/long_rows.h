@@ -70,9 +70,11 @@ INLINE void long_rows_open(struct long_rows *rows, const struct cpu_strategy *st
 {
     struct workspace *workspace = rows->block.workspace;
     uint32_t count = rows->rows * rows->length;
-    block_open(&rows->block,
-               reader_read(&strategy->source, origins[0], first, count, count, workspace->source),
-               reader_read(&strategy->mask, origins[2], first, count, count, workspace->other));
+    block_open(
+        &rows->block,
+        reader_read(&strategy->source, workspace, origins[0], first, count, count,
+                    workspace->source),
+        reader_read(&strategy->mask, workspace, origins[2], first, count, count, workspace->other));
 }
 
 /* Adds up what whole tiles can do in fewer steps than other rows, and returns the needs left. */
@@ -110,8 +112,8 @@ static bool long_rows_add_up(struct long_rows *rows, const struct cpu_strategy *
     long_rows_open(rows, strategy, origins, first);
     block_set_counts(block, rows->rows, rows->length);
     if (strategy->second.dtype && !has_factors)
-        second =
-            reader_read(&strategy->second, origins[1], first, factors, factors, workspace->other);
+        second = reader_read(&strategy->second, workspace, origins[1], first, factors, factors,
+                             workspace->other);
     if (rows->length == TILE_LENGTH && !block->selected)
         needs = tiles_add_up_directly(rows, strategy, second, needs);
     if (needs & NEED_PRODUCTS && !has_factors)

@@ -244,12 +244,13 @@ static uint32_t segments_measure(struct segments *segments)
 }
 
 /* Reads the block's places. An empty block gets one stand-in element, which no segment has. */
-INLINE struct elements segments_read(const struct reader *reader, const struct operand *operand,
-                                     uint64_t first, uint32_t count, void *copy)
+INLINE struct elements segments_read(const struct reader *reader, struct workspace *workspace,
+                                     const struct operand *operand, uint64_t first, uint32_t count,
+                                     void *copy)
 {
     if (count == 0)
         return (struct elements){reader->dtype ? copy : NULL, reader->dtype, 1, 1};
-    return reader_read(reader, operand->address, first, count, count, copy);
+    return reader_read(reader, workspace, operand->address, first, count, count, copy);
 }
 
 static void segments_reduce_block(struct slice_context *context, struct segments *segments,
@@ -262,13 +263,14 @@ static void segments_reduce_block(struct slice_context *context, struct segments
     const struct segment_list *list = &segments->list;
     uint32_t count = segments_measure(segments);
     if (job->second.dtype)
-        factors_widen(
-            workspace,
-            segments_read(&strategy->second, &job->second, first, count, workspace->other),
-            workspace->factors);
-    block_open(block,
-               segments_read(&strategy->source, &job->source, first, count, workspace->source),
-               segments_read(&strategy->mask, &job->mask, first, count, workspace->other));
+        factors_widen(workspace,
+                      segments_read(&strategy->second, workspace, &job->second, first, count,
+                                    workspace->other),
+                      workspace->factors);
+    block_open(
+        block,
+        segments_read(&strategy->source, workspace, &job->source, first, count, workspace->source),
+        segments_read(&strategy->mask, workspace, &job->mask, first, count, workspace->other));
     if (block_add_up_rows(block, list->count, job->reduce.recipe.needs)) {
         const double *values = block_values(block);
         for (size_t i = 0; i < list->count; i++)

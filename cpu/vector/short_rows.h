@@ -56,8 +56,8 @@ static struct elements short_rows_read(const struct short_rows *rows, const stru
                                        uint32_t passes, void *copy)
 {
     uint32_t length = rows->length, reach = rows->width * length;
-    struct elements x = reader_read(reader, origin, row * length, count * length, reach,
-                                    rows->block.workspace->altered);
+    struct elements x = reader_read(reader, rows->block.workspace, origin, row * length,
+                                    count * length, reach, rows->block.workspace->altered);
     if (!x.bytes)
         return x;
     struct lookahead left = x.ahead;

@@ -29,7 +29,7 @@ if(NOT GPUOFFLOAD_SANITIZE)
     list(FILTER options EXCLUDE REGEX "^-m")
     file(GLOB sources ${PROJECT_SOURCE_DIR}/base/*.c ${PROJECT_SOURCE_DIR}/compute/fair_queue.c
          ${PROJECT_SOURCE_DIR}/compute/job_chain.c
-         ${PROJECT_SOURCE_DIR}/cpu/*.c ${PROJECT_SOURCE_DIR}/cpu/vector/*.c)
+         ${PROJECT_SOURCE_DIR}/cpu/*.c ${PROJECT_SOURCE_DIR}/cpu/*/*.c)
     add_test(NAME backend_cpu_arm WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-on-arm ${PROJECT_BINARY_DIR}/tests/backend_cpu_arm
                      ${options} -I${PROJECT_SOURCE_DIR} -D_GNU_SOURCE -DKERNELS=kernels_baseline

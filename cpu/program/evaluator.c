@@ -1,0 +1,244 @@
+#include "cpu/program/evaluator.h"
+
+#include "cpu/program/numbering.h"
+#include "cpu/walk.h"
+
+/* How many places ahead the inputs are prefetched, unless a traversal knows better. */
+#define USUAL_LEAD (4 * BATCH_LENGTH)
+
+/* A smaller input stays in the cache, or is over before a prefetch arrives. */
+#define PREFETCH_MIN_BYTES 65536
+
+struct batch {
+    uint64_t first; /* the number of its first place */
+    size_t count;
+    const uint64_t *addresses; /* if not NULL, the source's address at each place */
+    char *results[RESULT_END];
+    /* Where each register's values are. A load may leave them in the input itself. */
+    const void *values[PROGRAM_MAX_REGISTERS];
+};
+
+/* The lines of a later batch, of which each instruction asks for its share. */
+struct prefetch_queue {
+    size_t count;
+    struct {
+        uint64_t next, end;
+    } runs[PROGRAM_MAX_INPUTS];
+    size_t current, lines_each;
+};
+
+void evaluator_start(struct evaluator *evaluator, const struct cpu_strategy *strategy,
+                     const struct instruction_loops *loops)
+{
+    const struct program *program = strategy->job->program;
+    evaluator->job = strategy->job;
+    evaluator->loops = loops;
+    evaluator->warnings = 0;
+    evaluator->lead = USUAL_LEAD;
+    evaluator->held_count = 0;
+    for (uint32_t i = 0; i < program->input_count; i++)
+        reader_follow_numbering(&evaluator->inputs[i], strategy, &program->inputs[i]);
+}
+
+static uint64_t place_number(const struct operand *result, uint64_t address)
+{
+    return address >> __builtin_ctz(dtype_size(result->dtype));
+}
+
+static uint64_t input_address(const struct evaluator *evaluator, uint32_t input, uint64_t place)
+{
+    const struct reader *reader = &evaluator->inputs[input];
+    return evaluator->job->program->inputs[input].address +
+           (uint64_t)shape_offset(&reader->shape, reader->strides, place);
+}
+
+/* ---- Prefetching ---- */
+
+static void queue_fill(struct prefetch_queue *queue, const struct evaluator *evaluator,
+                       const struct batch *batch)
+{
+    const struct program *program = evaluator->job->program;
+    uint64_t bytes = 0;
+    queue->count = queue->current = 0;
+    for (uint32_t i = 0; i < program->input_count && !batch->addresses; i++) {
+        const struct reader *reader = &evaluator->inputs[i];
+        uint64_t size = dtype_size(reader->dtype);
+        if (reader->strides[0] != (int64_t)size ||
+            reader->end - program->inputs[i].address < PREFETCH_MIN_BYTES)
+            continue;
+        uint64_t start = input_address(evaluator, i, batch->first + evaluator->lead);
+        queue->runs[queue->count].next = start;
+        queue->runs[queue->count++].end = start + batch->count * size;
+        bytes += batch->count * size;
+    }
+    uint64_t instructions = greater(program->instruction_count - program->input_count, 2) - 1;
+    queue->lines_each = bytes ? bytes / LINE_BYTES / instructions + 1 : 0;
+}
+
+static void queue_prefetch(struct prefetch_queue *queue)
+{
+    for (uint64_t left = queue->lines_each * LINE_BYTES; left && queue->current < queue->count;) {
+        uint64_t next = queue->runs[queue->current].next, end = queue->runs[queue->current].end;
+        for (; next < end && left > 0; next += LINE_BYTES, left -= LINE_BYTES)
+            __builtin_prefetch((const void *)next);
+        queue->runs[queue->current].next = next;
+        queue->current += next >= end;
+    }
+}
+
+/* ---- One batch ---- */
+
+/* The elements are read where they lie if they are adjacent, and a loop cannot run off them. */
+static const void *input_read(const struct evaluator *evaluator, const struct batch *batch,
+                              uint32_t input, void *copy)
+{
+    const struct reader *reader = &evaluator->inputs[input];
+    const struct shape *shape = &reader->shape;
+    uint32_t size = dtype_size(reader->dtype);
+    if (batch->addresses) {
+        for (size_t i = 0; i < batch->count; i++) {
+            uint64_t place = place_number(&evaluator->job->source, batch->addresses[i]);
+            element_write((uintptr_t)copy + i * size, size,
+                          element_read(input_address(evaluator, input, place), size));
+        }
+        return copy;
+    }
+    uint64_t address = input_address(evaluator, input, batch->first);
+    if (reader->strides[0] == size &&
+        (shape->rank == 1 ||
+         batch->first % shape->extents[0] + batch->count <= shape->extents[0]) &&
+        address + divide_up(batch->count, LOOP_STEP) * LOOP_STEP * size <= reader->end)
+        return (const void *)address;
+    struct walk_view view = {evaluator->job->program->inputs[input].address, reader->strides, size};
+    walk_gather(shape, copy, view, batch->first, batch->count);
+    return copy;
+}
+
+static void batch_load(struct evaluator *evaluator, struct batch *batch,
+                       const struct instruction *load)
+{
+    instruction_loop *convert = evaluator->loops->loads[load->type];
+    void *own = evaluator->registers[load->target];
+    const void *elements =
+        input_read(evaluator, batch, load->operands[0], convert ? evaluator->gathered : own);
+    if (convert)
+        convert(own, &(struct loop_operand){elements, SIZE_MAX}, batch->count);
+    batch->values[load->target] = convert ? own : elements;
+}
+
+static struct loop_operand batch_operand(struct evaluator *evaluator, const struct batch *batch,
+                                         const struct instruction *instruction, uint32_t number)
+{
+    uint32_t slot = instruction->operands[number];
+    if (!slot_is_constant(slot))
+        return (struct loop_operand){batch->values[slot], SIZE_MAX};
+    evaluator->loops->repeat(evaluator->constants[number],
+                             evaluator->job->program->constants[slot - PROGRAM_MAX_REGISTERS],
+                             number == 2 ? 1 : dtype_size(instruction->type));
+    return (struct loop_operand){evaluator->constants[number], 0};
+}
+
+/* Only a store job keeps its results, so only there must a NaN be made canonical. */
+static bool store_changes_nothing(const struct job *job, const struct instruction *store)
+{
+    return job->kind != JOB_STORE && dtype_size(store->type) == dtype_size(store->result_type);
+}
+
+/* An instruction whose values are then stored as they are can write them there in the first place.
+ */
+static void *batch_target(struct evaluator *evaluator, const struct batch *batch,
+                          const struct instruction *instruction)
+{
+    const struct instruction *next = instruction + 1;
+    if (instruction->form == FORM_STORE)
+        return batch->results[instruction->target];
+    if (next->form == FORM_STORE && next->operands[0] == instruction->target &&
+        store_changes_nothing(evaluator->job, next))
+        return batch->results[next->target];
+    return evaluator->registers[instruction->target];
+}
+
+static void batch_run(struct evaluator *evaluator, struct batch *batch)
+{
+    const struct program *program = evaluator->job->program;
+    const struct instruction *end = program->instructions + program->instruction_count;
+    struct prefetch_queue queue;
+    queue_fill(&queue, evaluator, batch);
+    for (const struct instruction *each = program->instructions; each < end; each++) {
+        if (each->form == FORM_LOAD) {
+            batch_load(evaluator, batch, each);
+            continue;
+        }
+        queue_prefetch(&queue);
+        struct loop_operand operands[3];
+        for (uint32_t i = 0; i < opcode_operand_count(each->opcode); i++)
+            operands[i] = batch_operand(evaluator, batch, each, i);
+        void *target = batch_target(evaluator, batch, each);
+        if (each->form != FORM_STORE) {
+            evaluator->warnings |=
+                evaluator->loops->forms[each->form](target, operands, batch->count);
+            batch->values[each->target] = target;
+        } else if (operands[0].values != target) {
+            evaluator->loops->stores[each->result_type](target, operands, batch->count);
+        } else if (evaluator->job->kind == JOB_STORE) {
+            /* An array is stored onto itself, and a loop's operand may not be its target. */
+            operands[0].values =
+                memcpy(evaluator->gathered, target, batch->count * dtype_size(each->type));
+            evaluator->loops->stores[each->result_type](target, operands, batch->count);
+        }
+    }
+}
+
+/* ---- Many batches ---- */
+
+static void batches_run(struct evaluator *evaluator, uint64_t first, const uint64_t *addresses,
+                        size_t count, char *destination, size_t at)
+{
+    const struct job *job = evaluator->job;
+    const uint32_t dtypes[] = {job->source.dtype, job->second.dtype, job->mask.dtype};
+    struct batch batch;
+    for (size_t done = 0; done < count; done += BATCH_LENGTH) {
+        batch.first = first + done;
+        batch.count = lesser(count - done, BATCH_LENGTH);
+        batch.addresses = addresses ? addresses + done : NULL;
+        for (size_t i = 0; i < RESULT_END; i++)
+            batch.results[i] = (char *)evaluator->results[i] + (at + done) * dtype_size(dtypes[i]);
+        if (destination)
+            batch.results[RESULT_SOURCE] = destination + done * dtype_size(job->source.dtype);
+        batch_run(evaluator, &batch);
+    }
+}
+
+void evaluator_run(struct evaluator *evaluator, uint64_t address, size_t count, size_t at)
+{
+    evaluator->held_count = 0;
+    batches_run(evaluator, place_number(&evaluator->job->source, address), NULL, count, NULL, at);
+}
+
+const void *evaluator_read(struct evaluator *evaluator, enum program_result result,
+                           uint64_t address, size_t count)
+{
+    const struct job *job = evaluator->job;
+    const struct operand *operands[] = {&job->source, &job->second, &job->mask};
+    uint64_t first = place_number(operands[result], address);
+    if (first != evaluator->held_first || count != evaluator->held_count)
+        batches_run(evaluator, first, NULL, count, NULL, 0);
+    evaluator->held_first = first;
+    evaluator->held_count = count;
+    return evaluator->results[result];
+}
+
+void evaluator_store(struct evaluator *evaluator, uint64_t address, size_t count, void *elements)
+{
+    batches_run(evaluator, place_number(&evaluator->job->source, address), NULL, count, elements,
+                0);
+}
+
+void evaluator_pick(struct evaluator *evaluator, const uint64_t *addresses, size_t count,
+                    void *copy)
+{
+    evaluator->held_count = 0;
+    batches_run(evaluator, 0, addresses, count, NULL, 0);
+    memcpy(copy, evaluator->results[RESULT_SOURCE],
+           count * dtype_size(evaluator->job->source.dtype));
+}

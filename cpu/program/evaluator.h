@@ -1,0 +1,53 @@
+/*
+ * Runs a program on one thread. Each instruction takes a whole batch of places before the next one
+ * starts, so that choosing it costs little, and the batch stays in the nearest cache.
+ * Addresses here are those of cpu/program/numbering.h.
+ */
+#ifndef CPU_PROGRAM_EVALUATOR_H
+#define CPU_PROGRAM_EVALUATOR_H
+
+#include "cpu/program/instruction_loops.h"
+#include "cpu/strategy.h"
+
+#define BATCH_LENGTH 256
+
+/* The slack keeps the arrays from competing for the same cache sets. */
+#define BATCH_ROOM (BATCH_LENGTH + LINE_BYTES / 8)
+#define RESULT_ROOM (MAX_BLOCK_LENGTH + 3 * LOOP_STEP)
+
+struct evaluator {
+    const struct job *job;
+    const struct instruction_loops *loops;
+    uint32_t warnings;
+    uint64_t lead;                   /* the places from a batch to the one that is prefetched */
+    uint64_t held_first, held_count; /* the places that `results` has from evaluator_read() */
+    struct reader inputs[PROGRAM_MAX_INPUTS];
+
+    _Alignas(64) uint64_t constants[3][LOOP_STEP];
+    uint64_t gathered[BATCH_ROOM];
+    uint64_t registers[PROGRAM_MAX_REGISTERS][BATCH_ROOM];
+    uint64_t results[RESULT_END][RESULT_ROOM]; /* adjacent elements of each one's own type */
+};
+
+/* Starts on a slice of the strategy's job, with no warnings. */
+void evaluator_start(struct evaluator *evaluator, const struct cpu_strategy *strategy,
+                     const struct instruction_loops *loops);
+
+/*
+ * Returns `count` elements of one result, which are at most a block. All the results are computed
+ * together, so reading another at the same places costs nothing.
+ */
+const void *evaluator_read(struct evaluator *evaluator, enum program_result result,
+                           uint64_t address, size_t count);
+
+/* Computes `count` places from this address of the source, into `results` from element `at` on. */
+void evaluator_run(struct evaluator *evaluator, uint64_t address, size_t count, size_t at);
+
+/* The same for a store, whose elements go straight to `elements`. LOOP_STEP divides `count`. */
+void evaluator_store(struct evaluator *evaluator, uint64_t address, size_t count, void *elements);
+
+/* Computes the source at each of these addresses, and copies the elements. */
+void evaluator_pick(struct evaluator *evaluator, const uint64_t *addresses, size_t count,
+                    void *copy);
+
+#endif
