@@ -77,7 +77,8 @@ follows its option after a space or an equals sign.
 	under *--axis* or *--segments*.
 
 *--dtype* _TYPE_
-	For reduce and put: read raw elements of this type, such as float32.
+	For reduce and put: read raw elements of this type, such as float32. A file
+	in a known format, such as text, safetensors or HDF5, is refused.
 
 *--device* _N_|cpu
 	For reduce, put and tune: use this device, as numbered by status. By

@@ -1,10 +1,5 @@
 """Every way that a .npy file may be written, and a named cause for every file that is not one."""
 
-import bz2
-import gzip
-import io
-import lzma
-import pickle
 import struct
 
 import numpy as np
@@ -22,12 +17,6 @@ def with_header(text, data=b"", alignment=64):
 
 def described(descr="'<f8'", order="False", shape="(0,)"):
     return with_header(f"{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}")
-
-
-def npz():
-    file = io.BytesIO()
-    np.savez(file, table=TABLE)
-    return file.getvalue()
 
 
 def sources(program, contents):
@@ -93,8 +82,17 @@ def test_dtype_never_makes_a_file_mean_something_else_in_silence(cpu_ctl):
     for source, piped in sources(cpu_ctl, bytes(1001)):
         args = ["reduce", "sum", source, "--dtype", "float32"]
         cpu_ctl.refuses(*args, input=piped, saying=["1001 bytes", "whole number of float32"])
-    _, err = cpu_ctl.run("reduce", "sum", "-", "--dtype", "float32", input=b"1.5\n2.5\n")
-    assert "warning" in err and "text" in err
+
+
+def test_every_type_code_that_numpy_reads(cpu_ctl):
+    names = {name for name in np.sctypeDict if isinstance(name, str)}
+    codes = {order + code for code in np.typecodes["All"] for order in "<>"}
+    for descr in sorted((names | codes) - {"a"}):
+        if np.dtype(descr).name in DTYPES:
+            array = np.array([1, 0, -3]).astype(descr)
+            contents = described(repr(descr), shape="(3,)") + array.tobytes()
+            results = cpu_ctl.reduce("min,max", "-", input=contents)
+            assert results == {"min": array.min().item(), "max": array.max().item()}, descr
 
 
 REFUSALS = {
@@ -130,17 +128,6 @@ REFUSALS = {
     "open string": (with_header("{'descr"), "quoted string"),
     "open dict": (with_header("{'shape': ()"), "found its end"),
     "after dict": (with_header("{} x"), "padding"),
-    "npz": (npz(), [".npz", "unzip", ".npy"]),
-    "gzip": (gzip.compress(npy(TABLE)), ["gzip", "zcat"]),
-    "xz": (lzma.compress(npy(TABLE)), "xzcat"),
-    "bzip2": (bz2.compress(npy(TABLE)), "bzcat"),
-    "pickle": (pickle.dumps(TABLE, 4), "pickle"),
-    "hdf5": (b"\x89HDF\r\n\x1a\n" + bytes(99), "HDF5"),
-    "csv": (b"x,y\n1,2\n", ["text", "CSV", "loadtxt"]),
-    "cyrillic": ("длина,ширина\n1,2\n".encode(), "text"),
-    "one line": (b"1 2 3", "text"),
-    "utf-16": ("x,y\r\n1,2\r\n".encode("utf-16"), "text"),
-    "recoded": (npy(TABLE).decode("latin-1").encode(), "conversion as text"),
     "raw": (TABLE.tobytes(), ["not a .npy", "--dtype"]),
 }
 

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/ctl/files/format_guess.h"
 #include "client/ctl/files/npy.h"
 #include "client/ctl/terminal/report.h"
 
@@ -84,18 +83,14 @@ static void input_recognise(struct input *input, enum gpuoffload_dtype dtype, co
         header_read(input, dtype);
         return;
     }
-    const struct guessed_format *format = format_guess(input->ahead, size);
     if (!dtype && size == 0)
         fail("%s is empty, not a .npy file", input->label);
-    if (!dtype && format)
-        fail("%s is not a .npy file but %s; %s", input->label, format->name, format->advice);
+    const struct guessed_format *format = format_guess(input->label, input->ahead, size);
+    if (format)
+        fail("%s is not %s but %s; %s", input->label, dtype ? "raw elements" : "a .npy file",
+             format->name, format->advice);
     if (!dtype)
         fail("%s is not a .npy file; %s", input->label, raw_hint);
-    /* Raw elements can start with any bytes, so this is only a warning. Counting single bytes makes
-     * sense for any file, and gets none. */
-    if (format && gpuoffload_dtype_size(dtype) > 1)
-        report("warning: reading %s as raw %s, though it seems to be %s", input->label,
-               gpuoffload_dtype_name(dtype), format->name);
     input->array = (struct array){.dtype = dtype, .rank = 1};
     input->length_unknown = true;
 }

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "client/ctl/files/array.h"
+#include "client/ctl/files/format_guess.h"
 
 struct input {
     const char *label; /* for messages */
@@ -21,12 +22,12 @@ struct input {
     off_t start;       /* of the elements, if rewindable */
     uint64_t consumed; /* bytes of elements */
     /* What was read to recognise the file, and how much of it has been handed on. */
-    unsigned char ahead[256];
+    unsigned char ahead[FORMAT_GUESS_SIZE];
     size_t ahead_size, ahead_used;
 };
 
-/* `path` may be "-". With a `dtype`, the file may be raw, and a .npy must be of that type.
- * `raw_hint` ends the refusal of a file that looks like nothing known. */
+/* `path` may be "-". With a `dtype`, a file of no known format is raw, and a .npy must be of that
+ * type. `raw_hint` ends the refusal of a file that looks like nothing known. */
 void input_open(struct input *input, const char *path, enum gpuoffload_dtype dtype,
                 const char *raw_hint);
 void input_close(struct input *input);
@@ -36,6 +37,6 @@ uint64_t input_read(struct input *input, void *elements, uint64_t count);
 
 void input_rewind(struct input *input);
 
-#define INPUT_HINT_DTYPE "if it holds raw elements, give their type with --dtype"
+#define INPUT_HINT_DTYPE "if it is bare elements with no header, give their type with --dtype"
 
 #endif

@@ -9,14 +9,20 @@
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
 #define ALIGNMENT 64
 
-/* Each type as NumPy writes it, and as the letter that it also reads. */
-static const char *const codes[][2] = {
-    [GPUOFFLOAD_BOOL] = {"b1", "?"},    [GPUOFFLOAD_INT8] = {"i1", "b"},
-    [GPUOFFLOAD_INT16] = {"i2", "h"},   [GPUOFFLOAD_INT32] = {"i4", "i"},
-    [GPUOFFLOAD_INT64] = {"i8", "q"},   [GPUOFFLOAD_UINT8] = {"u1", "B"},
-    [GPUOFFLOAD_UINT16] = {"u2", "H"},  [GPUOFFLOAD_UINT32] = {"u4", "I"},
-    [GPUOFFLOAD_UINT64] = {"u8", "Q"},  [GPUOFFLOAD_FLOAT16] = {"f2", "e"},
-    [GPUOFFLOAD_FLOAT32] = {"f4", "f"}, [GPUOFFLOAD_FLOAT64] = {"f8", "d"},
+/* Each type as NumPy writes it, and then as it also reads it on 64-bit Linux. */
+static const char *const codes[][11] = {
+    [GPUOFFLOAD_BOOL] = {"b1", "?", "bool_", "bool8"},
+    [GPUOFFLOAD_INT8] = {"i1", "b", "byte"},
+    [GPUOFFLOAD_INT16] = {"i2", "h", "short"},
+    [GPUOFFLOAD_INT32] = {"i4", "i", "intc"},
+    [GPUOFFLOAD_INT64] = {"i8", "l", "q", "n", "p", "int", "int_", "intp", "long", "longlong"},
+    [GPUOFFLOAD_UINT8] = {"u1", "B", "ubyte"},
+    [GPUOFFLOAD_UINT16] = {"u2", "H", "ushort"},
+    [GPUOFFLOAD_UINT32] = {"u4", "I", "uintc"},
+    [GPUOFFLOAD_UINT64] = {"u8", "L", "Q", "N", "P", "uint", "uintp", "ulong", "ulonglong"},
+    [GPUOFFLOAD_FLOAT16] = {"f2", "e", "half"},
+    [GPUOFFLOAD_FLOAT32] = {"f4", "f", "single"},
+    [GPUOFFLOAD_FLOAT64] = {"f8", "d", "double", "float", "float_"},
 };
 
 struct parser {
@@ -95,8 +101,9 @@ static const char *kind_refusal(const char *code)
 static enum gpuoffload_dtype code_find(const char *code, enum gpuoffload_dtype expected)
 {
     for (enum gpuoffload_dtype dtype = 0; dtype < sizeof codes / sizeof *codes; dtype++)
-        if (codes[dtype][0] && (!strcmp(code, codes[dtype][0]) || !strcmp(code, codes[dtype][1])))
-            return dtype;
+        for (const char *const *spelling = codes[dtype]; *spelling; spelling++)
+            if (strcmp(code, *spelling) == 0)
+                return dtype;
     if (expected == GPUOFFLOAD_BFLOAT16 && strcmp(code, "V2") == 0)
         return expected;
     return dtype_find(code);

@@ -12,7 +12,7 @@ static void operand_open(struct reduction *reduction, enum role role)
         struct input *input = &reduction->inputs[role];
         input_open(input, path, dtype,
                    role == ROLE_SOURCE ? INPUT_HINT_DTYPE
-                                       : "to use raw elements here, put them and give @NAME");
+                                       : "if it is bare elements, put them and give @NAME");
         *operand = (struct operand){input->label, input->array};
         return;
     }
