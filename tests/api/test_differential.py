@@ -84,7 +84,7 @@ def random_array(rng, dtype, shape, specials=()):
 
 def numbers(array):
     if array.dtype == gpuoffload.bfloat16:
-        return (array["bfloat16"].astype("u4") << 16).view("f4")
+        return array.astype("f4")
     return array
 
 

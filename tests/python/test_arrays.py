@@ -52,20 +52,6 @@ def test_other_types_are_refused(cpu, value, words):
         cpu.to_device(value)
 
 
-def test_bfloat16_is_held_as_bits(gpu):
-    bits = (np.array([1.5, -4, 0.25], np.float32).view(np.uint32) >> 16).astype(np.uint16)
-    x = gpu.to_device(bits.view(gpuoffload.bfloat16))
-    assert x.sum() == -2.25
-    assert_array_equal(x.to_numpy().view(np.uint16), bits)
-    with pytest.raises(TypeError, match="float64 to bfloat16"):
-        x.fill(1.5)
-
-
-def test_bfloat16_of_ml_dtypes(cpu):
-    ml_dtypes = pytest.importorskip("ml_dtypes")
-    assert cpu.to_device(np.array([1.5, -4], ml_dtypes.bfloat16)).sum() == -2.5
-
-
 @pytest.mark.parametrize("quota", ["unlimited", "300K"])
 def test_large_arrays_go_in_pieces(start_daemon, quota):
     daemon = start_daemon(config=f"[quota]\npinned_bytes = {quota}\n")
@@ -158,7 +144,6 @@ def test_one_element_compares_by_value_and_more_are_refused(cpu):
         (lambda x: x.transpose(0, 0), ValueError, "twice"),
         (lambda x: x.broadcast_to((3, 3)), ValueError, r"broadcast to \(3, 3\)"),
         (lambda x: x.__setitem__(..., [1, 2]), ValueError, r"shape \(2,\)"),
-        (lambda x: x.__setitem__(..., x[::-1]), ValueError, "overlap"),
         (lambda x: x.item(), ValueError, "not one number"),
     ],
 )

@@ -114,7 +114,7 @@ def test_a_bad_plan_names_its_step_and_its_stream_may_outlive_it(cpu):
     x, plan = cpu.device_zeros(4), cpu.plan()
     steps = plan.stream()
     steps.fill(x, 1)
-    steps.copy(x[1:], x[:-1])
+    steps.copy(x, cpu.device_zeros(4, "int8"))
     with pytest.raises(ValueError, match="step 1"):
         plan.finish()
     del plan

@@ -1,52 +1,100 @@
-"""The element types, as NumPy and the library each know them."""
+"""The element types, and NumPy's rules for turning other values into them."""
 
 from __future__ import annotations
 
 import itertools
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c
+from ._errors import ArgumentError
 
-# NumPy has no such type, so this one only holds the bits.
-bfloat16: np.dtype[Any] = np.dtype([("bfloat16", np.uint16)])
+bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+
+_PLAIN = (int, float, complex, str, bytes, np.generic)
+_BUFFERS = (memoryview, bytearray)
 
 _NAMES = [name.decode() for name in itertools.takewhile(bool, map(_c.dtype_name, range(1, 256)))]
-DTYPES: dict[int, np.dtype[Any]] = {
-    code: bfloat16 if name == "bfloat16" else np.dtype(name) for code, name in enumerate(_NAMES, 1)
-}
+DTYPES: dict[int, np.dtype[Any]] = {code: np.dtype(name) for code, name in enumerate(_NAMES, 1)}
 CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
 def supported(like: DTypeLike) -> np.dtype[Any]:
     """The type in this machine's byte order."""
-    if isinstance(like, str) and like == "bfloat16":
-        return bfloat16
     dtype = np.dtype(like)
     if dtype in CODES:
         return dtype
-    if dtype.name == "bfloat16":
-        return bfloat16
     if dtype.isnative or dtype.newbyteorder("=") not in CODES:
         raise TypeError(f"dtype {dtype} is not supported; these are: {', '.join(_NAMES)}")
     return dtype.newbyteorder("=")
 
 
+def name_of(dtype: np.dtype[Any]) -> str:
+    return str(dtype.name)
+
+
+def _is_masked(array: object) -> bool:
+    """NumPy's masked arrays, and those of other packages that also keep theirs in `mask`."""
+    return isinstance(array, np.ndarray) and hasattr(array, "mask")
+
+
+def _holds_masked(value: Any, rank: int) -> bool:
+    """Looks through nested sequences a whole level at a time, which keeps long lists cheap."""
+    level = [value]
+    for _ in range(rank):
+        kinds = set(map(type, itertools.chain.from_iterable(level)))
+        if all(issubclass(kind, _PLAIN) or kind is np.ndarray for kind in kinds):
+            return False
+        level = list(itertools.chain.from_iterable(level))
+        if not kinds <= {list, tuple}:
+            if any(_is_masked(_unwrapped(item)) for item in level):
+                return True
+            level = list(filter(_is_nested, level))
+    return False
+
+
+def _unwrapped(item: Any) -> object:
+    """One of our own arrays has no mask, and is not worth downloading to find that out."""
+    is_foreign = hasattr(item, "__array__") and type(item).__module__ != __package__
+    return np.asanyarray(item) if is_foreign else item
+
+
+def _is_nested(item: object) -> bool:
+    """Whether NumPy takes its items one by one."""
+    is_whole = isinstance(item, _PLAIN + _BUFFERS) or hasattr(item, "__array__")
+    return not is_whole and hasattr(item, "__len__") and hasattr(item, "__getitem__")
+
+
 def as_numpy(value: ArrayLike, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
     """`value` as an array that can be assigned to `dtype`. An array is not converted yet."""
-    if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
+    array = np.asanyarray(value, None if isinstance(value, np.ndarray) else dtype)
+    if _is_masked(array) or (_is_nested(value) and _holds_masked(value, array.ndim)):
         raise TypeError("a masked array would lose its mask: pass a.data, and where=~a.mask")
-    if isinstance(value, np.ndarray) or dtype is None or dtype == bfloat16:
-        array = np.asarray(value)
-    else:
-        array = np.asarray(value, dtype)
-    own = supported(array.dtype)
-    if dtype is not None and (own == bfloat16) != (dtype == bfloat16):
-        raise TypeError(f"cannot convert {name_of(own)} to {name_of(dtype)}")
-    return array.view(bfloat16) if own == bfloat16 and array.dtype.names is None else array
+    supported(array.dtype)
+    return np.asarray(array)
 
 
-def name_of(dtype: np.dtype[Any]) -> str:
-    return str(_NAMES[CODES[dtype] - 1])
+def as_element(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """`value` as NumPy stores it in one element, which checks ranges where a cast would wrap."""
+    if not isinstance(value, _PLAIN):
+        value = as_numpy(value, dtype)
+        if value.ndim:
+            raise ArgumentError(f"one element cannot hold an array of shape {value.shape}")
+    element = np.empty((), dtype)
+    element[()] = value
+    return element
+
+
+def as_copied(value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """As as_numpy(), by the rules of numpy.copyto(), which changes no value's kind."""
+    if isinstance(value, _PLAIN):
+        element = np.empty((), dtype)
+        np.copyto(element, value)
+        return element
+    array = as_numpy(value)
+    if not np.can_cast(array.dtype, dtype, "same_kind"):
+        raise TypeError(f"cannot copy {array.dtype} to {dtype} by the rule 'same_kind'")
+    return array

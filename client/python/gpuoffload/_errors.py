@@ -59,7 +59,7 @@ class CancelledError(Error, RuntimeError):
 
 
 class SumOverflowError(Error, OverflowError):
-    """An integer sum does not fit 64 bits."""
+    """An integer sum does not fit 64 bits, or a result does not fit `out`."""
 
 
 class TimedOutError(Error, TimeoutError):

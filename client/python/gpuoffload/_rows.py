@@ -10,13 +10,15 @@ import math
 from typing import Any, Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _c
-from ._errors import ArgumentError
+from ._dtypes import as_numpy
+from ._errors import ArgumentError, SumOverflowError
+from ._overlap import may_overlap
 from ._pinned import pinned_array
-from ._transfer import destination_view, operand, reshaped, writable_view
-from ._view import Shape, ShapeLike, View, as_axes, fold
+from ._transfer import destination_view, operand, reshaped, snapshot, writable_view
+from ._view import Shape, ShapeLike, View, Viewed, as_axes, fold
 from ._work import Work
 
 NO_VIEW = _c.View()
@@ -24,6 +26,23 @@ NO_VIEW = _c.View()
 
 def optional(view: View | None) -> _c.View:
     return NO_VIEW if view is None else view.to_c()
+
+
+def _as_mask(where: ArrayLike | None) -> ArrayLike | None:
+    """As in NumPy, numbers count by their truth, unless they are already in an array."""
+    if where is None or where is True:
+        return None
+    return where if isinstance(where, (np.ndarray, Viewed)) else as_numpy(where, np.dtype(bool))
+
+
+def _check_fits(results: NDArray[Any], dtype: np.dtype[Any]) -> None:
+    """NumPy's cast would wrap around in silence."""
+    if dtype.kind not in "biu" or not results.size:
+        return
+    least, greatest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for result in int(results.min()), int(results.max()):
+        if not least <= result <= greatest:
+            raise SumOverflowError(f"the result {result} does not fit out, which is {dtype}")
 
 
 class Rows:
@@ -42,7 +61,7 @@ class Rows:
         self._work = work
         self.source = operand(work, source)
         self.second = self._companion(second, "the second operand")
-        self.mask = self._companion(None if where is True else where, "where")
+        self.mask = self._companion(_as_mask(where), "where")
         self.segments = None if segments is None else operand(work, segments)
         self.flags = 0
         self.shape: Shape = ()
@@ -50,6 +69,8 @@ class Rows:
         shape = self.source.shape
         axes = range(len(shape)) if axis is None else sorted(as_axes(axis, len(shape)))
         if self.segments is not None:
+            if keepdims:
+                raise ArgumentError("keepdims does not go with segments, which remove no axis")
             self._take_segments(self.segments, len(axes))
             return
         kept = [] if axis is None else [i for i in range(len(shape)) if i not in axes]
@@ -118,25 +139,37 @@ class Rows:
             raise TypeError(f"out must be an array, not {type(out).__name__}")
         if out.shape != shape and not (shape == () and out.size == 1):
             raise ArgumentError(f"out must have shape {shape}, not {out.shape}")
-        converts = isinstance(out, np.ndarray) and out.dtype != dtype and not work.is_awaitable
-        if view is None or converts:
+        sent = None if view is None else view.reshape(sent_shape)
+        if not work.is_awaitable and (sent is None or out.dtype != dtype):
             return self._output_by_staging(out, dtype, sent_shape)
-        sent = view.reshape(sent_shape)
         if sent is None:
-            raise ArgumentError(f"an out of rank {len(shape)} must be contiguous")
+            raise ArgumentError(f"on a stream, an out of rank {len(shape)} must be contiguous")
+        self._move_operands_from(sent)
         return sent, lambda: out
+
+    def _move_operands_from(self, output: View) -> None:
+        """As in NumPy, an operand that the output overlaps is read from a copy."""
+
+        def apart(view: View) -> View:
+            return snapshot(self._work, view) if may_overlap(output, view) else view
+
+        self._change_views(apart)
+        self.segments = None if self.segments is None else apart(self.segments)
 
     def _output_by_staging(
         self, out: Any, dtype: np.dtype[Any], sent_shape: Shape
     ) -> tuple[View, Callable[[], Any]]:
-        if not np.can_cast(dtype, out.dtype, "same_kind"):
+        is_integer = dtype.kind in "biu" and out.dtype.kind in "biu"
+        if not is_integer and not np.can_cast(dtype, out.dtype, "same_kind"):
             raise ArgumentError(f"out is {out.dtype}, which cannot hold {dtype} results")
         staged = self._work.staging(dtype, sent_shape)
         if dtype == out.dtype:  # a histogram may add to what it holds
-            pinned_array(staged)[...] = out.reshape(sent_shape)
+            pinned_array(staged)[...] = np.asarray(out).reshape(sent_shape)
 
         def collect() -> Any:
-            out[...] = pinned_array(staged).reshape(out.shape)
+            results = pinned_array(staged).reshape(out.shape)
+            _check_fits(results, out.dtype)
+            out[...] = results
             return out
 
         return staged, collect

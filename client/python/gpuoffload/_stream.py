@@ -12,7 +12,7 @@ from ._histogram import Histogram, HistogramOptions, submit_histogram
 from ._operation import Operation
 from ._reduction import PartialOptions, ReduceOptions, submit_partial, submit_reduction
 from ._results import Partial, Results
-from ._transfer import assign, destination_view, fill
+from ._transfer import copy_to, destination_view, fill
 from ._waiting import deadline_in, wait_in_slices
 from ._work import Queue, Work
 
@@ -90,7 +90,7 @@ class Stream:
 
     def copy(self, destination: Array | NDArray[Any], source: ArrayLike) -> Operation[None]:
         """As numpy.copyto(), to a device array or a pinned one. Converts only ordinary memory."""
-        return self._submit(lambda work: assign(work, destination_view(work, destination), source))
+        return self._submit(lambda work: copy_to(work, destination_view(work, destination), source))
 
     def fill(self, destination: Array | NDArray[Any], value: ArrayLike) -> Operation[None]:
         """Sets every element of a device array or a pinned one."""

@@ -16,9 +16,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _c
-from ._dtypes import as_numpy, supported
+from ._dtypes import as_copied, as_element, as_numpy, supported
 from ._errors import ArgumentError, OutOfMemoryError
 from ._link import MAX_STAGING, MIN_STAGING
+from ._overlap import is_same, may_overlap, repeats_elements
 from ._pinned import pinned_array, resident_view
 from ._view import Shape, View, fold
 from ._work import Work
@@ -41,17 +42,45 @@ def _low_rank_parts(*views: View) -> Iterator[list[View]]:
         yield [view.select(key) for view in folded]
 
 
-def copy(work: Work, destination: View, source: View) -> None:
-    source = source.broadcast(destination.shape, "the source")
+def _check_destination(view: View) -> None:
+    """The daemon sees only one part of a view at a time, so it could miss this."""
+    if repeats_elements(view):
+        raise ArgumentError(
+            f"the destination overlaps itself: its strides {view.strides} are too small for its "
+            f"shape {view.shape}"
+        )
+
+
+def _copy_apart(work: Work, destination: View, source: View) -> None:
     for to, origin in _low_rank_parts(destination, source):
         work.submit(_c.copy, to.to_c(), origin.to_c())
 
 
+def snapshot(work: Work, view: View) -> View:
+    """A copy on the work's device, in which the axes that `view` broadcasts take no room."""
+    lengths = [length if stride else min(length, 1) for length, stride in zip(view.shape, view.strides)]
+    distinct = view.restride(lengths, view.strides)
+    packed = View.allocate(work.link, work.queue.device, view.dtype, distinct.shape)
+    _copy_apart(work, packed, distinct)
+    return packed.broadcast(view.shape, "the source")
+
+
+def copy(work: Work, destination: View, source: View) -> None:
+    """As if all of the source were read before any of the destination is written."""
+    source = source.broadcast(destination.shape, "the source")
+    _check_destination(destination)
+    if may_overlap(destination, source) and not is_same(destination, source):
+        source = snapshot(work, source)
+    _copy_apart(work, destination, source)
+
+
 def fill(work: Work, destination: View, value: ArrayLike) -> None:
-    element = as_numpy(value, destination.dtype)
-    if element.ndim:
-        raise ArgumentError(f"a fill takes one value, not an array of shape {element.shape}")
-    bits = element.astype(destination.dtype).tobytes()
+    source = resident_view(work.link, value)
+    if source is not None and work.is_awaitable and not source.buffer.address and not source.shape:
+        copy(work, destination, source)  # the stream's earlier operations may be writing it
+        return
+    bits = as_element(value, destination.dtype).tobytes()
+    _check_destination(destination)
     for (part,) in _low_rank_parts(destination):
         work.submit(_c.fill, part.to_c(), bits)
 
@@ -105,7 +134,7 @@ def _transfer(work: Work, view: View, array: NDArray[Any], is_upload: bool) -> N
         staged = pinned_array(near)
         if is_upload:
             staged[...] = array[key]
-        copy(work, *((far, near) if is_upload else (near, far)))
+        _copy_apart(work, *((far, near) if is_upload else (near, far)))
         pending.append((work.handles[-1], array[key], staged))
     while pending and not is_upload:
         finish_oldest()
@@ -117,34 +146,54 @@ def _spare_axes(shape: Shape, destination: View) -> tuple[Any, ...]:
     return (0,) * len(spare) + (...,) if set(spare) == {1} else (...,)
 
 
+def _shares_memory(view: View, array: NDArray[Any]) -> bool:
+    """A transfer goes piece by piece, so an early piece could overwrite what a later one reads."""
+    is_pinned = view.buffer.address and view.size
+    return bool(is_pinned and np.may_share_memory(pinned_array(view), array))
+
+
 def assign(work: Work, destination: View, value: ArrayLike) -> None:
-    """As NumPy's `destination[...] = value`, except that an Array's type is not converted."""
+    """As NumPy's `destination[...] = value`."""
     source = resident_view(work.link, value)
-    # NumPy would convert pinned memory now, before a stream's earlier operations have written it.
-    may_convert = source is not None and source.buffer.address and not work.is_awaitable
-    if source is not None and (source.dtype == destination.dtype or not may_convert):
+    # NumPy would convert it now, before a stream's earlier operations have written it.
+    if source is not None and (source.dtype == destination.dtype or work.is_awaitable):
         copy(work, destination, source.select(_spare_axes(source.shape, destination)))
         return
+    if np.isscalar(value):
+        fill(work, destination, value)
+        return
     array = as_numpy(value, destination.dtype)
-    array = array[_spare_axes(array.shape, destination)]
+    if not isinstance(value, (list, tuple)):
+        array = array[_spare_axes(array.shape, destination)]
     if array.ndim == 0:
         fill(work, destination, array)
         return
+    if _shares_memory(destination, array):
+        array = array.copy()
     try:
         array = np.broadcast_to(array, destination.shape)
     except ValueError:
         raise ArgumentError(
             f"the source has shape {array.shape}, and cannot broadcast to {destination.shape}"
         ) from None
+    _check_destination(destination)
     _transfer(work, destination, array, is_upload=True)
+
+
+def copy_to(work: Work, destination: View, value: ArrayLike) -> None:
+    """As numpy.copyto(), which unlike an assignment refuses to turn floats into integers."""
+    is_resident = resident_view(work.link, value) is not None
+    assign(work, destination, value if is_resident else as_copied(value, destination.dtype))
 
 
 def download(work: Work, array: NDArray[Any], source: View) -> None:
     destination = writable_view(work, array)
     if destination is not None and destination.dtype == source.dtype:
         copy(work, destination, source)
-    else:
-        _transfer(work, source, array, is_upload=False)
+        return
+    if _shares_memory(source, array):
+        source = snapshot(work, source)
+    _transfer(work, source, array, is_upload=False)
 
 
 def writable_view(work: Work, value: object) -> View | None:
@@ -190,5 +239,5 @@ def reshaped(work: Work, view: View, shape: Shape) -> View:
     if same is not None:
         return same
     packed = View.allocate(work.link, work.queue.device, view.dtype, view.shape)
-    copy(work, packed, view)
+    _copy_apart(work, packed, view)
     return View.packed(packed.buffer, view.dtype, shape)
