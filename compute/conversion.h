@@ -12,8 +12,8 @@
 #include "compute/program.h"
 
 /*
- * These round to the nearest float16, but keep their own type. Adding a power of two that is large
- * enough pushes out the bits that a float16 lacks, and the addition does the rounding.
+ * These round to the nearest 16-bit float, but keep their own type. Adding a power of two that is
+ * large enough pushes out the bits that it lacks, and the addition does the rounding.
  */
 COMPUTE_INLINE float float_round_to_half(float value)
 {
@@ -29,6 +29,15 @@ COMPUTE_INLINE double double_round_to_half(double value)
     double power = double_from_bits(bits_from_double(magnitude) & INFINITY_BITS);
     double shift = (power > 0x1p-14 ? power : 0x1p-14) * 0x1p42;
     return copysign(magnitude >= 65520.0 ? (double)INFINITY : (magnitude + shift) - shift, value);
+}
+
+COMPUTE_INLINE double double_round_to_bfloat(double value)
+{
+    double magnitude = fabs(value);
+    double power = double_from_bits(bits_from_double(magnitude) & INFINITY_BITS);
+    double shift = (power > 0x1p-126 ? power : 0x1p-126) * 0x1p45;
+    return copysign(magnitude >= 0x1.ffp127 ? (double)INFINITY : (magnitude + shift) - shift,
+                    value);
 }
 
 /* Rounds to the nearest bfloat16, which is the high half of the result's bits. */
@@ -150,6 +159,8 @@ COMPUTE_INLINE uint64_t convert_float64(uint32_t to, double value, uint32_t *war
 {
     if (!dtype_is_float(to))
         return integer_from_double(to, value, warnings);
+    if (to == DTYPE_BFLOAT16)
+        return bits_from_float((float)double_round_to_bfloat(value));
     return bits_from_float((float)(to == DTYPE_FLOAT16 ? double_round_to_half(value) : value));
 }
 

@@ -31,6 +31,7 @@ add_library(daemon STATIC
     buffer/buffer.c
     buffer/failure.c
     check/overlap.c
+    check/program.c
     check/rows.c
     check/view.c
     check/work.c
@@ -40,6 +41,7 @@ add_library(daemon STATIC
     job_kinds/fill.c
     job_kinds/histogram.c
     job_kinds/reduce.c
+    job_kinds/store.c
     job_kinds/table.c
     stream/event.c
     stream/job_operation.c

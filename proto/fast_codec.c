@@ -49,7 +49,7 @@ static uint8_t *request_pack(const WireRequest *request, uint8_t *at)
     const WireReduce *reduce = request->reduce;
     if (request->kind_case != WIRE(REQUEST__KIND_REDUCE) || !reduce || !reduce->source ||
         reduce->axis || reduce->correction != 0 || reduce->second || reduce->mask ||
-        reduce->segments || reduce->n_outputs)
+        reduce->segments || reduce->n_outputs || reduce->program)
         return NULL;
     const WireView *source = reduce->source;
     if (source->n_shape > FAST_CODEC_MAX_RANK || source->n_strides > FAST_CODEC_MAX_RANK ||
@@ -73,7 +73,7 @@ static uint8_t *request_pack(const WireRequest *request, uint8_t *at)
 
 static uint8_t *reply_pack(const WireReply *reply, uint8_t *at)
 {
-    if (reply->code || reply->timing || (reply->message && *reply->message))
+    if (reply->code || reply->timing || reply->warnings || (reply->message && *reply->message))
         return NULL;
     uint8_t *results_start = number_put(at, 1, reply->id);
     if (reply->kind_case == WIRE(REPLY__KIND__NOT_SET))

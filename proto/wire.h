@@ -11,6 +11,7 @@
 #define WIRE_MAX_PLAN_STREAMS 64
 #define WIRE_MAX_PLAN_STEPS 4096
 #define WIRE_MAX_NAMED_RANK 64
+#define WIRE_INSTRUCTION_SIZE 7
 
 /* WIRE(REQUEST__KIND_COPY) is a constant and WIRE(VIEW__INIT) an initialiser. */
 #define WIRE(name) GPUOFFLOAD__WIRE__##name
@@ -32,6 +33,7 @@ typedef Gpuoffload__Wire__Open WireOpen;
 typedef Gpuoffload__Wire__Opened WireOpened;
 typedef Gpuoffload__Wire__Output WireOutput;
 typedef Gpuoffload__Wire__Placement WirePlacement;
+typedef Gpuoffload__Wire__Program WireProgram;
 typedef Gpuoffload__Wire__Publish WirePublish;
 typedef Gpuoffload__Wire__Reduce WireReduce;
 typedef Gpuoffload__Wire__Reply WireReply;
@@ -39,6 +41,7 @@ typedef Gpuoffload__Wire__Request WireRequest;
 typedef Gpuoffload__Wire__Results WireResults;
 typedef Gpuoffload__Wire__Step WireStep;
 typedef Gpuoffload__Wire__StepWait WireStepWait;
+typedef Gpuoffload__Wire__Store WireStore;
 typedef Gpuoffload__Wire__Timing WireTiming;
 typedef Gpuoffload__Wire__Tune WireTune;
 typedef Gpuoffload__Wire__View WireView;

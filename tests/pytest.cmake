@@ -22,3 +22,15 @@ function(add_pytest name file)
     set_tests_properties(${name} PROPERTIES
         ENVIRONMENT GPUOFFLOAD_BUILD=${PROJECT_BINARY_DIR} SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
+
+# preload_sanitizer(NAME...) lets suites load the library in a sanitized build. Python can do that
+# only if the sanitizer's runtime came first.
+function(preload_sanitizer)
+    if(GPUOFFLOAD_SANITIZE MATCHES "address|thread")
+        string(SUBSTRING ${CMAKE_MATCH_0} 0 1 initial)
+        execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so
+                        OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+        set_property(TEST ${ARGN} APPEND PROPERTY ENVIRONMENT
+                     LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0)
+    endif()
+endfunction()

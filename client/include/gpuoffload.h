@@ -14,6 +14,7 @@
  *   -EXDEV       operands on different devices      -ECHILD      the parent process's connection
  *   -ETIMEDOUT   the timeout passed                 -EAGAIN      see GPUOFFLOAD_NO_WAIT
  *   -EMFILE      out of file descriptors            -EPROTO      the peer broke the protocol
+ *   -E2BIG       an expression is past a limit
  *
  * Ownership. What a function gives through a pointer to a pointer is yours, to release with the
  * matching _free function. These accept NULL, cannot fail, and may be called in any order: while
@@ -57,6 +58,7 @@ struct gpuoffload; /* a connection */
 struct gpuoffload_buffer;
 struct gpuoffload_stream;
 struct gpuoffload_event;
+struct gpuoffload_expression;
 struct gpuoffload_operation;
 struct gpuoffload_plan;
 
@@ -227,6 +229,64 @@ struct gpuoffload_view gpuoffload_slice(struct gpuoffload_view view, uint32_t ax
 /* Keeps one index of an axis and drops that axis: a row, a column or a face. */
 struct gpuoffload_view gpuoffload_index(struct gpuoffload_view view, uint32_t axis, uint64_t index);
 
+/* ---- Expressions (docs/expressions.md defines the language) ---- */
+
+#define GPUOFFLOAD_MAX_EXPRESSION_LENGTH 4096 /* bytes of text */
+#define GPUOFFLOAD_MAX_EXPRESSION_DEPTH 64    /* parentheses, calls, signs and powers, nested */
+#define GPUOFFLOAD_MAX_VARIABLES 256
+
+/* What a name in an expression stands for: a view of memory, of another expression or of a scalar.
+ */
+struct gpuoffload_variable {
+    const char *name;
+    struct gpuoffload_view view;
+};
+
+/*
+ * These give the view of a scalar. In an expression it acts as a number written in the text does:
+ * it takes the type of the operand beside it. Anywhere else it is an int64 or a float64.
+ */
+struct gpuoffload_view gpuoffload_integer(int64_t value);
+struct gpuoffload_view gpuoffload_real(double value);
+
+/*
+ * Makes an expression from text such as "price * (1 - discount)", with NumPy 2's types, values and
+ * broadcasting. It neither blocks nor reads any element: an operation that uses the expression
+ * reads what the arrays hold when it runs. The expression keeps their buffers alive. Variables that
+ * the text does not name are ignored.
+ *
+ * The message for a mistake at one place in the text starts with "column N: ", counting from 1. The
+ * error is -EDOM if an operation is not defined for its operands' types, -EOVERFLOW if a number
+ * does not fit the type that it must take, -E2BIG past a limit, and otherwise -EINVAL.
+ */
+int gpuoffload_expression_new(const char *text, const struct gpuoffload_variable *variables,
+                              size_t count, struct gpuoffload_expression **expression);
+
+/*
+ * Returns a view with the expression's type and shape, which is valid until the expression is
+ * freed. It can be sliced and indexed. It can be the source, second operand, mask or weights of a
+ * reduction or a histogram, the source of a copy, or a variable. The expressions of one operation
+ * count as one towards the limits, and past those the call fails with -E2BIG.
+ */
+struct gpuoffload_view gpuoffload_expression_view(const struct gpuoffload_expression *expression);
+
+/* Operations, plans and other expressions that were made from the expression do not need it. */
+void gpuoffload_expression_free(struct gpuoffload_expression *expression);
+
+/* An operation with an expression succeeds in spite of these. */
+enum gpuoffload_warning {
+    GPUOFFLOAD_WARNING_DIVISION_BY_ZERO = 1 << 0,  /* of integers; it gave 0 */
+    GPUOFFLOAD_WARNING_CAST_OUT_OF_RANGE = 1 << 1, /* from a float to an integer */
+};
+
+/* Returns a finished operation's warnings, or fails as gpuoffload_operation_wait() would with a
+ * timeout of 0. */
+int gpuoffload_operation_warnings(struct gpuoffload_operation *operation);
+
+/* Returns the warnings of the stream's operations that have been seen to finish since the last such
+ * call. It does not wait. */
+int gpuoffload_stream_take_warnings(struct gpuoffload_stream *stream);
+
 /* ---- Streams ---- */
 
 /*
@@ -356,6 +416,10 @@ int gpuoffload_batch_end(struct gpuoffload *gpu);
  * Copying a view onto itself does nothing, and any other overlap is refused. Views with the same
  * strides are compared element by element, so two faces of one grid do not overlap. Other views
  * count as overlapping if their ranges of bytes do.
+ *
+ * If the source is an expression, this stores its values, and broadcasts them to the destination's
+ * shape. The expression may read the destination itself, as in x = 2 * x, but no other view that
+ * overlaps it.
  */
 int gpuoffload_copy(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
                     struct gpuoffload_view source, const struct gpuoffload_submit *submit);

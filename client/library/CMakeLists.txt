@@ -8,8 +8,17 @@ add_library(gpuoffload SHARED
     connection/rings.c
     connection/send.c
     connection/wait.c
+    expression/function.c
+    expression/graph.c
+    expression/parser.c
+    expression/schedule.c
+    expression/subview.c
+    expression/token.c
+    expression/value.c
+    expression/weak_integer.c
     resources/buffer.c
     resources/device.c
+    resources/expression.c
     resources/name.c
     resources/plan.c
     resources/stream.c
@@ -35,6 +44,7 @@ add_library(gpuoffload SHARED
     work/operation.c
     work/partial.c
     work/plan_run.c
+    work/program.c
     work/reduce.c
     work/result.c
     work/submission.c

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#define SOURCES 3
-
 static int rows_take_axis(struct rows *rows, int32_t axis, struct error *error)
 {
     const struct view *source = &rows->source;
@@ -40,8 +38,10 @@ static int rows_take_segments(struct rows *rows, struct error *error)
 static int rows_add_others(struct rows *rows, struct work *work, const struct rows_request *request,
                            struct error *error)
 {
-    if (work_add_source(work, &rows->second, request->second, request->second_role, error) < 0 ||
-        work_add_source(work, &rows->mask, request->mask, "mask", error) < 0 ||
+    const WireProgram *program = request->program;
+    if (work_add_operand(work, &rows->second, request->second, program, request->second_role,
+                         error) < 0 ||
+        work_add_operand(work, &rows->mask, request->mask, program, "mask", error) < 0 ||
         work_add_source(work, &rows->segments, request->segments, "segments", error) < 0 ||
         view_broadcast(&rows->second, &rows->source, error) < 0 ||
         view_broadcast(&rows->mask, &rows->source, error) < 0)
@@ -49,7 +49,8 @@ static int rows_add_others(struct rows *rows, struct work *work, const struct ro
     if (rows->mask.buffer && dtype_size(rows->mask.dtype) != 1)
         return error_set(error, -EINVAL, "a mask is bool, int8 or uint8, not %s",
                          dtype_name(rows->mask.dtype));
-    return 0;
+    const struct view *const operands[RESULT_END] = {&rows->source, &rows->second, &rows->mask};
+    return program ? program_check(work, &rows->inputs, program, operands, error) : 0;
 }
 
 int rows_check(struct rows *rows, struct work *work, const struct rows_request *request,
@@ -57,9 +58,11 @@ int rows_check(struct rows *rows, struct work *work, const struct rows_request *
 {
     if (!request->source)
         return error_set(error, -EINVAL, "the source is missing");
-    bool has_others = request->second || request->mask || request->segments;
+    bool has_others = request->second || request->mask || request->segments || request->program;
+    rows->inputs.count = 0;
     rows->second.buffer = rows->mask.buffer = rows->segments.buffer = NULL;
-    if (work_add_source(work, &rows->source, request->source, "source", error) < 0 ||
+    if (work_add_operand(work, &rows->source, request->source, request->program, "source", error) <
+            0 ||
         (has_others && rows_add_others(rows, work, request, error) < 0))
         return error->code;
     if (request->flags & WIRE(REDUCE_FLAG__REDUCE_FLAG_SKIP_NAN))
@@ -83,30 +86,40 @@ int rows_check_apart(const struct rows *rows, const struct view *destination, st
         work_check_apart(destination, &rows->mask, error) < 0 ||
         work_check_apart(destination, &rows->segments, error) < 0)
         return error->code;
+    for (uint32_t i = 0; i < rows->inputs.count; i++)
+        if (work_check_apart(destination, &rows->inputs.views[i], error) < 0)
+            return error->code;
     return 0;
 }
 
-/* The sources that are present, each with its place in the job. */
+/* The views that the job reads at each place, each with its place in the job. */
 struct sources {
     size_t count;
-    const struct view *views[SOURCES];
-    struct operand *operands[SOURCES];
+    const struct view *views[PROGRAM_MAX_INPUTS];
+    struct operand *operands[PROGRAM_MAX_INPUTS];
 };
 
-static struct sources sources_bind(const struct rows *rows, struct work *work)
+static void sources_add(struct sources *sources, struct work *work, const struct view *view,
+                        struct operand *operand)
 {
-    const struct view *views[SOURCES] = {&rows->source, &rows->second, &rows->mask};
-    struct operand *operands[SOURCES] = {&work->job.source, &work->job.second, &work->job.mask};
-    struct sources sources = {0};
-    for (size_t i = 0; i < SOURCES; i++) {
-        if (!views[i]->buffer)
-            continue;
-        work_bind(work, operands[i], views[i]);
-        work->bytes += views[i]->count * dtype_size(views[i]->dtype);
-        sources.views[sources.count] = views[i];
-        sources.operands[sources.count++] = operands[i];
-    }
-    return sources;
+    if (!view->buffer)
+        return;
+    work_bind(work, operand, view);
+    work->bytes += view->count * dtype_size(view->dtype);
+    sources->views[sources->count] = view;
+    sources->operands[sources->count++] = operand;
+}
+
+static void sources_bind(struct sources *sources, const struct rows *rows, struct work *work)
+{
+    sources->count = 0;
+    for (uint32_t i = 0; i < rows->inputs.count; i++)
+        sources_add(sources, work, &rows->inputs.views[i], &work->program->inputs[i]);
+    if (work->program)
+        return;
+    sources_add(sources, work, &rows->source, &work->job.source);
+    sources_add(sources, work, &rows->second, &work->job.second);
+    sources_add(sources, work, &rows->mask, &work->job.mask);
 }
 
 /* A whole array is walked in memory order. If that is not C order, positions need strides of their
@@ -114,7 +127,7 @@ static struct sources sources_bind(const struct rows *rows, struct work *work)
 static void walk_lay_out(const struct rows *rows, const struct sources *sources, struct job *job)
 {
     const struct view *source = &rows->source;
-    struct stride_map maps[SOURCES + 1];
+    struct stride_map maps[PROGRAM_MAX_INPUTS + 1];
     size_t count = 0;
     for (; count < sources->count; count++)
         maps[count] =
@@ -148,17 +161,18 @@ void rows_lay_out(const struct rows *rows, struct work *work, const struct strid
 {
     struct job *job = &work->job;
     if (rows->is_whole && rows->source.rank == 1 && rows->source.count > 1 &&
-        !rows->second.buffer && !rows->mask.buffer) {
+        !rows->second.buffer && !rows->mask.buffer && !work->program) {
         vector_lay_out(&rows->source, work);
         return;
     }
-    struct sources sources = sources_bind(rows, work);
+    struct sources sources;
+    sources_bind(&sources, rows, work);
     walk_lay_out(rows, &sources, job);
     if (rows->is_whole)
         return;
 
-    struct stride_map maps[SOURCES + OP_END];
-    int64_t kept_strides[SOURCES][MAX_RANK];
+    struct stride_map maps[PROGRAM_MAX_INPUTS + OP_END];
+    int64_t kept_strides[PROGRAM_MAX_INPUTS][MAX_RANK];
     size_t count = 0;
     for (; !rows->segments.buffer && count < sources.count; count++) {
         for (uint32_t axis = 0; axis < rows->rank; axis++)

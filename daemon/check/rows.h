@@ -6,13 +6,14 @@
 #ifndef DAEMON_CHECK_ROWS_H
 #define DAEMON_CHECK_ROWS_H
 
-#include "daemon/check/work.h"
+#include "daemon/check/program.h"
 
 struct rows_request {
     const WireView *source, *second, *mask, *segments;
     const char *second_role;
     uint32_t flags; /* ReduceFlag */
     int32_t axis;
+    const WireProgram *program; /* computes those of the first three views that name no buffer */
 };
 
 struct rows {
@@ -24,6 +25,7 @@ struct rows {
     uint32_t axis; /* the axis that each row runs along, unless it is whole */
     uint32_t rank; /* with `shape`, the shape of the results: one for each row */
     uint64_t shape[MAX_RANK];
+    struct program_inputs inputs; /* none unless the job has a program */
 };
 
 int rows_check(struct rows *rows, struct work *work, const struct rows_request *request,

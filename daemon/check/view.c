@@ -103,6 +103,26 @@ int view_check(struct view *view, struct client *client, const WireView *wire, c
     return error->code;
 }
 
+static struct buffer computed_buffer;
+
+bool view_is_computed(const struct view *view)
+{
+    return view->buffer == &computed_buffer;
+}
+
+int view_check_computed(struct view *view, const WireView *wire, const char *role,
+                        struct error *error)
+{
+    *view = (struct view){&computed_buffer, role, 0, wire->dtype};
+    if (wire->offset != 0 || wire->n_strides != 0)
+        return error_set(error, -EINVAL, "the %s is computed, so it has no offset or strides",
+                         role);
+    if (dtype_check(view->dtype, error) == 0 && view_take_shape(view, wire, error) == 0)
+        return 0;
+    error_prefix(error, "%s", role);
+    return error->code;
+}
+
 int view_broadcast(struct view *view, const struct view *like, struct error *error)
 {
     if (!view->buffer)

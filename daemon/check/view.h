@@ -29,6 +29,12 @@ struct shape_text {
 int view_check(struct view *view, struct client *client, const WireView *wire, const char *role,
                struct error *error);
 
+/* A view that a program computes has a stand-in for a buffer, which must not be bound or held. Its
+ * strides are all 0, so it is walked in C order. */
+int view_check_computed(struct view *view, const WireView *wire, const char *role,
+                        struct error *error);
+bool view_is_computed(const struct view *view);
+
 int dtype_check(uint32_t dtype, struct error *error);
 int view_check_rank(size_t rank, size_t strides, size_t limit, struct error *error);
 

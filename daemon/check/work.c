@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "daemon/buffer/arena.h"
 #include "daemon/check/overlap.h"
@@ -23,6 +24,9 @@ void work_release(struct work *work)
     for (uint32_t i = 0; i < work->buffer_count; i++)
         object_put(&work->buffers[i]->object);
     work->buffer_count = work->written_count = 0;
+    if (work->program)
+        free(work->program);
+    work->job.program = work->program = NULL;
 }
 
 void work_begin_writes(const struct work *work)

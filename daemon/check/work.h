@@ -7,10 +7,12 @@
 #define DAEMON_CHECK_WORK_H
 
 #include "compute/knob.h"
+#include "compute/program.h"
 #include "daemon/check/view.h"
 
-/* A reduction touches the most: an output for each operation, and four sources. */
-#define WORK_MAX_BUFFERS (OP_END + 4)
+/* A reduction touches the most: an output for each operation, four sources, and the arrays of a
+ * program. */
+#define WORK_MAX_BUFFERS (OP_END + 4 + PROGRAM_MAX_ARRAYS)
 
 struct work {
     struct client *client;
@@ -22,8 +24,9 @@ struct work {
     bool may_run_inline;
     uint64_t bytes;                  /* how much it processes, for the statistics */
     const struct knob_values *knobs; /* the tuner's values, or NULL for the device's own */
-    struct buffer *buffers[WORK_MAX_BUFFERS];
+    struct program *program;         /* the job's, which the work owns */
     struct job job;
+    struct buffer *buffers[WORK_MAX_BUFFERS];
 };
 
 /* Starts work for a stream on `device`. From here on it needs work_release(), even if a check

@@ -80,7 +80,7 @@ static int histogram_prepare(struct work *work, const ProtobufCMessage *message,
     struct rows rows;
     struct rows_request request = {histogram->source,   histogram->weights, histogram->mask,
                                    histogram->segments, "weights",          histogram->flags,
-                                   histogram->axis};
+                                   histogram->axis,     histogram->program};
     uint32_t unknown = histogram->flags & ~(FLAG(SKIP_NAN) | FLAG(ALONG_AXIS) | FLAG(ACCUMULATE));
     if (work_add_destination(work, &destination, histogram->destination, "destination", error) < 0)
         return error->code;

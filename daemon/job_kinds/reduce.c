@@ -139,7 +139,7 @@ static int reduce_prepare(struct work *work, const ProtobufCMessage *message, st
     struct view outputs[OP_END];
     struct rows rows;
     struct rows_request request = {reduce->source,   reduce->second, reduce->mask, reduce->segments,
-                                   "second operand", reduce->flags,  reduce->axis};
+                                   "second operand", reduce->flags,  reduce->axis, reduce->program};
     int stored = outputs_add(work, outputs, reduce, error);
     if (stored < 0 || reduce_check_request(reduce, error) < 0 ||
         rows_check(&rows, work, &request, error) < 0)

@@ -3,12 +3,12 @@
 #define FIELDS(name) WIRE(REQUEST__KIND_##name), WIRE(STEP__KIND_##name)
 
 extern const struct job_kind_handlers copy_handlers, fill_handlers, reduce_handlers,
-    histogram_handlers;
+    histogram_handlers, store_handlers;
 
 const struct job_kind_row job_kinds[JOB_KIND_END] = {
     [JOB_COPY] = {"copy", FIELDS(COPY), &copy_handlers},
     [JOB_FILL] = {"fill", FIELDS(FILL), &fill_handlers},
     [JOB_REDUCE] = {"reduce", FIELDS(REDUCE), &reduce_handlers},
     [JOB_HISTOGRAM] = {"histogram", FIELDS(HISTOGRAM), &histogram_handlers},
-    [JOB_STORE] = {"store", UINT32_MAX, UINT32_MAX, &copy_handlers},
+    [JOB_STORE] = {"store", FIELDS(STORE), &store_handlers},
 };

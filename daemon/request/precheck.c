@@ -1,6 +1,6 @@
 #include "daemon/request/precheck.h"
 
-#include "daemon/check/view.h"
+#include "daemon/check/program.h"
 #include "daemon/job_kinds/table.h"
 #include "daemon/stream/plan.h"
 
@@ -32,6 +32,8 @@ static int lists_check(const ProtobufCMessageDescriptor *descriptor, struct curs
     if (descriptor == &gpuoffload__wire__new_plan__descriptor)
         return plan_check_size(field_count_varints(bytes, PLAN_STREAMS),
                                field_count_messages(bytes, PLAN_STEPS), error);
+    if (descriptor == &gpuoffload__wire__program__descriptor)
+        return program_precheck(bytes, error);
     for (enum job_kind kind = 0; kind < JOB_KIND_END; kind++)
         if (descriptor == job_kinds[kind].handlers->message)
             return job_kinds[kind].handlers->precheck(bytes, error);

@@ -33,6 +33,12 @@ static void run_read_outcome(struct run *run)
     case OUTCOME_DONE:
         work->device->jobs++;
         work->device->bytes_processed += work->bytes;
+        run->warnings = work->program ? outcome->warnings : 0;
+        if (run->warnings & WARNING_NEGATIVE_POWER) {
+            error_format(run->error, -EINVAL,
+                         "an integer cannot be raised to a negative integer power");
+            return;
+        }
         break;
     default:
         break;
@@ -183,6 +189,7 @@ bool run_start(struct run *run, const struct work *work)
     assert(run->phase == RUN_NOT_ON_DEVICE && !run->scratch && run->error->code == 0);
     run->work = work;
     run->values.count = 0;
+    run->warnings = 0;
     run->device_job.submission.outcome.busy_ns = 0;
     if (run_has_sent_early(run)) {
         run->phase = RUN_SENT_EARLY;
@@ -211,6 +218,8 @@ const struct work *run_last_sent(const struct run *run)
         return NULL;
     const struct work *last =
         run_has_sent_early(run) ? early_jobs_last_work(&run->early_jobs) : run->work;
+    if (last->program && last->program->possible_warnings & WARNING_NEGATIVE_POWER)
+        return NULL;
     const struct job_kind_handlers *handlers = work_handlers(last);
     return handlers->can_fail_when_done && handlers->can_fail_when_done(last) ? NULL : last;
 }

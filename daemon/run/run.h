@@ -42,6 +42,7 @@ struct run {
     /* These are valid after success. */
     uint64_t started_ns; /* only if it is timed */
     struct job_values values;
+    uint32_t warnings; /* of its program, once it has succeeded */
 };
 
 /* Returns true if the run has finished already. Otherwise `done` is called when it has. */

@@ -70,6 +70,7 @@ static void job_operation_finish(struct operation *operation, struct failure *fa
     if (succeeded) {
         operation->started_ns = run->started_ns;
         operation->device_ns = run_outcome(run)->busy_ns;
+        operation->warnings = run->warnings;
     }
     if (succeeded && handlers->reply)
         handlers->reply(work, run_outcome(run), &run->values, job_operation_send, operation);

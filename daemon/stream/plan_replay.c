@@ -61,8 +61,10 @@ static void replay_stream_end_step(struct replay_stream *stream)
         for (uint32_t i = 0; i < stream->replay->plan->stream_count; i++)
             run_cancel_unstarted(&stream->replay->streams[i].run);
     }
-    if (!step->is_wait)
+    if (!step->is_wait) {
         operation->device_ns += run_outcome(&stream->run)->busy_ns;
+        operation->warnings |= stream->run.warnings;
+    }
     stream->error.code = 0; /* Steps that were sent early are still to be collected. */
     stream->is_running = false;
     stream->finished_steps++;

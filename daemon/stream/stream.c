@@ -22,6 +22,12 @@ void operation_reply(struct operation *operation, WireReply *reply)
 {
     uint64_t now = loop_clock_read();
     statistics_count(operation->statistic, operation->error.code, now - operation->received_ns);
+    WireReply warned;
+    if (operation->warnings && operation->error.code == 0) {
+        warned = reply ? *reply : (WireReply)WIRE(REPLY__INIT);
+        warned.warnings = operation->warnings;
+        reply = &warned;
+    }
     if (operation_is_timed(operation))
         operation_reply_timed(operation, reply, now);
     else

@@ -47,6 +47,7 @@ struct operation {
     struct pending pending;
     uint32_t flags;     /* RequestFlag */
     uint32_t statistic; /* which tally counts it; `prepare` may set this */
+    uint32_t warnings;  /* Warning */
     uint64_t received_ns, started_ns, device_ns;
     struct failure *cause; /* the failure on another stream that cancelled it, if any */
 

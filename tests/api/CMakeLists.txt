@@ -3,7 +3,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_library(api_support STATIC array.c client.c reference.c request.c request_random.c)
 target_link_libraries(api_support PUBLIC test_support Threads::Threads m)
 
-add_executable(api_conformance conformance.c test_copy.c test_edge.c test_histogram.c test_name.c
+add_executable(api_conformance conformance.c test_copy.c test_edge.c test_expression.c
+               test_histogram.c test_name.c
                test_partial.c test_plan.c test_reduce.c test_refusal.c test_stream.c)
 add_executable(api_model model.c model_actor.c model_step.c)
 add_executable(api_same_bits same_bits.c)
@@ -26,15 +27,7 @@ endif()
 
 add_pytest(example_programs test_examples.py)
 add_pytest(api_differential test_differential.py)
-
-# Python can load a sanitized library only if the sanitizer's runtime came first.
-if(GPUOFFLOAD_SANITIZE MATCHES "address|thread")
-    string(SUBSTRING ${CMAKE_MATCH_0} 0 1 initial)
-    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so
-                    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-    set_property(TEST api_differential APPEND PROPERTY ENVIRONMENT
-                 LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0)
-endif()
+preload_sanitizer(api_differential)
 
 label_suites(plain_only api_conformance_cpu api_differential api_same_bits_cuda)
 label_suites(plain_too api_same_bits_cpu)

@@ -11,6 +11,7 @@ struct possession {
     struct gpuoffload_stream *stream;
     struct gpuoffload_event *event;
     struct gpuoffload_plan *plan;
+    struct gpuoffload_expression *expression;
     struct gpuoffload_operation *operation;
 };
 
@@ -38,6 +39,7 @@ void client_release(struct client *client)
         gpuoffload_stream_free(newest->stream);
         gpuoffload_event_free(newest->event);
         gpuoffload_plan_free(newest->plan);
+        gpuoffload_expression_free(newest->expression);
         gpuoffload_operation_free(newest->operation);
         free(newest);
     }
@@ -70,6 +72,14 @@ static struct possession *possession_new(struct client *client)
     possession->older = client->possessions;
     client->possessions = possession;
     return possession;
+}
+
+struct gpuoffload_view client_expression(struct client *client, const char *text,
+                                         const struct gpuoffload_variable *variables, size_t count)
+{
+    struct possession *possession = possession_new(client);
+    assert_ok(gpuoffload_expression_new(text, variables, count, &possession->expression));
+    return gpuoffload_expression_view(possession->expression);
 }
 
 void *client_allocate(struct client *client, size_t size)

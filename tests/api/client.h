@@ -46,6 +46,8 @@ struct gpuoffload_buffer *client_open(struct client *client, const char *name);
 struct gpuoffload_stream *client_stream(struct client *client, int device);
 struct gpuoffload_event *client_event(struct client *client);
 struct gpuoffload_plan *client_plan(struct client *client);
+struct gpuoffload_view client_expression(struct client *client, const char *text,
+                                         const struct gpuoffload_variable *variables, size_t count);
 
 /* Options for one submission, which leaves its handle in *submit->operation. */
 const struct gpuoffload_submit *client_tracked(struct client *client, uint32_t flags);

@@ -14,7 +14,8 @@ int main(int argc, char **argv)
 {
     int (*const groups[])(void) = {copy_tests_run,      reduce_tests_run,  edge_tests_run,
                                    histogram_tests_run, partial_tests_run, refusal_tests_run,
-                                   stream_tests_run,    plan_tests_run,    name_tests_run};
+                                   stream_tests_run,    plan_tests_run,    name_tests_run,
+                                   expression_tests_run};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     int failures = 0;

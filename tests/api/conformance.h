@@ -11,5 +11,6 @@ int refusal_tests_run(void);
 int stream_tests_run(void);
 int plan_tests_run(void);
 int name_tests_run(void);
+int expression_tests_run(void);
 
 #endif

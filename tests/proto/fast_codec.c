@@ -91,6 +91,8 @@ static void test_requests(void **state)
         reduce.ops = (uint32_t)number_draw();
         reduce.flags = (uint32_t)number_draw();
         reduce.axis = one_in(20);
+        WireProgram program = WIRE(PROGRAM__INIT);
+        reduce.program = one_in(20) ? &program : NULL;
         reduce.ddof = number_draw();
         reduce.correction = one_in(20) ? -1.5 : 0;
         *(one_in(2)   ? &reduce.mask
@@ -123,6 +125,7 @@ static void test_replies(void **state)
         reply.code = one_in(20);
         reply.message = one_in(20) ? "why" : "";
         reply.timing = one_in(20) ? &timing : NULL;
+        reply.warnings = one_in(20);
         reply.kind_case = one_in(4) ? WIRE(REPLY__KIND__NOT_SET) : WIRE(REPLY__KIND_RESULTS);
         reply.results = &results;
         taken += message_agrees(&reply.base);
@@ -141,9 +144,9 @@ static void test_knows_every_field(void **state)
         int plain = 0;
         for (unsigned field = 0; field < outer[i]->n_fields; field++)
             plain += !(outer[i]->fields[field].flags & PROTOBUF_C_FIELD_FLAG_ONEOF);
-        assert_int_equal(plain, 3 + i);
+        assert_int_equal(plain, i == 0 ? 3 : 5);
     }
-    assert_int_equal(gpuoffload__wire__reduce__descriptor.n_fields, 9);
+    assert_int_equal(gpuoffload__wire__reduce__descriptor.n_fields, 11);
     assert_int_equal(gpuoffload__wire__view__descriptor.n_fields, 5);
     assert_int_equal(gpuoffload__wire__results__descriptor.n_fields, 2);
 }

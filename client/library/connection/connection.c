@@ -145,6 +145,8 @@ void connection_unlock(struct gpuoffload *gpu)
 
 int connection_refuse_object(const struct object *object, const char *what)
 {
+    if (!object->gpu)
+        return report(-EINVAL, "%s must be memory, not an expression or a scalar", what);
     /* This flag changes only while the process has a single thread, so it needs no lock. */
     if (object->gpu->is_inherited)
         return report(-ECHILD, "%s belongs to the parent process's connection", what);

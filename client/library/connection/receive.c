@@ -6,6 +6,8 @@
 /* This is far more reads than a full socket needs. A peer that never stops cannot hold us here. */
 #define MAX_READS 64
 
+#define ALL_WARNINGS (GPUOFFLOAD_WARNING_DIVISION_BY_ZERO | GPUOFFLOAD_WARNING_CAST_OUT_OF_RANGE)
+
 /* Returns 0, or the failure that the reply carries. */
 static int reply_status(const WireReply *reply, struct error *error)
 {
@@ -21,6 +23,9 @@ static int reply_status(const WireReply *reply, struct error *error)
 /* Copies into an operation on a stream whatever its reply was expected to carry. */
 static int operation_take_content(struct gpuoffload_operation *operation, const WireReply *reply)
 {
+    operation->warnings = reply->warnings & ALL_WARNINGS;
+    if (operation->stream)
+        operation->stream->warnings |= operation->warnings;
     if (reply->timing) {
         operation->queued_ns = reply->timing->queued_ns;
         operation->device_ns = reply->timing->device_ns;

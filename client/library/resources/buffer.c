@@ -171,7 +171,7 @@ int gpuoffload_host_buffer_new(struct gpuoffload *gpu, uint64_t size, uint32_t f
 
 void gpuoffload_buffer_free(struct gpuoffload_buffer *buffer)
 {
-    if (!buffer)
+    if (!buffer || buffer->kind != BUFFER_MEMORY)
         return;
     struct gpuoffload *gpu = buffer->object.gpu;
     connection_lock(gpu);

@@ -9,15 +9,32 @@ struct named_layout {
     uint64_t shape[GPUOFFLOAD_MAX_NAMED_RANK];
 };
 
+/* The views of expressions and scalars name stand-ins, which belong to no connection. */
+enum buffer_kind {
+    BUFFER_MEMORY,
+    BUFFER_EXPRESSION,
+    BUFFER_SCALAR,
+};
+
 struct gpuoffload_buffer {
     struct object object;
-    size_t holders; /* the caller, and each step of an unfinished plan that names it */
+    enum buffer_kind kind;
+    size_t
+        holders; /* the caller, and each expression or step of an unfinished plan that names it */
     uint64_t size;
     int device;
     struct arena *arena; /* NULL for a device buffer, as is `data` */
     uint8_t *data;
     struct named_layout *named; /* NULL until the buffer is opened or published */
 };
+
+/* Reports a buffer that is NULL or only a stand-in. */
+static inline int buffer_check_is_memory(const struct gpuoffload_buffer *buffer, const char *what)
+{
+    if (!buffer)
+        return report_null(what);
+    return buffer->kind == BUFFER_MEMORY ? 0 : connection_refuse_object(&buffer->object, what);
+}
 
 /* Makes a buffer that the daemon does not know yet. Returns NULL if out of memory. */
 struct gpuoffload_buffer *buffer_new(struct gpuoffload *gpu, int device, uint64_t size);

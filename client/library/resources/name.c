@@ -85,7 +85,9 @@ int gpuoffload_publish(struct gpuoffload_buffer *buffer, const char *name,
         return report_null(buffer ? "the name" : "the buffer");
     struct gpuoffload_publish_options settings;
     WireLayout wire_layout = WIRE(LAYOUT__INIT);
-    int status = sized_read(&settings, options, SIZED(gpuoffload_publish_options, group));
+    int status = buffer_check_is_memory(buffer, "the buffer");
+    if (status == 0)
+        status = sized_read(&settings, options, SIZED(gpuoffload_publish_options, group));
     if (status == 0)
         status = layout_read(&wire_layout, layout);
     if (status < 0)
@@ -199,8 +201,8 @@ struct gpuoffload_view gpuoffload_buffer_view(struct gpuoffload_buffer *buffer)
 
 int gpuoffload_buffer_is_current(struct gpuoffload_buffer *buffer)
 {
-    if (!buffer)
-        return report_null("the buffer");
+    if (buffer_check_is_memory(buffer, "the buffer") < 0)
+        return -EINVAL;
     WireHandle handle = WIRE(HANDLE__INIT);
     handle.handle = buffer->object.handle;
     struct call call = call_of(WIRE(REQUEST__KIND_IS_CURRENT));

@@ -197,6 +197,10 @@ int plan_record(struct gpuoffload_stream *stream, const WireRequest *request,
         step.kind_case = WIRE(STEP__KIND_HISTOGRAM);
         step.histogram = request->histogram;
         break;
+    case WIRE(REQUEST__KIND_STORE):
+        step.kind_case = WIRE(STEP__KIND_STORE);
+        step.store = request->store;
+        break;
     default:
         return report(-EINVAL, "a plan cannot be a step of a plan");
     }

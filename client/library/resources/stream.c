@@ -191,3 +191,14 @@ int gpuoffload_stream_acknowledge(struct gpuoffload_stream *stream)
     connection_unlock(gpu);
     return status;
 }
+
+int gpuoffload_stream_take_warnings(struct gpuoffload_stream *stream)
+{
+    if (!stream)
+        return report_null("the stream");
+    connection_lock(stream->object.gpu);
+    uint32_t warnings = stream->warnings;
+    stream->warnings = 0;
+    connection_unlock(stream->object.gpu);
+    return (int)warnings;
+}

@@ -72,6 +72,11 @@ static int view_report_fault(const struct gpuoffload_view *view)
     }
 }
 
+int view_check_form(const struct gpuoffload_view *view)
+{
+    return view_is_well_formed(view) ? 0 : view_report_fault(view);
+}
+
 struct gpuoffload_view gpuoffload_array(struct gpuoffload_buffer *buffer,
                                         enum gpuoffload_dtype dtype, uint32_t rank,
                                         const uint64_t *shape)
@@ -176,8 +181,8 @@ int view_message_init(struct view_message *message, const struct gpuoffload_view
                       const struct gpuoffload *gpu, const char *role)
 {
     int status = connection_check_object(gpu, (const struct object *)view->buffer, "its buffer");
-    if (status == 0 && !view_is_well_formed(view))
-        status = view_report_fault(view);
+    if (status == 0)
+        status = view_check_form(view);
     if (status < 0) {
         error_prefix(thread_error(), "the %s", role);
         return status;

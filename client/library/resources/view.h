@@ -10,6 +10,9 @@ struct view_message {
     struct gpuoffload_view view;
 };
 
+/* Reports a view whose type or rank is bad, or that a failed helper gave. */
+int view_check_form(const struct gpuoffload_view *view);
+
 /* Checks what the daemon cannot check. The message of a failure starts with "the `role`". */
 int view_message_init(struct view_message *message, const struct gpuoffload_view *view,
                       const struct gpuoffload *gpu, const char *role);

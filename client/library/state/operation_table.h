@@ -80,6 +80,7 @@ struct gpuoffload_operation {
     /* Nothing from here on changes once `is_done` is set. */
     bool is_done;
     int status;
+    uint32_t warnings;
     uint64_t queued_ns, device_ns, finished_ns;
     union {
         struct error error;

@@ -27,6 +27,7 @@ struct gpuoffload_stream {
 
     struct list pending;     /* its operations, oldest first */
     struct list failed_node; /* in the table's `failed` while it has a failure */
+    uint32_t warnings;       /* of the operations that have ended since they were last taken */
     struct error failure;
     uint64_t failure_id;      /* the operation that the failure came from */
     uint64_t acknowledged_id; /* the last request made before the latest acknowledgement */

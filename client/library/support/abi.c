@@ -6,7 +6,7 @@
 
 #include "client/library/support/flags.h"
 #include "compute/histogram.h"
-#include "compute/job.h"
+#include "compute/program.h"
 #include "compute/summary.h"
 #include "proto/wire.h"
 
@@ -20,6 +20,9 @@
     SAME(GPUOFFLOAD_##name, WIRE(OP__OP_##name))
 #define SAME_FLAG(name)                                                                            \
     SAME(GPUOFFLOAD_##name, WIRE(REDUCE_FLAG__REDUCE_FLAG_##name) << REDUCE_FLAGS_SHIFT)
+#define SAME_WARNING(name)                                                                         \
+    SAME(GPUOFFLOAD_WARNING_##name, WARNING_##name);                                               \
+    SAME(WARNING_##name, WIRE(WARNING__WARNING_##name))
 #define SAME_ACCESS(name) SAME(GPUOFFLOAD_ACCESS_##name, WIRE(ACCESS__ACCESS_##name))
 #define SAME_LEVEL(name) SAME(GPUOFFLOAD_TUNE_##name, WIRE(TUNE_LEVEL__TUNE_LEVEL_##name))
 
@@ -37,6 +40,9 @@ SAME_DTYPE(BFLOAT16);
 SAME_DTYPE(FLOAT32);
 SAME_DTYPE(FLOAT64);
 SAME(GPUOFFLOAD_FLOAT64 + 1, DTYPE_END);
+
+SAME_WARNING(DIVISION_BY_ZERO);
+SAME_WARNING(CAST_OUT_OF_RANGE);
 
 SAME_OP(SUM);
 SAME_OP(MIN);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "client/library/work/program.h"
+
 int copy_send(struct submission *submission, const struct gpuoffload_view *destination,
               const struct gpuoffload_view *source)
 {
@@ -15,11 +17,29 @@ int copy_send(struct submission *submission, const struct gpuoffload_view *desti
     return status;
 }
 
+static int store_send(struct submission *submission, const struct gpuoffload_view *destination,
+                      const struct gpuoffload_view *source)
+{
+    struct program_message program;
+    program_message_init(&program);
+    WireStore store = WIRE(STORE__INIT);
+    store.destination = submission_view(submission, destination, "destination");
+    store.source = program_add_operand(&program, submission, RESULT_SOURCE, source, "source");
+    store.program = program_finish(&program, submission);
+    submission->request.kind_case = WIRE(REQUEST__KIND_STORE);
+    submission->request.store = &store;
+    int status = submission_send(submission);
+    submission->request.store = NULL;
+    return status;
+}
+
 int gpuoffload_copy(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
                     struct gpuoffload_view source, const struct gpuoffload_submit *submit)
 {
     struct submission submission;
     submission_begin(&submission, stream, submit);
+    if (view_is_computed(&source))
+        return store_send(&submission, &destination, &source);
     return copy_send(&submission, &destination, &source);
 }
 

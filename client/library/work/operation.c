@@ -37,6 +37,12 @@ int gpuoffload_operation_timing(struct gpuoffload_operation *operation, uint64_t
     return 0;
 }
 
+int gpuoffload_operation_warnings(struct gpuoffload_operation *operation)
+{
+    int status = gpuoffload_operation_wait(operation, 0);
+    return status < 0 ? status : (int)operation->warnings;
+}
+
 void gpuoffload_operation_free(struct gpuoffload_operation *operation)
 {
     if (!operation)

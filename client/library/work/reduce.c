@@ -3,8 +3,8 @@
 #include "client/library/support/flags.h"
 #include "client/library/support/sized_struct.h"
 #include "client/library/work/operation.h"
+#include "client/library/work/program.h"
 #include "client/library/work/result.h"
-#include "client/library/work/submission.h"
 
 /* Unknown operations and flags are refused here, because we could not read the reply to them. */
 static int reduce_options_read(struct gpuoffload_reduce_options *copy,
@@ -41,16 +41,20 @@ int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view s
         status = reduce_options_read(&settings, options, ops);
     if (status != 0)
         return status;
+    struct program_message program;
+    program_message_init(&program);
     WireReduce reduce = WIRE(REDUCE__INIT);
-    reduce.source = submission_view(&submission, &source, "source");
+    reduce.source = program_add_operand(&program, &submission, RESULT_SOURCE, &source, "source");
     reduce.ops = ops;
     reduce.flags = settings.flags >> REDUCE_FLAGS_SHIFT;
     reduce.axis = settings.axis;
     reduce.ddof = settings.ddof;
     reduce.correction = settings.correction;
-    reduce.second = submission_optional_view(&submission, &settings.second, "second operand");
-    reduce.mask = submission_optional_view(&submission, &settings.mask, "mask");
+    reduce.second = program_add_operand(&program, &submission, RESULT_SECOND, &settings.second,
+                                        "second operand");
+    reduce.mask = program_add_operand(&program, &submission, RESULT_MASK, &settings.mask, "mask");
     reduce.segments = submission_optional_view(&submission, &settings.segments, "segments");
+    reduce.program = program_finish(&program, &submission);
     WireOutput outputs[OP_END], *output_pointers[OP_END];
     for (size_t i = 0; i < settings.output_count; i++) {
         outputs[i] = (WireOutput)WIRE(OUTPUT__INIT);
@@ -138,17 +142,22 @@ int gpuoffload_histogram(struct gpuoffload_stream *stream, struct gpuoffload_vie
         status = flags_check(settings.flags, REDUCE_FLAGS, "histogram flags");
     if (status != 0)
         return status;
+    struct program_message program;
+    program_message_init(&program);
     WireHistogram histogram = WIRE(HISTOGRAM__INIT);
-    histogram.source = submission_view(&submission, &source, "source");
+    histogram.source = program_add_operand(&program, &submission, RESULT_SOURCE, &source, "source");
     histogram.destination = submission_view(&submission, &destination, "destination");
     histogram.flags = settings.flags >> REDUCE_FLAGS_SHIFT;
     histogram.axis = settings.axis;
     histogram.low = settings.low;
     histogram.high = settings.high;
     histogram.edges = submission_optional_view(&submission, &settings.edges, "edges");
-    histogram.weights = submission_optional_view(&submission, &settings.weights, "weights");
-    histogram.mask = submission_optional_view(&submission, &settings.mask, "mask");
+    histogram.weights =
+        program_add_operand(&program, &submission, RESULT_SECOND, &settings.weights, "weights");
+    histogram.mask =
+        program_add_operand(&program, &submission, RESULT_MASK, &settings.mask, "mask");
     histogram.segments = submission_optional_view(&submission, &settings.segments, "segments");
+    histogram.program = program_finish(&program, &submission);
     submission.request.kind_case = WIRE(REQUEST__KIND_HISTOGRAM);
     submission.request.histogram = &histogram;
     return submission_send(&submission);

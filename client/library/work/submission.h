@@ -8,9 +8,11 @@
 
 #include "client/library/resources/stream.h"
 #include "client/library/resources/view.h"
+#include "compute/program.h"
 
-/* A reduction names the most views: four inputs, and an output for each of its results. */
-#define MAX_REQUEST_VIEWS (4 + OP_END)
+/* A reduction names the most views: four inputs, an output for each of its results, and the arrays
+ * of its program. */
+#define MAX_REQUEST_VIEWS (4 + OP_END + PROGRAM_MAX_ARRAYS)
 
 struct submission {
     int status;

@@ -94,6 +94,10 @@ class Submit(Structure):
     )
 
 
+class Variable(Structure):
+    _fields_ = _fields(name=c_char_p, view=View)
+
+
 class Output(Structure):
     _fields_ = _fields(op=c_int, view=View)
 

@@ -1,0 +1,32 @@
+/* Compiles the expressions among an operation's operands into the one program that it carries. */
+#ifndef CLIENT_LIBRARY_WORK_PROGRAM_H
+#define CLIENT_LIBRARY_WORK_PROGRAM_H
+
+#include "client/library/expression/schedule.h"
+#include "client/library/resources/expression.h"
+#include "client/library/work/submission.h"
+
+/* It lives on the caller's stack beside the submission. Start it with program_message_init(). */
+struct program_message {
+    const char *roles[RESULT_END]; /* NULL for an operand that is absent or lies in memory */
+    struct view_message operands[RESULT_END];
+    WireProgram wire;
+    WireView *arrays[PROGRAM_MAX_ARRAYS];
+    struct schedule schedule;
+};
+
+static inline void program_message_init(struct program_message *program)
+{
+    memset(program->roles, 0, sizeof program->roles);
+}
+
+/* Does what submission_view() does, for an operand that may be an expression. It returns NULL if
+ * the operand is left out, which only the source may not be. */
+WireView *program_add_operand(struct program_message *program, struct submission *submission,
+                              enum program_result result, const struct gpuoffload_view *view,
+                              const char *role);
+
+/* Returns NULL if no operand is an expression. A failure becomes the submission's. */
+WireProgram *program_finish(struct program_message *program, struct submission *submission);
+
+#endif

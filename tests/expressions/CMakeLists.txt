@@ -1,0 +1,3 @@
+add_pytest(expressions_language test_language.py)
+add_pytest(expressions_numpy test_numpy.py)
+preload_sanitizer(expressions_language expressions_numpy)
