@@ -9,6 +9,7 @@ add_executable(gpuoffloadctl
     commands/reduce.c
     commands/selftest.c
     commands/status.c
+    commands/store.c
     commands/tune.c
     files/array.c
     files/format_guess.c
@@ -17,6 +18,7 @@ add_executable(gpuoffloadctl
     files/output.c
     reduce/collapse_axes.c
     reduce/compute.c
+    reduce/expressions.c
     reduce/first_zero.c
     reduce/histogram.c
     reduce/operands.c
@@ -25,6 +27,7 @@ add_executable(gpuoffloadctl
     reduce/results.c
     reduce/results_text.c
     reduce/streamed.c
+    reduce/variables.c
     reduce/whole.c
     selftest/cases.c
     selftest/compare.c

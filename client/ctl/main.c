@@ -13,6 +13,7 @@
 static const struct command *const commands[] = {
     &status_command,     //
     &reduce_command,     //
+    &store_command,      //
     &put_command,        //
     &get_command,        //
     &ls_command,         //
@@ -82,10 +83,10 @@ static int command_run(const struct command *command, const struct invocation *i
     options_check(invocation, command->options | OPTIONS_COMMON);
     int expected = *command->arguments != '\0';
     for (const char *at = command->arguments; *at; at++)
-        expected += *at == ' ';
+        expected += at[0] == ' ' && at[1] != '[';
     if (invocation->argument_count < expected)
         fail_usage("too few arguments: %s takes %s", command->name, command->arguments);
-    if (invocation->argument_count > expected)
+    if (invocation->argument_count > expected && !strstr(command->arguments, " ["))
         fail_usage("unexpected argument '%s': %s takes %s", invocation->arguments[expected],
                    command->name, expected ? command->arguments : "none");
     return command->run(invocation);

@@ -6,7 +6,9 @@
 
 struct command {
     const char *name;
-    const char *arguments; /* a word for each, as in "NAME FILE"; main() checks their number */
+    /* A word for each, as in "NAME FILE". main() checks their number, but leaves any that are in
+     * brackets to the command. */
+    const char *arguments;
     const char *summary;
     const char *help; /* the rest of --help: details and examples */
     uint64_t options; /* besides OPTIONS_COMMON */
@@ -14,7 +16,7 @@ struct command {
     int (*run)(const struct invocation *invocation);
 };
 
-extern const struct command status_command, reduce_command, put_command, get_command, ls_command,
-    rm_command, metrics_command, selftest_command, tune_command, disconnect_command;
+extern const struct command status_command, reduce_command, store_command, put_command, get_command,
+    ls_command, rm_command, metrics_command, selftest_command, tune_command, disconnect_command;
 
 #endif

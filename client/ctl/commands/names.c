@@ -1,4 +1,6 @@
 /* The `put`, `get` and `rm` commands handle arrays that stay on a device under a name. */
+#include "client/ctl/commands/names.h"
+
 #include <grp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +8,6 @@
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/commands/listing.h"
 #include "client/ctl/files/npy.h"
-#include "client/ctl/files/output.h"
 #include "client/ctl/session/load.h"
 #include "client/ctl/session/staging.h"
 #include "client/ctl/terminal/number.h"
@@ -30,7 +31,7 @@ static const char *name_argument(const struct invocation *invocation)
     return invocation->arguments[0] + (invocation->arguments[0][0] == '@');
 }
 
-static struct gpuoffload_publish_options access_parse(const char *given)
+struct gpuoffload_publish_options access_parse(const char *given)
 {
     struct gpuoffload_publish_options options = {.size = sizeof options};
     if (!given || strcmp(given, "owner") == 0) {
@@ -46,6 +47,14 @@ static struct gpuoffload_publish_options access_parse(const char *given)
     return options;
 }
 
+void array_publish(struct gpuoffload_buffer *buffer, const struct array *array, const char *name,
+                   const struct gpuoffload_publish_options *options)
+{
+    struct gpuoffload_layout layout = {sizeof layout, array->dtype, array->rank,
+                                       array->fortran_order, array->shape};
+    check(gpuoffload_publish(buffer, name, &layout, options));
+}
+
 static int put_run(const struct invocation *invocation)
 {
     struct gpuoffload_publish_options options = access_parse(invocation->options[OPTION_ACCESS]);
@@ -56,10 +65,7 @@ static int put_run(const struct invocation *invocation)
     struct input input;
     input_open(&input, invocation->arguments[1], dtype, INPUT_HINT_DTYPE);
     struct gpuoffload_buffer *buffer = input_load(&input, &session, session.device, NULL);
-    const struct array *array = &input.array;
-    struct gpuoffload_layout layout = {sizeof layout, array->dtype, array->rank,
-                                       array->fortran_order, array->shape};
-    check(gpuoffload_publish(buffer, name_argument(invocation), &layout, &options));
+    array_publish(buffer, &input.array, name_argument(invocation), &options);
     input_close(&input);
     session_close(&session);
     return EXIT_SUCCESS;
@@ -119,6 +125,23 @@ static void elements_save(struct session *session, struct gpuoffload_view all, b
     staging_close(&staging);
 }
 
+void array_save(struct session *session, struct gpuoffload_buffer *buffer, struct array array,
+                const char *label, bool raw, struct output *output)
+{
+    struct gpuoffload_view all = gpuoffload_vector(buffer, array.dtype, array_count(&array));
+    bool widen = !raw && array.dtype == GPUOFFLOAD_BFLOAT16;
+    if (widen) {
+        report("note: .npy has no bfloat16, so %s is saved as float32, with the same values; "
+               "--raw keeps its bytes",
+               label);
+        array.dtype = GPUOFFLOAD_FLOAT32;
+    }
+    if (!raw)
+        npy_write_header(output->file, &array);
+    elements_save(session, all, widen, output);
+    output_commit(output);
+}
+
 static int get_run(const struct invocation *invocation)
 {
     const char *name = name_argument(invocation);
@@ -127,22 +150,9 @@ static int get_run(const struct invocation *invocation)
     struct gpuoffload_buffer *buffer = session_open_name(&session, name);
     session_start_stream(&session);
     struct array array = array_from_layout(gpuoffload_buffer_layout(buffer));
-    struct gpuoffload_view all = gpuoffload_vector(buffer, array.dtype, array_count(&array));
-
     struct output output;
     output_open(&output, invocation->arguments[1]);
-    bool raw = invocation->options[OPTION_RAW];
-    bool widen = !raw && array.dtype == GPUOFFLOAD_BFLOAT16;
-    if (widen) {
-        report("note: .npy has no bfloat16, so %s is saved as float32, with the same values; "
-               "--raw keeps its bytes",
-               name);
-        array.dtype = GPUOFFLOAD_FLOAT32;
-    }
-    if (!raw)
-        npy_write_header(output.file, &array);
-    elements_save(&session, all, widen, &output);
-    output_commit(&output);
+    array_save(&session, buffer, array, name, invocation->options[OPTION_RAW], &output);
     session_close(&session);
     return EXIT_SUCCESS;
 }

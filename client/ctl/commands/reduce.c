@@ -3,6 +3,7 @@
 
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/reduce/compute.h"
+#include "client/ctl/reduce/operands.h"
 
 static int reduce_run(const struct invocation *invocation)
 {
@@ -26,9 +27,7 @@ static int reduce_run(const struct invocation *invocation)
     else if (!saves)
         results_print_text(&reduction.results, request);
 
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        if (reduction.inputs[role].label)
-            input_close(&reduction.inputs[role]);
+    operands_close(&reduction);
     histogram_release(&reduction.results.histogram);
     session_close(&reduction.session);
     request_release(&reduction.request);
@@ -37,7 +36,7 @@ static int reduce_run(const struct invocation *invocation)
 
 const struct command reduce_command = {
     .name = "reduce",
-    .arguments = "OP[,OP...] FILE|-|@NAME",
+    .arguments = "OP[,OP...] [FILE|-|@NAME] [NAME=FILE...]",
     .summary = "Compute sums, extrema, moments, norms and histograms",
     .help = "Operations:\n"
             "  sum mean var std min max argmin argmax count_nonzero count_nan any all\n"
@@ -45,15 +44,19 @@ const struct command reduce_command = {
             "FILE is a .npy file, - is standard input and @NAME is an array stored by put.\n"
             "The FILE of an option may be any of these, and broadcasts as in NumPy. Files\n"
             "larger than memory are streamed, unless there is an axis, segments or weights.\n\n"
+            "An expression is written as in NumPy. Each NAME=FILE gives one of its variables,\n"
+            "and a FILE with no name is x. `man gpuoffloadctl` lists the functions.\n\n"
             "Examples:\n"
             "  gpuoffloadctl reduce mean,std,min,max data.npy --skip-nan\n"
             "  gpuoffloadctl reduce sum,argmax table.npy --axis -1 --json\n"
             "  gpuoffloadctl reduce histogram data.npy --bins 20 --range -3:3\n"
             "  gpuoffloadctl reduce dot @vectors --with query.npy --axis 1 --out scores.npy\n"
+            "  gpuoffloadctl reduce sum --expression 'a * b' --where 'b < 9' a=@a b=b.npy\n"
             "  zcat samples.f32.gz | gpuoffloadctl reduce sum - --dtype float32 --exact\n",
-    .options = TAKES(JSON) | TAKES(AXIS) | TAKES(SEGMENTS) | TAKES(DDOF) | TAKES(SKIP_NAN) |
-               TAKES(EXACT) | TAKES(WITH) | TAKES(MASK) | TAKES(BINS) | TAKES(RANGE) |
-               TAKES(EDGES) | TAKES(WEIGHTS) | TAKES(DTYPE) | TAKES(OUT) | TAKES(DEVICE) |
-               TAKES(WAIT),
+    .options = TAKES(JSON) | TAKES(EXPRESSION) | TAKES(WHERE) | TAKES(WITH_EXPRESSION) |
+               TAKES(WEIGHTS_EXPRESSION) | TAKES(AXIS) | TAKES(SEGMENTS) | TAKES(DDOF) |
+               TAKES(SKIP_NAN) | TAKES(EXACT) | TAKES(WITH) | TAKES(MASK) | TAKES(BINS) |
+               TAKES(RANGE) | TAKES(EDGES) | TAKES(WEIGHTS) | TAKES(DTYPE) | TAKES(OUT) |
+               TAKES(DEVICE) | TAKES(WAIT),
     .run = reduce_run,
 };

@@ -7,9 +7,11 @@
 /* Returns whether an operand can be read piece by piece, in step with the source. */
 static bool operand_streams_with_source(const struct reduction *reduction, enum role role)
 {
-    const struct input *source = &reduction->inputs[ROLE_SOURCE], *input = &reduction->inputs[role];
+    const struct request *request = &reduction->request;
+    const struct input *source = &reduction->inputs[request_leading_role(request)];
+    const struct input *input = &reduction->inputs[role];
     if (!input->label)
-        return !reduction->request.paths[role];
+        return !request->paths[role] || request->is_computed[role];
     if (source->length_unknown)
         return input->array.rank == 1 && input->array.shape[0] != 1;
     return array_matches(&input->array, &source->array);
@@ -19,7 +21,8 @@ static bool operand_streams_with_source(const struct reduction *reduction, enum 
 static const char *reason_not_to_stream(const struct reduction *reduction)
 {
     const struct request *request = &reduction->request;
-    if (!reduction->inputs[ROLE_SOURCE].label)
+    const struct input *leader = &reduction->inputs[request_leading_role(request)];
+    if (!leader->label)
         return "it goes with a named array";
     if (request->flags & GPUOFFLOAD_ALONG_AXIS)
         return "--axis needs the whole array";
@@ -30,9 +33,13 @@ static const char *reason_not_to_stream(const struct reduction *reduction)
     if (request->ops & OPS_POSITIONS &&
         array_is_transposed(&reduction->operands[ROLE_SOURCE].array))
         return "argmin and argmax count in C order, and the file is in Fortran order";
-    if (!operand_streams_with_source(reduction, ROLE_SECOND) ||
-        !operand_streams_with_source(reduction, ROLE_MASK))
-        return "--with and --mask stream only as files of the same shape and order";
+    if (request_has_expressions(request) && array_is_transposed(&leader->array))
+        return "expressions stream only over files in C order";
+    for (enum role role = ROLE_SECOND; role < ELEMENTWISE_ROLES; role++)
+        if (!operand_streams_with_source(reduction, role))
+            return role < ROLE_VARIABLE
+                       ? "--with and --mask stream only as files of the same shape and order"
+                       : "variables stream only as files of the same shape and order";
     for (enum role role = 0; role < ELEMENTWISE_ROLES; role++)
         if (histogram_needs_range(request) && reduction->inputs[role].label &&
             !reduction->inputs[role].rewindable)
@@ -43,7 +50,6 @@ static const char *reason_not_to_stream(const struct reduction *reduction)
 void reduction_compute(struct reduction *reduction)
 {
     operands_open(reduction);
-    session_start_stream(&reduction->session);
     operand_load(reduction, ROLE_EDGES, GPUOFFLOAD_HOST, NULL);
     if (reduction->request.histogram)
         histogram_init(&reduction->results.histogram, &reduction->request, &reduction->session,

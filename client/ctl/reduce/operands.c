@@ -1,18 +1,26 @@
 #include "client/ctl/reduce/operands.h"
 
+#include <string.h>
+
+#include "client/ctl/reduce/expressions.h"
 #include "client/ctl/session/load.h"
 #include "client/ctl/terminal/report.h"
 
 static void operand_open(struct reduction *reduction, enum role role)
 {
     const char *path = reduction->request.paths[role];
-    enum gpuoffload_dtype dtype = role == ROLE_SOURCE ? reduction->request.dtype : 0;
+    bool is_unnamed = path == reduction->request.unnamed;
+    enum gpuoffload_dtype dtype = is_unnamed ? reduction->request.dtype : 0;
     struct operand *operand = &reduction->operands[role];
+    if (reduction->request.is_computed[role]) {
+        operand->label = "the expression";
+        return;
+    }
     if (path[0] != '@') {
         struct input *input = &reduction->inputs[role];
         input_open(input, path, dtype,
-                   role == ROLE_SOURCE ? INPUT_HINT_DTYPE
-                                       : "if it is bare elements, put them and give @NAME");
+                   is_unnamed ? INPUT_HINT_DTYPE
+                              : "if it is bare elements, put them and give @NAME");
         *operand = (struct operand){input->label, input->array};
         return;
     }
@@ -23,11 +31,11 @@ static void operand_open(struct reduction *reduction, enum role role)
              gpuoffload_dtype_name(operand->array.dtype), gpuoffload_dtype_name(dtype));
 }
 
-static void mask_check(const struct operand *mask)
+static void mask_check(const struct request *request, const struct operand *mask)
 {
     if (gpuoffload_dtype_size(mask->array.dtype) != 1)
-        fail("--mask must be bool, int8 or uint8, but %s is %s", mask->label,
-             gpuoffload_dtype_name(mask->array.dtype));
+        fail("%s must be bool, int8 or uint8, but %s is %s", role_name(request, ROLE_MASK),
+             mask->label, gpuoffload_dtype_name(mask->array.dtype));
 }
 
 static void segments_check(const struct operand *segments, const struct operand *source)
@@ -54,6 +62,33 @@ static void axis_resolve(struct request *request, const struct operand *source)
         request->axis += rank;
 }
 
+/* Widens `shape` to take in `other`, as NumPy broadcasts. A length that conflicts is left alone. */
+static void shape_widen(struct array *shape, const struct array *other)
+{
+    for (; shape->rank < other->rank; shape->rank++) {
+        memmove(shape->shape + 1, shape->shape, shape->rank * sizeof *shape->shape);
+        shape->shape[0] = 1;
+    }
+    uint64_t *lengths = shape->shape + shape->rank - other->rank;
+    for (uint32_t axis = 0; axis < other->rank; axis++)
+        lengths[axis] = lengths[axis] == 1 ? other->shape[axis] : lengths[axis];
+}
+
+/* A computed source has the shape of all the variables together, and is in C order. */
+static void source_find_shape(struct reduction *reduction)
+{
+    struct array *source = &reduction->operands[ROLE_SOURCE].array;
+    if (!reduction->request.is_computed[ROLE_SOURCE])
+        return;
+    source->rank = 0;
+    for (enum role role = ROLE_VARIABLE; role < ELEMENTWISE_ROLES; role++)
+        shape_widen(source, &reduction->operands[role].array);
+    uint64_t bytes = gpuoffload_dtype_size(source->dtype);
+    for (uint32_t axis = 0; axis < source->rank; axis++)
+        if (__builtin_mul_overflow(bytes, source->shape[axis] ?: 1, &bytes) || bytes > INT64_MAX)
+            fail("the expression's shape %s is too large", array_shape_text(source).chars);
+}
+
 static void shapes_check(const struct reduction *reduction)
 {
     const struct operand *source = &reduction->operands[ROLE_SOURCE];
@@ -62,8 +97,9 @@ static void shapes_check(const struct reduction *reduction)
         const struct operand *operand = &reduction->operands[role];
         if (operand->label && !array_broadcast(&operand->array, &source->array, strides))
             fail("%s %s has shape %s, which does not broadcast to the shape %s of %s",
-                 role_option_name(role), operand->label, array_shape_text(&operand->array).chars,
-                 array_shape_text(&source->array).chars, source->label);
+                 role_name(&reduction->request, role), operand->label,
+                 array_shape_text(&operand->array).chars, array_shape_text(&source->array).chars,
+                 source->label);
     }
 }
 
@@ -74,14 +110,25 @@ void operands_open(struct reduction *reduction)
     for (enum role role = 0; role < ROLE_COUNT; role++)
         if (request->paths[role])
             operand_open(reduction, role);
+    session_start_stream(&reduction->session);
+    expressions_check(reduction);
+    source_find_shape(reduction);
     if (request->paths[ROLE_MASK])
-        mask_check(&operands[ROLE_MASK]);
+        mask_check(request, &operands[ROLE_MASK]);
     if (request->paths[ROLE_SEGMENTS])
         segments_check(&operands[ROLE_SEGMENTS], &operands[ROLE_SOURCE]);
     if (request->flags & GPUOFFLOAD_ALONG_AXIS)
         axis_resolve(request, &operands[ROLE_SOURCE]);
-    if (!reduction->inputs[ROLE_SOURCE].length_unknown)
+    if (!reduction->inputs[request_leading_role(request)].length_unknown)
         shapes_check(reduction);
+}
+
+void operands_close(struct reduction *reduction)
+{
+    expressions_finish(reduction);
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (reduction->inputs[role].label)
+            input_close(&reduction->inputs[role]);
 }
 
 void operand_load(struct reduction *reduction, enum role role, int place, const char *reason)
@@ -95,8 +142,10 @@ void operand_load(struct reduction *reduction, enum role role, int place, const 
 
 void operands_load(struct reduction *reduction, const char *reason)
 {
-    int place = reduction->inputs[ROLE_SOURCE].label ? GPUOFFLOAD_HOST : reduction->session.device;
+    bool is_led_by_file = reduction->inputs[request_leading_role(&reduction->request)].label;
+    int place = is_led_by_file ? GPUOFFLOAD_HOST : reduction->session.device;
     for (enum role role = 0; role < ROLE_EDGES; role++)
         operand_load(reduction, role, place, reason);
+    source_find_shape(reduction);
     shapes_check(reduction);
 }

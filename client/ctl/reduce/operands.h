@@ -4,8 +4,9 @@
 
 #include "client/ctl/reduce/reduction.h"
 
-/* Opens each file or name of the request, without reading its elements. */
+/* Opens each file or name of the request, without reading its elements, and starts the stream. */
 void operands_open(struct reduction *reduction);
+void operands_close(struct reduction *reduction);
 
 /* Reads one operand into a buffer, if it is a file. `place` and `reason` are as for input_load().
  */

@@ -11,6 +11,7 @@ struct reduction {
     struct session session;
     struct input inputs[ROLE_COUNT];     /* the label is NULL unless it is a file */
     struct operand operands[ROLE_COUNT]; /* the buffer is NULL until it is whole in one */
+    struct gpuoffload_expression *expressions[ROLE_VARIABLE];
     struct results results;
 };
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/ctl/files/array.h"
+#include "client/ctl/reduce/variables.h"
 #include "client/ctl/terminal/number.h"
 #include "client/ctl/terminal/report.h"
 
@@ -15,9 +16,23 @@ static const enum option_id role_options[ROLE_COUNT] = {
     [ROLE_SEGMENTS] = OPTION_SEGMENTS, [ROLE_EDGES] = OPTION_EDGES,
 };
 
-const char *role_option_name(enum role role)
+static const enum option_id expression_options[ROLE_VARIABLE] = {
+    [ROLE_SOURCE] = OPTION_EXPRESSION,
+    [ROLE_SECOND] = OPTION_WITH_EXPRESSION,
+    [ROLE_MASK] = OPTION_WHERE,
+    [ROLE_WEIGHTS] = OPTION_WEIGHTS_EXPRESSION,
+};
+
+const char *role_name(const struct request *request, enum role role)
 {
-    return option_name(role_options[role]);
+    if (request->is_computed[role])
+        return option_name(expression_options[role]);
+    return request->names[role] ?: option_name(role_options[role]);
+}
+
+bool request_has_expressions(const struct request *request)
+{
+    return memchr(request->is_computed, true, sizeof request->is_computed);
 }
 
 const char *op_name(uint32_t op)
@@ -95,7 +110,7 @@ static void edges_parse(struct request *request, const char *given)
 static void binning_parse(struct request *request, const struct invocation *invocation)
 {
     const char *const *options = invocation->options;
-    for (enum option_id option = OPTION_BINS; option <= OPTION_WEIGHTS; option++)
+    for (enum option_id option = OPTION_BINS; option <= OPTION_WEIGHTS_EXPRESSION; option++)
         if (options[option] && !request->histogram)
             fail_usage("%s needs histogram among the operations", option_name(option));
     if (options[OPTION_EDGES] && (options[OPTION_BINS] || options[OPTION_RANGE]))
@@ -121,7 +136,7 @@ static void request_check(const struct request *request)
     if (request->ops & GPUOFFLOAD_DOT && !request->paths[ROLE_SECOND])
         fail_usage("dot needs its other operand: give --with FILE");
     if (request->paths[ROLE_SECOND] && !(request->ops & GPUOFFLOAD_DOT))
-        fail_usage("--with needs dot among the operations");
+        fail_usage("%s needs dot among the operations", role_name(request, ROLE_SECOND));
     if (request->flags & GPUOFFLOAD_EXACT && !(request->ops & (GPUOFFLOAD_SUM | GPUOFFLOAD_MEAN)))
         fail_usage("--exact needs sum or mean among the operations");
     if (request->flags & GPUOFFLOAD_ALONG_AXIS && request->paths[ROLE_SEGMENTS])
@@ -130,6 +145,37 @@ static void request_check(const struct request *request)
         fail_usage("--out saves one array, so it takes one operation, not %zu", request->op_count);
     if (request->out && request->json && strcmp(request->out, "-") == 0)
         fail_usage("--json and --out - cannot share standard output");
+}
+
+static void role_parse(struct request *request, const char *const *options, enum role role)
+{
+    const char *text = role < ROLE_VARIABLE ? options[expression_options[role]] : NULL;
+    const char *path = role == ROLE_SOURCE ? NULL : options[role_options[role]];
+    if (text && path)
+        fail_usage("give either %s or %s", option_name(role_options[role]),
+                   option_name(expression_options[role]));
+    request->paths[role] = text ?: path;
+    request->is_computed[role] = text;
+}
+
+void request_parse_arrays(struct request *request, const struct invocation *invocation)
+{
+    request->dtype = option_dtype(invocation);
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (role < ROLE_VARIABLE || role >= ELEMENTWISE_ROLES)
+            role_parse(request, invocation->options, role);
+    /* Without an expression, an argument with an = in it is a file like any other. */
+    if (request_has_expressions(request))
+        variables_parse(request, invocation->arguments + 1, invocation->argument_count - 1);
+    else if (invocation->argument_count == 2)
+        request->unnamed = request->paths[ROLE_SOURCE] = invocation->arguments[1];
+    else if (invocation->argument_count > 2)
+        fail_usage("unexpected argument '%s': reduce takes one FILE, unless there is an expression",
+                   invocation->arguments[2]);
+    if (!request->paths[ROLE_SOURCE])
+        fail_usage("too few arguments: reduce takes OP[,OP...] and FILE|-|@NAME or --expression");
+    if (request->dtype && !request->unnamed)
+        fail_usage("--dtype is for a FILE with no name, which expressions call " UNNAMED_VARIABLE);
     int piped = 0;
     for (enum role role = 0; role < ROLE_COUNT; role++)
         piped += request->paths[role] && strcmp(request->paths[role], "-") == 0;
@@ -141,8 +187,6 @@ void request_parse(struct request *request, const struct invocation *invocation)
 {
     const char *const *options = invocation->options;
     *request = (struct request){
-        .paths[ROLE_SOURCE] = invocation->arguments[1],
-        .dtype = option_dtype(invocation),
         .flags = (options[OPTION_SKIP_NAN] ? GPUOFFLOAD_SKIP_NAN : 0) |
                  (options[OPTION_EXACT] ? GPUOFFLOAD_EXACT : 0) |
                  (options[OPTION_AXIS] ? GPUOFFLOAD_ALONG_AXIS : 0),
@@ -152,8 +196,7 @@ void request_parse(struct request *request, const struct invocation *invocation)
         .json = options[OPTION_JSON],
         .out = options[OPTION_OUT],
     };
-    for (enum role role = ROLE_SECOND; role < ROLE_COUNT; role++)
-        request->paths[role] = options[role_options[role]];
+    request_parse_arrays(request, invocation);
     ops_parse(request, invocation->arguments[0]);
     binning_parse(request, invocation);
     request_check(request);
@@ -162,4 +205,6 @@ void request_parse(struct request *request, const struct invocation *invocation)
 void request_release(struct request *request)
 {
     free(request->edges);
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        free(request->names[role]);
 }

@@ -8,6 +8,7 @@
 #define OPS_EXTREMA (GPUOFFLOAD_MIN | GPUOFFLOAD_MAX)
 #define OPS_POSITIONS (GPUOFFLOAD_ARGMIN | GPUOFFLOAD_ARGMAX)
 #define REQUEST_MAX_OPS 33
+#define REQUEST_MAX_VARIABLES 16
 #define REQUEST_MAX_BINS (1 << 20)
 
 /* The arrays of a request. Those before ROLE_SEGMENTS go with the source element by element. */
@@ -16,7 +17,8 @@ enum role {
     ROLE_SECOND,
     ROLE_MASK,
     ROLE_WEIGHTS,
-    ROLE_SEGMENTS,
+    ROLE_VARIABLE, /* the first of the arrays that only expressions read */
+    ROLE_SEGMENTS = ROLE_VARIABLE + REQUEST_MAX_VARIABLES,
     ROLE_EDGES,
     ROLE_COUNT
 };
@@ -30,6 +32,9 @@ struct request {
     bool histogram;
 
     const char *paths[ROLE_COUNT]; /* FILE, - or @NAME; NULL if not given */
+    bool is_computed[ROLE_COUNT];  /* Its path is then the text of an expression. */
+    char *names[ROLE_COUNT];       /* what expressions call it; NULL if they cannot read it */
+    const char *unnamed; /* the path that came with no option or name, which has `dtype` */
     enum gpuoffload_dtype dtype;
     uint32_t flags; /* enum gpuoffload_reduce_flag */
     int axis;
@@ -45,11 +50,24 @@ struct request {
 };
 
 void request_parse(struct request *request, const struct invocation *invocation);
+
+/* Takes only the arrays and expressions, from the options and all arguments but the first. */
+void request_parse_arrays(struct request *request, const struct invocation *invocation);
+
 void request_release(struct request *request);
 
 const char *op_name(uint32_t op);
 
-/* The option that gives an array other than the source. */
-const char *role_option_name(enum role role);
+bool request_has_expressions(const struct request *request);
+
+/* Returns the array that sets the pace when files are read in step: the source, unless that is
+ * computed. */
+static inline enum role request_leading_role(const struct request *request)
+{
+    return request->is_computed[ROLE_SOURCE] ? ROLE_VARIABLE : ROLE_SOURCE;
+}
+
+/* The option or the variable that gives an array. */
+const char *role_name(const struct request *request, enum role role);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "client/ctl/reduce/expressions.h"
 #include "client/ctl/reduce/first_zero.h"
 #include "client/ctl/session/staging.h"
 #include "client/ctl/terminal/progress.h"
@@ -52,6 +53,7 @@ static uint64_t piece_read(struct reduction *reduction, const struct staging *st
                            uint64_t number, struct views *views)
 {
     struct input *inputs = reduction->inputs;
+    enum role leader = request_leading_role(&reduction->request);
     uint64_t offset = 0;
     for (enum role role = 0; role < ELEMENTWISE_ROLES; role++) {
         if (!inputs[role].label)
@@ -61,12 +63,16 @@ static uint64_t piece_read(struct reduction *reduction, const struct staging *st
         view->offset += offset;
         offset += staging->capacity * gpuoffload_dtype_size(view->dtype);
         view->shape[0] = input_read(&inputs[role], view_data(*view), staging->capacity);
-        if (view->shape[0] != views->of[ROLE_SOURCE].shape[0])
-            fail("%s %s has %" PRIu64 " elements, but %s has %s", role_option_name(role),
-                 inputs[role].label, array_count(&inputs[role].array), inputs[ROLE_SOURCE].label,
-                 view->shape[0] < views->of[ROLE_SOURCE].shape[0] ? "more" : "fewer");
     }
-    return views->of[ROLE_SOURCE].shape[0];
+    uint64_t length = views->of[leader].shape[0];
+    for (enum role role = 0; role < ELEMENTWISE_ROLES; role++)
+        if (inputs[role].label && views->of[role].shape[0] != length)
+            fail("%s %s has %" PRIu64 " elements, but %s has %s",
+                 role_name(&reduction->request, role), inputs[role].label,
+                 array_count(&inputs[role].array), inputs[leader].label,
+                 views->of[role].shape[0] < length ? "more" : "fewer");
+    expressions_bind(reduction, views);
+    return length;
 }
 
 static struct piece piece_submit(struct reduction *reduction, struct pass pass,
@@ -111,7 +117,8 @@ static void piece_finish(struct piece piece, struct merger *merger)
 static int pass_stream(struct reduction *reduction, const struct staging *staging, struct pass pass,
                        struct gpuoffload_result *result)
 {
-    const struct array *source = &reduction->inputs[ROLE_SOURCE].array;
+    const struct array *source =
+        &reduction->inputs[request_leading_role(&reduction->request)].array;
     struct merger merger = {.transposed = array_is_transposed(source) ? source : NULL,
                             .first_zero = FIRST_ZERO_NONE};
     struct piece pending = {NULL};
@@ -145,7 +152,7 @@ static void range_find(struct reduction *reduction, const struct staging *stagin
 void reduce_streamed(struct reduction *reduction)
 {
     const struct request *request = &reduction->request;
-    const struct input *source = &reduction->inputs[ROLE_SOURCE];
+    const struct input *source = &reduction->inputs[request_leading_role(&reduction->request)];
     if (request->histogram)
         histogram_allocate(&reduction->results.histogram, &reduction->session, 1);
 

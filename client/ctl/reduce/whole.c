@@ -1,5 +1,8 @@
 #include "client/ctl/reduce/whole.h"
 
+#include <string.h>
+
+#include "client/ctl/reduce/expressions.h"
 #include "client/ctl/reduce/first_zero.h"
 #include "client/ctl/session/staging.h"
 #include "client/ctl/terminal/report.h"
@@ -44,10 +47,12 @@ static void scalars_compute_from_copy(struct reduction *reduction, uint32_t ops)
 {
     if (!ops)
         return;
-    struct operand needed[ROLE_COUNT] = {[ROLE_SOURCE] = reduction->operands[ROLE_SOURCE],
-                                         [ROLE_MASK] = reduction->operands[ROLE_MASK]};
+    struct operand needed[ROLE_COUNT];
+    memcpy(needed, reduction->operands, sizeof needed);
+    needed[ROLE_SECOND].buffer = needed[ROLE_WEIGHTS].buffer = NULL;
     struct views views;
     views_collapse(&views, &reduction->session, needed, false, NO_AXIS);
+    expressions_bind(reduction, &views);
     scalars_compute(reduction, ops, &views);
 }
 
@@ -62,6 +67,7 @@ static void everything_compute(struct reduction *reduction, const struct views *
         !array_is_transposed(&operands[ROLE_SOURCE].array)) {
         scalars_compute(reduction, ops, in_memory_order);
     } else if (views_try_collapse(&views, operands, false, NO_AXIS)) {
+        expressions_bind(reduction, &views);
         scalars_compute(reduction, ops, &views);
     } else {
         uint32_t zeros =
@@ -115,6 +121,7 @@ void reduce_whole(struct reduction *reduction)
     struct views views;
     views_collapse(&views, &reduction->session, reduction->operands,
                    reduction->results.lines.fortran_order, along_axis ? request->axis : NO_AXIS);
+    expressions_bind(reduction, &views);
     if (request->histogram)
         histogram_compute(reduction, &views);
     if (!along_axis && !views.segments.buffer)

@@ -10,6 +10,8 @@
 #include "client/ctl/terminal/number.h"
 #include "client/ctl/terminal/report.h"
 
+#define HELP_COLUMN 19
+
 static const struct {
     const char *name;
     const char *value; /* NULL if it takes none */
@@ -17,17 +19,22 @@ static const struct {
 } options[OPTION_COUNT] = {
     [OPTION_JSON] = {"--json", NULL, "print JSON, with nothing left out"},
     [OPTION_WATCH] = {"--watch", NULL, "refresh every second until interrupted"},
+    [OPTION_EXPRESSION] = {"--expression", "TEXT", "compute the elements, as in 'a * (1 - b)'"},
+    [OPTION_WHERE] = {"--where", "TEXT", "take only the elements where this is true"},
     [OPTION_AXIS] = {"--axis", "N", "reduce along this axis; -1 is the last"},
     [OPTION_SEGMENTS] = {"--segments", "FILE", "reduce between each offset in FILE and the next"},
     [OPTION_DDOF] = {"--ddof", "N", "var and std divide by the count minus N (default 0)"},
     [OPTION_SKIP_NAN] = {"--skip-nan", NULL, "leave NaNs out"},
     [OPTION_EXACT] = {"--exact", NULL, "round sum only once, and take mean from it"},
     [OPTION_WITH] = {"--with", "FILE", "the other operand of dot"},
+    [OPTION_WITH_EXPRESSION] = {"--with-expression", "TEXT", "compute the other operand of dot"},
     [OPTION_MASK] = {"--mask", "FILE", "take only the elements where FILE is true"},
     [OPTION_BINS] = {"--bins", "N", "histogram: the number of equal bins (default 10)"},
     [OPTION_RANGE] = {"--range", "LO:HI", "histogram: their range (default: that of the data)"},
     [OPTION_EDGES] = {"--edges", "LIST|FILE", "histogram: the bins' edges, such as 0,1,10,inf"},
     [OPTION_WEIGHTS] = {"--weights", "FILE", "histogram: add these up instead of counting"},
+    [OPTION_WEIGHTS_EXPRESSION] = {"--weights-expression", "TEXT",
+                                   "histogram: compute the weights"},
     [OPTION_DTYPE] = {"--dtype", "TYPE", "read raw elements of this type, such as float32"},
     [OPTION_OUT] = {"--out", "FILE.npy", "save the result of one operation"},
     [OPTION_RAW] = {"--raw", NULL, "write the bare elements instead of a .npy file"},
@@ -125,11 +132,15 @@ void options_check(const struct invocation *invocation, uint64_t allowed)
 void options_print_help(uint64_t set)
 {
     puts("Options:");
-    for (enum option_id option = 0; option < OPTION_COUNT; option++)
-        if (set >> option & 1)
-            printf("  %-19s%s\n",
-                   text_format("%s %s", options[option].name, options[option].value ?: "").chars,
-                   options[option].help);
+    for (enum option_id option = 0; option < OPTION_COUNT; option++) {
+        if (!(set >> option & 1))
+            continue;
+        struct text usage = text_format("%s %s", options[option].name, options[option].value ?: "");
+        bool fits = strlen(usage.chars) < HELP_COLUMN;
+        if (!fits)
+            printf("  %s\n", usage.chars);
+        printf("  %-*s%s\n", HELP_COLUMN, fits ? usage.chars : "", options[option].help);
+    }
 }
 
 int64_t option_integer(const struct invocation *invocation, enum option_id option, int64_t least,

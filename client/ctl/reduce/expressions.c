@@ -1,0 +1,80 @@
+#include "client/ctl/reduce/expressions.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/ctl/terminal/report.h"
+
+/* This much of the text is shown on each side of a mistake. */
+#define EXCERPT_REACH 60
+
+/* The text before a mistake is all ASCII, so its bytes are as many as its columns. */
+static _Noreturn void mistake_show(const char *option, const char *text)
+{
+    const char *message = gpuoffload_error();
+    if (strncmp(message, "column ", strlen("column ")) != 0)
+        fail_usage("%s: %s", option, message);
+    size_t place = strtoul(message + strlen("column "), NULL, 10) - 1;
+    size_t start = place > EXCERPT_REACH ? place - EXCERPT_REACH : 0;
+    struct text excerpt = text_format("%.*s", (int)(place - start) + EXCERPT_REACH, text + start);
+    for (char *at = excerpt.chars; (at = strpbrk(at, "\t\r\n"));)
+        *at = ' ';
+    report("%s: %s", option, message);
+    report("  %s", excerpt.chars);
+    fail_usage("  %*s^", (int)(place - start), "");
+}
+
+void expressions_bind(struct reduction *reduction, struct views *views)
+{
+    const struct request *request = &reduction->request;
+    struct gpuoffload_variable variables[ELEMENTWISE_ROLES];
+    size_t count = 0;
+    for (enum role role = 0; role < ELEMENTWISE_ROLES; role++)
+        if (request->names[role])
+            variables[count++] =
+                (struct gpuoffload_variable){request->names[role], views->of[role]};
+    for (enum role role = 0; role < ROLE_VARIABLE; role++) {
+        if (!request->is_computed[role])
+            continue;
+        struct gpuoffload_expression **expression = &reduction->expressions[role];
+        gpuoffload_expression_free(*expression);
+        int status = gpuoffload_expression_new(request->paths[role], variables, count, expression);
+        if (status < 0 && status != -ENOMEM)
+            mistake_show(role_name(request, role), request->paths[role]);
+        check(status);
+        struct gpuoffload_view *view = &views->of[role];
+        *view = gpuoffload_expression_view(*expression);
+        /* One that names no variable is repeated over the shape that the others have. */
+        if (view->rank == 0 && count > 0) {
+            view->rank = variables[0].view.rank;
+            memcpy(view->shape, variables[0].view.shape, sizeof view->shape);
+        }
+    }
+}
+
+void expressions_check(struct reduction *reduction)
+{
+    if (!request_has_expressions(&reduction->request))
+        return;
+    struct session *session = &reduction->session;
+    struct gpuoffload_buffer *nothing = session_buffer(session, session->device, 0, "expressions");
+    struct views views = {0};
+    for (enum role role = 0; role < ELEMENTWISE_ROLES; role++)
+        views.of[role] =
+            (struct gpuoffload_view){nothing, role, reduction->operands[role].array.dtype};
+    expressions_bind(reduction, &views);
+    for (enum role role = 0; role < ROLE_VARIABLE; role++)
+        reduction->operands[role].array.dtype = views.of[role].dtype;
+}
+
+void expressions_finish(struct reduction *reduction)
+{
+    int warnings = check(gpuoffload_stream_take_warnings(reduction->session.stream));
+    if (warnings & GPUOFFLOAD_WARNING_DIVISION_BY_ZERO)
+        report("warning: an integer was divided by zero, which gave 0");
+    if (warnings & GPUOFFLOAD_WARNING_CAST_OUT_OF_RANGE)
+        report("warning: a NaN or a float out of range was cast to an integer");
+    for (enum role role = 0; role < ROLE_VARIABLE; role++)
+        gpuoffload_expression_free(reduction->expressions[role]);
+}
