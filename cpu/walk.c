@@ -65,6 +65,7 @@ static void line_fill(char *to, const char *element, uint64_t bytes, uint32_t si
 COMPUTE_INLINE void elements_move(uint64_t to, int64_t to_stride, uint64_t from,
                                   int64_t from_stride, uint64_t count, uint32_t size)
 {
+#pragma GCC unroll 4
     for (; count > 0; count--, to += (uint64_t)to_stride, from += (uint64_t)from_stride)
         memcpy((void *)to, (const void *)from, size);
 }
@@ -100,17 +101,45 @@ void walk_copy(const struct shape *shape, struct walk_view to, struct walk_view 
     }
 }
 
+COMPUTE_INLINE void lines_gather_as(uint32_t size, uint64_t to, uint64_t from,
+                                    const int64_t *strides, uint64_t length, uint64_t lines)
+{
+    int64_t stride = strides[0], line_stride = strides[1];
+    for (; lines > 0; lines--, to += length * size, from += (uint64_t)line_stride)
+        line_move(to, size, from, stride, length, size);
+}
+
+/* Takes whole lines that are neighbours on the second axis. Broadcasting may make them all one. */
+static void lines_gather(uint64_t to, struct walk_view from, uint64_t length, uint64_t lines)
+{
+    uint64_t distinct = from.strides[1] == 0 ? 1 : lines, bytes = length * from.size;
+    if (from.size == 1)
+        lines_gather_as(1, to, from.address, from.strides, length, distinct);
+    else if (from.size == 2)
+        lines_gather_as(2, to, from.address, from.strides, length, distinct);
+    else if (from.size == 4)
+        lines_gather_as(4, to, from.address, from.strides, length, distinct);
+    else
+        lines_gather_as(8, to, from.address, from.strides, length, distinct);
+    for (uint64_t done = distinct; done < lines; done *= 2)
+        memcpy((char *)to + done * bytes, (const char *)to, lesser(done, lines - done) * bytes);
+}
+
 void walk_gather(const struct shape *shape, void *adjacent, struct walk_view from, uint64_t first,
                  uint64_t count)
 {
     uint64_t to = (uintptr_t)adjacent;
     for (struct walk_cursor cursor = cursor_at(shape, first); count > 0;
          cursor_next_line(&cursor)) {
-        uint64_t length = cursor_line_length(&cursor, count);
-        line_move(to, from.size, from.address + cursor_offset(&cursor, from.strides),
-                  from.strides[0], length, from.size);
-        to += length * from.size;
-        count -= length;
+        uint64_t length = cursor_line_length(&cursor, count), lines = 1;
+        if (length == shape->extents[0] && count >= 2 * length)
+            lines = lesser(count / length, shape->extents[1] - cursor.index[1]);
+        struct walk_view line = from;
+        line.address += cursor_offset(&cursor, from.strides);
+        lines_gather(to, line, length, lines);
+        cursor.index[1] += lines - 1;
+        to += lines * length * from.size;
+        count -= lines * length;
     }
 }
 
