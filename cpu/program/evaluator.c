@@ -4,7 +4,7 @@
 #include "cpu/walk.h"
 
 /* How many places ahead the inputs are prefetched, unless a traversal knows better. */
-#define USUAL_LEAD (4 * BATCH_LENGTH)
+#define USUAL_LEAD (2 * BATCH_LENGTH)
 
 /* A smaller input stays in the cache, or is over before a prefetch arrives. */
 #define PREFETCH_MIN_BYTES 65536
@@ -14,9 +14,68 @@ struct batch {
     size_t count;
     const uint64_t *addresses; /* if not NULL, the source's address at each place */
     char *results[RESULT_END];
-    /* Where each register's values are. A load may leave them in the input itself. */
-    const void *values[PROGRAM_MAX_REGISTERS];
 };
+
+/* ---- Decoding ---- */
+
+static struct loop_operand *operand_find(struct evaluator *evaluator,
+                                         const struct instruction_loops *loops, uint32_t slot,
+                                         uint32_t size)
+{
+    if (!slot_is_constant(slot))
+        return &evaluator->values[slot];
+    uint32_t number = slot - PROGRAM_MAX_REGISTERS;
+    struct repeated_constant *constant = &evaluator->constants[number][size / 4];
+    loops->repeat(constant->values, evaluator->job->program->constants[number], size);
+    constant->operand = (struct loop_operand){constant->values, 0};
+    return &constant->operand;
+}
+
+/*
+ * Whether the next instruction would only copy this one's values to a result. A store job must make
+ * its NaNs canonical, but a reduction cannot tell one NaN from another.
+ */
+static bool instruction_gives_result(const struct job *job, const struct instruction *instruction)
+{
+    const struct instruction *next = instruction + 1;
+    return next->form == FORM_STORE && next->operands[0] == instruction->target &&
+           job->kind != JOB_STORE && dtype_size(next->type) == dtype_size(next->result_type);
+}
+
+static void step_decode(struct step *step, struct evaluator *evaluator,
+                        const struct instruction_loops *loops,
+                        const struct instruction *instruction)
+{
+    *step = (struct step){loops->forms[instruction->form], .result = RESULT_END};
+    for (uint32_t i = 0; i < opcode_operand_count(instruction->opcode); i++)
+        step->operands[i] = operand_find(evaluator, loops, instruction->operands[i],
+                                         i == 2 ? 1 : dtype_size(instruction->type));
+    if (instruction->form == FORM_LOAD) {
+        step->loop = loops->loads[instruction->type];
+    } else if (instruction->form == FORM_STORE) {
+        step->loop = loops->stores[instruction->result_type];
+        step->result = instruction->target;
+    } else if (instruction_gives_result(evaluator->job, instruction)) {
+        step->result = instruction[1].target;
+    }
+}
+
+/* ---- Places ---- */
+
+static uint64_t place_number(const struct operand *result, uint64_t address)
+{
+    return address >> __builtin_ctz(dtype_size(result->dtype));
+}
+
+static inline uint64_t input_address(const struct evaluator *evaluator, uint32_t input,
+                                     uint64_t place)
+{
+    const struct reader *reader = &evaluator->inputs[input];
+    return evaluator->job->program->inputs[input].address +
+           (uint64_t)shape_offset(&reader->shape, reader->strides, place);
+}
+
+/* ---- Prefetching ---- */
 
 /* The lines of a later batch, of which each instruction asks for its share. */
 struct prefetch_queue {
@@ -26,33 +85,6 @@ struct prefetch_queue {
     } runs[PROGRAM_MAX_INPUTS];
     size_t current, lines_each;
 };
-
-void evaluator_start(struct evaluator *evaluator, const struct cpu_strategy *strategy,
-                     const struct instruction_loops *loops)
-{
-    const struct program *program = strategy->job->program;
-    evaluator->job = strategy->job;
-    evaluator->loops = loops;
-    evaluator->warnings = 0;
-    evaluator->lead = USUAL_LEAD;
-    evaluator->held_count = 0;
-    for (uint32_t i = 0; i < program->input_count; i++)
-        reader_follow_numbering(&evaluator->inputs[i], strategy, &program->inputs[i]);
-}
-
-static uint64_t place_number(const struct operand *result, uint64_t address)
-{
-    return address >> __builtin_ctz(dtype_size(result->dtype));
-}
-
-static uint64_t input_address(const struct evaluator *evaluator, uint32_t input, uint64_t place)
-{
-    const struct reader *reader = &evaluator->inputs[input];
-    return evaluator->job->program->inputs[input].address +
-           (uint64_t)shape_offset(&reader->shape, reader->strides, place);
-}
-
-/* ---- Prefetching ---- */
 
 static void queue_fill(struct prefetch_queue *queue, const struct evaluator *evaluator,
                        const struct batch *batch)
@@ -71,8 +103,7 @@ static void queue_fill(struct prefetch_queue *queue, const struct evaluator *eva
         queue->runs[queue->count++].end = start + batch->count * size;
         bytes += batch->count * size;
     }
-    uint64_t instructions = greater(program->instruction_count - program->input_count, 2) - 1;
-    queue->lines_each = bytes ? bytes / LINE_BYTES / instructions + 1 : 0;
+    queue->lines_each = bytes / LINE_BYTES / greater(evaluator->computing_steps, 1) + 1;
 }
 
 static void queue_prefetch(struct prefetch_queue *queue)
@@ -114,82 +145,57 @@ static const void *input_read(const struct evaluator *evaluator, const struct ba
     return copy;
 }
 
-static void batch_load(struct evaluator *evaluator, struct batch *batch,
-                       const struct instruction *load)
+static void batch_load(struct evaluator *evaluator, const struct batch *batch,
+                       const struct instruction *load, instruction_loop *convert)
 {
-    instruction_loop *convert = evaluator->loops->loads[load->type];
     void *own = evaluator->registers[load->target];
-    const void *elements =
+    struct loop_operand *operand = &evaluator->values[load->target];
+    operand->values =
         input_read(evaluator, batch, load->operands[0], convert ? evaluator->gathered : own);
-    if (convert)
-        convert(own, &(struct loop_operand){elements, SIZE_MAX}, batch->count);
-    batch->values[load->target] = convert ? own : elements;
-}
-
-static struct loop_operand batch_operand(struct evaluator *evaluator, const struct batch *batch,
-                                         const struct instruction *instruction, uint32_t number)
-{
-    uint32_t slot = instruction->operands[number];
-    if (!slot_is_constant(slot))
-        return (struct loop_operand){batch->values[slot], SIZE_MAX};
-    evaluator->loops->repeat(evaluator->constants[number],
-                             evaluator->job->program->constants[slot - PROGRAM_MAX_REGISTERS],
-                             number == 2 ? 1 : dtype_size(instruction->type));
-    return (struct loop_operand){evaluator->constants[number], 0};
-}
-
-/* Only a store job keeps its results, so only there must a NaN be made canonical. */
-static bool store_changes_nothing(const struct job *job, const struct instruction *store)
-{
-    return job->kind != JOB_STORE && dtype_size(store->type) == dtype_size(store->result_type);
-}
-
-/* An instruction whose values are then stored as they are can write them there in the first place.
- */
-static void *batch_target(struct evaluator *evaluator, const struct batch *batch,
-                          const struct instruction *instruction)
-{
-    const struct instruction *next = instruction + 1;
-    if (instruction->form == FORM_STORE)
-        return batch->results[instruction->target];
-    if (next->form == FORM_STORE && next->operands[0] == instruction->target &&
-        store_changes_nothing(evaluator->job, next))
-        return batch->results[next->target];
-    return evaluator->registers[instruction->target];
-}
-
-static void batch_run(struct evaluator *evaluator, struct batch *batch)
-{
-    const struct program *program = evaluator->job->program;
-    const struct instruction *end = program->instructions + program->instruction_count;
-    struct prefetch_queue queue;
-    queue_fill(&queue, evaluator, batch);
-    for (const struct instruction *each = program->instructions; each < end; each++) {
-        if (each->form == FORM_LOAD) {
-            batch_load(evaluator, batch, each);
-            continue;
-        }
-        queue_prefetch(&queue);
-        struct loop_operand operands[3];
-        for (uint32_t i = 0; i < opcode_operand_count(each->opcode); i++)
-            operands[i] = batch_operand(evaluator, batch, each, i);
-        void *target = batch_target(evaluator, batch, each);
-        if (each->form != FORM_STORE) {
-            evaluator->warnings |=
-                evaluator->loops->forms[each->form](target, operands, batch->count);
-            batch->values[each->target] = target;
-        } else if (operands[0].values != target) {
-            evaluator->loops->stores[each->result_type](target, operands, batch->count);
-        } else if (evaluator->job->kind == JOB_STORE) {
-            /* An array is stored onto itself, and a loop's operand may not be its target. */
-            operands[0].values =
-                memcpy(evaluator->gathered, target, batch->count * dtype_size(each->type));
-            evaluator->loops->stores[each->result_type](target, operands, batch->count);
-        }
+    if (convert) {
+        convert(own, &operand, batch->count);
+        operand->values = own;
     }
 }
 
-/* ---- Many batches ---- */
+static void batch_store(struct evaluator *evaluator, const struct batch *batch,
+                        const struct instruction *store, const struct step *step)
+{
+    char *target = batch->results[step->result];
+    struct loop_operand *operand = step->operands[0];
+    if (operand->values == target && evaluator->job->kind != JOB_STORE)
+        return;
+    /* An array may be stored onto itself, but a loop's operand may not be its target. */
+    if (operand->values == target)
+        operand->values =
+            memcpy(evaluator->gathered, target, batch->count * dtype_size(store->type));
+    step->loop(target, step->operands, batch->count);
+}
+
+static void batch_run(struct evaluator *evaluator, const struct batch *batch)
+{
+    const struct program *program = evaluator->job->program;
+    struct prefetch_queue queue;
+    queue_fill(&queue, evaluator, batch);
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        const struct instruction *instruction = &program->instructions[i];
+        const struct step *step = &evaluator->steps[i];
+        if (instruction->form == FORM_LOAD) {
+            batch_load(evaluator, batch, instruction, step->loop);
+        } else if (instruction->form == FORM_STORE) {
+            batch_store(evaluator, batch, instruction, step);
+        } else {
+            void *target = step->result == RESULT_END ? evaluator->registers[instruction->target]
+                                                      : (void *)batch->results[step->result];
+            queue_prefetch(&queue);
+            evaluator->warnings |= step->loop(target, step->operands, batch->count);
+            evaluator->values[instruction->target].values = target;
+        }
+    }
+    queue_prefetch(&queue); /* A program may do nothing but load and store. */
+}
+
+/* ---- The interface ---- */
 
 static void batches_run(struct evaluator *evaluator, uint64_t first, const uint64_t *addresses,
                         size_t count, char *destination, size_t at)
@@ -206,6 +212,25 @@ static void batches_run(struct evaluator *evaluator, uint64_t first, const uint6
         if (destination)
             batch.results[RESULT_SOURCE] = destination + done * dtype_size(job->source.dtype);
         batch_run(evaluator, &batch);
+    }
+}
+
+void evaluator_start(struct evaluator *evaluator, const struct cpu_strategy *strategy,
+                     const struct instruction_loops *loops)
+{
+    const struct program *program = strategy->job->program;
+    evaluator->job = strategy->job;
+    evaluator->warnings = 0;
+    evaluator->lead = USUAL_LEAD;
+    evaluator->held_count = 0;
+    for (uint32_t i = 0; i < program->input_count; i++)
+        reader_follow_numbering(&evaluator->inputs[i], strategy, &program->inputs[i]);
+    for (uint32_t i = 0; i < program->register_count; i++)
+        evaluator->values[i].step_mask = SIZE_MAX;
+    evaluator->computing_steps = 0;
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        step_decode(&evaluator->steps[i], evaluator, loops, &program->instructions[i]);
+        evaluator->computing_steps += program->instructions[i].form > FORM_STORE;
     }
 }
 

@@ -9,22 +9,37 @@
 #include "cpu/program/instruction_loops.h"
 #include "cpu/strategy.h"
 
-#define BATCH_LENGTH 256
+#define BATCH_LENGTH 512
 
 /* The slack keeps the arrays from competing for the same cache sets. */
 #define BATCH_ROOM (BATCH_LENGTH + LINE_BYTES / 8)
 #define RESULT_ROOM (MAX_BLOCK_LENGTH + 3 * LOOP_STEP)
 
+/* An instruction, with all that can be decided about it before any batch. */
+struct step {
+    instruction_loop *loop; /* NULL for a load that converts nothing */
+    struct loop_operand *operands[3];
+    uint32_t result; /* the one that it writes, or RESULT_END if it writes its register */
+};
+
+struct repeated_constant {
+    _Alignas(64) uint64_t values[LOOP_STEP];
+    struct loop_operand operand;
+};
+
 struct evaluator {
     const struct job *job;
-    const struct instruction_loops *loops;
     uint32_t warnings;
+    uint32_t computing_steps;        /* those that neither load nor store */
     uint64_t lead;                   /* the places from a batch to the one that is prefetched */
     uint64_t held_first, held_count; /* the places that `results` has from evaluator_read() */
     struct reader inputs[PROGRAM_MAX_INPUTS];
+    /* Where each register's values are. A load may leave them in the input itself. */
+    struct loop_operand values[PROGRAM_MAX_REGISTERS];
+    struct step steps[PROGRAM_MAX_INSTRUCTIONS];
 
-    _Alignas(64) uint64_t constants[3][LOOP_STEP];
-    uint64_t gathered[BATCH_ROOM];
+    struct repeated_constant constants[PROGRAM_MAX_CONSTANTS][3]; /* as 1, 4 and 8 bytes */
+    _Alignas(64) uint64_t gathered[BATCH_ROOM];
     uint64_t registers[PROGRAM_MAX_REGISTERS][BATCH_ROOM];
     uint64_t results[RESULT_END][RESULT_ROOM]; /* adjacent elements of each one's own type */
 };

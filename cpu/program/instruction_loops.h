@@ -16,7 +16,7 @@ struct loop_operand {
 };
 
 /* Returns the warnings of the first `count` places. The target overlaps no operand. */
-typedef uint32_t instruction_loop(void *target, const struct loop_operand *operands, size_t count);
+typedef uint32_t instruction_loop(void *target, struct loop_operand *const *operands, size_t count);
 
 struct instruction_loops {
     instruction_loop *forms[FORM_END];

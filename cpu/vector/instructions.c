@@ -134,10 +134,10 @@ COMPUTE_INLINE uint32_t step_run(uint32_t opcode, uint32_t type, uint32_t result
 }
 
 COMPUTE_INLINE uint32_t form_run(uint32_t opcode, uint32_t type, uint32_t result_type, char *target,
-                                 const struct loop_operand *operands, size_t count)
+                                 struct loop_operand *const *operands, size_t count)
 {
     uint32_t warnings = 0, last = opcode_operand_count(opcode) - 1, size = value_size(type);
-    struct loop_operand a = operands[0], b = operands[last > 0], c = operands[last];
+    struct loop_operand a = *operands[0], b = *operands[last > 0], c = *operands[last];
     for (size_t done = 0; done < count; done += LOOP_STEP)
         warnings |= step_run(opcode, type, result_type, target + done * value_size(result_type),
                              operand_step(&a, done, size), operand_step(&b, done, size),
@@ -173,7 +173,7 @@ static void constant_repeat(void *target, uint64_t value, uint32_t size)
 }
 
 #define LOOP_DEFINE(name, call)                                                                    \
-    static uint32_t name(void *target, const struct loop_operand *operands, size_t count)          \
+    static uint32_t name(void *target, struct loop_operand *const *operands, size_t count)         \
     {                                                                                              \
         return call;                                                                               \
     }
@@ -182,9 +182,9 @@ static void constant_repeat(void *target, uint64_t value, uint32_t size)
     LOOP_DEFINE(loop_##opcode##_##type##_##result,                                                 \
                 form_run(OPCODE_##opcode, DTYPE_##type, DTYPE_##result, target, operands, count))
 #define LOAD_LOOP(type)                                                                            \
-    LOOP_DEFINE(load_##type, transfer_run(false, DTYPE_##type, target, *operands, count))
+    LOOP_DEFINE(load_##type, transfer_run(false, DTYPE_##type, target, **operands, count))
 #define STORE_LOOP(type)                                                                           \
-    LOOP_DEFINE(store_##type, transfer_run(true, DTYPE_##type, target, *operands, count))
+    LOOP_DEFINE(store_##type, transfer_run(true, DTYPE_##type, target, **operands, count))
 
 #define FORM_ENTRY(opcode, type, result)                                                           \
     [FORM_##opcode##_##type##_##result] = loop_##opcode##_##type##_##result,
