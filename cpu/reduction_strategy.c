@@ -12,6 +12,9 @@
 /* A job with fewer places is over before a prefetch arrives. */
 #define PREFETCH_MIN_PLACES (16 * TILE_LENGTH)
 
+/* The hardware falls behind at the end of each row, and where a tile is less than a page. */
+#define HARDWARE_MIN_PLACES (64 * TILE_LENGTH)
+
 /* A program that costs more hides the time to gather its inputs. A tile of a whole group of columns
  * would also make its slices too long. */
 #define COSTLIEST_COLUMN_PROGRAM 256
@@ -89,7 +92,8 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
     if (widens_second || is_one_pass)
         strategy->block_length = widens_second ? TILE_LENGTH : LONGEST_BLOCK;
     if (job->walk.count * (job->offsets.dtype ? 1 : job->rows.count) < PREFETCH_MIN_PLACES ||
-        (prefetcher == PREFETCHER_HARDWARE && is_long && is_one_pass && !widens_second))
+        (prefetcher == PREFETCHER_HARDWARE && is_long && is_one_pass && !widens_second &&
+         size >= 4 && job->walk.count >= HARDWARE_MIN_PLACES))
         return 0;
     return is_one_pass ? BLOCK_BYTES / 2 : BLOCK_BYTES;
 }
