@@ -9,6 +9,7 @@
 #ifndef COMPUTE_BACKEND_H
 #define COMPUTE_BACKEND_H
 
+#include <stdatomic.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -37,7 +38,8 @@ struct device_info {
     struct knob knobs[MAX_KNOBS];
 };
 
-/* The daemon owns a submission, and leaves it alone from `submit` until `complete` returns it. */
+/* The daemon owns a submission. From `submit` until `complete` returns it, the daemon leaves all
+ * but `is_cancelled` alone. */
 struct submission {
     uint32_t device; /* the back end's own numbering */
     uint32_t user;
@@ -45,12 +47,21 @@ struct submission {
     const struct job *job;
     struct knob_values knobs; /* the same that `scratch_bytes` was given */
     struct job_chain *chain;  /* NULL for a job that follows none, and that none follows */
+    atomic_bool is_cancelled; /* may be set at any time; see submission_must_stop() */
     struct outcome outcome;
+    bool has_started; /* The back end says here whether it began any slice. */
 
     /* These are the back end's, and need no value at first. */
     struct submission *successor;
     void *record;
 };
+
+/* A back end asks this before each slice, and if it holds ends the job as cancelled. */
+static inline bool submission_must_stop(const struct submission *submission)
+{
+    return atomic_load(&submission->is_cancelled) &&
+           !(submission->has_started && job_updates_in_place(submission->job));
+}
 
 struct backend_options {
     unsigned threads;      /* CPU: 0 for as many as the affinity mask and cgroup allow */
@@ -103,7 +114,8 @@ struct backend_ops {
     /* Runs a job here and now if it takes only a few microseconds. May be NULL. */
     bool (*run_inline)(struct backend *backend, struct submission *submission);
     void (*submit)(struct backend *backend, struct submission *const *submissions, size_t count);
-    /* Starts no more slices for this client. Its jobs still complete, most as cancelled. */
+    /* Starts no more slices for this client, even of a job that updates in place. Its jobs still
+     * complete, most as cancelled. */
     void (*cancel)(struct backend *backend, uint64_t client);
     /* Grows whenever a slice ends. If it stands still while jobs are pending, the device hangs. */
     uint64_t (*progress)(const struct backend *backend, uint32_t device);

@@ -140,6 +140,12 @@ struct outcome {
     struct exact exact;
 };
 
+/* Stopping such a job halfway would lose what its destination held, so once started it goes on. */
+COMPUTE_INLINE bool job_updates_in_place(const struct job *job)
+{
+    return job->flags & (JOB_ACCUMULATE | JOB_READS_DESTINATION);
+}
+
 COMPUTE_INLINE int64_t shape_offset(const struct shape *shape, const int64_t *strides,
                                     uint64_t index)
 {

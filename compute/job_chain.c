@@ -26,6 +26,7 @@ struct submission *job_chain_arrive(struct submission *submission, struct ended_
 {
     struct job_chain *chain = submission->chain;
     submission->successor = NULL;
+    submission->has_started = false;
     if (!chain)
         return submission;
     if (chain->current) {

@@ -102,6 +102,7 @@ void cpu_job_claim(struct cpu_job *cpu_job, struct slice *slice)
     slice->cost = (uint32_t)greater(work * FAIR_TURN / strategy->slice_work, 1);
     cpu_job->alone = open_work_next_runs_alone(work_left, cpu_job);
     cpu_job->is_unchecked = false;
+    cpu_job->submission->has_started = true;
     if (cpu_job->running++ == 0 && strategy->job->flags & JOB_TIMED)
         cpu_job->busy_ns -= clock_now_ns();
 

@@ -157,7 +157,8 @@ static void *worker_main(void *argument)
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping) {
         struct fair_node *node = fair_queue_peek(&pool->queue);
-        if (!node) {
+        struct cpu_job *cpu_job = node ? container_of(node, struct cpu_job, node) : NULL;
+        if (!cpu_job) {
             worker_idle(worker, &ended);
             stretch = 0;
         } else if (stretch >= STRETCH_COST) {
@@ -166,8 +167,11 @@ static void *worker_main(void *argument)
             sched_yield();
             pthread_mutex_lock(&pool->lock);
             stretch = 0;
+        } else if (submission_must_stop(cpu_job->submission)) {
+            cpu_job_abandon(cpu_job, OUTCOME_CANCELLED);
+            pool_start_job(pool, pool_place(pool, cpu_job, &ended), &ended);
         } else {
-            stretch += worker_run_slice(worker, container_of(node, struct cpu_job, node), &ended);
+            stretch += worker_run_slice(worker, cpu_job, &ended);
         }
     }
     pthread_mutex_unlock(&pool->lock);

@@ -164,6 +164,14 @@ static int64_t *overtaking_allowance(struct backlog *backlog, enum channel chann
     return &backlog->overtaking_allowances[ordinary_channel(channel)];
 }
 
+static struct backlog_entry *entry_in_turn(struct backlog *backlog, enum channel channel)
+{
+    const int64_t *allowance = overtaking_allowance(backlog, channel);
+    struct fair_node *node =
+        allowance && *allowance <= 0 ? NULL : fair_queue_peek(&backlog->queues[channel]);
+    return node ? container_of(node, struct backlog_entry, node) : NULL;
+}
+
 void backlog_submit(struct backlog *backlog, struct submission *const *submissions, size_t count)
 {
     struct ended_jobs ended = {0};
@@ -211,14 +219,17 @@ void backlog_stop(struct backlog *backlog)
     pthread_cond_signal(&backlog->wake);
 }
 
-struct backlog_entry *backlog_take(struct backlog *backlog, enum channel channel)
+struct backlog_entry *backlog_take(struct backlog *backlog, enum channel channel,
+                                   struct ended_jobs *ended)
 {
     pthread_mutex_lock(&backlog->lock);
-    const int64_t *allowance = overtaking_allowance(backlog, channel);
-    struct fair_node *node =
-        allowance && *allowance <= 0 ? NULL : fair_queue_peek(&backlog->queues[channel]);
-    struct backlog_entry *entry = node ? container_of(node, struct backlog_entry, node) : NULL;
+    struct backlog_entry *entry;
+    while ((entry = entry_in_turn(backlog, channel)) && submission_must_stop(entry->submission)) {
+        entry->cancelled = true;
+        entry_settle(backlog, entry, ended);
+    }
     if (entry) {
+        entry->submission->has_started = true;
         entry->in_flight++;
         backlog->in_flight[channel]++;
     }

@@ -62,8 +62,10 @@ void backlog_stop(struct backlog *backlog);
  * are added to `ended`, for it to complete.
  */
 
-/* Returns the job whose turn it is on this channel, with one more slice in flight, or NULL. */
-struct backlog_entry *backlog_take(struct backlog *backlog, enum channel channel);
+/* Returns the job whose turn it is on this channel, with one more slice in flight, or NULL. A job
+ * that was cancelled stops instead of taking its turn. */
+struct backlog_entry *backlog_take(struct backlog *backlog, enum channel channel,
+                                   struct ended_jobs *ended);
 void backlog_note_issued(struct backlog *backlog, struct backlog_entry *entry, uint32_t cost,
                          struct ended_jobs *ended);
 void backlog_note_retired(struct backlog *backlog, struct backlog_entry *entry, uint32_t cost,

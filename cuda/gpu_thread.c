@@ -82,14 +82,15 @@ static bool gpu_thread_check(struct gpu_thread *thread, CUresult result, const c
     return result == CUDA_SUCCESS;
 }
 
+/* Returns whether it issued a slice, or has jobs to complete. */
 static bool channel_issue(struct gpu_thread *thread, enum channel channel)
 {
     struct channel_state *state = &thread->channels[channel];
     if (state->count == CHANNEL_SLICES || state->cost > FAIR_TURN)
         return false;
-    struct backlog_entry *entry = backlog_take(&thread->backlog, channel);
+    struct backlog_entry *entry = backlog_take(&thread->backlog, channel, &thread->ended);
     if (!entry)
-        return false;
+        return thread->ended.count > 0;
 
     uint32_t slot = (state->oldest + state->count) % CHANNEL_SLICES;
     struct gpu_slice *slice = &thread->gpu->slices[channel][slot];

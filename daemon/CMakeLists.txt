@@ -30,6 +30,7 @@ add_library(daemon STATIC
     buffer/arena.c
     buffer/buffer.c
     buffer/failure.c
+    buffer/unwritten.c
     check/overlap.c
     check/program.c
     check/rows.c
@@ -58,6 +59,7 @@ add_library(daemon STATIC
     tuning/tuner.c
     tuning/tuning.c
     request/allocate.c
+    request/cancel.c
     request/evict.c
     request/hello.c
     request/parse.c

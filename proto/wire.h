@@ -18,6 +18,8 @@
 
 typedef Gpuoffload__Wire__Allocate WireAllocate;
 typedef Gpuoffload__Wire__Code WireCode;
+typedef Gpuoffload__Wire__Cancel WireCancel;
+typedef Gpuoffload__Wire__Unwritten WireUnwritten;
 typedef Gpuoffload__Wire__Copy WireCopy;
 typedef Gpuoffload__Wire__Device WireDevice;
 typedef Gpuoffload__Wire__Empty WireEmpty;

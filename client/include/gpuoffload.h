@@ -4,7 +4,7 @@
  * Errors. A function that returns int gives 0 or more on success and a negative errno value on
  * failure; gpuoffload_error() then has a sentence naming the cause.
  *
- *   -EINVAL      a bad argument, view or offset     -ECANCELED   an earlier operation failed
+ *   -EINVAL      a bad argument, view or offset     -ECANCELED   cancelled, or after a failure
  *   -EOPNOTSUPP  the daemon or library is too old   -EOVERFLOW   an integer sum exceeds 64 bits
  *   -ENOMEM      out of memory                      -EDOM        min or max of no elements
  *   -EDQUOT      over a quota                       -EIO         the device failed
@@ -15,6 +15,7 @@
  *   -ETIMEDOUT   the timeout passed                 -EAGAIN      see GPUOFFLOAD_NO_WAIT
  *   -EMFILE      out of file descriptors            -EPROTO      the peer broke the protocol
  *   -E2BIG       an expression is past a limit
+ *   -EINTR       see `is_interrupted` in struct gpuoffload_connect_options
  *
  * Ownership. What a function gives through a pointer to a pointer is yours, to release with the
  * matching _free function. These accept NULL, cannot fail, and may be called in any order: while
@@ -29,10 +30,11 @@
  * Threads may share a connection and everything made from it. The library starts no thread,
  * prints nothing, never exits and raises no SIGPIPE. After fork(), the child's copy of the socket
  * is closed; the child may free what it inherited and make its own connection. Inherited host
- * buffers stay mapped, and are still shared with the parent.
+ * buffers stay mapped, and are still shared with the parent. If the parent frees one, its memory is
+ * not reused until the child has exited, called exec, or released all of that connection.
  *
- * Timeouts are in milliseconds: 0 only checks, and GPUOFFLOAD_FOREVER never expires. Signals do
- * not end a wait.
+ * Timeouts are in milliseconds: 0 only checks, and GPUOFFLOAD_FOREVER never expires. They hold even
+ * if the daemon is stopped. A signal ends a wait only if your `is_interrupted` function says so.
  */
 #ifndef GPUOFFLOAD_H
 #define GPUOFFLOAD_H
@@ -85,6 +87,18 @@ struct gpuoffload_connect_options {
     const char *command; /* shown by `gpuoffloadctl status`; by default the program's name */
     int timeout_ms;      /* for the daemon's greeting; here 0 means the default, a minute */
     uint32_t flags;
+    /*
+     * Makes every call that blocks interruptible. It runs on the waiting thread, with no lock held,
+     * when a signal ends a sleep and otherwise every 50 ms. It may call the library, but not
+     * disconnect. Once it returns true, it should go on doing so until the call has returned.
+     *
+     * The call then returns -EINTR at once. If it was only waiting for operations, they go on. If
+     * it had made a request of its own, that is cancelled as by gpuoffload_operation_cancel(), with
+     * nothing to free or acknowledge. A call that submits without GPUOFFLOAD_BLOCK gives -EINTR
+     * only if it submitted nothing.
+     */
+    bool (*is_interrupted)(void *user_data);
+    void *user_data;
 };
 
 /*
@@ -301,8 +315,8 @@ int gpuoffload_stream_take_warnings(struct gpuoffload_stream *stream);
 int gpuoffload_stream_new(struct gpuoffload *gpu, int device, struct gpuoffload_stream **stream);
 
 /*
- * Frees the stream, and acknowledges its failure if it has one. Its pending operations still run.
- * If one of them then fails, the next gpuoffload_wait() returns that failure.
+ * Frees the stream. Its pending operations still run. If it has a failure that no call has returned
+ * yet, or gets one later, gpuoffload_wait() returns that.
  */
 void gpuoffload_stream_free(struct gpuoffload_stream *stream);
 
@@ -324,8 +338,11 @@ int gpuoffload_stream_wait(struct gpuoffload_stream *stream, int timeout_ms);
 /* Lets operations submitted from now on run again. Does nothing if no failure has arrived. */
 int gpuoffload_stream_acknowledge(struct gpuoffload_stream *stream);
 
-/* Waits for all operations submitted before this call, on any stream. Returns the unacknowledged
- * failure of one of those streams, if any has one. */
+/*
+ * Waits for all operations submitted before this call, on any stream, even a freed one. Returns the
+ * unacknowledged failure of one of those streams, if any has one. The failure of a freed stream is
+ * returned once, and up to 8 of those are kept.
+ */
 int gpuoffload_wait(struct gpuoffload *gpu, int timeout_ms);
 
 /* ---- Submitting and completing ---- */
@@ -405,6 +422,38 @@ int gpuoffload_dispatch(struct gpuoffload *gpu);
  */
 void gpuoffload_batch_begin(struct gpuoffload *gpu);
 int gpuoffload_batch_end(struct gpuoffload *gpu);
+
+/* ---- Cancelling ---- */
+
+/*
+ * Cancels an operation, or does nothing if it has finished. It still completes exactly once, in its
+ * turn: with -ECANCELED, or as it would have done if it was too late to stop it.
+ *
+ * - If it has not started, it writes nothing.
+ * - If it has started and reads its own destination, as an accumulation does, it runs to its end.
+ * - Any other stops within a few milliseconds. Its destination is then half written, and cannot be
+ *   published until that part has been written again.
+ *
+ * In a plan's replay this applies to each step. Cancellation is a failure like any other, so the
+ * stream's later operations fail too, until you acknowledge it.
+ *
+ * None of the functions in this section blocks. If the socket is full, the request goes out at your
+ * next wait or dispatch.
+ */
+int gpuoffload_operation_cancel(struct gpuoffload_operation *operation);
+
+/*
+ * Cancels a pending operation and all that are now behind it on its stream, which may depend on it.
+ * Only their handles and callbacks tell how they ended: there is nothing to acknowledge, and
+ * operations that you submit afterwards run.
+ */
+int gpuoffload_operation_abandon(struct gpuoffload_operation *operation);
+
+/* Abandons all the stream's operations in that way, and acknowledges its failure if it has one. */
+int gpuoffload_stream_cancel(struct gpuoffload_stream *stream);
+
+/* Does the same for every stream, even the freed ones. */
+int gpuoffload_cancel(struct gpuoffload *gpu);
 
 /* ---- Copies ---- */
 
@@ -708,7 +757,8 @@ struct gpuoffload_publish_options {
  * Gives a device buffer a name, atomically replacing any earlier holder of that name. It blocks
  * until the writes already submitted to the buffer have ended. If one of them failed, this returns
  * -ECANCELED until that failure is acknowledged. If the failed write's stream was freed first, it
- * returns -ECANCELED only once.
+ * returns -ECANCELED only once. What a cancelled operation or an unfinished upload left half
+ * written must be written again first.
  *
  * A published buffer is read-only for good, and has at most one name. The name outlives this
  * process, and the buffer counts against the quota of the name's user.
@@ -721,6 +771,9 @@ int gpuoffload_publish(struct gpuoffload_buffer *buffer, const char *name,
  * Opens the buffer that has this name now, read-only. It waits up to `timeout_ms` for the name to
  * appear, and then fails with -ENOENT. If the name is later replaced or removed, your buffer does
  * not change, but from then on it counts against your quota.
+ *
+ * If the daemon does not answer, it fails with -ETIMEDOUT half a second after the timeout. With a
+ * timeout of 0, the daemon has 3 seconds.
  */
 int gpuoffload_open(struct gpuoffload *gpu, const char *name, int timeout_ms,
                     struct gpuoffload_buffer **buffer);

@@ -26,6 +26,7 @@ add_library(gpuoffload SHARED
     state/arena_table.c
     state/device_list.c
     state/followers.c
+    state/fork_table.c
     state/object_table.c
     state/operation_table.c
     state/staging_cache.c
@@ -39,6 +40,7 @@ add_library(gpuoffload SHARED
     transport/poll_descriptor.c
     transport/sealed_file.c
     transport/socket_search.c
+    work/cancel.c
     work/copy.c
     work/event.c
     work/operation.c

@@ -35,10 +35,14 @@ static int socket_connect(struct gpuoffload *gpu, const struct sockaddr_un *addr
 {
     int pause_ms = 1;
     int cause;
+    uint64_t next_check = interrupt_next_check(gpu);
     while ((cause = link_connect(&gpu->link, address)) == EAGAIN && clock_now_ns() < deadline) {
         connection_unlock(gpu);
         poll(NULL, 0, pause_ms);
+        bool is_interrupted = interrupt_check(gpu, &next_check);
         connection_lock(gpu);
+        if (is_interrupted)
+            return EINTR;
         if (pause_ms < MAX_RETRY_MS)
             pause_ms *= 2;
     }
@@ -122,6 +126,8 @@ int gpuoffload_connect(const struct gpuoffload_connect_options *options, struct 
         connection_new(!(settings.flags & GPUOFFLOAD_CONNECT_NO_POLLING));
     if (!connection)
         return report_no_memory("a connection");
+    connection->is_interrupted = settings.is_interrupted;
+    connection->user_data = settings.user_data;
     connection_lock(connection);
     status = connection_open(connection, &settings);
     connection_unlock(connection);
@@ -139,6 +145,7 @@ void gpuoffload_disconnect(struct gpuoffload *gpu)
     connection_lock(gpu);
     connection_disconnect(gpu);
     staging_release(gpu);
+    inherited_buffers_release(gpu);
     if (gpu->streams.default_stream)
         stream_release(gpu->streams.default_stream);
     connection_unlock(gpu);

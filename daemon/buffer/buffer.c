@@ -70,6 +70,11 @@ int buffer_check_fully_written(struct buffer *buffer, struct error *error)
         }
         return -ECANCELED;
     }
+    if (buffer->unwritten.size > 0)
+        return error_set(error, -ECANCELED,
+                         "not published, because a write to bytes %" PRIu64 " to %" PRIu64
+                         " was cancelled before its end: write them again",
+                         buffer->unwritten.low, buffer->unwritten.high);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #define DAEMON_BUFFER_BUFFER_H
 
 #include "daemon/buffer/failure.h"
+#include "daemon/buffer/unwritten.h"
 #include "daemon/device/block.h"
 #include "daemon/session/object.h"
 
@@ -25,6 +26,7 @@ struct buffer {
     /* The reasons why writes did not happen. If there are more reasons than slots, the last slot
      * stands for the rest. */
     struct failure *failed_writes[BUFFER_FAILED_WRITES];
+    struct byte_range unwritten;
 
     bool is_accumulating;     /* A job is adding to it. */
     struct list accumulators; /* the calls of the jobs that wait to add to it */
@@ -48,7 +50,7 @@ static inline struct device *buffer_device(const struct buffer *buffer)
 uint64_t buffer_address(const struct buffer *buffer, const struct device *device);
 
 /* Fails while the client has not acknowledged a write that did not happen. A failure that can no
- * longer be acknowledged is reported once. */
+ * longer be acknowledged is reported once. It also fails while any bytes are left half written. */
 int buffer_check_fully_written(struct buffer *buffer, struct error *error);
 
 /* Ends a pending write. `failure` says why it did not happen. It is NULL after success, and if the

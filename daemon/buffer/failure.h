@@ -7,11 +7,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
 struct failure {
     size_t references;
+    uint64_t request; /* the id of the operation that failed */
     bool is_allocated;
     bool is_acknowledged;
     bool is_orphaned; /* Its stream is gone, so it cannot be acknowledged. */

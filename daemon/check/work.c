@@ -6,6 +6,7 @@
 
 #include "daemon/buffer/arena.h"
 #include "daemon/check/overlap.h"
+#include "daemon/session/client.h"
 
 void work_init(struct work *work, struct client *client, struct device *device, enum job_kind kind)
 {
@@ -29,16 +30,42 @@ void work_release(struct work *work)
     work->job.program = work->program = NULL;
 }
 
+static bool work_updates_host_memory(const struct work *work)
+{
+    return job_updates_in_place(&work->job) && work->written_count > 0 &&
+           !buffer_device(work->buffers[0]);
+}
+
 void work_begin_writes(const struct work *work)
 {
+    if (work_updates_host_memory(work))
+        work->client->host_update_count++;
     for (uint32_t i = 0; i < work->written_count; i++)
         work->buffers[i]->pending_writes++;
 }
 
-void work_end_writes(const struct work *work, struct failure *failure)
+/* An update in place is never left half done, and it cannot mend what was. A publication that is
+ * waiting already counts on a write even if that has not started. */
+static void work_note_unwritten(const struct work *work, uint32_t index, enum work_end end,
+                                const struct failure *failure)
 {
-    for (uint32_t i = 0; i < work->written_count; i++)
+    struct buffer *buffer = work->buffers[index];
+    bool is_update = job_updates_in_place(&work->job);
+    bool is_awaited = end >= WORK_CANCELLED_UNSTARTED && buffer->when_written && !failure;
+    if (end == WORK_DONE && buffer->unwritten.size > 0 && !is_update && !work->is_empty)
+        unwritten_remove(&buffer->unwritten, &work->written[index]);
+    else if ((end == WORK_CANCELLED_HALFWAY && !is_update) || is_awaited)
+        unwritten_add(&buffer->unwritten, &work->written[index]);
+}
+
+void work_end_writes(const struct work *work, enum work_end end, struct failure *failure)
+{
+    if (work_updates_host_memory(work))
+        work->client->host_update_count--;
+    for (uint32_t i = 0; i < work->written_count; i++) {
+        work_note_unwritten(work, i, end, failure);
         buffer_end_write(work->buffers[i], failure);
+    }
 }
 
 int work_check_writable(const struct work *work, struct error *error)
@@ -77,6 +104,11 @@ int work_add_source(struct work *work, struct view *view, const WireView *wire, 
     return status < 0 ? status : work_check_device(work, view, error);
 }
 
+static struct byte_range view_range(const struct view *view)
+{
+    return (struct byte_range){view->low, view->high, view->count * dtype_size(view->dtype)};
+}
+
 int work_add_destination(struct work *work, struct view *view, const WireView *wire,
                          const char *role, struct error *error)
 {
@@ -84,6 +116,9 @@ int work_add_destination(struct work *work, struct view *view, const WireView *w
         return error_set(error, -EINVAL, "the %s is missing", role);
     int status = work_add_source(work, view, wire, role, error);
     /* It counts even if it was refused, because the buffer then misses a write. */
+    assert(work->buffer_count <= WORK_MAX_DESTINATIONS);
+    if (work->written_count < work->buffer_count)
+        work->written[work->written_count] = status < 0 ? (struct byte_range){0} : view_range(view);
     work->written_count = work->buffer_count;
     if (status < 0 || work_check_writable(work, error) < 0)
         return error->code;
@@ -167,6 +202,7 @@ void work_lay_out_elements(struct work *work, const struct view *destination,
         job->destination.strides[0] = dtype_size(destination->dtype);
         job->source.strides[0] = source ? dtype_size(source->dtype) : 0;
     }
+    work->written[0] = view_range(destination); /* A copy may fill only its front. */
     work->is_empty = job->walk.count == 0;
     work->bytes = job->walk.count * dtype_size(destination->dtype);
 }

@@ -13,6 +13,7 @@
 /* A reduction touches the most: an output for each operation, four sources, and the arrays of a
  * program. */
 #define WORK_MAX_BUFFERS (OP_END + 4 + PROGRAM_MAX_ARRAYS)
+#define WORK_MAX_DESTINATIONS OP_END
 
 struct work {
     struct client *client;
@@ -27,6 +28,15 @@ struct work {
     struct program *program;         /* the job's, which the work owns */
     struct job job;
     struct buffer *buffers[WORK_MAX_BUFFERS];
+    struct byte_range written[WORK_MAX_DESTINATIONS]; /* of each buffer that the job writes */
+};
+
+/* How a submission of some work ended. */
+enum work_end {
+    WORK_DONE,
+    WORK_FAILED,
+    WORK_CANCELLED_UNSTARTED,
+    WORK_CANCELLED_HALFWAY,
 };
 
 /* Starts work for a stream on `device`. From here on it needs work_release(), even if a check
@@ -37,7 +47,7 @@ void work_release(struct work *work);
 /* These go around each submission of the work, from its arrival to its end, because publishing a
  * buffer waits for the writes to it. `failure` is as for buffer_end_write(). */
 void work_begin_writes(const struct work *work);
-void work_end_writes(const struct work *work, struct failure *failure);
+void work_end_writes(const struct work *work, enum work_end end, struct failure *failure);
 
 /* Fails if a destination is read-only. A plan's buffers can be published after it was checked. */
 int work_check_writable(const struct work *work, struct error *error);

@@ -13,6 +13,7 @@ struct waiter {
     struct buffer *buffer;
     struct name_path path;
     struct watch timeout;
+    struct call cancellation;
 };
 
 /* A reply with the messages that it points to. */
@@ -65,6 +66,7 @@ static void waiter_finish(struct waiter *waiter, const struct name *name, struct
         object_release(&waiter->buffer->object);
     object_put(&waiter->buffer->object);
     watch_stop(&waiter->timeout);
+    call_cancel(&waiter->cancellation);
     list_remove(&waiter->link);
     pending_finish(&waiter->pending, error, name ? opened_reply_fill(&parts, name) : NULL);
     free(waiter);
@@ -78,6 +80,17 @@ static void waiter_on_timeout(struct call *call)
                   &error);
 }
 
+static void waiter_on_cancelled(struct call *call)
+{
+    struct error error = {-ECANCELED, "cancelled"};
+    waiter_finish(container_of(call, struct waiter, cancellation), NULL, &error);
+}
+
+static void waiter_cancel(struct pending *pending)
+{
+    loop_soon(&container_of(pending, struct waiter, pending)->cancellation);
+}
+
 static int waiter_start(struct names *names, struct buffer *buffer, const struct name_path *path,
                         const WireRequest *request, struct error *error)
 {
@@ -88,6 +101,8 @@ static int waiter_start(struct names *names, struct buffer *buffer, const struct
         free(waiter);
         return error->code;
     }
+    waiter->pending.cancel = waiter_cancel;
+    call_init(&waiter->cancellation, waiter_on_cancelled);
     waiter->names = names;
     waiter->buffer = buffer;
     waiter->path = *path;
@@ -145,12 +160,9 @@ void name_waiters_wake(struct names *names, const struct name *name)
     }
 }
 
-void name_waiters_cancel(struct names *names, const struct client *client)
+void name_waiters_cancel(struct names *names)
 {
     struct error error = {-ESHUTDOWN, "the daemon is stopping"};
-    list_for_each_safe(link, &names->waiters) {
-        struct waiter *waiter = container_of(link, struct waiter, link);
-        if (!client || waiter->pending.client == client)
-            waiter_finish(waiter, NULL, &error);
-    }
+    list_for_each_safe(link, &names->waiters)
+        waiter_finish(container_of(link, struct waiter, link), NULL, &error);
 }

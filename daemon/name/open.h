@@ -11,8 +11,7 @@ int name_handle_is_current(struct client *client, const WireRequest *request, st
 /* Answers those who wait for this name. */
 void name_waiters_wake(struct names *names, const struct name *name);
 
-/* Fails the waits of a client that is closing or, with NULL, of all clients because the daemon is
- * stopping. */
-void name_waiters_cancel(struct names *names, const struct client *client);
+/* Fails every open that waits, because the daemon is stopping. */
+void name_waiters_cancel(struct names *names);
 
 #endif

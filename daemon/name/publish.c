@@ -14,6 +14,7 @@ struct publication {
     struct name_path path;
     struct array_description description;
     struct call written;
+    bool is_cancelled;
 };
 
 static int description_take_layout(struct array_description *description, const WireLayout *layout,
@@ -71,8 +72,8 @@ static void publication_finish(struct call *call)
     struct buffer *buffer = publication->buffer;
     const struct name *name = NULL;
     struct error error = {0};
-    if (client_is_closed(publication->pending.client))
-        error_format(&error, -ECANCELED, "the client has left");
+    if (publication->is_cancelled)
+        error_format(&error, -ECANCELED, "cancelled");
     else if (buffer_check_fully_written(buffer, &error) == 0)
         name = name_set(publication->names, &publication->path, publication->pending.client,
                         buffer->hold->block, &publication->description, &error);
@@ -83,6 +84,13 @@ static void publication_finish(struct call *call)
     object_put(&buffer->object);
     pending_finish(&publication->pending, &error, NULL);
     free(publication);
+}
+
+static void publication_cancel(struct pending *pending)
+{
+    struct publication *publication = container_of(pending, struct publication, pending);
+    publication->is_cancelled = true;
+    loop_soon(&publication->written);
 }
 
 int name_handle_publish(struct names *names, struct client *client, const WireRequest *request,
@@ -98,6 +106,7 @@ int name_handle_publish(struct names *names, struct client *client, const WireRe
         return error->code;
     }
     struct buffer *buffer = publication->buffer;
+    publication->pending.cancel = publication_cancel;
     object_hold(&buffer->object);
     buffer->is_read_only = true;
     buffer->when_written = &publication->written;

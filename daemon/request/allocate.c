@@ -39,13 +39,15 @@ static void allocation_on_memory(struct slab_request *request, int status)
     allocation->error.code = status;
     if (status == 0) {
         fill_prepare_clearing(&allocation->clearing, allocation->buffer);
-        allocation->run = (struct run){.client = allocation->pending.client,
-                                       .error = &allocation->error,
-                                       .done = allocation_on_cleared};
         if (!run_start(&allocation->run, &allocation->clearing))
             return;
     }
     allocation_finish(allocation);
+}
+
+static void allocation_cancel(struct pending *pending)
+{
+    run_cancel(&container_of(pending, struct allocation, pending)->run);
 }
 
 static int allocation_start(struct buffer *buffer, const WireRequest *request, struct error *error)
@@ -61,6 +63,9 @@ static int allocation_start(struct buffer *buffer, const WireRequest *request, s
         free(allocation);
         return error->code;
     }
+    allocation->pending.cancel = allocation_cancel;
+    allocation->run =
+        (struct run){.client = client, .error = &allocation->error, .done = allocation_on_cleared};
     allocation->buffer = buffer;
     object_hold(&buffer->object);
     allocation->memory = (struct slab_request){

@@ -4,6 +4,7 @@
 #include "daemon/name/open.h"
 #include "daemon/name/publish.h"
 #include "daemon/request/allocate.h"
+#include "daemon/request/cancel.h"
 #include "daemon/request/evict.h"
 #include "daemon/request/hello.h"
 #include "daemon/request/state.h"
@@ -32,6 +33,8 @@ static const struct route {
     [KIND(AWAIT_EVENT)] = {&await_operation_type},
     [KIND(RUN_PLAN)] = {&replay_operation_type},
     [KIND(ACKNOWLEDGE)] = {.handle = stream_handle_acknowledge},
+    [KIND(CANCEL)] = {.handle = cancel_handle},
+    [KIND(UNWRITTEN)] = {.handle = unwritten_handle},
     [KIND(RELEASE)] = {.handle = object_handle_release},
     [KIND(ALLOCATE)] = {.handle = allocation_handle},
     [KIND(PIN_ARENA)] = {.handle = arena_handle_pin},

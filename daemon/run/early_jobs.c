@@ -108,15 +108,23 @@ static void first_remove(struct early_jobs *jobs)
         free(job);
 }
 
-void early_jobs_take(struct early_jobs *jobs, const struct work *work, struct outcome *outcome,
+void early_jobs_cancel(struct early_jobs *jobs, const struct work *work)
+{
+    for (struct early_job *job = jobs->first; job; job = job->next)
+        if (!work || job->work == work)
+            atomic_store(&job->device_job.submission.is_cancelled, true);
+}
+
+void early_jobs_take(struct early_jobs *jobs, const struct work *work, struct submission *result,
                      uint64_t *started_ns)
 {
     const struct early_job *job = jobs->first;
     assert(job->work == work);
-    *outcome = job->device_job.submission.outcome;
+    result->outcome = job->device_job.submission.outcome;
+    result->has_started = job->device_job.submission.has_started;
     if (job->is_timed)
         *started_ns =
-            greater(job->sent_ns, lesser(*started_ns, job->returned_ns - outcome->busy_ns));
+            greater(job->sent_ns, lesser(*started_ns, job->returned_ns - result->outcome.busy_ns));
     first_remove(jobs);
 }
 

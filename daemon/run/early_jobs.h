@@ -26,15 +26,19 @@ struct early_jobs {
 bool early_jobs_send(struct early_jobs *jobs, struct client *client, const struct work *work,
                      bool is_timed);
 
+/* Cancels the job that does `work`, if there is one, or all jobs if that is NULL. */
+void early_jobs_cancel(struct early_jobs *jobs, const struct work *work);
+
 /* These three need at least one job. */
 const struct work *early_jobs_last_work(const struct early_jobs *jobs);
 bool early_jobs_first_is_back(const struct early_jobs *jobs);
 
 /*
- * Removes the first job, which is back and did `work`. If it was timed, this moves `started_ns`,
- * the time when its turn came, back to no later than its real start.
+ * Removes the first job, which is back and did `work`, and copies how it ended to `result`. If it
+ * was timed, this moves `started_ns`, the time when its turn came, back to no later than its real
+ * start.
  */
-void early_jobs_take(struct early_jobs *jobs, const struct work *work, struct outcome *outcome,
+void early_jobs_take(struct early_jobs *jobs, const struct work *work, struct submission *result,
                      uint64_t *started_ns);
 
 /* Forgets all the jobs, which have come back as cancelled. */

@@ -19,7 +19,10 @@ static void run_read_outcome(struct run *run)
     const struct outcome *outcome = run_outcome(run);
     switch (outcome->code) {
     case OUTCOME_CANCELLED:
-        error_format(run->error, -ECANCELED, "cancelled, because the client has left");
+        error_format(run->error, -ECANCELED, "cancelled %s",
+                     client_is_closed(run->client) ? "because the client has left"
+                     : run_stopped_halfway(run)    ? "while it was running"
+                                                   : "before it started");
         return;
     case OUTCOME_NO_MEMORY:
         error_no_memory(run->error);
@@ -55,10 +58,13 @@ static void run_end(struct run *run)
     run->scratch = NULL;
     struct buffer *accumulator = run_accumulator(run);
     struct list *next = accumulator ? list_pop(&accumulator->accumulators) : NULL;
-    if (next)
-        loop_soon(container_of(next, struct call, link));
-    else if (accumulator)
+    if (next) {
+        struct run *waiting = container_of(next, struct run, turn_to_accumulate.link);
+        waiting->phase = RUN_NOT_ON_DEVICE;
+        loop_soon(&waiting->turn_to_accumulate);
+    } else if (accumulator) {
         accumulator->is_accumulating = false;
+    }
 }
 
 /*
@@ -93,8 +99,7 @@ static bool run_collect(struct run *run)
 {
     if (!early_jobs_first_is_back(&run->early_jobs))
         return false;
-    early_jobs_take(&run->early_jobs, run->work, &run->device_job.submission.outcome,
-                    &run->started_ns);
+    early_jobs_take(&run->early_jobs, run->work, &run->device_job.submission, &run->started_ns);
     return run_conclude(run);
 }
 
@@ -130,11 +135,12 @@ static bool run_submit(struct run *run)
         run->started_ns = clock_now_ns();
         submission->job = &run->job;
     }
-    if (client_is_closed(run->client)) {
+    if (run->is_cancelled || client_is_closed(run->client)) {
         submission->outcome.code = OUTCOME_CANCELLED;
     } else if (!run_try_inline(run)) {
         run->phase = RUN_SENT_IN_TURN;
         run->early_jobs = (struct early_jobs){.on_return = run_on_early_return};
+        atomic_store_explicit(&submission->is_cancelled, false, memory_order_relaxed);
         submission->chain = &run->early_jobs.chain;
         run->device_job.device = work->device;
         run->device_job.done = run_on_returned;
@@ -184,6 +190,21 @@ static void run_on_turn(struct call *call)
         run->done(run);
 }
 
+/* Ends a cancelled run that has taken nothing, and returns as run_start() does. */
+static bool run_end_unstarted(struct run *run)
+{
+    run->device_job.submission.outcome.code = OUTCOME_CANCELLED;
+    run_read_outcome(run);
+    return true;
+}
+
+static void run_on_left_line(struct call *call)
+{
+    struct run *run = container_of(call, struct run, turn_to_accumulate);
+    run_end_unstarted(run);
+    run->done(run);
+}
+
 bool run_start(struct run *run, const struct work *work)
 {
     assert(run->phase == RUN_NOT_ON_DEVICE && !run->scratch && run->error->code == 0);
@@ -191,6 +212,7 @@ bool run_start(struct run *run, const struct work *work)
     run->values.count = 0;
     run->warnings = 0;
     run->device_job.submission.outcome.busy_ns = 0;
+    run->device_job.submission.has_started = false;
     if (run_has_sent_early(run)) {
         run->phase = RUN_SENT_EARLY;
         run->started_ns = run->is_timed ? clock_now_ns() : 0;
@@ -202,7 +224,10 @@ bool run_start(struct run *run, const struct work *work)
     }
     client_use_device(run->client, work->device);
     struct buffer *accumulator = run_accumulator(run);
+    if (run->is_cancelled)
+        return run_end_unstarted(run);
     if (accumulator && accumulator->is_accumulating) {
+        run->phase = RUN_WAITING_TO_ACCUMULATE;
         call_init(&run->turn_to_accumulate, run_on_turn);
         list_append(&accumulator->accumulators, &run->turn_to_accumulate.link);
         return false;
@@ -214,7 +239,7 @@ bool run_start(struct run *run, const struct work *work)
 
 const struct work *run_last_sent(const struct run *run)
 {
-    if (run->phase != RUN_SENT_IN_TURN && run->phase != RUN_SENT_EARLY)
+    if ((run->phase != RUN_SENT_IN_TURN && run->phase != RUN_SENT_EARLY) || run->is_cancelled)
         return NULL;
     const struct work *last =
         run_has_sent_early(run) ? early_jobs_last_work(&run->early_jobs) : run->work;
@@ -228,6 +253,28 @@ bool run_send_early(struct run *run, const struct work *work, bool is_timed)
 {
     return work->device == run->work->device &&
            early_jobs_send(&run->early_jobs, run->client, work, is_timed);
+}
+
+/* Scratch memory that is on its way cannot be refused, so such a run ends when that arrives. */
+void run_cancel(struct run *run)
+{
+    run->is_cancelled = true;
+    if (run->phase == RUN_SENT_IN_TURN) {
+        atomic_store(&run->device_job.submission.is_cancelled, true);
+    } else if (run->phase == RUN_SENT_EARLY) {
+        early_jobs_cancel(&run->early_jobs, run->work);
+    } else if (run->phase == RUN_WAITING_TO_ACCUMULATE) {
+        run->phase = RUN_NOT_ON_DEVICE;
+        list_remove(&run->turn_to_accumulate.link);
+        call_init(&run->turn_to_accumulate, run_on_left_line);
+        loop_soon(&run->turn_to_accumulate);
+    }
+}
+
+void run_cancel_early(struct run *run, const struct work *work)
+{
+    if (run_has_sent_early(run))
+        early_jobs_cancel(&run->early_jobs, work);
 }
 
 void run_cancel_unstarted(struct run *run)

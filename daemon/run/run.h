@@ -17,6 +17,7 @@
 
 enum run_phase {
     RUN_NOT_ON_DEVICE,
+    RUN_WAITING_TO_ACCUMULATE,
     RUN_SENT_IN_TURN,
     RUN_SENT_EARLY,
     RUN_RECALLING, /* It has failed, and waits for the early jobs to come back as cancelled. */
@@ -28,6 +29,7 @@ struct run {
     struct client *client;
     struct error *error; /* It has no code at the start, and gets one only on failure. */
     bool is_timed;
+    bool is_cancelled; /* run_cancel() sets it, and it holds until the owner clears it. */
     void (*done)(struct run *run);
 
     const struct work *work;
@@ -58,6 +60,19 @@ bool run_send_early(struct run *run, const struct work *work, bool is_timed);
 static inline bool run_has_sent_early(const struct run *run)
 {
     return run->early_jobs.count > 0;
+}
+
+/* Makes the run end as soon as its job allows, but not before this returns. It may be called at any
+ * time, and leaves the work that was sent early behind it alone. */
+void run_cancel(struct run *run);
+
+/* Cancels work that is not yet in its turn, if it was sent early. NULL stands for all such work. */
+void run_cancel_early(struct run *run, const struct work *work);
+
+/* Tells whether a run that failed as cancelled had begun to write. */
+static inline bool run_stopped_halfway(const struct run *run)
+{
+    return run->device_job.submission.has_started;
 }
 
 /* Cancels the jobs that the device has not started. Each still ends in its turn. */

@@ -6,10 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "daemon/buffer/arena.h"
-#include "daemon/name/open.h"
 #include "daemon/request/parse.h"
 #include "daemon/session/object.h"
+
+/* Nobody can evict a client that has left, so its updates in place get only this long to end. */
+#define DEPARTURE_NS (60 * NS_PER_SECOND)
+#define DEPARTURE_CHECK_NS (50 * NS_PER_MS)
 
 static const struct connection_handlers handlers = {request_serve, client_close};
 
@@ -75,6 +79,7 @@ static int client_create(struct clients *clients, int fd, const struct ucred *pe
     client->pid = peer->pid;
     client->user = user;
     user->references++;
+    list_init(&client->pending);
     arenas_init(client);
     connection_open(client, fd, &charge, &handlers);
     list_append(&clients->open, &client->link);
@@ -104,6 +109,34 @@ void client_accept(struct daemon_state *state, int fd)
         user_put(user);
 }
 
+static void client_check_departure(struct call *call)
+{
+    struct client *client = container_of(call, struct client, departure.call);
+    if (client->host_update_count > 0 && !client->clients->stopping.code &&
+        clock_now_ns() - client->left_ns < DEPARTURE_NS) {
+        watch_start_timer(&client->departure, DEPARTURE_CHECK_NS);
+        return;
+    }
+    devices_cancel(client->clients->devices, client->id);
+    client_put(client);
+}
+
+/* Host buffers stay mapped in the process and in its children, so a client that leaves of its own
+ * accord does not find one half updated. Nobody can see its device buffers again. */
+static void client_stop_work(struct client *client, bool was_dropped)
+{
+    list_for_each(link, &client->pending)
+        pending_cancel(container_of(link, struct pending, link));
+    if (was_dropped || client->host_update_count == 0) {
+        devices_cancel(client->clients->devices, client->id);
+        return;
+    }
+    client->references++;
+    client->left_ns = clock_now_ns();
+    watch_init(&client->departure, -1, 0, client_check_departure);
+    watch_start_timer(&client->departure, DEPARTURE_CHECK_NS);
+}
+
 void client_close(struct client *client, const struct error *reason)
 {
     struct daemon_state *state = daemon_state_of(client);
@@ -116,10 +149,8 @@ void client_close(struct client *client, const struct error *reason)
     }
     for (uint32_t i = 0; i < state->devices.count; i++)
         state->devices.all[i].clients -= client->devices_used >> i & 1;
-    if (client->pending_count > 0) {
-        name_waiters_cancel(&state->names, client);
-        devices_cancel(&state->devices, client->id);
-    }
+    if (client->pending_count > 0)
+        client_stop_work(client, reason != NULL);
     objects_release_all(client);
     pool_trim(&client->arenas, 0);
     client_put(client);

@@ -110,7 +110,7 @@ static void server_stop(void)
     log_message(LOG_INFO, "stopping");
     systemd_stopping();
     listener_close();
-    name_waiters_cancel(&server.state.names, NULL);
+    name_waiters_cancel(&server.state.names);
     list_for_each(link, &server.state.clients.open)
         connection_reconsider(container_of(link, struct client, link));
     server_set_deadline(server.state.settings.drain_seconds, server_on_drain_deadline);

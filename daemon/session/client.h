@@ -52,6 +52,11 @@ struct client {
     struct object *recent_objects[RECENT_OBJECTS]; /* a cache in front of that tree */
     struct pool arenas;
     uint64_t handle_count, pending_count, device_bytes;
+    struct list pending; /* of struct pending */
+    /* The pending jobs that update host memory in place. They may outlast the connection. */
+    uint64_t host_update_count;
+    uint64_t left_ns;
+    struct watch departure;
     uint32_t early_job_count; /* See run/early_jobs.h. */
     uint64_t devices_used;    /* one bit for each device */
     uint64_t allowance_turn, allowance_used;

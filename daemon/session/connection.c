@@ -18,10 +18,11 @@
 /* A polling client can handle this many replies while we work on the rest of its batch. */
 #define EARLY_REPLIES 8
 
+/* It still reads when the window is just full, so that a client can cancel what fills it. */
 static bool connection_may_read(const struct client *client)
 {
     const struct connection *connection = &client->connection;
-    return client->pending_count < CONNECTION_WINDOW && connection->passing_fd < 0 &&
+    return client->pending_count <= CONNECTION_WINDOW && connection->passing_fd < 0 &&
            frame_writer_pending(&connection->writer) < BACKLOG_BYTES &&
            list_is_empty(&connection->admission.link) && connection->close_reason.code == 0;
 }

@@ -46,6 +46,7 @@ int pending_start(struct pending *pending, struct client *client, uint64_t id, u
         return status;
     client->references++;
     client->pending_count++;
+    list_append(&client->pending, &pending->link);
     return 0;
 }
 
@@ -61,6 +62,7 @@ void pending_finish(struct pending *pending, const struct error *error, WireRepl
     charge_release(&pending->charge);
     assert(client->pending_count > 0);
     client->pending_count--;
+    list_remove(&pending->link);
     connection_reconsider(client);
     client_put(client);
 }

@@ -16,6 +16,10 @@ struct pending {
     struct client *client;
     uint64_t id;
     struct charge charge;
+    struct list link; /* among its client's, oldest first */
+    /* The owner may set this after pending_start(). It makes the request end sooner, but never
+     * before it has returned. It may be called more than once. */
+    void (*cancel)(struct pending *pending);
 };
 
 /* `reply` is NULL for a plain success. Request 0 gets no reply. */
@@ -29,5 +33,11 @@ int pending_start(struct pending *pending, struct client *client, uint64_t id, u
 
 /* Sends `error` if that has a code, and otherwise `reply`. */
 void pending_finish(struct pending *pending, const struct error *error, WireReply *reply);
+
+static inline void pending_cancel(struct pending *pending)
+{
+    if (pending->cancel)
+        pending->cancel(pending);
+}
 
 #endif

@@ -123,7 +123,10 @@ static void await_inherit_failure(struct operation *operation)
 static void await_on_reached(struct call *call)
 {
     struct operation *operation = &container_of(call, struct event_operation, reached)->operation;
-    await_inherit_failure(operation);
+    if (operation->is_cancelled)
+        error_format(&operation->error, -ECANCELED, "cancelled while it waited for its event");
+    else
+        await_inherit_failure(operation);
     stream_resume(operation->stream);
 }
 
@@ -139,6 +142,15 @@ static bool await_start(struct operation *operation)
     return false;
 }
 
+static void await_cancel(struct operation *operation, bool is_first)
+{
+    struct event_operation *self = event_operation_of(operation);
+    if (is_first && !self->record->is_reached) {
+        list_remove(&self->reached.link);
+        loop_soon(&self->reached);
+    }
+}
+
 static void await_finish(struct operation *operation, struct failure *failure)
 {
     (void)failure;
@@ -149,4 +161,5 @@ static void await_finish(struct operation *operation, struct failure *failure)
 const struct operation_type record_operation_type = {
     sizeof(struct event_operation), &spare_operations, record_prepare, record_start, record_finish};
 const struct operation_type await_operation_type = {
-    sizeof(struct event_operation), &spare_operations, await_prepare, await_start, await_finish};
+    sizeof(struct event_operation), &spare_operations, await_prepare, await_start, await_finish,
+    .cancel = await_cancel};

@@ -146,7 +146,9 @@ static int replay_take_streams(struct replay *replay)
 static void replay_on_retry(struct call *call)
 {
     struct operation *operation = &container_of(call, struct replay, retry)->operation;
-    if (operation->type->start(operation))
+    if (operation->is_cancelled)
+        error_format(&operation->error, -ECANCELED, "cancelled before it started");
+    if (operation->is_cancelled || operation->type->start(operation))
         stream_resume(operation->stream);
 }
 
@@ -170,9 +172,21 @@ static bool replay_start(struct operation *operation)
         stream->run.client = client;
         stream->run.error = &stream->error;
         stream->run.is_timed = operation_is_timed(operation);
+        stream->run.is_cancelled = false;
         stream->run.done = replay_stream_on_done;
     }
     return replay_advance(replay);
+}
+
+/* A step that updates in place runs to its end, and the one after it then fails as cancelled. */
+static void replay_cancel(struct operation *operation, bool is_first)
+{
+    (void)is_first;
+    struct replay *replay = replay_of(operation);
+    for (uint32_t i = 0; replay->streams && i < replay->plan->stream_count; i++) {
+        run_cancel_early(&replay->streams[i].run, NULL);
+        run_cancel(&replay->streams[i].run);
+    }
 }
 
 static void replay_finish(struct operation *operation, struct failure *failure)
@@ -182,8 +196,9 @@ static void replay_finish(struct operation *operation, struct failure *failure)
     operation_reply(operation, NULL);
     if (!plan)
         return;
+    enum work_end end = operation_work_end(operation, replay->streams != NULL);
     for (uint32_t i = 0; i < plan->step_count; i++)
-        work_end_writes(&plan->steps[i].work, failure);
+        work_end_writes(&plan->steps[i].work, end, failure);
     if (plan->replay_memory)
         free(replay->streams);
     else
@@ -191,5 +206,6 @@ static void replay_finish(struct operation *operation, struct failure *failure)
     object_put(&plan->object);
 }
 
-const struct operation_type replay_operation_type = {sizeof(struct replay), &spares, replay_prepare,
-                                                     replay_start, replay_finish};
+const struct operation_type replay_operation_type = {
+    sizeof(struct replay), &spares,       replay_prepare,
+    replay_start,          replay_finish, .cancel = replay_cancel};

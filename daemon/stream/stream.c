@@ -40,7 +40,10 @@ static struct failure *operation_new_failure(const struct operation *operation)
     if (operation->error.code == 0 ||
         operation->flags & WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING))
         return NULL;
-    return failure_new(operation->cause ? operation->cause->message : operation->error.message);
+    struct failure *failure =
+        failure_new(operation->cause ? operation->cause->message : operation->error.message);
+    failure->request = operation->pending.id;
+    return failure;
 }
 
 static struct operation *stream_first(const struct stream *stream)
@@ -62,7 +65,7 @@ struct operation *operation_sound_successor(const struct operation *operation)
     if (operation->link.next == &operation->stream->queue || operation->then_fail)
         return NULL;
     struct operation *next = container_of(operation->link.next, struct operation, link);
-    return next->error.code == 0 ? next : NULL;
+    return next->error.code == 0 && !next->is_cancelled ? next : NULL;
 }
 
 /* Takes over `failure`, and stores it unless the slot has an earlier one. */
@@ -101,8 +104,8 @@ static void stream_advance(struct stream *stream)
         if (stream->failure)
             error_format(&operation->error, -ECANCELED, "cancelled after an earlier failure: %s",
                          stream->failure->message);
-        else if (client_is_closed(stream->object.client) && !run_has_sent_early(&stream->run))
-            error_format(&operation->error, -ECANCELED, "the client has left");
+        else if (operation->is_cancelled && !run_has_sent_early(&stream->run))
+            error_format(&operation->error, -ECANCELED, "cancelled before it started");
         if (operation->error.code == 0 && !operation->type->start(operation))
             return;
         stream_finish_first(stream);
@@ -136,6 +139,7 @@ int stream_handle_new(struct client *client, const WireRequest *request, struct 
         device ? object_new(client, request->new_stream->handle, &stream_type, 1, error) : NULL;
     if (!stream)
         return error->code;
+    stream->handle = stream->object.handle;
     stream->device = device;
     stream->run.client = client;
     list_init(&stream->queue);
@@ -155,6 +159,46 @@ int stream_handle_acknowledge(struct client *client, const WireRequest *request,
     failure_acknowledge(last ? &last->then_fail : &stream->failure);
     reply_send(client, request->id, NULL);
     return 0;
+}
+
+static void operation_cancel(struct pending *pending)
+{
+    struct operation *operation = container_of(pending, struct operation, pending);
+    if (operation->is_cancelled)
+        return;
+    operation->is_cancelled = true;
+    if (operation->type->cancel)
+        operation->type->cancel(operation, operation == stream_first(operation->stream));
+}
+
+static void failure_acknowledge_from(struct failure **failure, uint64_t first_id)
+{
+    if (*failure && (*failure)->request >= first_id)
+        failure_acknowledge(failure);
+}
+
+/* The newest goes first, so that stopping one job does not let the next begin. A released stream
+ * has no handle, and is found through its operations. */
+void stream_abandon(struct client *client, uint64_t handle, uint64_t first_id)
+{
+    for (struct list *link = client->pending.previous; link != &client->pending;
+         link = link->previous) {
+        struct pending *pending = container_of(link, struct pending, link);
+        if (pending->cancel != operation_cancel)
+            continue;
+        struct operation *operation = container_of(pending, struct operation, pending);
+        if (operation->stream->handle != handle)
+            continue;
+        failure_acknowledge_from(&operation->then_fail, first_id);
+        if (pending->id >= first_id) {
+            operation->flags |= WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING);
+            operation_cancel(pending);
+        }
+    }
+    struct error ignored;
+    struct stream *stream = object_find(client, handle, &stream_type, &ignored);
+    if (stream)
+        failure_acknowledge_from(&stream->failure, first_id);
 }
 
 static inline void operation_prepare(struct operation *operation, struct stream *stream,
@@ -235,6 +279,7 @@ int stream_submit(struct client *client, const WireRequest *request,
         free_list_give(type->spares, operation);
         return 0;
     }
+    operation->pending.cancel = operation_cancel;
     struct operation *first = stream_first(stream);
     list_append(&stream->queue, &operation->link);
     if (!first) {

@@ -30,6 +30,7 @@ static struct {
     struct device *device; /* NULL between requests */
     const struct tuning_level *level;
     struct pending pending;
+    bool is_cancelled;
     struct knob_search search;
     struct probe probe;
     struct worker_task checking, saving;
@@ -126,6 +127,9 @@ static void tuner_advance(struct probe *probe)
 {
     uint32_t knob;
     struct knob_values values;
+    if (tuner.error.code == 0 && tuner.is_cancelled)
+        error_format(&tuner.error, -ECANCELED, "the search was cancelled%s",
+                     client_is_closed(tuner.pending.client) ? ", because the client has left" : "");
     if (tuner.error.code == 0 && search_next(&tuner.search, &knob, &values))
         probe_sample(probe, &tuner.device->info->knobs[knob], &values, tuner_on_sample);
     else
@@ -156,6 +160,13 @@ static void checking_finish(struct worker_task *task)
         probe_open(&tuner.probe, tuner_advance);
 }
 
+/* A sample takes only milliseconds, so the search stops before its next one. */
+static void tuner_cancel(struct pending *pending)
+{
+    (void)pending;
+    tuner.is_cancelled = true;
+}
+
 int tuner_handle_tune(struct client *client, const WireRequest *request, struct error *error)
 {
     uint32_t level = request->tune->level;
@@ -171,6 +182,8 @@ int tuner_handle_tune(struct client *client, const WireRequest *request, struct 
                          tuner.pending.client->id, tuner.device->index);
     if (pending_start(&tuner.pending, client, request->id, 1, error) < 0)
         return error->code;
+    tuner.pending.cancel = tuner_cancel;
+    tuner.is_cancelled = false;
     tuner.device = device;
     tuner.level = &levels[level];
     tuner.error.code = 0;

@@ -77,10 +77,11 @@ static uint32_t entry_cost(const struct backlog_entry *entry)
 /* Issues the next slice on a channel, if there is one, and leaves its job with this pace. */
 static struct backlog_entry *issue(enum channel channel, enum pace pace, bool reports)
 {
-    struct backlog_entry *entry = backlog_take(&backlog, channel);
+    struct ended_jobs ended = {0};
+    struct backlog_entry *entry = backlog_take(&backlog, channel, &ended);
+    ended_jobs_complete(&ended, &options);
     if (!entry)
         return NULL;
-    struct ended_jobs ended = {0};
     entry->gpu_job.pace = pace;
     entry->gpu_job.unread_reports += reports;
     backlog_note_issued(&backlog, entry, entry_cost(entry), &ended);
@@ -108,7 +109,7 @@ static void retire(struct backlog_entry *entry)
 static void assert_nothing_to_issue(void)
 {
     for (enum channel channel = 0; channel < CHANNEL_END; channel++)
-        assert_null(backlog_take(&backlog, channel));
+        assert_null(issue(channel, PACE_ISSUED, false));
 }
 
 static void test_a_successor_is_issued_behind_the_last_slice(void **state)
@@ -168,6 +169,38 @@ static void test_cancelling_stops_the_chain_behind_an_issued_job(void **state)
     backlog_cancel(&backlog, 0);
     retire(first);
     assert_nothing_to_issue();
+    assert_int_equal(outcomes[0], OUTCOME_DONE);
+    assert_int_equal(outcomes[1], OUTCOME_CANCELLED);
+}
+
+static void test_a_cancelled_job_takes_no_further_turn(void **state)
+{
+    (void)state;
+    submit(&large, 0);
+    submit(&large, 0);
+    struct backlog_entry *first = issue(CHANNEL_COMPUTE, PACE_READY, false);
+    submissions[0].is_cancelled = true;
+    assert_nothing_to_issue();
+    assert_int_equal(outcomes[0], PENDING);
+    retire(first);
+    assert_int_equal(outcomes[0], OUTCOME_CANCELLED);
+    assert_int_equal(outcomes[1], OUTCOME_CANCELLED);
+    assert_true(submissions[0].has_started && !submissions[1].has_started);
+}
+
+static void test_only_a_started_update_in_place_outlasts_its_cancellation(void **state)
+{
+    (void)state;
+    struct job update = large;
+    update.flags |= JOB_READS_DESTINATION;
+    submit(&update, 0);
+    submit(&update, 0);
+    struct backlog_entry *first = issue(CHANNEL_COMPUTE, PACE_READY, false);
+    submissions[0].is_cancelled = submissions[1].is_cancelled = true;
+    issue_job(CHANNEL_COMPUTE, 0, false);
+    assert_nothing_to_issue();
+    retire(first);
+    retire(first);
     assert_int_equal(outcomes[0], OUTCOME_DONE);
     assert_int_equal(outcomes[1], OUTCOME_CANCELLED);
 }
@@ -239,6 +272,8 @@ int main(void)
         BACKLOG_TEST(test_a_successor_waits_for_a_report),
         BACKLOG_TEST(test_a_successor_on_another_channel_waits_for_the_end),
         BACKLOG_TEST(test_cancelling_stops_the_chain_behind_an_issued_job),
+        BACKLOG_TEST(test_a_cancelled_job_takes_no_further_turn),
+        BACKLOG_TEST(test_only_a_started_update_in_place_outlasts_its_cancellation),
         BACKLOG_TEST(test_a_small_successor_joins_only_a_channel_that_nobody_waits_for),
         BACKLOG_TEST(test_small_jobs_overtake_only_by_their_users_share),
         BACKLOG_TEST(test_a_burst_leaves_few_spares),

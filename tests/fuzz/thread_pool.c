@@ -51,6 +51,8 @@ static void pool_take_turn(struct call *call)
     struct cpu_job *cpu_job = container_of(list_pop(&pool->cpu_jobs), struct cpu_job, node.link);
     struct slice slices[2];
     size_t count = 0;
+    if (submission_must_stop(cpu_job->submission))
+        cpu_job_abandon(cpu_job, OUTCOME_CANCELLED);
     while (count < 2 && cpu_job_is_ready(cpu_job))
         cpu_job_claim(cpu_job, &slices[count++]);
     while (count-- > 0) {

@@ -31,14 +31,31 @@ static int call_wait(struct gpuoffload *gpu, const struct call *call,
     return status;
 }
 
+/* The reply will still come, when the caller's context is gone. What the request may yet create is
+ * released right behind it. */
+static void call_give_up(const struct call *call, struct gpuoffload_operation *operation)
+{
+    operation->accept = call->discard;
+    operation->context = operation->gpu;
+    operation->creates = NULL;
+    if (call->creates) {
+        call->creates->is_known_to_daemon = true;
+        one_way_send(&call->creates->release);
+        call->creates->is_known_to_daemon = false;
+    }
+    operation_withdraw(operation);
+}
+
 int call_run(struct gpuoffload *gpu, struct call *call)
 {
-    assert(call->deadline == DEADLINE_NEVER || (!call->creates && !call->while_waiting));
+    assert(call->deadline == DEADLINE_NEVER || !call->while_waiting);
     int status = wait_for(gpu, window_is_open, NULL, call->deadline, "room to send a request");
     if (status < 0)
         return status;
     rings_consider(gpu);
-    struct gpuoffload_operation *operation = request_start(gpu, &call->request);
+    struct gpuoffload_operation *operation = call->discard
+                                                 ? request_start_for_descriptor(gpu, &call->request)
+                                                 : request_start(gpu, &call->request);
     if (!operation)
         return thread_error()->code;
     operation->references++;
@@ -46,8 +63,10 @@ int call_run(struct gpuoffload *gpu, struct call *call)
     operation->accept = call->accept;
     operation->context = call->context;
     status = call_wait(gpu, call, operation);
-    /* After a timeout the reply may still come, when the caller's context is gone. */
-    operation->accept = NULL;
+    if (!operation->is_done)
+        call_give_up(call, operation);
+    else if (status == -EINTR) /* Another thread took the reply, and it cannot be undone. */
+        status = operation_wait(operation, 0);
     operation_drop(operation);
     return status;
 }

@@ -6,9 +6,12 @@
 
 struct call {
     WireRequest request;
-    uint64_t deadline;      /* must be DEADLINE_NEVER with `creates` or `while_waiting` */
+    uint64_t deadline;      /* must be DEADLINE_NEVER with `while_waiting` */
     struct object *creates; /* becomes known to the daemon if the call succeeds */
     reply_acceptor *accept; /* never runs after the call has returned */
+    /* For a reply that may bring a descriptor: this takes the place of `accept` if the call gives
+     * up. Its context is the connection. */
+    reply_acceptor *discard;
     /* This runs without the lock, a few times a second, until the reply comes. */
     void (*while_waiting)(struct gpuoffload *gpu, void *context);
     void *context;
@@ -21,7 +24,8 @@ static inline struct call call_of(Gpuoffload__Wire__Request__KindCase kind)
     return call;
 }
 
-/* Returns the reply's status. A failure is reported. */
+/* Returns the reply's status. A failure is reported. After a timeout or an interrupt, the request
+ * is cancelled and has created nothing. */
 int call_run(struct gpuoffload *gpu, struct call *call);
 
 /* Does the same, but takes the lock itself. */

@@ -22,8 +22,12 @@ static void connection_close_descriptors(struct gpuoffload *gpu)
 static void fork_prepare(void)
 {
     pthread_mutex_lock(&registry_lock);
-    list_for_each(node, &registry)
-        pthread_mutex_lock(&container_of(node, struct gpuoffload, registry_node)->lock);
+    list_for_each(node, &registry) {
+        struct gpuoffload *gpu = container_of(node, struct gpuoffload, registry_node);
+        pthread_mutex_lock(&gpu->lock);
+        if (!gpu->failure.code)
+            fork_table_prepare(&gpu->forks, gpu->objects.last_handle);
+    }
 }
 
 static void fork_resume(void)
@@ -31,6 +35,17 @@ static void fork_resume(void)
     list_for_each(node, &registry)
         pthread_mutex_unlock(&container_of(node, struct gpuoffload, registry_node)->lock);
     pthread_mutex_unlock(&registry_lock);
+}
+
+/* A connection that this process itself inherited keeps its mapping, for the sake of its owner. */
+static void fork_resume_in_parent(void)
+{
+    list_for_each(node, &registry) {
+        struct gpuoffload *gpu = container_of(node, struct gpuoffload, registry_node);
+        if (!gpu->is_inherited)
+            fork_table_unmap(&gpu->forks);
+    }
+    fork_resume();
 }
 
 /* The parent shares the socket and the epoll, so the child closes them and does nothing else. */
@@ -44,13 +59,15 @@ static void fork_resume_in_child(void)
         gpu->failure = inherited;
         gpu->is_inherited = true;
         followers_init(&gpu->followers);
+        fork_table_end(&gpu->forks);
     }
     fork_resume();
 }
 
 static void fork_install_handlers(void)
 {
-    fork_is_handled = pthread_atfork(fork_prepare, fork_resume, fork_resume_in_child) == 0;
+    fork_is_handled =
+        pthread_atfork(fork_prepare, fork_resume_in_parent, fork_resume_in_child) == 0;
 }
 
 struct gpuoffload *connection_new(bool may_poll)
@@ -64,6 +81,7 @@ struct gpuoffload *connection_new(bool may_poll)
     object_table_init(&gpu->objects);
     stream_table_init(&gpu->streams);
     arena_table_init(&gpu->arenas);
+    fork_table_init(&gpu->forks);
     followers_init(&gpu->followers);
     poll_descriptor_init(&gpu->poll_descriptor);
     operation_table_init(&gpu->operations);
@@ -79,6 +97,7 @@ static void connection_destroy(struct gpuoffload *gpu)
     pthread_mutex_lock(&registry_lock);
     list_remove(&gpu->registry_node);
     pthread_mutex_unlock(&registry_lock);
+    fork_table_unmap(&gpu->forks);
     operation_table_destroy(&gpu->operations);
     device_list_destroy(&gpu->devices);
     link_destroy(&gpu->link);
@@ -171,6 +190,7 @@ static void connection_abandon(struct gpuoffload *gpu)
     }
     object_table_discard_posted(&gpu->objects);
     arena_table_retire_all(&gpu->arenas);
+    fork_table_end(&gpu->forks);
 }
 
 void connection_fail(struct gpuoffload *gpu, const struct error *error)

@@ -18,6 +18,7 @@
 #include "client/library/state/arena_table.h"
 #include "client/library/state/device_list.h"
 #include "client/library/state/followers.h"
+#include "client/library/state/fork_table.h"
 #include "client/library/state/object_table.h"
 #include "client/library/state/operation_table.h"
 #include "client/library/state/staging_cache.h"
@@ -45,11 +46,16 @@ struct gpuoffload {
     bool loss_was_dispatched; /* gpuoffload_dispatch() has returned the connection's failure */
     struct error failure;     /* once this is set, nothing more is sent or received */
 
+    /* These are the program's, and are fixed once connected. */
+    bool (*is_interrupted)(void *user_data);
+    void *user_data;
+
     struct device_list devices;
     struct object_table objects;
     struct stream_table streams;
     struct arena_table arenas;
     struct staging_cache staging;
+    struct fork_table forks;
     struct reader_role reader;
     struct followers followers;
     struct poll_descriptor poll_descriptor;

@@ -28,20 +28,15 @@ static int rings_accept(void *context, const WireReply *reply, struct error *err
 
 static void rings_ask(struct gpuoffload *gpu)
 {
-    if (descriptor_queue_expect(&gpu->link.descriptors) < 0)
-        return;
     WireEmpty empty = WIRE(EMPTY__INIT);
     WireRequest request = WIRE(REQUEST__INIT);
     request.kind_case = WIRE(REQUEST__KIND_NEW_RINGS);
     request.new_rings = &empty;
-    struct gpuoffload_operation *operation = request_start(gpu, &request);
-    if (!operation) {
-        descriptor_queue_stop_expecting(&gpu->link.descriptors);
+    struct gpuoffload_operation *operation = request_start_for_descriptor(gpu, &request);
+    if (!operation)
         return;
-    }
     operation->accept = rings_accept;
     operation->context = &gpu->link;
-    operation->expects_descriptor = true;
     connection_flush(gpu);
 }
 

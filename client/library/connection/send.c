@@ -37,6 +37,52 @@ struct gpuoffload_operation *request_start(struct gpuoffload *gpu, WireRequest *
     return operation;
 }
 
+struct gpuoffload_operation *request_start_for_descriptor(struct gpuoffload *gpu,
+                                                          WireRequest *request)
+{
+    if (connection_check(gpu) < 0 || descriptor_queue_expect(&gpu->link.descriptors) < 0)
+        return NULL;
+    struct gpuoffload_operation *operation = request_start(gpu, request);
+    if (operation)
+        operation->expects_descriptor = true;
+    else
+        descriptor_queue_stop_expecting(&gpu->link.descriptors);
+    return operation;
+}
+
+/* The daemon stops reading from a client that leaves many replies unread, so this takes them. */
+int request_send_now(struct gpuoffload *gpu, const WireRequest *request)
+{
+    int status = connection_check(gpu);
+    if (status == 0)
+        status = request_append(gpu, request);
+    if (status < 0)
+        return status;
+    connection_flush(gpu);
+    connection_catch_up(gpu);
+    return 0;
+}
+
+int cancellation_send(struct gpuoffload *gpu, uint64_t request, uint64_t stream)
+{
+    WireCancel cancel = WIRE(CANCEL__INIT);
+    cancel.request = request;
+    cancel.stream = stream;
+    WireRequest message = WIRE(REQUEST__INIT);
+    message.kind_case = WIRE(REQUEST__KIND_CANCEL);
+    message.cancel = &cancel;
+    return request_send_now(gpu, &message);
+}
+
+void operation_withdraw(struct gpuoffload_operation *operation)
+{
+    if (operation->is_done)
+        return;
+    struct error reason = *thread_error();
+    cancellation_send(operation->gpu, operation->id, 0);
+    *thread_error() = reason;
+}
+
 void one_way_send(struct one_way_request *request)
 {
     struct gpuoffload *gpu = request->object->gpu;

@@ -11,6 +11,20 @@
  */
 struct gpuoffload_operation *request_start(struct gpuoffload *gpu, WireRequest *request);
 
+/* Does the same for a request whose reply may bring a descriptor. */
+struct gpuoffload_operation *request_start_for_descriptor(struct gpuoffload *gpu,
+                                                          WireRequest *request);
+
+/* Sends a request that gets no reply, at once even in a batch. A failure is reported. */
+int request_send_now(struct gpuoffload *gpu, const WireRequest *request);
+
+/* Asks the daemon to cancel a request, or with a `stream` all of its operations from that one on.
+ */
+int cancellation_send(struct gpuoffload *gpu, uint64_t request, uint64_t stream);
+
+/* Cancels the request of a call that is giving up, and keeps that call's error message. */
+void operation_withdraw(struct gpuoffload_operation *operation);
+
 /* Sends a one-way request as soon as it can. This cannot fail. */
 void one_way_send(struct one_way_request *request);
 

@@ -11,14 +11,26 @@
 /* Turns a caller's timeout into a deadline. It needs no lock. */
 uint64_t deadline_in(int timeout_ms);
 
-bool wait_until_met(struct gpuoffload *gpu, wait_condition *is_met, const void *subject,
-                    uint64_t deadline);
+/* Gives the time at which a call that starts now should first look for an interrupt. */
+uint64_t interrupt_next_check(const struct gpuoffload *gpu);
 
-/* Returns false, and reports nothing, if the deadline passes or the connection fails first. */
-static inline bool wait_quietly(struct gpuoffload *gpu, wait_condition *is_met, const void *subject,
-                                uint64_t deadline)
+/* Asks the program whether to give up, if it is time to, and then moves that time on. Call it
+ * without the lock. */
+bool interrupt_check(const struct gpuoffload *gpu, uint64_t *next_check);
+
+static inline int report_interrupt(const char *what)
 {
-    return is_met(gpu, subject) || wait_until_met(gpu, is_met, subject, deadline);
+    return report(-EINTR, "interrupted while waiting for %s", what);
+}
+
+int wait_until_met(struct gpuoffload *gpu, wait_condition *is_met, const void *subject,
+                   uint64_t deadline);
+
+/* Returns 0, -ETIMEDOUT, -EINTR or the connection's failure, and reports nothing. */
+static inline int wait_quietly(struct gpuoffload *gpu, wait_condition *is_met, const void *subject,
+                               uint64_t deadline)
+{
+    return is_met(gpu, subject) ? 0 : wait_until_met(gpu, is_met, subject, deadline);
 }
 
 /* Returns 0, or reports why the wait for `what` failed. */

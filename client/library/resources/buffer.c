@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/library/connection/call.h"
 #include "client/library/connection/send.h"
@@ -45,6 +46,25 @@ bool staging_release(struct gpuoffload *gpu)
     return had_any;
 }
 
+void inherited_buffers_release(struct gpuoffload *gpu)
+{
+    for (struct fork_hold *hold; (hold = fork_table_take_released(&gpu->forks));)
+        buffer_release(container_of(hold, struct gpuoffload_buffer, fork_hold));
+}
+
+/* The daemon retires an arena whose only buffer is released before it is pinned. */
+static int placement_discard(void *context, const WireReply *reply, struct error *error)
+{
+    (void)error;
+    struct descriptor_queue *descriptors = &((struct gpuoffload *)context)->link.descriptors;
+    bool has_arena =
+        reply->kind_case == WIRE(REPLY__KIND_PLACEMENT) && reply->placement->arena_size;
+    int fd = has_arena && descriptors->count > 0 ? descriptor_queue_take(descriptors) : -1;
+    if (fd >= 0)
+        close(fd);
+    return 0;
+}
+
 static int placement_accept(void *context, const WireReply *reply, struct error *error)
 {
     struct host_allocation *host = context;
@@ -73,6 +93,7 @@ static int buffer_allocate(struct gpuoffload_buffer *buffer, struct host_allocat
     call.request.allocate = &allocate;
     call.creates = &buffer->object;
     call.accept = host ? placement_accept : NULL;
+    call.discard = host ? placement_discard : NULL;
     call.context = host;
     return call_run(buffer->object.gpu, &call);
 }
@@ -80,7 +101,11 @@ static int buffer_allocate(struct gpuoffload_buffer *buffer, struct host_allocat
 static int arena_fill_and_pin(struct gpuoffload *gpu, const struct arena *arena)
 {
     connection_unlock(gpu);
-    int status = arena_fill(arena);
+    int status = 0;
+    uint64_t next_check = interrupt_next_check(gpu);
+    for (size_t done = 0; status == 0 && done < arena->size;)
+        status = interrupt_check(gpu, &next_check) ? report_interrupt("host memory")
+                                                   : arena_fill_more(arena, &done);
     connection_lock(gpu);
     WireHandle handle = WIRE(HANDLE__INIT);
     handle.handle = arena->id;
@@ -88,7 +113,8 @@ static int arena_fill_and_pin(struct gpuoffload *gpu, const struct arena *arena)
     call.request.pin_arena = &handle;
     if (status == 0)
         status = call_run(gpu, &call);
-    if (status < 0)
+    /* After an interrupt the daemon may still pin the arena and use it. If not, it will say so. */
+    if (status < 0 && status != -EINTR)
         arena_retire_by_id(&gpu->arenas, arena->id);
     return status;
 }
@@ -97,12 +123,8 @@ static int arena_fill_and_pin(struct gpuoffload *gpu, const struct arena *arena)
 static int host_buffer_allocate(struct gpuoffload_buffer *buffer)
 {
     struct gpuoffload *gpu = buffer->object.gpu;
-    int status = descriptor_queue_expect(&gpu->link.descriptors);
-    if (status < 0)
-        return status;
     struct host_allocation host = {buffer};
-    status = buffer_allocate(buffer, &host);
-    descriptor_queue_stop_expecting(&gpu->link.descriptors);
+    int status = buffer_allocate(buffer, &host);
     if (status == 0 && host.arena_is_new)
         status = arena_fill_and_pin(gpu, buffer->arena);
     return status < 0 ? status : host.arena_is_new;
@@ -139,9 +161,10 @@ int gpuoffload_device_buffer_new(struct gpuoffload *gpu, int device, uint64_t si
 }
 
 /* Idle staging buffers must never be the reason for a refusal, so it frees them and tries again. */
-static int host_buffer_create(struct gpuoffload *gpu, uint64_t size,
-                              struct gpuoffload_buffer **buffer)
+int host_buffer_create(struct gpuoffload *gpu, uint64_t size, struct gpuoffload_buffer **buffer)
 {
+    fork_table_refresh(&gpu->forks);
+    inherited_buffers_release(gpu);
     struct error earlier = *thread_error();
     int status = buffer_create(gpu, GPUOFFLOAD_HOST, size, buffer);
     if ((status != -EDQUOT && status != -ENOMEM) || !staging_release(gpu))
@@ -163,6 +186,8 @@ int gpuoffload_host_buffer_new(struct gpuoffload *gpu, uint64_t size, uint32_t f
         return status;
     connection_lock(gpu);
     status = host_buffer_create(gpu, size, buffer);
+    if (status >= 0)
+        fork_table_add_buffer(&gpu->forks);
     connection_unlock(gpu);
     if (status == 0 && flags & GPUOFFLOAD_ZEROED)
         memset((*buffer)->data, 0, (size_t)size);
@@ -175,7 +200,11 @@ void gpuoffload_buffer_free(struct gpuoffload_buffer *buffer)
         return;
     struct gpuoffload *gpu = buffer->object.gpu;
     connection_lock(gpu);
-    buffer_release(buffer);
+    if (buffer->arena)
+        fork_table_hold(&gpu->forks, &buffer->fork_hold, buffer->object.handle);
+    else
+        buffer_release(buffer);
+    inherited_buffers_release(gpu);
     connection_unlock(gpu);
 }
 

@@ -25,6 +25,7 @@ struct gpuoffload_buffer {
     int device;
     struct arena *arena; /* NULL for a device buffer, as is `data` */
     uint8_t *data;
+    struct fork_hold fork_hold;
     struct named_layout *named; /* NULL until the buffer is opened or published */
 };
 
@@ -44,5 +45,11 @@ void buffer_release(struct gpuoffload_buffer *buffer);
 
 /* Releases the idle staging buffers, and says whether there were any. */
 bool staging_release(struct gpuoffload *gpu);
+
+/* Releases the freed host buffers that no forked child has any more. */
+void inherited_buffers_release(struct gpuoffload *gpu);
+
+/* Allocates pinned memory for the library itself, which no forked child uses. */
+int host_buffer_create(struct gpuoffload *gpu, uint64_t size, struct gpuoffload_buffer **buffer);
 
 #endif

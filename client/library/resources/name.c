@@ -3,10 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "client/library/connection/call.h"
 #include "client/library/resources/buffer.h"
 #include "client/library/support/sized_struct.h"
 #include "compute/dtype.h"
+
+/* The daemon keeps the timeout of an open, and has this much longer for its answer to arrive. */
+#define ANSWER_MS 500
+
+/* An open that does not wait for its name still needs an answer, even from a busy daemon. */
+#define ANSWER_WITHOUT_TIMEOUT_MS 3000
 
 static ProtobufCBinaryData name_bytes(const char *name)
 {
@@ -135,6 +142,10 @@ static int buffer_open(struct gpuoffload_buffer *buffer, const char *name, int t
     open.timeout_ms = timeout_ms;
     struct call call = call_of(WIRE(REQUEST__KIND_OPEN));
     call.request.open = &open;
+    if (timeout_ms == 0)
+        call.deadline = deadline_in(ANSWER_WITHOUT_TIMEOUT_MS);
+    else if (timeout_ms > 0)
+        call.deadline = deadline_in(timeout_ms) + ANSWER_MS * NS_PER_MS;
     call.creates = &buffer->object;
     call.accept = opened_accept;
     call.context = buffer;

@@ -68,8 +68,9 @@ static void stream_acknowledge(struct gpuoffload_stream *stream)
 
 void stream_release(struct gpuoffload_stream *stream)
 {
-    stream_acknowledge(stream);
-    stream->is_freed = true;
+    if (stream->failure_was_seen)
+        stream_acknowledge(stream);
+    stream_orphan(&stream->object.gpu->streams, stream);
     object_release(&stream->object);
 }
 
@@ -161,8 +162,10 @@ int gpuoffload_stream_wait(struct gpuoffload_stream *stream, int timeout_ms)
     struct gpuoffload *gpu = stream->object.gpu;
     connection_lock(gpu);
     status = submitted_wait(gpu, stream, timeout_ms);
-    if (status == 0 && stream->failure.code)
+    if (status == 0 && stream->failure.code) {
+        stream->failure_was_seen = true;
         status = report_error(&stream->failure);
+    }
     connection_unlock(gpu);
     return status;
 }

@@ -131,14 +131,14 @@ static int pages_fill(uint8_t *start, size_t size)
     return 0;
 }
 
-int arena_fill(const struct arena *arena)
+int arena_fill_more(const struct arena *arena, size_t *done)
 {
-    for (size_t done = 0; done < arena->size; done += MAPPING_STEP) {
-        int cause = pages_fill(arena->base + done, lesser(arena->size - done, MAPPING_STEP));
-        if (cause)
-            return report(-ENOMEM, "got only %zu of %zu bytes of host memory: %s", done,
-                          arena->size, strerror(cause));
-    }
+    size_t size = lesser(arena->size - *done, MAPPING_STEP);
+    int cause = pages_fill(arena->base + *done, size);
+    if (cause)
+        return report(-ENOMEM, "got only %zu of %zu bytes of host memory: %s", *done, arena->size,
+                      strerror(cause));
+    *done += size;
     return 0;
 }
 

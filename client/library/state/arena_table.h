@@ -37,8 +37,9 @@ int arena_enter(struct arena_table *table, struct descriptor_queue *descriptors,
 /* Counts one buffer less in the arena. */
 void arena_leave(struct arena_table *table, struct arena *arena);
 
-/* Gives a new arena its pages, or reports why it cannot. Call it without the lock. */
-int arena_fill(const struct arena *arena);
+/* Gives a new arena some more of its pages, after the first `*done` bytes, or reports why it
+ * cannot. Call it without the lock. */
+int arena_fill_more(const struct arena *arena, size_t *done);
 
 /* An unknown id is ignored. */
 void arena_retire_by_id(struct arena_table *table, uint64_t id);

@@ -65,6 +65,7 @@ struct gpuoffload_operation {
 
     /* These are for an operation on a stream. */
     struct gpuoffload_stream *stream; /* referenced until the reply */
+    uint64_t stream_handle;
     uint32_t request_flags;
     struct expected_reply expected;
     gpuoffload_callback *callback;

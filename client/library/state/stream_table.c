@@ -1,5 +1,7 @@
 #include "client/library/state/stream_table.h"
 
+#include <string.h>
+
 #include "client/library/support/report.h"
 
 void stream_table_init(struct stream_table *table)
@@ -24,6 +26,19 @@ static bool stream_would_keep(const struct gpuoffload_stream *stream,
     return operation->id < stream->failure_id;
 }
 
+static void orphan_add(struct stream_table *table, const struct gpuoffload_stream *stream)
+{
+    if (table->orphan_count < MAX_ORPHANED_FAILURES)
+        table->orphans[table->orphan_count++] =
+            (struct orphaned_failure){stream->object.handle, stream->failure_id, stream->failure};
+}
+
+static void orphan_remove(struct stream_table *table, size_t index)
+{
+    struct orphaned_failure *orphan = &table->orphans[index];
+    memmove(orphan, orphan + 1, (--table->orphan_count - index) * sizeof *orphan);
+}
+
 static void stream_fail(struct stream_table *table, struct gpuoffload_operation *operation,
                         bool connection_has_failed)
 {
@@ -35,12 +50,14 @@ static void stream_fail(struct stream_table *table, struct gpuoffload_operation 
     }
     if (!stream_would_keep(stream, operation))
         return;
-    if (!stream->is_freed && stream->failure.code == 0)
-        list_append(&table->failed, &stream->failed_node);
-    if (stream->is_freed && stream->failure.code == 0 && table->orphan_failure.code == 0)
-        table->orphan_failure = operation->error;
+    bool is_first = stream->failure.code == 0;
     stream->failure = operation->error;
     stream->failure_id = operation->id;
+    stream->failure_was_seen = false;
+    if (is_first && stream->is_freed)
+        orphan_add(table, stream);
+    else if (is_first)
+        list_append(&table->failed, &stream->failed_node);
 }
 
 void stream_remove_operation(struct stream_table *table, struct gpuoffload_operation *operation,
@@ -65,19 +82,64 @@ bool stream_clear_failure(struct gpuoffload_stream *stream, uint64_t last_id)
     return true;
 }
 
+void stream_forget_failure_from(struct stream_table *table, struct gpuoffload_stream *stream,
+                                uint64_t first_id)
+{
+    if (stream->failure_id < first_id)
+        return;
+    stream_clear_failure(stream, stream->acknowledged_id);
+    for (size_t i = table->orphan_count; i-- > 0;)
+        if (table->orphans[i].stream == stream->object.handle)
+            orphan_remove(table, i);
+}
+
+void stream_orphan(struct stream_table *table, struct gpuoffload_stream *stream)
+{
+    stream->is_freed = true;
+    list_remove(&stream->failed_node);
+    if (stream->failure.code)
+        orphan_add(table, stream);
+}
+
+/* An operation that was cancelled after a failure quotes that failure in its own message. */
+static bool operation_tells_of(const struct gpuoffload_operation *operation, uint64_t stream,
+                               uint64_t failure_id)
+{
+    return operation->stream_handle == stream &&
+           (operation->id == failure_id ||
+            (operation->id > failure_id && operation->status == -ECANCELED));
+}
+
+void stream_table_note_seen(struct stream_table *table,
+                            const struct gpuoffload_operation *operation)
+{
+    list_for_each(node, &table->failed) {
+        struct gpuoffload_stream *stream =
+            container_of(node, struct gpuoffload_stream, failed_node);
+        if (operation_tells_of(operation, stream->object.handle, stream->failure_id))
+            stream->failure_was_seen = true;
+    }
+    for (size_t i = table->orphan_count; i-- > 0;)
+        if (operation_tells_of(operation, table->orphans[i].stream, table->orphans[i].operation))
+            orphan_remove(table, i);
+}
+
 int stream_table_report_failure(struct stream_table *table)
 {
-    const struct error *failure = NULL;
+    struct gpuoffload_stream *chosen = NULL;
     list_for_each(node, &table->failed) {
-        const struct error *other =
-            &container_of(node, struct gpuoffload_stream, failed_node)->failure;
-        if (!failure || (failure->code == -ECANCELED && other->code != -ECANCELED))
-            failure = other;
+        struct gpuoffload_stream *other = container_of(node, struct gpuoffload_stream, failed_node);
+        if (!chosen || (chosen->failure.code == -ECANCELED && other->failure.code != -ECANCELED))
+            chosen = other;
     }
-    if (failure)
-        return report_error(failure);
+    if (chosen) {
+        chosen->failure_was_seen = true;
+        return report_error(&chosen->failure);
+    }
+    if (table->orphan_count == 0)
+        return 0;
     /* Nobody can acknowledge the failure of a freed stream, so it is reported only once. */
-    int status = table->orphan_failure.code ? report_error(&table->orphan_failure) : 0;
-    table->orphan_failure.code = 0;
+    int status = report_error(&table->orphans[0].error);
+    orphan_remove(table, 0);
     return status;
 }

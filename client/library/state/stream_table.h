@@ -8,12 +8,21 @@
 #include "client/library/state/object_table.h"
 #include "client/library/state/operation_table.h"
 
+#define MAX_ORPHANED_FAILURES 8
+
+/* The failure of a freed stream, which the program has not seen. */
+struct orphaned_failure {
+    uint64_t stream, operation;
+    struct error error;
+};
+
 struct stream_table {
     struct gpuoffload_stream *default_stream; /* fixed once connected, and read without the lock */
     struct error default_refusal; /* why the daemon would not create the default stream */
     struct list pending;          /* the operations of all streams, oldest first */
     struct list failed;           /* the streams that have a failure */
-    struct error orphan_failure;  /* a failure that arrived after its stream was freed */
+    size_t orphan_count;
+    struct orphaned_failure orphans[MAX_ORPHANED_FAILURES]; /* oldest first */
 };
 
 struct gpuoffload_stream {
@@ -29,8 +38,10 @@ struct gpuoffload_stream {
     struct list failed_node; /* in the table's `failed` while it has a failure */
     uint32_t warnings;       /* of the operations that have ended since they were last taken */
     struct error failure;
+    bool failure_was_seen;    /* some call has returned it */
     uint64_t failure_id;      /* the operation that the failure came from */
     uint64_t acknowledged_id; /* the last request made before the latest acknowledgement */
+    uint64_t abandoned_id;    /* the last request made before the stream was last cancelled */
     struct one_way_request acknowledgement;
 };
 
@@ -41,6 +52,7 @@ static inline void stream_add_operation(struct stream_table *table,
                                         struct gpuoffload_operation *operation)
 {
     operation->stream = stream;
+    operation->stream_handle = stream->object.handle;
     stream->object.references++;
     list_append(&stream->pending, &operation->stream_node);
     list_append(&table->pending, &operation->node);
@@ -66,6 +78,17 @@ stream_oldest_operation(const struct stream_table *table, const struct gpuoffloa
 /* Forgets the stream's failure, and returns false if it had none. `last_id` is that of the
  * connection's latest request. */
 bool stream_clear_failure(struct gpuoffload_stream *stream, uint64_t last_id);
+
+/* Forgets the stream's failure if that came from the operation `first_id` or a later one. */
+void stream_forget_failure_from(struct stream_table *table, struct gpuoffload_stream *stream,
+                                uint64_t first_id);
+
+/* Marks the stream as freed, and keeps its failure for stream_table_report_failure(). */
+void stream_orphan(struct stream_table *table, struct gpuoffload_stream *stream);
+
+/* Notes that a call is returning the failure of this operation, which may be its stream's. */
+void stream_table_note_seen(struct stream_table *table,
+                            const struct gpuoffload_operation *operation);
 
 /* Reports the failure of one of the streams and returns its code, or returns 0 if none has one. */
 int stream_table_report_failure(struct stream_table *table);

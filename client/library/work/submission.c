@@ -61,7 +61,9 @@ static bool room_is_free(const struct gpuoffload *gpu, const void *subject)
 
 static int room_wait(struct gpuoffload *gpu, bool may_wait)
 {
-    if (wait_quietly(gpu, room_is_free, NULL, may_wait ? DEADLINE_NEVER : 0))
+    if (may_wait)
+        return wait_for(gpu, room_is_free, NULL, DEADLINE_NEVER, "room to submit an operation");
+    if (wait_quietly(gpu, room_is_free, NULL, 0) == 0)
         return 0;
     if (gpu->failure.code)
         return report_error(&gpu->failure);
@@ -95,8 +97,12 @@ static int submission_commit(struct submission *submission, struct gpuoffload_op
             operation_drop(*submission->latest);
         *submission->latest = operation;
     }
-    if (options->flags & GPUOFFLOAD_BLOCK)
-        return operation_wait(operation, DEADLINE_NEVER);
+    if (options->flags & GPUOFFLOAD_BLOCK) {
+        int status = operation_wait(operation, DEADLINE_NEVER);
+        if (status == -EINTR)
+            operation_withdraw(operation);
+        return status;
+    }
     if (!(options->flags & GPUOFFLOAD_NO_WAIT))
         wait_quietly(gpu, bytes_are_sent, NULL, DEADLINE_NEVER);
     else

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/library/connection/send.h"
+#include "client/library/connection/wait.h"
 #include "client/library/work/copy.h"
 
 #define MIN_STAGING ((size_t)4 << 10)
@@ -29,19 +31,11 @@ struct transfer {
 };
 
 /* Under a tight quota it settles for a smaller buffer, which only makes the transfer slower. */
-static int staging_take(struct gpuoffload *gpu, size_t wanted, struct gpuoffload_buffer **staging)
+static int staging_create(struct gpuoffload *gpu, size_t size, struct gpuoffload_buffer **staging)
 {
-    size_t size = MIN_STAGING;
-    while (size < wanted && size < MAX_STAGING)
-        size *= 2;
-    connection_lock(gpu);
-    *staging = staging_cache_take(&gpu->staging, size);
-    connection_unlock(gpu);
-    if (*staging)
-        return 0;
     struct error earlier = *thread_error();
     int status;
-    while ((status = gpuoffload_host_buffer_new(gpu, size, 0, staging)) < 0) {
+    while ((status = host_buffer_create(gpu, size, staging)) < 0) {
         size /= 4;
         if ((status != -EDQUOT && status != -ENOMEM) || size < MIN_STAGING) {
             error_prefix(thread_error(), "staging");
@@ -52,10 +46,23 @@ static int staging_take(struct gpuoffload *gpu, size_t wanted, struct gpuoffload
     return 0;
 }
 
-static void staging_return(struct gpuoffload *gpu, struct gpuoffload_buffer *staging)
+static int staging_take(struct gpuoffload *gpu, size_t wanted, struct gpuoffload_buffer **staging)
+{
+    size_t size = MIN_STAGING;
+    while (size < wanted && size < MAX_STAGING)
+        size *= 2;
+    connection_lock(gpu);
+    *staging = staging_cache_take(&gpu->staging, size);
+    int status = *staging ? 0 : staging_create(gpu, size, staging);
+    connection_unlock(gpu);
+    return status;
+}
+
+/* A buffer that copies may still touch is released, and the daemon keeps it until they end. */
+static void staging_return(struct gpuoffload *gpu, struct gpuoffload_buffer *staging, bool is_idle)
 {
     connection_lock(gpu);
-    if (!gpu->failure.code)
+    if (is_idle && !gpu->failure.code)
         staging = staging_cache_put(&gpu->staging, staging, staging->size);
     if (staging)
         buffer_release(staging);
@@ -89,11 +96,42 @@ static int chunk_finish(struct transfer *transfer, size_t chunk)
 {
     size_t slot = chunk % transfer->slot_count, size = chunk_size(transfer, chunk);
     int status = gpuoffload_operation_wait(transfer->copies[slot], GPUOFFLOAD_FOREVER);
+    if (status < 0)
+        return status;
     gpuoffload_operation_free(transfer->copies[slot]);
-    if (status == 0 && !transfer->is_upload && size > 0)
+    if (!transfer->is_upload && size > 0)
         memcpy(transfer->data + chunk * transfer->slot_size,
                transfer->staging->data + slot * transfer->slot_size, size);
-    return status;
+    return 0;
+}
+
+/* Cancels the chunks from `first` up to `end`. If any chunk may have been copied, the daemon learns
+ * that an upload's buffer is half written. */
+static void chunks_withdraw(struct transfer *transfer, size_t first, size_t end)
+{
+    struct gpuoffload *gpu = transfer->stream->object.gpu;
+    struct error reason = *thread_error();
+    /* Any other failure of the first chunk is shared by the rest. */
+    bool was_refused = reason.code == -EDQUOT || reason.code == -ENOMEM;
+    bool may_have_written =
+        first > 0 || (reason.code == -EINTR && end > 0) || (was_refused && end > 1);
+    connection_lock(gpu);
+    for (size_t chunk = end; chunk-- > first;) {
+        operation_withdraw(transfer->copies[chunk % transfer->slot_count]);
+        operation_drop(transfer->copies[chunk % transfer->slot_count]);
+    }
+    if (transfer->is_upload && may_have_written) {
+        WireUnwritten unwritten = WIRE(UNWRITTEN__INIT);
+        unwritten.buffer = transfer->buffer->object.handle;
+        unwritten.offset = transfer->offset + first * transfer->slot_size;
+        unwritten.size = transfer->size - first * transfer->slot_size;
+        WireRequest request = WIRE(REQUEST__INIT);
+        request.kind_case = WIRE(REQUEST__KIND_UNWRITTEN);
+        request.unwritten = &unwritten;
+        request_send_now(gpu, &request);
+    }
+    connection_unlock(gpu);
+    report_error(&reason);
 }
 
 /* An empty transfer is one empty chunk, so that it too keeps its place in the stream. */
@@ -101,22 +139,22 @@ static int chunks_run(struct transfer *transfer)
 {
     size_t count = transfer->size ? (transfer->size - 1) / transfer->slot_size + 1 : 1;
     size_t started = 0, finished = 0;
+    const struct gpuoffload *gpu = transfer->stream->object.gpu;
+    uint64_t next_check = interrupt_next_check(gpu);
     int status = 0;
     while (status == 0 && finished < count) {
-        if (started < count && started - finished < transfer->slot_count) {
+        if (interrupt_check(gpu, &next_check)) {
+            status = report_interrupt(transfer->is_upload ? "an upload" : "a download");
+        } else if (started < count && started - finished < transfer->slot_count) {
             status = chunk_start(transfer, started);
             started += status == 0;
         } else {
-            status = chunk_finish(transfer, finished++);
+            status = chunk_finish(transfer, finished);
+            finished += status == 0;
         }
     }
-    if (finished < started) {
-        /* The staging buffer cannot be reused until the copies that were started have ended. */
-        struct error first = *thread_error();
-        while (finished < started)
-            chunk_finish(transfer, finished++);
-        report_error(&first);
-    }
+    if (status < 0)
+        chunks_withdraw(transfer, finished, started);
     return status;
 }
 
@@ -157,7 +195,7 @@ static int transfer_run(struct transfer *transfer)
         transfer->slot_count *= 2;
     transfer->slot_size = room / transfer->slot_count;
     status = chunks_run(transfer);
-    staging_return(gpu, transfer->staging);
+    staging_return(gpu, transfer->staging, status == 0);
     return status;
 }
 
