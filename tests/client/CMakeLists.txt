@@ -1,8 +1,8 @@
 add_library(client_support STATIC fake.c probe.c session.c)
 target_link_libraries(client_support PUBLIC test_support proto Threads::Threads m)
 
-foreach(suite arguments callbacks connecting crowd failures flow fork loss partials recording
-              replies resources rings threads transfers views)
+foreach(suite arguments callbacks connecting crowd failures flow fork interrupts loss partials
+              recording replies resources rings threads transfers views)
     add_cmocka_test(client_${suite} SOURCES ${suite}.c LIBRARIES client_support)
 endforeach()
 

@@ -81,6 +81,31 @@ static void a_freed_stream_reports_its_failure_once(void **state)
     assert_ok(gpuoffload_wait(fake->gpu, 0));
 }
 
+/* Whether the reply was read before the stream was freed must make no difference. */
+static void freeing_a_stream_drops_only_a_failure_that_was_seen(void **state)
+{
+    struct fake *fake = *state;
+    static const char *const messages[] = {"unseen", "waited for", "also unseen", "from a handle"};
+    struct gpuoffload_operation *operations[COUNT_OF(messages)];
+    for (size_t i = 0; i < COUNT_OF(messages); i++) {
+        struct gpuoffload_submit submit = {.size = sizeof submit, .operation = &operations[i]};
+        fake_answer(fake, fake_fill_and_take(fake, &submit), -EOVERFLOW, messages[i]);
+        assert_ok(gpuoffload_dispatch(fake->gpu));
+        if (i == 1)
+            assert_int_equal(gpuoffload_stream_wait(fake->stream, 0), -EOVERFLOW);
+        gpuoffload_stream_free(fake->stream);
+        fake_play_one(fake, reply_of(0, ""));
+        assert_ok(gpuoffload_stream_new(fake->gpu, 0, &fake->stream));
+        fake_finish(fake);
+    }
+    assert_int_equal(gpuoffload_operation_wait(operations[3], 0), -EOVERFLOW);
+    assert_fails(gpuoffload_wait(fake->gpu, 0), -EOVERFLOW, "unseen");
+    assert_fails(gpuoffload_wait(fake->gpu, 0), -EOVERFLOW, "also unseen");
+    assert_ok(gpuoffload_wait(fake->gpu, 0));
+    for (size_t i = 0; i < COUNT_OF(messages); i++)
+        gpuoffload_operation_free(operations[i]);
+}
+
 static void a_refused_default_stream_says_why_and_is_tried_again(void **state)
 {
     struct fake *fake = *state;
@@ -140,6 +165,7 @@ int main(void)
         fake_test(only_later_cancellations_fail_the_stream_again),
         fake_test(a_blocking_failure_is_its_own),
         fake_test(a_freed_stream_reports_its_failure_once),
+        fake_test(freeing_a_stream_drops_only_a_failure_that_was_seen),
         fake_test(a_refused_default_stream_says_why_and_is_tried_again),
         fake_test(a_closing_notice_stands_for_every_reply),
         fake_test(the_notice_is_read_when_our_send_fails_first),

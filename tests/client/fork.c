@@ -2,8 +2,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/client/session.h"
+
+#define SMALL_QUOTA "[quota]\npinned_bytes=5M\n"
 
 struct estate {
     struct session *session;
@@ -109,11 +114,102 @@ static void forking_beside_busy_threads_never_deadlocks(void **state)
         errand_finish(&errands[i]);
 }
 
+static struct gpuoffload_buffer *marked_buffer(struct session *session, size_t size, int mark)
+{
+    struct gpuoffload_buffer *buffer;
+    assert_ok(gpuoffload_host_buffer_new(session->gpu, size, 0, &buffer));
+    memset(gpuoffload_buffer_data(buffer), mark, size);
+    return buffer;
+}
+
+/* It closes every descriptor, as a daemon would, and with an odd mark leaves the reading to its own
+ * child. SIGUSR1 is blocked, and tells it to read. */
+static _Noreturn void read_later(const uint8_t *bytes, int mark, const sigset_t *signals)
+{
+    alarm(PATIENCE_MS / 1000);
+    closefrom(3);
+    if (mark % 2 && fork() > 0)
+        _exit(0);
+    require(sigwait(signals, &(int){0}) == 0);
+    _exit(bytes[0] == mark ? 0 : 1);
+}
+
+static void memory_that_a_child_may_read_is_not_handed_out_again(void **state)
+{
+    struct session *session = *state;
+    pid_t children[6];
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    assert_int_equal(pthread_sigmask(SIG_BLOCK, &signals, NULL), 0);
+    assert_int_equal(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    for (int i = 0; i < 6; i++) {
+        struct gpuoffload_buffer *buffer = marked_buffer(session, 8000, i);
+        if ((children[i] = fork()) == 0 && setpgid(0, 0) == 0)
+            read_later(gpuoffload_buffer_data(buffer), i, &signals);
+        setpgid(children[i], children[i]);
+        if (i % 2)
+            assert_int_equal(waitpid(children[i], NULL, 0), children[i]);
+        gpuoffload_buffer_free(buffer);
+    }
+    gpuoffload_buffer_free(marked_buffer(session, 8000, 99));
+    int failures = 0;
+    for (int i = 0, status; i < 6; i++) {
+        assert_int_equal(kill(-children[i], SIGUSR1), 0);
+        assert_true(waitpid(-children[i], &status, 0) > 0);
+        failures += status != 0;
+    }
+    assert_int_equal(failures, 0);
+}
+
+/* The quota has room for only a few of the buffers. Each is freed while its child lives, and one
+ * child that has none of them lives throughout. */
+static void a_parent_that_forks_often_gets_its_memory_back(void **state)
+{
+    struct session *session = *state;
+    int descriptors = descriptors_count();
+    pid_t children[20];
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        struct gpuoffload_buffer *buffer = i > 0 ? marked_buffer(session, 1 << 20, 1) : NULL;
+        if ((children[i] = fork()) == 0)
+            _exit((int)sleep(PATIENCE_MS / 1000));
+        gpuoffload_buffer_free(buffer);
+        if (i > 0 && kill(children[i], SIGKILL) == 0)
+            assert_int_equal(waitpid(children[i], NULL, 0), children[i]);
+    }
+    assert_int_equal(kill(children[0], SIGKILL), 0);
+    assert_int_equal(waitpid(children[0], NULL, 0), children[0]);
+    assert_in_range(descriptors_count(), descriptors, descriptors + 2);
+}
+
+static void a_child_that_has_called_exec_holds_nothing(void **state)
+{
+    struct session *session = *state;
+    int ends[2];
+    struct gpuoffload_buffer *buffer = marked_buffer(session, 3 << 20, 1);
+    assert_int_equal(pipe(ends), 0);
+    pid_t child = fork();
+    if (child == 0 && dup2(ends[1], STDOUT_FILENO) >= 0)
+        _exit(execlp("sh", "sh", "-c", "echo; exec sleep 120", NULL));
+    assert_int_equal(read(ends[0], &(char){0}, 1), 1);
+    gpuoffload_buffer_free(buffer);
+    int status = gpuoffload_host_buffer_new(session->gpu, 3 << 20, 0, &buffer);
+    assert_int_equal(kill(child, SIGKILL), 0);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_ok(status);
+    gpuoffload_buffer_free(buffer);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         session_test(a_child_gets_clear_errors_and_its_own_connection),
         session_test(forking_beside_busy_threads_never_deadlocks),
+        session_test(memory_that_a_child_may_read_is_not_handed_out_again),
+        configured_test(a_parent_that_forks_often_gets_its_memory_back, SMALL_QUOTA),
+        configured_test(a_child_that_has_called_exec_holds_nothing, SMALL_QUOTA),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -238,6 +238,7 @@ static void late_replies_are_dropped(void **state)
     assert_fails(gpuoffload_status(fake->gpu, 1, &json), -ETIMEDOUT, "timed out");
     WireReply reply = reply_of(0, "");
     reply.id = fake_take(fake, WIRE(REQUEST__KIND_STATUS))->id;
+    assert_int_equal(fake_take(fake, WIRE(REQUEST__KIND_CANCEL))->cancel->request, reply.id);
     reply.kind_case = WIRE(REPLY__KIND_JSON);
     reply.json = "{}";
     struct gpuoffload_operation *operation;

@@ -125,6 +125,18 @@ def failures(client, stream, device, _):
     client.batch((stream, filling(device, 0, 1)))
 
 
+def cancellations(client, _stream, device, host):
+    """On the CPU, for the same reason."""
+    stream, endless = client.new_stream(cpu_of(client)), view(host, 1 << 45, strides=[0])
+    first, second = (client.submit(stream=stream, reduce=summing(endless)) for _ in range(2))
+    client.call(cancel={"request": second})
+    client.call(cancel={"stream": stream})
+    for reply in client.wait(first), client.wait(second):
+        if reply.code != pb.CODE_CANCELLED:
+            raise Refused(reply)
+    client.call(unwritten={"buffer": device, "size": SIZE})
+
+
 def names(client, stream, device, _):
     name, opened = f"name {client.welcome.client} {stream}".encode(), next(client.numbers)
     waiting = client.submit(open={"handle": opened, "name": name, "timeout_ms": 1 << 30})
@@ -142,7 +154,7 @@ def names(client, stream, device, _):
 def work(client):
     """Every request that is not for administration."""
     stream, device, host = client.new_stream(), client.allocate(SIZE), client.allocate_host(SIZE)
-    for part in reductions, slices, events, plans, failures, names:
+    for part in reductions, slices, events, plans, failures, cancellations, names:
         part(client, stream, device, host)
     assert client.call(least_loaded={}).number == 0
     if not client.rings:

@@ -127,6 +127,23 @@ static int visit_failures(struct tour *tour)
     return status == -EINVAL ? acknowledged : status;
 }
 
+static int visit_cancellations(struct tour *tour)
+{
+    struct gpuoffload_stream *stream = tour->session.stream;
+    struct gpuoffload_view endless = {tour->device, 0, GPUOFFLOAD_UINT8, 1, {UINT64_C(1) << 45}};
+    struct gpuoffload_operation *operation;
+    struct gpuoffload_submit submit = keeping(&operation, 0);
+    int status = gpuoffload_reduce(stream, endless, GPUOFFLOAD_SUM, NULL, &submit);
+    status = status ?: gpuoffload_operation_cancel(operation);
+    status = status ?: gpuoffload_operation_abandon(operation);
+    status = status ?: gpuoffload_stream_cancel(stream);
+    status = status ?: gpuoffload_cancel(tour->session.gpu);
+    status = status ?: gpuoffload_wait(tour->session.gpu, PATIENCE_MS);
+    require(status < 0 || gpuoffload_operation_wait(operation, 0) == -ECANCELED);
+    gpuoffload_operation_free(operation);
+    return status;
+}
+
 static int visit_events(struct tour *tour)
 {
     struct gpuoffload_stream *other = gpuoffload_default_stream(tour->session.gpu);
@@ -201,9 +218,9 @@ static int visit_administration(struct tour *tour)
 int tour_run(struct tour *tour, const char *socket)
 {
     static int (*const visits[])(struct tour *) = {
-        visit_devices,  visit_transfers,  visit_callbacks,     visit_results,
-        visit_partials, visit_histograms, visit_failures,      visit_events,
-        visit_plans,    visit_names,      visit_administration};
+        visit_devices,  visit_transfers,  visit_callbacks, visit_results,
+        visit_partials, visit_histograms, visit_failures,  visit_cancellations,
+        visit_events,   visit_plans,      visit_names,     visit_administration};
     struct gpuoffload_connect_options options = {.size = sizeof options, .socket = socket};
     int status = session_connect(&tour->session, socket);
     status = status ?: gpuoffload_connect(&options, &tour->evicted);

@@ -38,6 +38,8 @@ static struct {
     struct frame_reader reader;
     uint64_t arena;
     WireReply *postponed;
+    uint32_t sleeps_until_signal;
+    bool has_signal;
 } actor = {.fd = -1};
 
 static struct frame_scratch scratch;
@@ -210,6 +212,18 @@ bool actor_answer(void)
     return false;
 }
 
+void actor_signal_sleep(uint32_t number)
+{
+    actor.sleeps_until_signal = number;
+}
+
+bool actor_take_signal(void)
+{
+    bool had_signal = actor.has_signal;
+    actor.has_signal = false;
+    return had_signal;
+}
+
 EXPORTED int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
     (void)addr;
@@ -231,6 +245,11 @@ EXPORTED ssize_t recv(int fd, void *buf, size_t n, int flags)
 EXPORTED int poll(struct pollfd *fds, nfds_t nfds, int timeout)
 {
     (void)timeout;
+    if (actor.sleeps_until_signal > 0 && --actor.sleeps_until_signal == 0) {
+        actor.has_signal = true;
+        errno = EINTR;
+        return -1;
+    }
     int ready;
     while ((ready = (int)syscall(SYS_ppoll, fds, nfds, &(struct timespec){0}, NULL, 0)) == 0) {
         require_that(actor.fd >= 0, "no sleep once the daemon has gone");

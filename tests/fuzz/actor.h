@@ -14,4 +14,10 @@ bool actor_answer(void);
 
 void actor_hang_up(void);
 
+/* Has a signal end one of the library's next sleeps, counting from 1. */
+void actor_signal_sleep(uint32_t number);
+
+/* Returns whether that signal has come since the last call. */
+bool actor_take_signal(void);
+
 #endif

@@ -66,6 +66,8 @@ void ledger_add_request(struct ledger *ledger, const WireRequest *request)
         handle_renew(ledger, request->new_stream->handle);
     else if (kind == KIND(ACKNOWLEDGE))
         handle_renew(ledger, request->stream);
+    else if (kind == KIND(CANCEL))
+        handle_renew(ledger, request->cancel->stream);
     if (request->id == 0)
         return;
     require(request->id == LEDGER_FIRST_ID + ledger->count && ledger->count < LEDGER_MAX_REQUESTS);

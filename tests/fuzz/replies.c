@@ -179,9 +179,27 @@ static void call_wait(void)
                       : gpuoffload_stream_wait(pick_stream(), GPUOFFLOAD_FOREVER));
 }
 
-static void call_acknowledge(void)
+static bool is_interrupted(void *user_data)
 {
-    succeeded(gpuoffload_stream_acknowledge(pick_stream()));
+    (void)user_data;
+    return actor_take_signal();
+}
+
+static void call_recover(void)
+{
+    uint32_t choice = pick(8);
+    if (choice == 0)
+        succeeded(gpuoffload_stream_acknowledge(pick_stream()));
+    else if (choice == 1)
+        succeeded(gpuoffload_operation_cancel(caller.operation));
+    else if (choice == 2)
+        succeeded(gpuoffload_operation_abandon(caller.operation));
+    else if (choice == 3)
+        succeeded(gpuoffload_stream_cancel(pick_stream()));
+    else if (choice == 4)
+        succeeded(gpuoffload_cancel(caller.gpu));
+    else
+        actor_signal_sleep(choice - 4);
 }
 
 static void call_dispatch(void)
@@ -201,8 +219,8 @@ static void call_administer(void)
 }
 
 static void (*const calls[])(void) = {
-    call_submit, call_collect, call_host_buffer, call_open,        call_publish,  call_transfer,
-    call_plan,   call_stream,  call_wait,        call_acknowledge, call_dispatch, call_administer,
+    call_submit, call_collect, call_host_buffer, call_open,    call_publish,  call_transfer,
+    call_plan,   call_stream,  call_wait,        call_recover, call_dispatch, call_administer,
 };
 
 static void caller_finish(void)
@@ -234,8 +252,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int descriptors = descriptors_count();
     caller = (typeof(caller)){{data, size}};
     actor_start(&caller.choices);
-    struct gpuoffload_connect_options options = {
-        .size = sizeof options, .socket = "unused", .flags = GPUOFFLOAD_CONNECT_NO_POLLING};
+    struct gpuoffload_connect_options options = {.size = sizeof options,
+                                                 .socket = "unused",
+                                                 .flags = GPUOFFLOAD_CONNECT_NO_POLLING,
+                                                 .is_interrupted = is_interrupted};
     if (succeeded(gpuoffload_connect(&options, &caller.gpu))) {
         for (int count = 0; count < MOST_CALLS && caller.choices.size > 0; count++)
             calls[pick(COUNT_OF(calls))]();

@@ -116,6 +116,15 @@ static void choose_other(struct choices *choices, WireRequest *request, const st
         request->allocate->size = choose_number(choices);
         request->allocate->size <<= choose(choices, 16);
         break;
+    case KIND(CANCEL):
+        request->cancel->request = request->id - 1 - choose(choices, 6);
+        request->cancel->stream = choose(choices, 2) ? HANDLE_STREAM + choose(choices, 2) : 0;
+        break;
+    case KIND(UNWRITTEN):
+        request->unwritten->buffer = choose_buffer(choices, HANDLE_SOURCE);
+        request->unwritten->offset = choose_number(choices);
+        request->unwritten->size = choose_number(choices);
+        break;
     case KIND(PIN_ARENA):
         request->pin_arena->handle = peer->latest_arena;
         break;
@@ -187,6 +196,8 @@ static bool action_play(struct choices *choices, uint32_t *number)
         choose_contents(choices, peer->memory, peer->memory_size);
     else if (action == ACTION_DISCONNECT)
         peer_close(peer);
+    else if (action == KIND(HELLO)) /* A peer has greeted already, so this number is free. */
+        request_play(choices, peer, choose_rarely(choices, 8) ? KIND(UNWRITTEN) : KIND(CANCEL));
     else if (action < ACTION_SWITCH_PEER)
         request_play(choices, peer, action);
     return true;

@@ -141,6 +141,34 @@ static void flood_play(struct client *client)
     assert_holds(client, &cells, VALUES(3 * count, 0, 0, 0, 0));
 }
 
+/* Each accumulation counts all of its words or none, whenever the cancellation reaches it. */
+static void cancel_play(struct client *client)
+{
+    uint64_t length = length_large(client), counted = 0;
+    struct gpuoffload_view words = words_new(client, client->device, length), endless = words;
+    struct array cells = vector_new(client, client->device, GPUOFFLOAD_INT64, 5);
+    struct gpuoffload_histogram_options options = {
+        .size = sizeof options, .flags = GPUOFFLOAD_ACCUMULATE, .high = 2};
+    const struct gpuoffload_submit *tracked[3];
+    for (size_t i = 0; i < COUNT_OF(tracked); i++) {
+        tracked[i] = client_tracked(client, 0);
+        assert_ok(gpuoffload_histogram(client->stream, cells.view, words, &options, tracked[i]));
+    }
+    endless.shape[0] = UINT64_C(1) << 45;
+    endless.strides[0] = 0;
+    assert_ok(gpuoffload_reduce(client->stream, endless, GPUOFFLOAD_MAX, NULL, NULL));
+    assert_ok(
+        gpuoffload_operation_cancel(*tracked[random_between(&client->random, 0, 2)]->operation));
+    usleep((useconds_t)random_between(&client->random, 0, 2000));
+    assert_ok(gpuoffload_stream_cancel(client->stream));
+    for (size_t i = 0; i < COUNT_OF(tracked); i++) {
+        int status = tracked_wait(tracked[i]);
+        if (status != -ECANCELED)
+            counted += length + (uint64_t)assert_ok(status);
+    }
+    assert_holds(client, &cells, VALUES(counted, 0, 0, 0, 0));
+}
+
 /* Every word of a named array is its length, so a reader can tell one that was half written. */
 static void name_publish(struct client *client, const char *name)
 {
@@ -216,6 +244,7 @@ const struct scene *scene_random(struct random *random)
         {"copy", copy_play},           {"memory", memory_play},       {"events", events_play},
         {"plan", plan_play},           {"flood", flood_play},         {"names", names_play},
         {"names", names_play},         {"fork", fork_play},           {"holder", holder_play},
+        {"cancel", cancel_play},
     };
     return &scenes[random_between(random, 0, COUNT_OF(scenes) - 1)];
 }

@@ -154,9 +154,11 @@ int wait_until_met(struct gpuoffload *gpu, wait_condition *is_met, const void *s
             wait_as_follower(gpu, is_met, subject, until);
         if (is_met(gpu, subject))
             return 0;
+        if (!gpu->is_interrupted)
+            continue;
         if (was_signalled)
             next_check = 0;
-        if (gpu->is_interrupted && wait_is_interrupted(gpu, &next_check))
+        if (wait_is_interrupted(gpu, &next_check))
             return -EINTR;
     }
 }

@@ -105,8 +105,8 @@ static int chunk_finish(struct transfer *transfer, size_t chunk)
     return 0;
 }
 
-/* Cancels the chunks from `first` up to `end`. If any chunk may have been copied, the daemon learns
- * that an upload's buffer is half written. */
+/* Cancels the chunks from `first` up to `end`, and waits for them unless it was interrupted. If any
+ * chunk may have been copied, the daemon learns that an upload's buffer is half written. */
 static void chunks_withdraw(struct transfer *transfer, size_t first, size_t end)
 {
     struct gpuoffload *gpu = transfer->stream->object.gpu;
@@ -116,8 +116,11 @@ static void chunks_withdraw(struct transfer *transfer, size_t first, size_t end)
     bool may_have_written =
         first > 0 || (reason.code == -EINTR && end > 0) || (was_refused && end > 1);
     connection_lock(gpu);
-    for (size_t chunk = end; chunk-- > first;) {
+    for (size_t chunk = end; chunk-- > first;)
         operation_withdraw(transfer->copies[chunk % transfer->slot_count]);
+    for (size_t chunk = first; chunk < end; chunk++) {
+        if (reason.code != -EINTR)
+            operation_wait(transfer->copies[chunk % transfer->slot_count], DEADLINE_NEVER);
         operation_drop(transfer->copies[chunk % transfer->slot_count]);
     }
     if (transfer->is_upload && may_have_written) {
