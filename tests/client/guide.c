@@ -32,6 +32,15 @@ static void recovery(void **state)
     assert_int_equal(session_sum(session, RAMP_LENGTH), RAMP_SUM);
 }
 
+static void cancelling(void **state)
+{
+    struct session *session = *state;
+    struct gpuoffload_view endless = gpuoffload_slice(session->ramp, 0, 0, UINT64_C(1) << 45, 0);
+    assert_ok(gpuoffload_reduce(session->stream, endless, GPUOFFLOAD_SUM, NULL, NULL));
+    assert_false(finish_within(session->stream, 1));
+    assert_true(finish_within(session->stream, PATIENCE_MS));
+}
+
 static void event_loop(void **state)
 {
     struct session *session = *state;
@@ -74,8 +83,8 @@ static void sharing(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(reductions), cmocka_unit_test(recovery), cmocka_unit_test(event_loop),
-        cmocka_unit_test(replay),     cmocka_unit_test(sharing),
+        cmocka_unit_test(reductions), cmocka_unit_test(recovery), cmocka_unit_test(cancelling),
+        cmocka_unit_test(event_loop), cmocka_unit_test(replay),   cmocka_unit_test(sharing),
     };
     return cmocka_run_group_tests(tests, session_set_up, session_tear_down);
 }

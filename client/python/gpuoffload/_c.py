@@ -57,7 +57,13 @@ def _fields(**types: Any) -> list[tuple[str, Any]]:
 
 class ConnectOptions(Structure):
     _fields_ = _fields(
-        size=c_size_t, socket=c_char_p, command=c_char_p, timeout_ms=c_int, flags=c_uint32
+        size=c_size_t,
+        socket=c_char_p,
+        command=c_char_p,
+        timeout_ms=c_int,
+        flags=c_uint32,
+        is_interrupted=c_void_p,
+        user_data=c_void_p,
     )
 
 
