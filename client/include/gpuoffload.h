@@ -338,6 +338,9 @@ int gpuoffload_stream_wait(struct gpuoffload_stream *stream, int timeout_ms);
 /* Lets operations submitted from now on run again. Does nothing if no failure has arrived. */
 int gpuoffload_stream_acknowledge(struct gpuoffload_stream *stream);
 
+/* Acknowledges each stream whose failure a call has returned, as gpuoffload_wait() may have. */
+int gpuoffload_acknowledge(struct gpuoffload *gpu);
+
 /*
  * Waits for all operations submitted before this call, on any stream, even a freed one. Returns the
  * unacknowledged failure of one of those streams, if any has one. The failure of a freed stream is
@@ -386,6 +389,10 @@ struct gpuoffload_submit {
 
 /* Returns the operation's status, or -ETIMEDOUT while it is pending. */
 int gpuoffload_operation_wait(struct gpuoffload_operation *operation, int timeout_ms);
+
+/* Returns 1 if waiting for it would return at once, and 0 if not. It returns no failure of the
+ * operation, so gpuoffload_wait() still will. */
+int gpuoffload_operation_is_done(struct gpuoffload_operation *operation);
 
 /*
  * Gives two times for a finished GPUOFFLOAD_TIMED operation: from when the daemon received it until
@@ -454,6 +461,13 @@ int gpuoffload_stream_cancel(struct gpuoffload_stream *stream);
 
 /* Does the same for every stream, even the freed ones. */
 int gpuoffload_cancel(struct gpuoffload *gpu);
+
+/*
+ * Counts these bytes as half written from now on. Call it before you write them with several
+ * operations, in order from one end, so that the buffer cannot be published if you stop halfway.
+ */
+int gpuoffload_buffer_mark_unwritten(struct gpuoffload_buffer *buffer, uint64_t offset,
+                                     uint64_t size);
 
 /* ---- Copies ---- */
 

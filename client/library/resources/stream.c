@@ -195,6 +195,18 @@ int gpuoffload_stream_acknowledge(struct gpuoffload_stream *stream)
     return status;
 }
 
+int gpuoffload_acknowledge(struct gpuoffload *gpu)
+{
+    if (!gpu)
+        return report_null("the connection");
+    connection_lock(gpu);
+    for (struct gpuoffload_stream *stream; (stream = stream_table_find_seen(&gpu->streams));)
+        stream_acknowledge(stream);
+    int status = connection_check(gpu);
+    connection_unlock(gpu);
+    return status;
+}
+
 int gpuoffload_stream_take_warnings(struct gpuoffload_stream *stream)
 {
     if (!stream)

@@ -124,6 +124,17 @@ void stream_table_note_seen(struct stream_table *table,
             orphan_remove(table, i);
 }
 
+struct gpuoffload_stream *stream_table_find_seen(struct stream_table *table)
+{
+    list_for_each(node, &table->failed) {
+        struct gpuoffload_stream *stream =
+            container_of(node, struct gpuoffload_stream, failed_node);
+        if (stream->failure_was_seen)
+            return stream;
+    }
+    return NULL;
+}
+
 int stream_table_report_failure(struct stream_table *table)
 {
     struct gpuoffload_stream *chosen = NULL;

@@ -93,4 +93,7 @@ void stream_table_note_seen(struct stream_table *table,
 /* Reports the failure of one of the streams and returns its code, or returns 0 if none has one. */
 int stream_table_report_failure(struct stream_table *table);
 
+/* Returns a stream whose failure has been returned but not acknowledged, or NULL. */
+struct gpuoffload_stream *stream_table_find_seen(struct stream_table *table);
+
 #endif

@@ -13,6 +13,22 @@ int gpuoffload_operation_wait(struct gpuoffload_operation *operation, int timeou
     return status;
 }
 
+static bool has_ended(const struct gpuoffload *gpu, const void *subject)
+{
+    return gpu->is_inherited || ((const struct gpuoffload_operation *)subject)->is_done;
+}
+
+int gpuoffload_operation_is_done(struct gpuoffload_operation *operation)
+{
+    if (!operation)
+        return report_null("the operation");
+    connection_lock(operation->gpu);
+    wait_quietly(operation->gpu, has_ended, operation, 0);
+    bool is_done = has_ended(operation->gpu, operation);
+    connection_unlock(operation->gpu);
+    return is_done;
+}
+
 int operation_wait_for_content(struct gpuoffload_operation *operation, enum reply_content content,
                                const char *kind)
 {

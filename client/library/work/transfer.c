@@ -105,6 +105,18 @@ static int chunk_finish(struct transfer *transfer, size_t chunk)
     return 0;
 }
 
+static int unwritten_send(struct gpuoffload_buffer *buffer, uint64_t offset, uint64_t size)
+{
+    WireUnwritten unwritten = WIRE(UNWRITTEN__INIT);
+    unwritten.buffer = buffer->object.handle;
+    unwritten.offset = offset;
+    unwritten.size = size;
+    WireRequest request = WIRE(REQUEST__INIT);
+    request.kind_case = WIRE(REQUEST__KIND_UNWRITTEN);
+    request.unwritten = &unwritten;
+    return request_send_now(buffer->object.gpu, &request);
+}
+
 /* Cancels the chunks from `first` up to `end`, and waits for them unless it was interrupted. If any
  * chunk may have been copied, the daemon learns that an upload's buffer is half written. */
 static void chunks_withdraw(struct transfer *transfer, size_t first, size_t end)
@@ -123,16 +135,9 @@ static void chunks_withdraw(struct transfer *transfer, size_t first, size_t end)
             operation_wait(transfer->copies[chunk % transfer->slot_count], DEADLINE_NEVER);
         operation_drop(transfer->copies[chunk % transfer->slot_count]);
     }
-    if (transfer->is_upload && may_have_written) {
-        WireUnwritten unwritten = WIRE(UNWRITTEN__INIT);
-        unwritten.buffer = transfer->buffer->object.handle;
-        unwritten.offset = transfer->offset + first * transfer->slot_size;
-        unwritten.size = transfer->size - first * transfer->slot_size;
-        WireRequest request = WIRE(REQUEST__INIT);
-        request.kind_case = WIRE(REQUEST__KIND_UNWRITTEN);
-        request.unwritten = &unwritten;
-        request_send_now(gpu, &request);
-    }
+    if (transfer->is_upload && may_have_written)
+        unwritten_send(transfer->buffer, transfer->offset + first * transfer->slot_size,
+                       transfer->size - first * transfer->slot_size);
     connection_unlock(gpu);
     report_error(&reason);
 }
@@ -161,6 +166,16 @@ static int chunks_run(struct transfer *transfer)
     return status;
 }
 
+static int range_check(const struct gpuoffload_buffer *buffer, uint64_t offset, uint64_t size)
+{
+    if (offset > buffer->size || size > buffer->size - offset)
+        return report(-EINVAL,
+                      "%" PRIu64 " bytes at offset %" PRIu64 " do not fit a buffer of %" PRIu64
+                      " bytes",
+                      size, offset, buffer->size);
+    return 0;
+}
+
 static int transfer_check(const struct transfer *transfer)
 {
     int status =
@@ -172,12 +187,7 @@ static int transfer_check(const struct transfer *transfer)
         return status;
     if (!transfer->data && transfer->size > 0)
         return report_null("the data");
-    uint64_t limit = transfer->buffer->size;
-    if (transfer->offset > limit || transfer->size > limit - transfer->offset)
-        return report(-EINVAL,
-                      "%zu bytes at offset %" PRIu64 " do not fit a buffer of %" PRIu64 " bytes",
-                      transfer->size, transfer->offset, limit);
-    return 0;
+    return range_check(transfer->buffer, transfer->offset, transfer->size);
 }
 
 static int transfer_run(struct transfer *transfer)
@@ -212,4 +222,21 @@ int gpuoffload_download(struct gpuoffload_stream *stream, struct gpuoffload_buff
                         uint64_t offset, void *data, size_t size)
 {
     return transfer_run(&(struct transfer){stream, buffer, offset, data, size, false});
+}
+
+int gpuoffload_buffer_mark_unwritten(struct gpuoffload_buffer *buffer, uint64_t offset,
+                                     uint64_t size)
+{
+    if (!buffer)
+        return report_null("the buffer");
+    struct gpuoffload *gpu = buffer->object.gpu;
+    if (!gpu)
+        return report(-EINVAL, "an expression or a scalar has no memory to write");
+    int status = range_check(buffer, offset, size);
+    if (status < 0)
+        return status;
+    connection_lock(gpu);
+    status = unwritten_send(buffer, offset, size);
+    connection_unlock(gpu);
+    return status;
 }
