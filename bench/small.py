@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import csv
+import functools
 import os
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from measure import Row, Sampler, require, timed
 from servers import BUILD, CORES, Server, daemon, on_core, redis
 
@@ -56,6 +58,37 @@ def round_trips() -> Iterator[Row]:
         yield Row("no work, on a polled bare socket", floor, "bare socket", ping_pong, None, True)
 
 
+def repeated(call: Callable[[], object], count: int) -> Sampler:
+    """The mean time of a call, from the core that bench_probe gets."""
+
+    def loop() -> None:
+        for _ in range(count):
+            call()
+
+    def sample() -> float:
+        os.sched_setaffinity(0, CORES[-1:])
+        try:
+            loop()  # As in bench_probe, the first calls only warm up.
+            return timed(loop)() / count
+        finally:
+            os.sched_setaffinity(0, CORES)
+
+    return sample
+
+
+def from_python() -> Iterator[Row]:
+    with daemon(core=CORES[0]) as server, gpuoffload.connect(server.socket) as gpu:
+        values = np.arange(1024, dtype=np.float32)
+        x, vector = gpu.to_device(values), values[:32].copy()
+        matrix = x.reshape(32, 32)
+        require(x.sum() == values.sum(), "the small sum from Python")
+        require((matrix.dot(vector) == values.reshape(32, 32) @ vector).all(), "the small product")
+        total, in_c = repeated(x.sum, 5000), probe(server, "sum", 5000, core=CORES[-1])
+        yield Row("Python: sum of 1,024 floats", total, "from C", in_c, 2.5, True)
+        product = repeated(functools.partial(matrix.dot, vector), 5000)
+        yield Row("Python: 32 x 32 dot a NumPy vector", product, "that sum", total, 4, True)
+
+
 def batches(server: Server) -> Iterator[Row]:
     with redis() as peer:
         command = ["redis-benchmark", "-s", str(peer.socket), "--csv", "-c", "1", "-P", "64"]
@@ -97,6 +130,7 @@ def idle_clients() -> Iterator[Row]:
 def rows(size: int, wanted: Callable[[str], object]) -> Iterator[Row]:
     """Leaves out the rows that are not wanted only where they take long to set up."""
     yield from round_trips()
+    yield from from_python()
     with daemon() as server, daemon(polling=False) as sleeping:
         if wanted(BATCHES):
             yield from batches(server)

@@ -31,6 +31,6 @@ function(preload_sanitizer)
         execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so
                         OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
         set_property(TEST ${ARGN} APPEND PROPERTY ENVIRONMENT
-                     LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0)
+                     LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc)
     endif()
 endfunction()

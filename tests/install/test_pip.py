@@ -66,7 +66,7 @@ def install_script(source, repository, wheels):
     return {
         "folder": INSTALL,
         "wheel": f"PIP_WHEEL_DIR='{wheels}' {wheel}\n"
-        f"{install} '{wheels}'/gpuoffload-*-py3-none-linux_*.whl",
+        f"{install} '{wheels}'/gpuoffload-*-cp39-abi3-linux_*.whl",
         "git": f"{install} '{url.replace('URL', repository.as_uri())}'",
     }[source]
 
@@ -110,8 +110,8 @@ def test_the_commands_exit_status_comes_through(venv):
 
 def test_it_is_typed_and_uses_the_libraries_that_it_carries(venv):
     (package,) = venv.glob("lib/python*/site-packages/gpuoffload")
-    assert (package / "py.typed").exists()
-    binaries = [*package.glob("bin/*"), *package.glob("lib/libgpuoffload*")]
+    assert (package / "py.typed").exists() and (package / "_c.pyi").exists()
+    binaries = [package / "_c.abi3.so", *package.glob("bin/*"), *package.glob("lib/libgpuoffload*")]
     found = re.findall(r"(\S+) => (\S+)", run("ldd", *binaries, cwd=venv))
     for name in BUNDLED:
         folders = {Path(path).resolve().parent for soname, path in found if soname.startswith(name)}
@@ -125,3 +125,12 @@ def test_each_library_that_it_carries_has_its_licence(venv):
     for name in carried:
         text = "".join(path.read_text() for path in package.glob(f"licenses/{name}/*"))
         assert re.search("Redistribution and use|Permission is hereby granted", text), name
+
+
+def test_the_main_job_runs_on_the_oldest_numpy(venv):
+    """It comes last, because it changes the environment."""
+    oldest = re.search(r"numpy>=([0-9.]+)", (ROOT / "pyproject.toml").read_text())[1]
+    if sys.version_info >= (3, 12):
+        pytest.skip(f"NumPy {oldest} needs an older Python")
+    run_in(venv, "pip", "install", f"numpy=={oldest}.*", "ml_dtypes")
+    test_the_main_job_runs(venv)

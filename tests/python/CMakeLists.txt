@@ -1,9 +1,14 @@
-# Python cannot load a library that was built with a sanitizer.
-if(GPUOFFLOAD_SANITIZE)
+# Under a sanitizer, only the suites that try the extension's C hardest are worth their time.
+set(suites core lifetimes)
+if(NOT GPUOFFLOAD_SANITIZE)
+    list(APPEND suites administration arrays cancelling conversions guide header long_histograms
+                       names overlap processes real_data reductions streams waiting)
+elseif(NOT GPUOFFLOAD_SANITIZE MATCHES address)
     return()
 endif()
 
-foreach(suite administration arrays conversions guide header lifetimes long_histograms names
-              overlap processes real_data reductions streams waiting)
+foreach(suite IN LISTS suites)
     add_pytest(python_${suite} test_${suite}.py)
+    preload_sanitizer(python_${suite})
 endforeach()
+label_suites(plain_too python_core python_lifetimes)

@@ -70,6 +70,20 @@ def test_a_connection_ends_on_close_or_with_its_last_array(start_daemon):
         assert closed.closed and "absent" in str(kept.value)
 
 
+@pytest.mark.usefixtures("no_collector")
+def test_an_idle_client_holds_no_pinned_memory(start_daemon):
+    daemon = start_daemon(config="[memory]\nidle_seconds = 1\n")
+    with gpuoffload.connect(daemon.socket) as watcher, gpuoffload.connect(daemon.socket) as gpu:
+        x = gpu.to_device(np.ones((4096, 1024), np.float32))
+        kept = gpu.stream().reduce(x, "sum", axis=0)
+        assert x.to_numpy().all() and x[:9].dot(np.ones(1024)).all() and kept.result().sum.all()
+
+        def pinned():
+            return sum(client["pinned_bytes"] for client in watcher.status()["clients"])
+
+        wait_until(lambda: pinned() == 0, "the staging to be given back")
+
+
 def test_operands_may_be_dropped_while_pending(gpu):
     stream = gpu.stream()
     operations = [stream.reduce(gpu.to_device(np.full(3000, n)), "max") for n in range(20)]

@@ -36,7 +36,6 @@ INHERITING = """
 import os, sys, gpuoffload
 gpu = gpuoffload.connect()
 host, x = gpu.zeros(3), gpu.to_device([1.0, 2.0, 3.0])
-staging = [gpuoffload._c.buffer_data(handle) for _, handle in gpu._link._idle]
 if os.fork() == 0:
     try:
         x[...] = [7.0, 7.0, 7.0]
@@ -46,8 +45,7 @@ if os.fork() == 0:
     print(gpuoffload.connect().asarray(host).sum())
     gpu.close()
     sys.exit()
-import ctypes
-print(os.wait()[1], x.sum(), gpu.asarray(host).sum(), ctypes.c_double.from_address(*staging).value)
+print(os.wait()[1], x.sum(), gpu.asarray(host).sum())
 """
 
 
@@ -56,8 +54,33 @@ def test_workers_connect_and_send_back_results_and_errors(daemon, run_script, me
     assert run_script(daemon, POOL, method).split() == ["3", "7", "True", "2", "10"]
 
 
-def test_a_forked_child_leaves_the_parents_connection_and_staging_alone(cpu_daemon, run_script):
-    assert run_script(cpu_daemon, INHERITING).split() == ["True", "15.0", "0", "6.0", "15.0", "1.0"]
+def test_a_forked_child_leaves_the_parents_connection_alone(cpu_daemon, run_script):
+    assert run_script(cpu_daemon, INHERITING).split() == ["True", "15.0", "0", "6.0", "15.0"]
+
+
+FORKING = """
+import os, gpuoffload
+gpu, (wait, release), children = gpuoffload.connect(), os.pipe(), []
+for i in range(6):
+    a = gpu.empty(1000)
+    a[:] = i
+    if (child := os.fork()) == 0:
+        os.close(release)
+        os.read(wait, 1)
+        seen = int(a.max()) if a.min() == a.max() else 99
+        a[:] = 7
+        os._exit(seen)
+    children.append(child)
+del a
+later = [gpu.zeros(1000) for _ in range(6)]
+os.close(release)
+print(*(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children))
+print(sum(array.sum() for array in later))
+"""
+
+
+def test_a_forked_childs_pinned_arrays_are_not_handed_out_again(daemon, run_script):
+    assert run_script(daemon, FORKING).splitlines() == ["0 1 2 3 4 5", "0.0"]
 
 
 def test_an_array_says_why_it_cannot_be_pickled(cpu):

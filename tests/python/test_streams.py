@@ -134,6 +134,40 @@ def test_each_thread_has_its_own_default_stream(gpu):
     assert x.max() == 2**62
 
 
+def on_a_dropped_stream(gpu, submit):
+    submit(gpu.stream())
+
+
+def in_an_ended_thread(gpu, submit):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: submit(gpu.default_stream()) and None).result()
+
+
+@pytest.mark.parametrize("away", [on_a_dropped_stream, in_an_ended_thread])
+def test_synchronize_covers_streams_that_are_gone(cpu, away):
+    ones, total = cpu.to_device([1]).broadcast_to(2**27), cpu.zeros((), "int64")
+    away(cpu, lambda stream: stream.reduce(ones, "sum", out=total))
+    cpu.synchronize()
+    assert total == 2**27
+
+    large = cpu.to_device([2**62, 2**62])
+
+    def fail_at_once(stream):
+        operation = stream.reduce(large, "sum")
+        while not operation.done():
+            pass
+
+    away(cpu, fail_at_once)
+    away(cpu, lambda stream: (stream.reduce(ones, "sum"), stream.reduce(large[:0], "min")))
+    failures = set()
+    for _ in range(2):
+        with pytest.raises(gpuoffload.Error) as raised:
+            cpu.synchronize()
+        failures.add(raised.type)
+    assert failures == {gpuoffload.SumOverflowError, gpuoffload.ArgumentError}
+    cpu.synchronize()
+
+
 def test_threads_use_each_others_arrays(gpu):
     with ThreadPoolExecutor(4) as pool:
         arrays = pool.map(lambda value: gpu.to_device(np.full((2, 500), value)), range(40))

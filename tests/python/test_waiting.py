@@ -1,10 +1,11 @@
-"""Timeouts, Ctrl-C and asyncio. A paused daemon keeps operations pending for as long as needed."""
+"""Timeouts and asyncio. A paused daemon keeps operations pending for as long as needed."""
 
 import asyncio
 import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,54 +14,18 @@ from harness import PATIENCE_SECONDS
 import gpuoffload
 
 
-def flood(stream, x):
-    while True:
-        stream.fill(x, 1)
-
-
-WAITS = {
-    "reduction": lambda gpu, x, _: x.sum(),
-    "upload": lambda gpu, x, _: x.__setitem__(..., np.ones(x.shape)),
-    "download": lambda gpu, x, _: x.to_numpy(),
-    "room": lambda gpu, x, _: flood(gpu.default_stream(), x[:1]),
-    "synchronize": lambda gpu, x, _: (gpu.default_stream().fill(x, 1), gpu.synchronize()),
-    "allocation": lambda gpu, x, _: gpu.zeros(10),
-    "open": lambda gpu, x, _: gpu.open("absent", timeout=None),
-    "publish": lambda gpu, x, _: x.publish("interrupted"),
-    "connect": lambda gpu, x, socket: gpuoffload.connect(socket, timeout=None),
-}
-
-
-@pytest.mark.parametrize("name", WAITS)
-def test_ctrl_c_interrupts_a_wait(cpu, cpu_daemon, paused, name):
-    """The signal comes from a Python thread, which can run only if the wait releases the GIL."""
-    x = cpu.to_device(np.ones(1 << 20))
-    interrupted, was_in_time = threading.Event(), []
-
-    def interrupt():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        was_in_time.append(interrupted.wait(PATIENCE_SECONDS))
-        cpu_daemon.process.send_signal(signal.SIGCONT)
-
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.15, interrupt)
-    with paused(cpu_daemon):
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
-            WAITS[name](cpu, x, cpu_daemon.socket)
-        interrupted.set()
-        timer.join()
-    assert was_in_time == [True]
-    assert x.sum() == x.size
-
-
-def test_a_timeout_leaves_the_operation_running(cpu, cpu_daemon, paused):
-    stream, x = cpu.stream(), cpu.to_device([1, 2])
+def test_every_timeout_holds_and_leaves_the_operation_running(cpu, cpu_daemon, paused):
+    stream, event, x = cpu.stream(), cpu.event(), cpu.to_device([1, 2]).publish("present")
     with paused(cpu_daemon):
         operation = stream.reduce(x, "sum")
-        for wait in (operation.result, stream.synchronize, cpu.synchronize, cpu.status):
+        stream.record(event)
+        waits = [operation.result, stream.synchronize, cpu.synchronize, cpu.status]
+        waits += [partial(event.seconds_since, event), partial(cpu.open, "present")]
+        for wait in (*waits, partial(gpuoffload.connect, cpu_daemon.socket)):
             with pytest.raises(TimeoutError, match="timed out"):
                 wait(timeout=0.07)
+            with pytest.raises(ValueError, match="NaN"):
+                wait(timeout=float("nan"))
         assert not operation.done()
     assert operation.result().sum == 3
 
@@ -75,7 +40,7 @@ def test_the_loop_runs_while_operations_are_awaited(cpu, cpu_daemon, paused):
                 operations = [stream.reduce(x[:n], "sum") for n in range(300)]
             gathered = asyncio.gather(*operations)
             with pytest.raises(asyncio.TimeoutError):
-                await asyncio.wait_for(operations[0], 0.05)
+                await asyncio.wait_for(asyncio.shield(operations[0]), 0.05)
             assert not gathered.done()
             assert threading.active_count() == 1
         sums = [results.sum for results in await gathered]

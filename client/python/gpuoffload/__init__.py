@@ -6,7 +6,7 @@ Run `gpuoffloadd -- python script.py`, with:
         print(gpu.to_device([1.0, 2.0, 3.0]).mean())
 """
 
-from . import _c
+from . import _build_tree, _c  # noqa: F401
 from ._array import Array
 from ._connection import Connection, Device, connect
 from ._dtypes import bfloat16
@@ -30,7 +30,7 @@ from ._plan import Plan
 from ._results import Partial, Results
 from ._stream import Event, Stream
 
-__version__: str = _c.version().decode()
+__version__: str = _c.VERSION
 
 __all__ = [
     "AccessError",

@@ -10,17 +10,25 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c
+from ._arguments import encode
+from ._c import Queue, Work
 from ._dtypes import name_of
 from ._errors import ArgumentError
 from ._histogram import Histogram, HistogramOptions, is_bin_count, submit_histogram
-from ._names import Access, can_publish, publish, publish_options
+from ._names import Access, can_publish, publish_options
+from ._pinned import resident_view
 from ._reducible import Reducible
-from ._reduction import PartialOptions, ReduceOptions, submit_partial, submit_reduction
-from ._results import Partial, Results
+from ._reduction import (
+    Axis,
+    MethodOptions,
+    PartialOptions,
+    ReduceOptions,
+    submit_partial,
+    submit_reduction,
+)
+from ._results import OPS, Partial, Results
 from ._transfer import assign, download, fill, reshaped
 from ._view import Shape, ShapeLike, View, Viewed, as_axes, as_integers, as_shape
-from ._waiting import call_checked
-from ._work import Work
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,14 +47,17 @@ class Array(Viewed, Reducible):
     def _like(self, view: View) -> Array:
         return Array(self._connection, view, self._device)
 
-    def _begin(self, *operands: object) -> Work:
+    def _queue(self, *operands: object) -> Queue:
         """Work on pinned memory goes to the device of an operand that has one."""
         device = self._device
-        if self._view.buffer.device == _c.HOST:
+        if operands and self._view.buffer.device == _c.HOST:
             flat = [x for item in operands for x in (item if isinstance(item, tuple) else [item])]
             devices = (x._view.buffer.device for x in flat if isinstance(x, Array))
             device = next((other for other in devices if other != _c.HOST), device)
-        return self._connection._begin(device)
+        return self._connection._default_queue(device)
+
+    def _begin(self, *operands: object) -> Work:
+        return Work(self._queue(*operands))
 
     @property
     def shape(self) -> Shape:
@@ -62,7 +73,7 @@ class Array(Viewed, Reducible):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return self._view.rank
 
     @property
     def size(self) -> int:
@@ -118,27 +129,24 @@ class Array(Viewed, Reducible):
             raise ArgumentError(f"cannot reshape an array of shape {self.shape} to {lengths}")
         view = self._view.reshape(as_shape(lengths))
         if view is None:
-            work = self._begin()
-            view = reshaped(work, self._view, lengths)
-            work.wait()
+            with self._begin() as work:
+                view = reshaped(work, self._view, lengths)
+                work.wait()
         return self._like(view)
 
     def broadcast_to(self, shape: ShapeLike) -> Array:
         """A view that repeats elements, as numpy.broadcast_to() gives."""
-        view = self._view.broadcast(as_shape(shape), "the array")
-        if view.size >= 2**63:
-            raise ArgumentError(f"shape {view.shape} has too many elements")
-        return self._like(view)
+        return self._like(self._view.broadcast(as_shape(shape), "the array"))
 
     def __setitem__(self, key: object, value: ArrayLike) -> None:
-        work = self._begin(value)
-        assign(work, self._view.select(key), value)
-        work.finish(lambda: None)
+        with self._begin(value) as work:
+            assign(work, self._view.select(key), value)
+            work.wait()
 
     def fill(self, value: ArrayLike) -> None:
-        work = self._begin()
-        fill(work, self._view, value)
-        work.wait()
+        with self._begin() as work:
+            fill(work, self._view, value)
+            work.wait()
 
     def copy(self) -> Array:
         """A contiguous, writable copy on the same device."""
@@ -151,9 +159,10 @@ class Array(Viewed, Reducible):
             out = np.empty(self.shape, self.dtype, "F" if view.is_fortran else "C")
         elif out.shape != self.shape or not np.can_cast(self.dtype, out.dtype, "same_kind"):
             raise ArgumentError(f"out, {out.shape} of {out.dtype}, cannot hold {self!r}")
-        work = self._begin()
-        download(work, out, view)
-        return work.finish(lambda: out)
+        with self._begin() as work:
+            download(work, out, view)
+            work.wait()
+        return out
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -195,14 +204,26 @@ class Array(Viewed, Reducible):
         other: the second operand of "dot", which broadcasts to this array's shape.
         dtype: if given, must be the type that the results have anyway.
         """
-        work = self._begin(*options.values())
-        return work.finish(submit_reduction(work, self, ops, **options))
+        with self._begin(*options.values()) as work:
+            return work.finish(submit_reduction(work, self, ops, **options))
+
+    def _reduce_one(self, name: str, axis: Axis, options: MethodOptions) -> Any:
+        if not options:
+            queue = self._connection._default_queue(self._device)
+            if (value := _c.reduce_directly(queue, self._view, OPS[name], axis)) is not None:
+                return value
+        return self.reduce(name, axis=axis, **options)[name]
 
     def dot(self, b: ArrayLike, /, **options: Unpack[ReduceOptions]) -> Any:
         """With a vector, NumPy's product along the last axis.
 
         Given `axis` (None for all) or `segments`, the sum of `self * b` over those.
         """
+        if not options:
+            queue = self._queue(b)
+            vector = resident_view(queue.link, b) or b
+            if (value := _c.reduce_directly(queue, self._view, OPS["dot"], -1, vector)) is not None:
+                return value
         if "axis" not in options and options.get("segments") is None:
             shape = b.shape if isinstance(b, Array) else np.shape(b)
             if len(shape) != 1 or shape != self.shape[-1:]:
@@ -216,8 +237,8 @@ class Array(Viewed, Reducible):
 
     def partial(self, *ops: str, **options: Unpack[PartialOptions]) -> Partial:
         """The unfinished state of reduce(), to merge with those of other pieces of an array."""
-        work = self._begin(*options.values())
-        return work.finish(submit_partial(work, self, ops, **options))
+        with self._begin(*options.values()) as work:
+            return work.finish(submit_partial(work, self, ops, **options))
 
     def histogram(
         self,
@@ -234,8 +255,8 @@ class Array(Viewed, Reducible):
         """
         if range is None and is_bin_count(bins):
             range = self._extent(options.get("where"), options.get("skip_nan", False))
-        work = self._begin(bins, *options.values())
-        return work.finish(submit_histogram(work, self, bins, range, **options))
+        with self._begin(bins, *options.values()) as work:
+            return work.finish(submit_histogram(work, self, bins, range, **options))
 
     def _extent(self, where: ArrayLike | None, skip_nan: bool) -> tuple[float, float]:
         state = self.partial("min", "max", where=where, skip_nan=skip_nan)
@@ -255,10 +276,9 @@ class Array(Viewed, Reducible):
         """
         options = publish_options(access, group)
         array = self if can_publish(self._view) else self.copy()
-        publish(array._view, name, options)
+        _c.publish(array._view, encode(name), *options)
         return array
 
     def is_current(self) -> bool:
         """Whether the name that it was opened or published by still leads to it."""
-        handle = self._view.buffer.handle
-        return bool(call_checked(_c.buffer_is_current, handle))
+        return _c.is_current(self._view.buffer)

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
 import errno
 import json
-import math
 import operator
 import os
 import sys
 import threading
-import weakref
-from collections.abc import Iterator
-from ctypes import byref, sizeof
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,18 +16,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c
+from ._arguments import encode, resolve_device
 from ._array import Array
+from ._c import Link, Queue, View, Work
 from ._dtypes import supported
 from ._errors import ArgumentError, DisconnectedError, NotFoundError, error_for
-from ._link import Link
-from ._names import open_name
+from ._notifier import Notifier
 from ._pinned import pinned_array, resident_view
 from ._plan import Plan
 from ._stream import Event, Stream
 from ._transfer import duplicate
-from ._view import ShapeLike, View, as_shape
-from ._waiting import call_checked, deadline_in, milliseconds
-from ._work import Queue, Work
+from ._view import ShapeLike, as_shape
 
 Order = Literal["C", "F"]
 Level = Literal["none", "rapid", "normal", "exhaustive"]
@@ -58,12 +52,9 @@ class Device:
 
 
 def _describe_device(link: Link, index: int) -> Device:
-    device = _c.device_get(link.handle, index).contents
-    backend, name, uuid, problem = (
-        (text or b"").decode(errors="replace")
-        for text in (device.backend, device.name, device.uuid, device.problem)
-    )
-    return Device(index, backend, name, uuid, device.memory_bytes, problem or None)
+    *texts, memory_bytes = link.describe_device(index)
+    backend, name, uuid, problem = (text.decode(errors="replace") for text in texts)
+    return Device(index, backend, name, uuid, memory_bytes, problem or None)
 
 
 class _DefaultStreams(threading.local):
@@ -86,19 +77,11 @@ def connect(
     """
     if command is None and sys.argv and sys.argv[0] not in ("", "-", "-c"):
         command = os.path.basename(sys.argv[0])
-    options = _c.ConnectOptions(
-        sizeof(_c.ConnectOptions),
-        None if socket is None else _c.encode(socket),
-        None if command is None else _c.encode(command),
-        max(milliseconds(timeout), 1),
-        0 if polling else _c.CONNECT_NO_POLLING,
-    )
-    handle = _c.ConnectionHandle()
+    path, name = (None if text is None else encode(text) for text in (socket, command))
     try:
-        call_checked(_c.connect, options, byref(handle))
+        return Connection(Link(path, name, timeout, 0 if polling else _c.CONNECT_NO_POLLING))
     except NotFoundError as error:
         raise error_for(errno.ENOENT, str(error), DisconnectedError) from None
-    return Connection(Link(handle))
 
 
 class Connection:
@@ -107,12 +90,13 @@ class Connection:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._defaults = _DefaultStreams()
-        self._queues: weakref.WeakValueDictionary[int, Queue] = weakref.WeakValueDictionary()
+        self._notifier = Notifier(link)
         self._devices = tuple(_describe_device(link, i) for i in range(link.device_count))
 
     def close(self) -> None:
         """Pending operations fail, and device arrays raise from now on. Pinned arrays live on."""
         self._link.close()
+        self._notifier.wake_all()
         self._defaults = _DefaultStreams()
 
     @property
@@ -137,14 +121,15 @@ class Connection:
 
     def least_loaded_device(self) -> int:
         """The usable GPU with the fewest clients, of which this one counts as one from now on."""
-        return self._link.call(_c.device_least_loaded)
+        return self._link.least_loaded_device()
 
     def _pinned(self, shape: ShapeLike, dtype: DTypeLike, order: Order, flags: int) -> NDArray[Any]:
         if order not in ("C", "F"):
             raise ArgumentError(f"order is 'C' or 'F', not {order!r}")
         lengths, element = as_shape(shape), supported(dtype)
-        buffer = self._link.allocate(_c.HOST, math.prod(lengths) * element.itemsize, flags)
-        return pinned_array(View.packed(buffer, element, lengths, order == "F"))
+        return pinned_array(
+            View.allocate(self._link, _c.HOST, element, lengths, order == "F", flags)
+        )
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike = float, order: Order = "C") -> NDArray[Any]:
         """A NumPy array in pinned memory, which every device can use in place."""
@@ -166,7 +151,7 @@ class Connection:
         self, shape: ShapeLike, dtype: DTypeLike = float, *, device: int | None = None
     ) -> Array:
         """Zeros in a device's memory."""
-        device = self._link.resolve_device(device)
+        device = resolve_device(self._link, device)
         view = View.allocate(self._link, device, supported(dtype), as_shape(shape))
         return Array(self, view, device)
 
@@ -174,16 +159,17 @@ class Connection:
         self, array: ArrayLike, dtype: DTypeLike | None = None, *, device: int | None = None
     ) -> Array:
         """A copy, in a device's memory, of anything that NumPy takes or of an Array."""
-        device = self._link.resolve_device(device)
+        device = resolve_device(self._link, device)
         element = None if dtype is None else supported(dtype)
         if isinstance(array, Array):
             converts = element is not None and element != array.dtype
             array = (
                 array.to_numpy() if converts or not self._reaches(array._view, device) else array
             )
-        work = self._begin(device)
-        view = duplicate(work, array, element)
-        return work.finish(lambda: Array(self, view, device))
+        with Work(self._default_queue(device)) as work:
+            view = duplicate(work, array, element)
+            work.wait()
+        return Array(self, view, device)
 
     def _reaches(self, view: View, device: int) -> bool:
         return view.buffer.link is self._link and view.buffer.device in (device, _c.HOST)
@@ -192,7 +178,7 @@ class Connection:
         """As to_device(), but with no copy of a pinned array or of one that is already there."""
         if device is None and isinstance(array, Array) and array._connection is self:
             return array
-        device = self._link.resolve_device(device)
+        device = resolve_device(self._link, device)
         view = resident_view(self._link, array)
         if view is None or not self._reaches(view, device):
             return self.to_device(array, device=device)
@@ -200,80 +186,60 @@ class Connection:
 
     def open(self, name: str, timeout: float | None = 0) -> Array:
         """A published array, read-only. Waits up to `timeout` seconds for the name to appear."""
-        view = open_name(self._link, name, timeout)
+        view = _c.open(self._link, encode(name), timeout)
         return Array(self, view, view.buffer.device)
 
     def unpublish(self, name: str) -> None:
         """Removes a name. Those who have it open keep their array."""
-        self._link.call(_c.unpublish, _c.encode(name))
+        _c.unpublish(self._link, encode(name))
 
     def stream(self, device: int | None = None, *, timed: bool = False) -> Stream:
         """A new stream. With `timed`, its operations have a timing()."""
-        device, handle = self._link.resolve_device(device), _c.StreamHandle()
-        self._link.call(_c.stream_new, device, byref(handle))
-        queue = Queue(self._link, handle, device, timed)
-        self._queues[id(queue)] = queue
-        return Stream(queue)
+        return Stream(Queue(self._link, resolve_device(self._link, device), timed), self._notifier)
 
     def default_stream(self, device: int | None = None) -> Stream:
         """The stream on which this thread's calls of Array methods run."""
-        device, streams = self._link.resolve_device(device), self._defaults.by_device
+        device, streams = resolve_device(self._link, device), self._defaults.by_device
         if device not in streams:
             streams[device] = self.stream(device)
         return streams[device]
 
-    def _begin(self, device: int) -> Work:
-        return Work(self.default_stream(device)._queue)
+    def _default_queue(self, device: int) -> Queue:
+        return (self._defaults.by_device.get(device) or self.default_stream(device))._queue
 
     def event(self) -> Event:
-        handle = _c.EventHandle()
-        self._link.call(_c.event_new, byref(handle))
-        return Event(handle)
+        return Event(_c.Event(self._link))
 
     def plan(self) -> Plan:
-        return Plan(self._link)
+        return Plan(self._link, self._notifier)
 
-    @contextlib.contextmanager
-    def batch(self) -> Iterator[None]:
+    def batch(self) -> AbstractContextManager[None]:
         """Inside `with`, operations are gathered and sent together. Waiting sends them early."""
-        _c.batch_begin(self._link.handle)
-        try:
-            yield
-        finally:
-            with contextlib.suppress(DisconnectedError):  # each operation reports that
-                _c.check(_c.batch_end(self._link.handle))
+        return _c.Batch(self._link)
 
     def synchronize(self, timeout: float | None = None) -> None:
-        """Stream.synchronize() for every stream that Python still holds, in any thread."""
-        deadline = deadline_in(timeout)
-        for reference in self._queues.valuerefs():
-            if (queue := reference()) is not None:
-                queue.synchronize(deadline)
+        """Stream.synchronize() for every stream, even a dropped one or one of an ended thread."""
+        _c.synchronize(self._link, timeout)
 
     def status(self, timeout: float | None = None) -> dict[str, Any]:
         """What `gpuoffloadctl status --json` prints: devices, clients, names, quotas and more."""
-        return self._call_for_json(_c.status, milliseconds(timeout))
-
-    def _call_for_json(self, function: Any, *arguments: Any) -> dict[str, Any]:
-        text = _c.TextHandle()
-        self._link.call(function, *arguments, byref(text))
-        return dict(json.loads(ctypes.string_at(text)))
+        return dict(json.loads(_c.status(self._link, timeout)))
 
     def evict(self, client: int) -> None:
         """Drops the client with this `id` in the status. For root and the daemon's own user."""
         if not 0 <= operator.index(client) < 2**64:
             raise ArgumentError(f"{client} is not a client's id")
-        self._link.call(_c.evict, client)
+        _c.evict(self._link, operator.index(client))
 
     def tune(self, level: Level = "normal", *, device: int | None = None) -> dict[str, Any]:
         """Tunes one device, and gives what `gpuoffloadctl tune --json` prints for it.
 
-        For root and the daemon's own user. After Ctrl-C the search carries on.
+        For root and the daemon's own user. Ctrl-C stops the search.
         """
         if level not in _LEVELS:
             raise ArgumentError(f"level is one of {', '.join(_LEVELS)}, not {level!r}")
-        options = _c.TuneOptions(sizeof(_c.TuneOptions), _LEVELS[level])
-        return self._call_for_json(_c.tune, self._link.resolve_device(device), options)
+        device = resolve_device(self._link, device)
+        return dict(json.loads(_c.tune(self._link, device, _LEVELS[level])))
 
 
 def _layout_of(like: ArrayLike, dtype: DTypeLike | None) -> tuple[ShapeLike, DTypeLike, Order]:

@@ -55,7 +55,7 @@ class DeviceError(Error, RuntimeError):
 
 
 class CancelledError(Error, RuntimeError):
-    """The operation did not run, because an earlier one failed."""
+    """The operation was cancelled, or an earlier one on its stream failed."""
 
 
 class SumOverflowError(Error, OverflowError):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from ctypes import sizeof
 from dataclasses import dataclass
 from typing import Any, Callable, TypedDict
 
@@ -12,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _c
+from ._c import Work
 from ._errors import ArgumentError
 from ._pinned import resident_view
 from ._reduction import Axis, refuse_keywords
-from ._rows import Rows, optional
+from ._rows import Rows
 from ._transfer import operand
 from ._view import View, Viewed
-from ._work import Work
 
 _MAX_BINS = 2**20
 
@@ -54,15 +53,15 @@ def is_bin_count(bins: ArrayLike) -> bool:
     return isinstance(bins, (int, np.integer))
 
 
-def _equal_edges(bins: Any, limits: tuple[float, float] | None, options: Any) -> Any:
+def _equal_edges(bins: Any, limits: tuple[float, float] | None) -> tuple[Any, float, float]:
     if limits is None:
         raise ArgumentError("on a stream, equal bins need range=(low, high)")
     if not 1 <= operator.index(bins) <= _MAX_BINS:
         raise ArgumentError(f"bins must be from 1 to {_MAX_BINS}, not {bins}")
     low, high = map(float, limits)
-    options.low, options.high = (low - 0.5, high + 0.5) if low == high else (low, high)
+    low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
     with np.errstate(all="ignore"):  # the daemon says what is wrong with a range
-        return np.linspace(options.low, options.high, bins + 1)
+        return np.linspace(low, high, bins + 1), low, high
 
 
 def _explicit_edges(work: Work, bins: ArrayLike) -> tuple[Any, View]:
@@ -104,18 +103,16 @@ def submit_histogram(
         raise ArgumentError(f"accumulate needs an out of type {dtype} to add to")
     rows = Rows(work, source, weights, where, axis, segments)
     flags = rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.ACCUMULATE if accumulate else 0)
-    options = _c.HistogramOptions(sizeof(_c.HistogramOptions), flags, rows.axis)
     if is_bin_count(bins):
-        edges, edges_view = _equal_edges(bins, limits, options), None
+        (edges, low, high), edges_view = _equal_edges(bins, limits), None
     else:
-        edges, edges_view = _explicit_edges(work, bins)
+        (edges, edges_view), low, high = _explicit_edges(work, bins), 0, 0
     if edges.ndim != 1 or edges.size < 2:
         raise ArgumentError(f"edges must be a vector of 2 or more, not of shape {edges.shape}")
     count = edges.size - 1
     destination, collect = rows.output(out, dtype, (count + _c.HISTOGRAM_EXTRAS,))
-    options.edges, options.weights = optional(edges_view), optional(rows.second)
-    options.mask, options.segments = optional(rows.mask), optional(rows.segments)
-    work.submit(_c.histogram, destination.to_c(), rows.source.to_c(), options)
+    views = edges_view, rows.second, rows.mask, rows.segments
+    work.histogram(destination, rows.source, flags, rows.axis, low, high, *views)
 
     def finish() -> Histogram:
         cells = collect()

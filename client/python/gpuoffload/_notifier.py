@@ -7,17 +7,19 @@ dispatches a completion wakes that operation's tasks, in any loop.
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING
 
-from . import _c
+from ._c import Link, Work
+from ._errors import DisconnectedError
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Future
+
+# The library keeps each operation that can be awaited until it has been dispatched.
+_MOST_UNDISPATCHED = 128
 
 
 @dataclass
@@ -32,19 +34,25 @@ def _wake(future: Future[None]) -> None:
 
 
 class Notifier:
-    def __init__(self) -> None:
-        self.tokens = itertools.count(1)  # an operation's user_data
-        self._finished: dict[int, int] = {}
+    def __init__(self, link: Link) -> None:
+        self._link = link
         self._futures: dict[int, list[Future[None]]] = {}
         self._watches: dict[AbstractEventLoop, _Watch] = {}
-        # A built-in runs no bytecode, so Ctrl-C cannot strike in it, where ctypes would discard it.
-        self._callback = _c.Callback(self._finished.__setitem__)
-        self.callback_address = ctypes.c_void_p.from_buffer(self._callback).value
+        self._undispatched = 0
 
-    def wake_finished(self) -> None:
-        with contextlib.suppress(KeyError):
-            while True:
-                self._wake_tasks(self._finished.popitem()[1])
+    def note_submission(self, work: Work) -> None:
+        self._undispatched += work.submitted
+        if self._undispatched >= _MOST_UNDISPATCHED:
+            self._dispatch()
+
+    def _dispatch(self) -> None:
+        self._undispatched = 0
+        try:
+            for token in self._link.dispatch():
+                self._wake_tasks(token)
+        except BaseException:  # after Ctrl-C, nobody knows which tokens were left
+            self.wake_all()
+            raise
 
     def wake_all(self) -> None:
         for token in list(self._futures):
@@ -55,25 +63,34 @@ class Notifier:
             with contextlib.suppress(RuntimeError):  # its loop is closed
                 future.get_loop().call_soon_threadsafe(_wake, future)
 
-    def future_for(self, token: int, loop: AbstractEventLoop) -> Future[None]:
-        """Ask for it first and check the operation afterwards, or a wake-up could be missed."""
-        future = loop.create_future()
-        self._futures.setdefault(token, []).append(future)
-        return future
+    async def until_done(self, work: Work) -> None:
+        """Cancelling the task cancels the work."""
+        import asyncio  # slow to import, and already loaded in a program that gets here
 
-    def forget(self, token: int) -> None:
-        """For an operation that has ended, whose callback may have run before anyone waited."""
-        self._wake_tasks(token)
+        loop = asyncio.get_running_loop()
+        with self._watching(loop):
+            while not work.is_done():
+                if self._link.is_closed:
+                    raise DisconnectedError("the connection is closed")
+                # List the future first and check afterwards, or a wake-up could be missed.
+                future = loop.create_future()
+                self._futures.setdefault(work.token, []).append(future)
+                if work.is_done() or self._link.is_closed:
+                    self._wake_tasks(work.token)
+                    _wake(future)
+                try:
+                    await future
+                except asyncio.CancelledError:
+                    work.cancel()
+                    raise
 
     @contextlib.contextmanager
-    def watching(
-        self, loop: AbstractEventLoop, descriptor: Callable[[], int], dispatch: Callable[[], None]
-    ) -> Iterator[None]:
+    def _watching(self, loop: AbstractEventLoop) -> Iterator[None]:
         """The loop gets a duplicate, whose number stays valid if the connection closes first."""
         watch = self._watches.get(loop)
         if watch is None:
-            watch = self._watches[loop] = _Watch(os.dup(descriptor()))
-            loop.add_reader(watch.descriptor, dispatch)
+            watch = self._watches[loop] = _Watch(os.dup(self._link.descriptor()))
+            loop.add_reader(watch.descriptor, self._dispatch)
         watch.tasks += 1
         try:
             yield

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import errno
 import threading
 from collections.abc import Generator
-from ctypes import c_uint64
 from typing import Any, Callable, Generic, NamedTuple, TypeVar
 
-from . import _c
-from ._errors import ArgumentError, DisconnectedError
-from ._waiting import deadline_in
-from ._work import Work
+from ._c import Work
+from ._errors import ArgumentError
+from ._notifier import Notifier
 
 T = TypeVar("T")
 
@@ -23,59 +20,48 @@ class Timing(NamedTuple):
     device: float
 
 
-def _timing_of(handle: _c.OperationHandle) -> Timing:
-    queued, device = c_uint64(), c_uint64()
-    _c.check(_c.operation_timing(handle, queued, device))
-    return Timing(queued.value / 1e9, device.value / 1e9)
-
-
 class Operation(Generic[T]):
-    """What a Stream's methods give. Dropping it, or cancelling its task, does not stop it."""
+    """What a Stream's methods give. Dropping it does not stop it, but cancelling its task does."""
 
-    def __init__(self, work: Work, finish: Callable[[], T]) -> None:
+    def __init__(self, work: Work, finish: Callable[[], T], notifier: Notifier) -> None:
         self._work = work
-        self._finish = finish
-        self._value: list[T] = []
-        self._finishing = threading.Lock()
+        self._finish: Callable[[], T] | None = finish
+        self._notifier = notifier
+        self._value: T
+        self._finishing = threading.RLock()
 
-    def _last_handle(self) -> _c.OperationHandle:
-        if not self._work.handles:
+    def _running_work(self) -> Work:
+        if self._work.queue.plan is not None:
             raise ArgumentError("a plan's step has no result of its own: run the plan")
-        return self._work.handles[-1]
+        return self._work
 
     def done(self) -> bool:
         """Whether it has ended, well or not. Does not wait."""
-        return bool(_c.operation_wait(self._last_handle(), 0) != -errno.ETIMEDOUT)
+        return self._running_work().is_done()
+
+    def cancel(self) -> None:
+        """Cancels it, if it is pending, and those that are now behind it. Does not wait.
+
+        result() then raises CancelledError, unless it was too late to stop it.
+        """
+        self._running_work().cancel()
 
     def result(self, timeout: float | None = None) -> T:
         """Waits up to `timeout` seconds, then gives its result or raises its failure."""
-        if not self._value:
-            self._last_handle()
-            self._work.wait(deadline_in(timeout))
+        if self._finish is not None:
+            self._running_work().wait(timeout)
             with self._finishing:
-                if not self._value:
-                    self._value.append(self._work.collect(self._finish))
-        return self._value[0]
+                if (finish := self._finish) is not None:
+                    # Dropping `finish` frees the pinned memory that the result came through.
+                    self._value, self._finish = finish(), None
+        return self._value
 
     def timing(self) -> Timing:
         """Waits for it. Its stream must have been made with timed=True."""
         self.result()
-        pieces = [_timing_of(handle) for handle in self._work.handles]
-        return Timing(pieces[0].queued, sum(piece.device for piece in pieces))
+        return Timing(*self._work.timing())
 
     def __await__(self) -> Generator[Any, None, T]:
         if not self.done():
-            yield from self._until_done().__await__()
+            yield from self._notifier.until_done(self._work).__await__()
         return self.result()
-
-    async def _until_done(self) -> None:
-        import asyncio  # slow to import, and already loaded in a program that gets here
-
-        loop, link, token = asyncio.get_running_loop(), self._work.link, self._work.token
-        with link.notifier.watching(loop, lambda: _c.check(_c.fd(link.handle)), link.dispatch):
-            future = link.notifier.future_for(token, loop)
-            if not self.done() and not link.is_closed:
-                await future
-            link.notifier.forget(token)
-        if link.is_closed and not self.done():
-            raise DisconnectedError("the connection is closed")

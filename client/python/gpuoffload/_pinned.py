@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._c import Buffer, Link, View
 from ._dtypes import CODES
-from ._link import Buffer, Link
-from ._view import View, Viewed
+from ._view import Viewed
 
 
 class _PinnedMemory:
@@ -34,7 +34,9 @@ def resident_view(link: Link, value: object) -> View | None:
     """The view that the daemon can use in place, if `value` is an Array or is pinned by `link`."""
     if isinstance(value, Viewed):
         return value._view
-    if not isinstance(value, np.ndarray) or value.dtype not in CODES or hasattr(value, "mask"):
+    if not isinstance(value, np.ndarray) or value.base is None:
+        return None
+    if value.dtype not in CODES or hasattr(value, "mask"):
         return None
     owner: object = value
     while owner is not None and not isinstance(owner, _PinnedMemory):

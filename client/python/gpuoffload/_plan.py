@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from ctypes import byref, c_void_p
-
 from . import _c
-from ._link import Link
+from ._arguments import resolve_device
+from ._notifier import Notifier
 from ._stream import Stream
-from ._waiting import call_checked
-from ._work import Queue
 
 
 class Plan:
     """Connection.plan() makes one, and Stream.run() replays it. Leaving `with` finishes it."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: _c.Link, notifier: Notifier) -> None:
         self._link = link
-        self._handle = _c.PlanHandle()
-        _c.check(_c.plan_new(link.handle, byref(self._handle)))
+        self._notifier = notifier
+        self._handle = _c.Plan(link)
 
     def stream(self, device: int | None = None) -> Stream:
         """A new stream that records what it is given, instead of running it."""
-        device, borrowed = self._link.resolve_device(device), c_void_p()
-        _c.check(_c.plan_stream(self._handle, device, byref(borrowed)))
-        return Stream(Queue(self._link, borrowed, device, plan=self._handle))
+        queue = _c.Queue(self._link, resolve_device(self._link, device), False, self._handle)
+        return Stream(queue, self._notifier)
 
     def finish(self) -> None:
         """Has the daemon check the steps. An error names the one at fault."""
-        call_checked(_c.plan_finish, self._handle)
+        self._handle.finish()
 
     def __enter__(self) -> Plan:
         return self

@@ -5,8 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
-from ._reduction import Axis, MethodOptions, ReduceOptions
-from ._results import Results
+from ._reduction import Axis, MethodOptions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -16,64 +15,64 @@ class Reducible(ABC):
     """Every method takes the keywords of reduce(), and gives its one result."""
 
     @abstractmethod
-    def reduce(self, *ops: str, **options: Unpack[ReduceOptions]) -> Results: ...
+    def _reduce_one(self, name: str, axis: Axis, options: MethodOptions) -> Any: ...
 
     def sum(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The sum: float64 for floats, and exact for integers."""
-        return self.reduce("sum", axis=axis, **options)["sum"]
+        return self._reduce_one("sum", axis, options)
 
     def mean(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The mean, as float64."""
-        return self.reduce("mean", axis=axis, **options)["mean"]
+        return self._reduce_one("mean", axis, options)
 
     def var(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The variance, dividing by the count less `ddof`."""
-        return self.reduce("var", axis=axis, **options)["var"]
+        return self._reduce_one("var", axis, options)
 
     def std(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The square root of var()."""
-        return self.reduce("std", axis=axis, **options)["std"]
+        return self._reduce_one("std", axis, options)
 
     def min(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The least element, or NaN if there is one."""
-        return self.reduce("min", axis=axis, **options)["min"]
+        return self._reduce_one("min", axis, options)
 
     def max(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The greatest element, or NaN if there is one."""
-        return self.reduce("max", axis=axis, **options)["max"]
+        return self._reduce_one("max", axis, options)
 
     def argmin(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The first position of the least element, in C order."""
-        return self.reduce("argmin", axis=axis, **options)["argmin"]
+        return self._reduce_one("argmin", axis, options)
 
     def argmax(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The first position of the greatest element, in C order."""
-        return self.reduce("argmax", axis=axis, **options)["argmax"]
+        return self._reduce_one("argmax", axis, options)
 
     def count_nonzero(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """How many elements are not zero."""
-        return self.reduce("count_nonzero", axis=axis, **options)["count_nonzero"]
+        return self._reduce_one("count_nonzero", axis, options)
 
     def count_nan(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """How many elements are NaN."""
-        return self.reduce("count_nan", axis=axis, **options)["count_nan"]
+        return self._reduce_one("count_nan", axis, options)
 
     def any(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """Whether any element is not zero."""
-        return self.reduce("any", axis=axis, **options)["any"]
+        return self._reduce_one("any", axis, options)
 
     def all(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """Whether no element is zero."""
-        return self.reduce("all", axis=axis, **options)["all"]
+        return self._reduce_one("all", axis, options)
 
     def norm1(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The sum of the absolute values."""
-        return self.reduce("norm1", axis=axis, **options)["norm1"]
+        return self._reduce_one("norm1", axis, options)
 
     def norm2(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The square root of the sum of the squares."""
-        return self.reduce("norm2", axis=axis, **options)["norm2"]
+        return self._reduce_one("norm2", axis, options)
 
     def norminf(self, axis: Axis = None, **options: Unpack[MethodOptions]) -> Any:
         """The greatest absolute value."""
-        return self.reduce("norminf", axis=axis, **options)["norminf"]
+        return self._reduce_one("norminf", axis, options)

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from ctypes import sizeof
 from typing import Any, Callable, Optional, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _c
+from ._c import Work
 from ._dtypes import CODES, DTYPES
 from ._errors import ArgumentError
-from ._results import OPS, Partial, Results, scalars_of
-from ._rows import Rows, optional
+from ._results import OPS, Partial, Results
+from ._rows import Rows
 from ._view import ShapeLike, View
-from ._work import Work
 
 Axis = Optional[ShapeLike]
 
@@ -67,12 +66,14 @@ def _ops_of(names: Sequence[str]) -> int:
     return ops
 
 
-def _options_of(rows: Rows, skip_nan: bool, exact: bool, ddof: int) -> _c.ReduceOptions:
+def _options_of(
+    rows: Rows, skip_nan: bool, exact: bool, ddof: int, flags: int = 0
+) -> tuple[int, int, float, View | None, View | None, View | None]:
+    """The arguments of Work.reduce() between the operations and the outputs."""
     if not 0 <= operator.index(ddof) < 2**32:
         raise ArgumentError(f"ddof must be at least 0 and below 2^32, not {ddof}")
-    flags = rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.EXACT if exact else 0)
-    views = optional(rows.second), optional(rows.mask), optional(rows.segments)
-    return _c.ReduceOptions(sizeof(_c.ReduceOptions), flags, rows.axis, ddof, *views)
+    flags |= rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.EXACT if exact else 0)
+    return flags, rows.axis, ddof, rows.second, rows.mask, rows.segments
 
 
 def _result_dtype(name: str, source: View) -> np.dtype[Any]:
@@ -120,17 +121,12 @@ def submit_reduction(
         for name, given in zip(names, _outs_of(out, names))
         if given is not None or not is_in_reply
     }
-    if outputs:
-        entries = [_c.Output(OPS[name], view.to_c()) for name, (view, _) in outputs.items()]
-        options.outputs, options.output_count = (_c.Output * len(entries))(*entries), len(entries)
-    work.submit(_c.reduce, rows.source.to_c(), ops, options)
+    places = tuple((OPS[name], view) for name, (view, _) in outputs.items())
+    work.reduce(rows.source, ops, *options, places)
 
     def finish() -> Results:
-        values, count = {}, None
-        if is_whole:
-            result = _c.Result(sizeof(_c.Result))
-            _c.check(_c.operation_result(work.handles[-1], result))
-            values, count = scalars_of(result, names), result.count
+        scalars, count = work.results() if is_whole else ({}, None)
+        values = {name: scalars.get(name) for name in names}
         for name, (_, collect) in outputs.items():
             values[name] = collect()
         return Results(values, count)
@@ -154,13 +150,5 @@ def submit_partial(
     refuse_keywords("a partial reduction", unknown, PartialOptions)
     ops = _ops_of(names)
     rows = Rows(work, source, other, where, None, None)
-    options = _options_of(rows, skip_nan, exact, ddof)
-    options.flags |= _c.PARTIAL
-    work.submit(_c.reduce, rows.source.to_c(), ops, options)
-
-    def finish() -> Partial:
-        state = _c.Partial()
-        _c.check(_c.operation_partial(work.handles[-1], state))
-        return Partial(bytes(state))
-
-    return finish
+    work.reduce(rows.source, ops, *_options_of(rows, skip_nan, exact, ddof, _c.PARTIAL), ())
+    return lambda: Partial(work.partial())

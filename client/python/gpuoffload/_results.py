@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, KeysView
-from ctypes import sizeof
+from collections.abc import Iterator, KeysView
 from typing import Any
 
 from . import _c
-from ._dtypes import DTYPES
 from ._errors import ArgumentError
 
 OPS: dict[str, int] = {
     name.decode(): 1 << bit
     for bit, name in enumerate(itertools.takewhile(bool, (_c.op_name(1 << i) for i in range(31))))
 }
-_NUMBER_FIELDS = {"f": "real", "i": "integer", "b": "integer", "u": "unsigned_integer"}
 
 
 class Results:
@@ -50,40 +47,23 @@ class Results:
         return f"Results({', '.join(f'{name}={value}' for name, value in self._values.items())})"
 
 
-def scalars_of(result: _c.Result, names: Iterable[str]) -> dict[str, Any]:
-    scalars = {}
-    for name in names:
-        number = _c.result_get(result, OPS[name])
-        dtype = DTYPES[number.dtype]
-        scalars[name] = dtype.type(getattr(number, _NUMBER_FIELDS[dtype.kind]))
-    return scalars
-
-
 class Partial:
     """The state of a whole-array reduction. `bytes(partial)` can be stored or sent anywhere."""
 
     def __init__(self, data: bytes) -> None:
         self._data = bytes(memoryview(data))
-        if len(self._data) != sizeof(_c.Partial):
+        if len(self._data) != _c.PARTIAL_SIZE:
             raise ArgumentError(
-                f"a partial result has {sizeof(_c.Partial)} bytes, not {len(self._data)}"
+                f"a partial result has {_c.PARTIAL_SIZE} bytes, not {len(self._data)}"
             )
 
     def __bytes__(self) -> bytes:
         return self._data
 
-    def _state(self) -> _c.Partial:
-        return _c.Partial.from_buffer_copy(self._data)
-
     def merge(self, following: Partial) -> Partial:
         """The state of these elements and then those of `following`."""
-        state = self._state()
-        _c.check(_c.partial_merge(state, following._state()))
-        return Partial(bytes(state))
+        return Partial(_c.partial_merge(self._data, following._data))
 
     def finish(self) -> Results:
         """The bytes do not hold the order that was asked for, so take these results by name."""
-        result = _c.Result(sizeof(_c.Result))
-        _c.check(_c.partial_finish(self._state(), result))
-        names = [name for name, op in OPS.items() if op & result.ops]
-        return Results(scalars_of(result, names), result.count)
+        return Results(*_c.partial_finish(self._data))

@@ -13,19 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _c
+from ._c import Work
 from ._dtypes import as_numpy
 from ._errors import ArgumentError, SumOverflowError
 from ._overlap import may_overlap
 from ._pinned import pinned_array
 from ._transfer import destination_view, operand, reshaped, snapshot, writable_view
 from ._view import Shape, ShapeLike, View, Viewed, as_axes, fold
-from ._work import Work
-
-NO_VIEW = _c.View()
-
-
-def optional(view: View | None) -> _c.View:
-    return NO_VIEW if view is None else view.to_c()
 
 
 def _as_mask(where: ArrayLike | None) -> ArrayLike | None:

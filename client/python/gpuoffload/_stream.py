@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from ctypes import c_int64
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from numpy.typing import ArrayLike
 
 from . import _c
+from ._c import Queue, Work
 from ._histogram import Histogram, HistogramOptions, submit_histogram
+from ._notifier import Notifier
 from ._operation import Operation
 from ._reduction import PartialOptions, ReduceOptions, submit_partial, submit_reduction
 from ._results import Partial, Results
 from ._transfer import copy_to, destination_view, fill
-from ._waiting import deadline_in, wait_in_slices
-from ._work import Queue, Work
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -23,22 +22,18 @@ if TYPE_CHECKING:
     from ._array import Array
     from ._plan import Plan
 
+T = TypeVar("T")
+
 
 class Event:
     """A point in a stream. Connection.event() makes one."""
 
-    def __init__(self, handle: _c.EventHandle) -> None:
+    def __init__(self, handle: _c.Event) -> None:
         self._handle = handle
 
     def seconds_since(self, start: Event, timeout: float | None = None) -> float:
         """Waits for the latest records of both events, and gives the time between them."""
-        elapsed = c_int64()
-        status = wait_in_slices(
-            lambda length: _c.event_elapsed(start._handle, self._handle, length, elapsed),
-            deadline_in(timeout),
-        )
-        _c.check(status)
-        return elapsed.value / 1e9
+        return self._handle.seconds_since(start._handle, timeout)
 
 
 class Stream:
@@ -48,34 +43,39 @@ class Stream:
     result, by that of one which it cancelled, or by synchronize().
     """
 
-    def __init__(self, queue: Queue) -> None:
+    def __init__(self, queue: Queue, notifier: Notifier) -> None:
         self._queue = queue
+        self._notifier = notifier
 
     @property
     def device(self) -> int:
         return self._queue.device
 
-    def _begin(self) -> Work:
-        return Work(self._queue, is_awaitable=True)
+    def _compute(self, submit: Callable[[Work], Callable[[], T]]) -> Operation[T]:
+        """`submit` gives the function that collects the result."""
+        with Work(self._queue, True) as work:
+            finish = submit(work)
+            self._notifier.note_submission(work)
+            return Operation(work, finish, self._notifier)
 
     def _submit(self, step: Callable[[Work], None]) -> Operation[None]:
-        work = self._begin()
-        step(work)
-        return Operation(work, lambda: None)
+        def submit(work: Work) -> Callable[[], None]:
+            step(work)
+            return lambda: None
+
+        return self._compute(submit)
 
     def reduce(
         self, source: ArrayLike, *ops: str, **options: Unpack[ReduceOptions]
     ) -> Operation[Results]:
         """As Array.reduce()."""
-        work = self._begin()
-        return Operation(work, submit_reduction(work, source, ops, **options))
+        return self._compute(lambda work: submit_reduction(work, source, ops, **options))
 
     def partial(
         self, source: ArrayLike, *ops: str, **options: Unpack[PartialOptions]
     ) -> Operation[Partial]:
         """As Array.partial()."""
-        work = self._begin()
-        return Operation(work, submit_partial(work, source, ops, **options))
+        return self._compute(lambda work: submit_partial(work, source, ops, **options))
 
     def histogram(
         self,
@@ -85,8 +85,7 @@ class Stream:
         **options: Unpack[HistogramOptions],
     ) -> Operation[Histogram]:
         """As Array.histogram(), but equal bins need a range."""
-        work = self._begin()
-        return Operation(work, submit_histogram(work, source, bins, range, **options))
+        return self._compute(lambda work: submit_histogram(work, source, bins, range, **options))
 
     def copy(self, destination: Array | NDArray[Any], source: ArrayLike) -> Operation[None]:
         """As numpy.copyto(), to a device array or a pinned one. Converts only ordinary memory."""
@@ -98,16 +97,16 @@ class Stream:
 
     def record(self, event: Event) -> Operation[None]:
         """Marks this point. Awaiting the operation waits for all that came before it."""
-        return self._submit(lambda work: work.submit(_c.event_record, event._handle))
+        return self._submit(lambda work: work.record(event._handle))
 
     def wait_event(self, event: Event) -> Operation[None]:
         """Holds the stream, not the caller, until the event's latest record is reached."""
-        return self._submit(lambda work: work.submit(_c.event_await, event._handle))
+        return self._submit(lambda work: work.wait_event(event._handle))
 
     def run(self, plan: Plan) -> Operation[None]:
         """Replays a finished plan as one operation."""
-        return self._submit(lambda work: work.submit(_c.plan_run, plan._handle))
+        return self._submit(lambda work: work.run(plan._handle))
 
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, and raises a failure not yet raised."""
-        self._queue.synchronize(deadline_in(timeout))
+        self._queue.synchronize(timeout)

@@ -16,15 +16,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _c
+from ._c import Work
 from ._dtypes import as_copied, as_element, as_numpy, supported
 from ._errors import ArgumentError, OutOfMemoryError
-from ._link import MAX_STAGING, MIN_STAGING
 from ._overlap import is_same, may_overlap, repeats_elements
 from ._pinned import pinned_array, resident_view
 from ._view import Shape, View, fold
-from ._work import Work
 
 _SLOTS = 3
+_MIN_STAGING = 4 << 10
+_MAX_STAGING = 2 << 20
 
 
 def _low_rank_parts(*views: View) -> Iterator[list[View]]:
@@ -53,12 +54,14 @@ def _check_destination(view: View) -> None:
 
 def _copy_apart(work: Work, destination: View, source: View) -> None:
     for to, origin in _low_rank_parts(destination, source):
-        work.submit(_c.copy, to.to_c(), origin.to_c())
+        work.copy(to, origin)
 
 
 def snapshot(work: Work, view: View) -> View:
     """A copy on the work's device, in which the axes that `view` broadcasts take no room."""
-    lengths = [length if stride else min(length, 1) for length, stride in zip(view.shape, view.strides)]
+    lengths = [
+        length if stride else min(length, 1) for length, stride in zip(view.shape, view.strides)
+    ]
     distinct = view.restride(lengths, view.strides)
     packed = View.allocate(work.link, work.queue.device, view.dtype, distinct.shape)
     _copy_apart(work, packed, distinct)
@@ -82,7 +85,7 @@ def fill(work: Work, destination: View, value: ArrayLike) -> None:
     bits = as_element(value, destination.dtype).tobytes()
     _check_destination(destination)
     for (part,) in _low_rank_parts(destination):
-        work.submit(_c.fill, part.to_c(), bits)
+        work.fill(part, bits)
 
 
 def _piece_keys(shape: Shape, limit: int) -> Iterator[tuple[Any, ...]]:
@@ -100,17 +103,23 @@ def _piece_keys(shape: Shape, limit: int) -> Iterator[tuple[Any, ...]]:
 def _take_slots(work: Work, view: View) -> list[View]:
     """Under a tight quota, fewer and smaller slots only make the transfer slower."""
     itemsize, slots = view.dtype.itemsize, list[View]()
-    length = max(min(view.size, MAX_STAGING // itemsize), 1)
+    length = max(min(view.size, _MAX_STAGING // itemsize), 1)
     while len(slots) < _SLOTS and len(slots) * length < max(view.size, 1):
         try:
             slots.append(work.staging(view.dtype, (length,)))
         except OutOfMemoryError:
             if slots:
                 break
-            if length * itemsize <= MIN_STAGING:
+            if length * itemsize <= _MIN_STAGING:
                 raise
             length //= 4
     return slots
+
+
+def _mark_unwritten(view: View) -> None:
+    """So that an upload which stops between its pieces cannot be published."""
+    if view.is_packed and not view.buffer.address:
+        view.buffer.mark_unwritten(view.offset, view.size * view.dtype.itemsize)
 
 
 def _transfer(work: Work, view: View, array: NDArray[Any], is_upload: bool) -> None:
@@ -118,11 +127,11 @@ def _transfer(work: Work, view: View, array: NDArray[Any], is_upload: bool) -> N
     if view.is_fortran:
         view, array = view.reversed(), array.T
     slots = _take_slots(work, view)
-    pending: deque[tuple[_c.OperationHandle, NDArray[Any], NDArray[Any]]] = deque()
+    pending: deque[tuple[int, NDArray[Any], NDArray[Any]]] = deque()
 
     def finish_oldest() -> None:
-        handle, piece, staged = pending.popleft()
-        work.wait_for(handle)
+        count, piece, staged = pending.popleft()
+        work.wait_for(count)
         if not is_upload:
             piece[...] = staged
 
@@ -134,8 +143,10 @@ def _transfer(work: Work, view: View, array: NDArray[Any], is_upload: bool) -> N
         staged = pinned_array(near)
         if is_upload:
             staged[...] = array[key]
+            if far.offset == view.offset and far.size < view.size:
+                _mark_unwritten(view)
         _copy_apart(work, *((far, near) if is_upload else (near, far)))
-        pending.append((work.handles[-1], array[key], staged))
+        pending.append((work.submitted, array[key], staged))
     while pending and not is_upload:
         finish_oldest()
 

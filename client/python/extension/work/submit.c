@@ -1,0 +1,188 @@
+#include "client/python/extension/work/submit.h"
+
+#include "client/python/extension/connection/call.h"
+#include "client/python/extension/support/error.h"
+#include "client/python/extension/work/event.h"
+
+#define MAX_OUTPUTS 32
+
+struct submission {
+    struct call call;
+    struct work *work;
+    struct gpuoffload_stream *stream;
+    const struct gpuoffload_submit *submit; /* NULL for a plan's step */
+    struct gpuoffload_submit options;
+    struct gpuoffload_operation *operation;
+};
+
+/* A plan's step writes nothing now, but does at each replay. */
+static int write_announce(struct work *work, const struct operand *destination)
+{
+    if (!destination->view)
+        return error_raise(-EINVAL, "the destination is None");
+    struct buffer *buffer = destination->view->buffer;
+    struct plan *plan = work->queue->plan;
+    return plan ? PySet_Add(plan->written, (PyObject *)buffer) : buffer_prepare_write(buffer);
+}
+
+static int work_make_room(struct work *work)
+{
+    if (work->submitted < work->capacity)
+        return 0;
+    Py_ssize_t capacity = 2 * work->capacity + 4;
+    void *grown = PyMem_Realloc(work->operations, (size_t)capacity * sizeof(void *));
+    if (!grown) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    work->operations = grown;
+    work->capacity = capacity;
+    return 0;
+}
+
+static int submission_begin(struct submission *submission, struct work *work)
+{
+    static uintptr_t last_token;
+    struct queue *queue = work->queue;
+    *submission = (struct submission){
+        .work = work,
+        .stream = queue->stream,
+        .submit = queue->plan ? NULL : &submission->options,
+        .options = {.size = sizeof submission->options,
+                    .callback = work->is_awaitable ? link_note_completion : NULL,
+                    .user_data = (void *)++last_token,
+                    .operation = &submission->operation,
+                    .flags = queue->submit_flags},
+    };
+    return work_make_room(work) ?: call_begin(&submission->call, queue->link);
+}
+
+static PyObject *submission_end(struct submission *submission, int status)
+{
+    struct work *work = submission->work;
+    status = call_end(&submission->call, status);
+    if (submission->operation) {
+        work->operations[work->submitted++] = submission->operation;
+        work->token = (Py_ssize_t)submission->options.user_data;
+    }
+    if (status == -EINTR)
+        queue_cancel(work->queue);
+    return none_unless_failed(status);
+}
+
+PyObject *submit_copy(struct work *work, PyObject *arguments)
+{
+    struct operand destination, source;
+    struct submission s;
+    if (!PyArg_ParseTuple(arguments, "O&O&", operand_convert, &destination, operand_convert,
+                          &source) ||
+        write_announce(work, &destination) < 0 || submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(&s, gpuoffload_copy(s.stream, destination.sent, source.sent, s.submit));
+}
+
+PyObject *submit_fill(struct work *work, PyObject *arguments)
+{
+    struct operand destination;
+    const char *bits;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(arguments, "O&y#", operand_convert, &destination, &bits, &size))
+        return NULL;
+    if ((size_t)size != gpuoffload_dtype_size(destination.sent.dtype))
+        return none_unless_failed(error_raise(-EINVAL, "%zd bytes are not one element", size));
+    struct submission s;
+    if (write_announce(work, &destination) < 0 || submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(&s, gpuoffload_fill(s.stream, destination.sent, bits, s.submit));
+}
+
+/* Reads a tuple of (op, View) tuples. */
+static int outputs_read(struct work *work, PyObject *pairs, struct gpuoffload_output *outputs)
+{
+    if (PyTuple_Size(pairs) > MAX_OUTPUTS)
+        return error_raise(-EINVAL, "a reduction has at most %d outputs", MAX_OUTPUTS);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++) {
+        struct operand output;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "IO&", &outputs[i].op, operand_convert,
+                              &output) ||
+            write_announce(work, &output) < 0)
+            return -1;
+        outputs[i].view = output.sent;
+    }
+    return 0;
+}
+
+PyObject *submit_reduce(struct work *work, PyObject *arguments)
+{
+    struct gpuoffload_output outputs[MAX_OUTPUTS];
+    struct gpuoffload_reduce_options options = {.size = sizeof options, .outputs = outputs};
+    struct operand source, second, mask, segments;
+    uint32_t ops;
+    PyObject *pairs;
+    if (!PyArg_ParseTuple(arguments, "O&IIidO&O&O&O!", operand_convert, &source, &ops,
+                          &options.flags, &options.axis, &options.correction, operand_convert,
+                          &second, operand_convert, &mask, operand_convert, &segments,
+                          &PyTuple_Type, &pairs) ||
+        outputs_read(work, pairs, outputs) < 0)
+        return NULL;
+    options.second = second.sent;
+    options.mask = mask.sent;
+    options.segments = segments.sent;
+    options.output_count = (size_t)PyTuple_Size(pairs);
+    struct submission s;
+    if (submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(&s, gpuoffload_reduce(s.stream, source.sent, ops, &options, s.submit));
+}
+
+PyObject *submit_histogram(struct work *work, PyObject *arguments)
+{
+    struct gpuoffload_histogram_options options = {.size = sizeof options};
+    struct operand cells, source, edges, weights, mask, segments;
+    if (!PyArg_ParseTuple(arguments, "O&O&IiddO&O&O&O&", operand_convert, &cells, operand_convert,
+                          &source, &options.flags, &options.axis, &options.low, &options.high,
+                          operand_convert, &edges, operand_convert, &weights, operand_convert,
+                          &mask, operand_convert, &segments))
+        return NULL;
+    options.edges = edges.sent;
+    options.weights = weights.sent;
+    options.mask = mask.sent;
+    options.segments = segments.sent;
+    struct submission s;
+    if (write_announce(work, &cells) < 0 || submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(
+        &s, gpuoffload_histogram(s.stream, cells.sent, source.sent, &options, s.submit));
+}
+
+PyObject *submit_record(struct work *work, PyObject *arguments)
+{
+    struct event *event;
+    struct submission s;
+    if (!PyArg_ParseTuple(arguments, "O!", event_type, &event) || submission_begin(&s, work) < 0)
+        return NULL;
+    PyObject *outcome =
+        submission_end(&s, gpuoffload_event_record(s.stream, event->handle, s.submit));
+    if (s.operation)
+        event_set_recorder(event, work->queue);
+    return outcome;
+}
+
+PyObject *submit_wait_event(struct work *work, PyObject *arguments)
+{
+    struct event *event;
+    struct submission s;
+    if (!PyArg_ParseTuple(arguments, "O!", event_type, &event) || submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(&s, gpuoffload_event_await(s.stream, event->handle, s.submit));
+}
+
+PyObject *submit_run(struct work *work, PyObject *arguments)
+{
+    struct plan *plan;
+    struct submission s;
+    if (!PyArg_ParseTuple(arguments, "O!", plan_type, &plan) || plan_prepare_writes(plan) < 0 ||
+        submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(&s, gpuoffload_plan_run(s.stream, plan->handle, s.submit));
+}

@@ -1,0 +1,16 @@
+/* The methods of Work that submit one of the library's operations. _c.pyi has their arguments. */
+#ifndef CLIENT_PYTHON_EXTENSION_WORK_SUBMIT_H
+#define CLIENT_PYTHON_EXTENSION_WORK_SUBMIT_H
+
+#include "client/python/extension/array/view.h"
+#include "client/python/extension/work/work.h"
+
+PyObject *submit_copy(struct work *work, PyObject *arguments);
+PyObject *submit_fill(struct work *work, PyObject *arguments);
+PyObject *submit_reduce(struct work *work, PyObject *arguments);
+PyObject *submit_histogram(struct work *work, PyObject *arguments);
+PyObject *submit_record(struct work *work, PyObject *arguments);
+PyObject *submit_wait_event(struct work *work, PyObject *arguments);
+PyObject *submit_run(struct work *work, PyObject *arguments);
+
+#endif

@@ -1,0 +1,256 @@
+"""The extension in client/python/extension. Constants are gpuoffload.h's, less their prefix.
+
+Arguments are positional. Timeouts are in seconds, and None never expires. A call that blocks
+releases the GIL, and ends when a signal handler raises.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar, final
+
+import numpy as np
+
+_T = TypeVar("_T")
+
+VERSION: str
+HOST: int
+MAX_RANK: int
+CONNECT_NO_POLLING: int
+ZEROED: int
+SKIP_NAN: int
+ALONG_AXIS: int
+EXACT: int
+PARTIAL: int
+ACCUMULATE: int
+HISTOGRAM_UNDERFLOW: int
+HISTOGRAM_OVERFLOW: int
+HISTOGRAM_NAN: int
+HISTOGRAM_EXTRAS: int
+ACCESS_OWNER: int
+ACCESS_GROUP: int
+ACCESS_EVERYONE: int
+TUNE_NONE: int
+TUNE_RAPID: int
+TUNE_NORMAL: int
+TUNE_EXHAUSTIVE: int
+PARTIAL_SIZE: int
+
+@final
+class Link:
+    """A connection. It ends on close(), or with the last object that was made from it."""
+
+    def __new__(
+        cls, socket: bytes | None, command: bytes | None, timeout: float | None, flags: int, /
+    ) -> Link: ...
+    @property
+    def device_count(self) -> int: ...
+    @property
+    def default_device(self) -> int: ...
+    @property
+    def is_closed(self) -> bool: ...
+    def close(self) -> None: ...
+    def describe_device(self, index: int, /) -> tuple[bytes, bytes, bytes, bytes, int]:
+        """Its back end, name, UUID, problem and memory."""
+    def least_loaded_device(self) -> int: ...
+    def descriptor(self) -> int:
+        """It is readable when dispatch() has something to do."""
+    def dispatch(self) -> list[int]:
+        """The tokens of the awaitable operations that have ended since the last call."""
+
+@final
+class Batch:
+    def __new__(cls, link: Link, /) -> Batch: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+class _Reader(Protocol):
+    def evaluate(self) -> object: ...
+
+@final
+class Buffer:
+    def __new__(cls, link: Link, device: int, size: int, flags: int = 0, /) -> Buffer: ...
+    @property
+    def link(self) -> Link: ...
+    @property
+    def device(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def address(self) -> int:
+        """Where pinned memory is mapped for as long as this lives, or 0."""
+    def mark_unwritten(self, offset: int, size: int, /) -> None:
+        """Keeps it from being published until these bytes have been written."""
+    def add_reader(self, reader: _Reader, /) -> None:
+        """Has reader.evaluate() called before the next write is submitted, if it still lives.
+
+        That covers every stream, and the replay of every plan. evaluate() must have finished
+        reading when it returns, and must allow for being called again, even by two threads at once.
+        If it raises, so does the write, and nothing is submitted.
+        """
+
+@final
+class View:
+    """Elements of a buffer, in up to 64 axes. An operation takes at most MAX_RANK."""
+
+    def __new__(
+        cls,
+        buffer: Buffer,
+        offset: int,
+        dtype: np.dtype[Any],
+        shape: Iterable[int],
+        strides: Iterable[int],
+        /,
+    ) -> View: ...
+    @staticmethod
+    def packed(
+        buffer: Buffer, dtype: np.dtype[Any], shape: Iterable[int], fortran: bool = False, /
+    ) -> View: ...
+    @staticmethod
+    def allocate(
+        link: Link,
+        device: int,
+        dtype: np.dtype[Any],
+        shape: Iterable[int],
+        fortran: bool = False,
+        flags: int = 0,
+        /,
+    ) -> View: ...
+    @property
+    def buffer(self) -> Buffer: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    @property
+    def rank(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def is_packed(self) -> bool:
+        """Whether it is contiguous in C order."""
+    @property
+    def is_fortran(self) -> bool:
+        """Whether it is contiguous in Fortran order and not in C order."""
+    def select(self, key: object, /) -> View:
+        """NumPy's basic indexing."""
+    def restride(self, shape: Iterable[int], strides: Iterable[int], /) -> View: ...
+    def transpose(self, axes: Iterable[int], /) -> View: ...
+    def reversed(self) -> View: ...
+    def broadcast(self, shape: Iterable[int], role: str, /) -> View: ...
+    def reshape(self, shape: Iterable[int], /) -> View | None:
+        """The same elements in C order, or None if no strides reach them."""
+
+@final
+class Plan:
+    def __new__(cls, link: Link, /) -> Plan: ...
+    def finish(self) -> None: ...
+
+@final
+class Queue:
+    """A stream. With `plan`, it records instead of running."""
+
+    def __new__(cls, link: Link, device: int, timed: bool, plan: Plan = ..., /) -> Queue: ...
+    @property
+    def link(self) -> Link: ...
+    @property
+    def device(self) -> int: ...
+    @property
+    def plan(self) -> Plan | None: ...
+    def synchronize(self, timeout: float | None, /) -> None: ...
+
+@final
+class Event:
+    def __new__(cls, link: Link, /) -> Event: ...
+    def seconds_since(self, start: Event, timeout: float | None, /) -> float: ...
+
+@final
+class Work:
+    """The operations of one Python call. Use it in `with`, so that Ctrl-C cancels the queue."""
+
+    def __new__(cls, queue: Queue, is_awaitable: bool = False, /) -> Work: ...
+    def __enter__(self) -> Work: ...
+    def __exit__(self, kind: object, value: object, traceback: object, /) -> None: ...
+    @property
+    def queue(self) -> Queue: ...
+    @property
+    def link(self) -> Link: ...
+    @property
+    def is_awaitable(self) -> bool: ...
+    @property
+    def submitted(self) -> int:
+        """How many operations it has. A plan's steps do not count."""
+    @property
+    def token(self) -> int:
+        """What Link.dispatch() lists when the last of them has ended."""
+    def staging(self, dtype: np.dtype[Any], shape: Iterable[int], /) -> View:
+        """New pinned memory, which a plan's step cannot have."""
+    def copy(self, destination: View, source: View, /) -> None: ...
+    def fill(self, destination: View, element: bytes, /) -> None: ...
+    def reduce(
+        self,
+        source: View,
+        ops: int,
+        flags: int,
+        axis: int,
+        ddof: float,
+        second: View | None,
+        mask: View | None,
+        segments: View | None,
+        outputs: tuple[tuple[int, View], ...],
+        /,
+    ) -> None: ...
+    def histogram(
+        self,
+        cells: View,
+        source: View,
+        flags: int,
+        axis: int,
+        low: float,
+        high: float,
+        edges: View | None,
+        weights: View | None,
+        mask: View | None,
+        segments: View | None,
+        /,
+    ) -> None: ...
+    def record(self, event: Event, /) -> None: ...
+    def wait_event(self, event: Event, /) -> None: ...
+    def run(self, plan: Plan, /) -> None: ...
+    def wait(self, timeout: float | None = None, /) -> None: ...
+    def wait_for(self, count: int, /) -> None:
+        """Waits for the first `count` operations."""
+    def finish(self, read: Callable[[], _T], /) -> _T:
+        """Waits, and then gives what `read` does."""
+    def is_done(self) -> bool: ...
+    def cancel(self) -> None: ...
+    def timing(self) -> tuple[float, float]: ...
+    def results(self) -> tuple[dict[str, Any], int]:
+        """The scalars and the count of the last operation, which is a whole-array reduction."""
+    def partial(self) -> bytes: ...
+
+def reduce_directly(
+    queue: Queue, source: View, op: int, axis: object, vector: object = ..., /
+) -> Any:
+    """One reduction's result, or None, with nothing done, if it needs the general way.
+
+    `vector` is a View or an ndarray in ordinary memory, as long as the source's last axis.
+    """
+
+def synchronize(link: Link, timeout: float | None, /) -> None: ...
+def partial_merge(first: bytes, following: bytes, /) -> bytes: ...
+def partial_finish(partial: bytes, /) -> tuple[dict[str, Any], int]: ...
+def publish(view: View, name: bytes, access: int, group: int, /) -> None: ...
+def open(link: Link, name: bytes, timeout: float | None, /) -> View: ...
+def unpublish(link: Link, name: bytes, /) -> None: ...
+def is_current(buffer: Buffer, /) -> bool: ...
+def status(link: Link, timeout: float | None, /) -> bytes: ...
+def evict(link: Link, client: int, /) -> None: ...
+def tune(link: Link, device: int, level: int, /) -> bytes: ...
+def dtype_name(code: int, /) -> bytes:
+    """It is empty for an unknown type, as op_name() is for an unknown operation."""
+
+def op_name(op: int, /) -> bytes: ...
+def op_dtype(op: int, source: int, /) -> int: ...
