@@ -37,6 +37,8 @@ static const struct example {
     {32, "bfind.shiftamt.u64 %r0, 4;", 61},
     {32, "brev.b32 %r0, 6;", 0x60000000},
     {32, "lop3.b32 %r0, 0xf0, 0xcc, 0xaa, 0x1a;", 0x1a},
+    {32, "dp2a.lo.u32.u32 %r0, 0x8000ffff, 0x7f7f02ff, 1;", 0xffff * 0xff + 0x10000 + 1},
+    {32, "dp2a.lo.s32.u32 %r0, 0x0002ffff, 0x7f7f03ff, 1000;", 751},
     {32, "dp4a.s32.u32 %r0, 0x02ff, 0x03ff, 1000;", 751},
     {16, "cnot.b16 %h0, 0;", 1},
     {64, "mov.b64 {%r1, %r2}, 0x1111111122222222; mov.b64 %d0, {%r2, %r1};", 0x2222222211111111},

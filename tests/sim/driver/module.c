@@ -8,6 +8,10 @@
 #include "tests/sim/driver/memory.h"
 #include "tests/sim/driver/queue.h"
 
+/* An H100's multiprocessor has this much shared memory, and keeps some of it for each block. */
+#define PROCESSOR_SHARED_BYTES (228 << 10)
+#define RESERVED_SHARED_BYTES 1024
+
 struct function {
     struct object object;
     const struct program *program;
@@ -114,7 +118,11 @@ static void traffic_report(const struct launch *launch)
     const struct traffic *traffic = launch->traffic;
     const uint64_t *loaded = traffic->loaded;
     uint64_t threads = (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
-    uint64_t resident_warps = launch->kernel->resident_blocks * ((threads + 31) / 32);
+    uint64_t shared = launch->kernel->shared_bytes + launch->dynamic_shared_bytes;
+    uint64_t blocks = PROCESSOR_SHARED_BYTES / (shared + RESERVED_SHARED_BYTES);
+    if (blocks > launch->kernel->resident_blocks)
+        blocks = launch->kernel->resident_blocks;
+    uint64_t resident_warps = blocks * ((threads + 31) / 32);
     uint64_t in_flight = traffic->stalls ? traffic->awaited_bytes / traffic->stalls : 0;
     statistics_append(
         "launch %s loaded=%" PRIu64 " distinct=%zu width1=%" PRIu64 " width2=%" PRIu64

@@ -104,6 +104,7 @@ static const struct form {
     {"bfind", UNIT_INTEGER, OP_BFIND, "ds", I32 | I64, ".shiftamt"},
     {"brev", UNIT_INTEGER, OP_BREV, "ds", B32 | B64},
     {"lop3", UNIT_INTEGER, OP_LOP3, "dssss", B32},
+    {"dp2a.lo", UNIT_INTEGER, OP_DP2A, "dsss", I32},
     {"dp4a", UNIT_INTEGER, OP_DP4A, "dsss", I32},
     {"cvta", UNIT_INTEGER, OP_CVTA, "ds", I64, ".to.global.shared.local.param.const"},
     {"add", UNIT_FLOAT, OP_ADD, "dss", FLOATS, ROUNDINGS ".sat"},
@@ -294,7 +295,8 @@ static bool form_matches(const struct form *form, const struct spelling *spellin
     const char *required = strchrnul(form->name, '.');
     if (!token_equals(spelling->opcode, (struct token){form->name, (int)(required - form->name)}))
         return false;
-    bool two_types = form->opcode == OP_CVT || form->opcode == OP_SET || form->opcode == OP_DP4A;
+    bool two_types = form->opcode == OP_CVT || form->opcode == OP_SET || form->opcode == OP_DP2A ||
+                     form->opcode == OP_DP4A;
     if (spelling->type_set & ~form->types ||
         spelling->type_count != (form->types != UNTYPED) + two_types)
         return false;

@@ -85,13 +85,15 @@ static uint64_t table_apply(uint64_t a, uint64_t b, uint64_t c, uint64_t table)
     return result;
 }
 
-static uint64_t bytes_dot(uint64_t a, uint64_t b, const struct instruction *instruction)
+/* The parts of `a` have `bits` bits, and each multiplies the next byte of `b`. */
+static uint64_t bytes_dot(uint64_t a, uint8_t bits, uint64_t b,
+                          const struct instruction *instruction)
 {
-    struct width left = width_of((struct type){instruction->type.kind, 8});
+    struct width left = width_of((struct type){instruction->type.kind, bits});
     struct width right = width_of((struct type){instruction->source.kind, 8});
     uint64_t sum = 0;
-    for (int shift = 0; shift < 32; shift += 8)
-        sum += narrow(a >> shift, left) * narrow(b >> shift, right);
+    for (int part = 0; part < 32 / bits; part++)
+        sum += narrow(a >> part * bits, left) * narrow(b >> part * 8, right);
     return sum;
 }
 
@@ -146,8 +148,10 @@ static uint64_t rare_result(const struct instruction *instruction, uint64_t raw_
         return bits_reverse(a, type.bits);
     case OP_LOP3:
         return table_apply(a, b, c, d);
+    case OP_DP2A:
+        return bytes_dot(a, 16, b, instruction) + c;
     case OP_DP4A:
-        return bytes_dot(a, b, instruction) + c;
+        return bytes_dot(a, 8, b, instruction) + c;
     case OP_CVTA:
         return address_convert(a, instruction);
     default:

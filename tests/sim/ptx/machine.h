@@ -34,7 +34,7 @@ struct warp {
     uint32_t last_prefetched;
     struct {
         uint64_t start, end;
-    } prefetched[4];
+    } prefetched[24];
     uint32_t position[LANES];
     /* bar.warp.sync ticks the clock. Lane i sees what lane j did before seen[i][j]. */
     uint32_t clock, seen_by_all, seen[LANES][LANES];
