@@ -25,6 +25,12 @@ endif()
 set(GPUOFFLOAD_HAVE_CUDA ON)
 message(STATUS "Building the CUDA back end with ${GPUOFFLOAD_NVCC}")
 
+# Older toolkits make a tree of branches of every switch.
+execute_process(COMMAND ${GPUOFFLOAD_NVCC} --help OUTPUT_VARIABLE nvcc_options)
+if(nvcc_options MATCHES "--jump-table-density")
+    set(GPUOFFLOAD_NVCC_JUMP_TABLES --jump-table-density 100)
+endif()
+
 set(GPUOFFLOAD_CUDA_ARCHITECTURES "" CACHE STRING
     "Architectures to assemble for, such as 75;90; empty for the first of each major version")
 set(GPUOFFLOAD_CUDA_FATBINS "" CACHE PATH
@@ -49,6 +55,7 @@ endfunction()
 
 # Compiles `source` to one PTX text, assembles each cubin from it, and packs them all uncompressed.
 # The tests interpret that very text. A register spill or any use of local memory fails the build.
+# Further arguments are options for nvcc.
 function(nvcc_add_fatbin fatbin source)
     set(architectures ${GPUOFFLOAD_CUDA_ARCHITECTURES})
     if(NOT architectures)
@@ -65,7 +72,7 @@ function(nvcc_add_fatbin fatbin source)
     endif()
 
     add_custom_command(OUTPUT ${stem}.ptx
-        COMMAND ${GPUOFFLOAD_NVCC} -ptx -arch=compute_75 -std=c++17 -fmad=false ${strict}
+        COMMAND ${GPUOFFLOAD_NVCC} -ptx -arch=compute_75 -std=c++17 -fmad=false ${strict} ${ARGN}
                 -I${PROJECT_SOURCE_DIR} -MD -MF ${stem}.d -o ${stem}.ptx ${source}
         DEPENDS ${source} DEPFILE ${stem}.d
         COMMENT "Compiling ${name} to PTX" VERBATIM)

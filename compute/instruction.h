@@ -23,7 +23,7 @@ COMPUTE_INLINE uint64_t integer_power(uint64_t base, uint64_t exponent)
     COMPUTE_INLINE real remainder_##name(real b, real rest)                                        \
     {                                                                                              \
         real moved = (b < 0) != (rest < 0) ? rest + b : rest;                                      \
-        return rest == 0 ? copysign##suffix(0, b) : moved;                                         \
+        return rest == 0 ? copysign##suffix((real)0, b) : moved;                                         \
     }                                                                                              \
                                                                                                    \
     COMPUTE_INLINE real floor_divide_##name(real a, real b, real rest)                             \
@@ -32,7 +32,7 @@ COMPUTE_INLINE uint64_t integer_power(uint64_t base, uint64_t exponent)
         quotient = (rest != 0) & ((b < 0) != (rest < 0)) ? quotient - 1 : quotient;                \
         real whole = floor##suffix(quotient);                                                      \
         whole = quotient - whole > (real)0.5 ? whole + 1 : whole;                                  \
-        return b == 0 ? plain : quotient == 0 ? copysign##suffix(0, plain) : whole;                \
+        return b == 0 ? plain : quotient == 0 ? copysign##suffix((real)0, plain) : whole;                \
     }
 
 /*

@@ -1,5 +1,6 @@
 # Each is a file of kernels/ and becomes a CUDA module of its own, so that they compile in parallel.
-set(modules reduce general histogram copy merge)
+set(modules reduce evaluate general histogram copy merge)
+set(evaluate_options ${GPUOFFLOAD_NVCC_JUMP_TABLES})
 
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
 if(GPUOFFLOAD_CUDA_FATBINS)
@@ -8,7 +9,8 @@ endif()
 foreach(module IN LISTS modules)
     list(APPEND fatbins ${folder}/${module}.fatbin)
     if(NOT GPUOFFLOAD_CUDA_FATBINS)
-        nvcc_add_fatbin(${folder}/${module}.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${module}.cu)
+        nvcc_add_fatbin(${folder}/${module}.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${module}.cu
+                        ${${module}_options})
     endif()
 endforeach()
 list(JOIN modules "," module_names)
@@ -18,18 +20,22 @@ add_library(cuda_backend STATIC
     backlog.c
     copy.c
     driver.c
+    evaluate.c
     gpu.c
     gpu_job.c
     gpu_thread.c
     histogram.c
+    image.c
     job_kinds.c
     kernel.c
     knobs.c
+    piece.c
     reduce.c
     reduce_kernel.c
     row_group.c
     selection.c
     slice.c
+    store.c
     strategy.c
 )
 set_source_files_properties(kernel.c PROPERTIES

@@ -206,7 +206,9 @@ static int kernels_warm_up(struct gpu *gpu, struct error *error)
     static const struct launch nothing = {.job.walk.rank = 1};
     struct gpu_slice *slice = &gpu->slices[CHANNEL_COMPUTE][0];
     for (enum kernel kernel = 0; kernel < KERNEL_END; kernel++)
-        slice_launch(slice, kernel, &nothing, 1);
+        if (kernel != KERNEL_EVALUATE)
+            slice_launch(slice, kernel, &nothing, 1);
+    slice_launch_blocks(slice, KERNEL_EVALUATE, &(struct evaluation){0}, 1, EVALUATION_THREADS, 0);
     CUresult result = gpu->driver->stream_synchronize(slice->stream);
     return driver_check(gpu->driver, slice->result ? slice->result : result,
                         "running the kernels for the first time", error);

@@ -7,8 +7,8 @@
 
 #include "compute/backend.h"
 #include "cuda/driver.h"
+#include "cuda/evaluation.h"
 #include "cuda/kernel.h"
-#include "cuda/launch.h"
 
 /*
  * A channel is a CUDA stream, which is not what a client calls a stream. Copies in each direction
@@ -42,6 +42,8 @@ static inline enum channel ordinary_channel(enum channel channel)
 
 #define MAX_STATES (1u << 17)
 #define MAX_CELL_BYTES (UINT64_C(16) << 20)
+/* This holds 2^21 values of 8 bytes with their mask, and is a third of an H100's cache. */
+#define PIECE_BYTES (UINT64_C(18) << 20)
 #define MAX_LEAVES 64
 #define MAX_CARRIED_ROWS WARP_THREADS
 
@@ -55,6 +57,9 @@ struct scratch {
         double edges[HISTOGRAM_MAX_BINS + 1];
     };
     uint64_t cells[MAX_CELL_BYTES / sizeof(uint64_t)];
+    uint64_t image[MAX_IMAGE_BYTES / sizeof(uint64_t)];
+    /* Each result is padded to a multiple of TILE_LENGTH bytes, to align the next. */
+    _Alignas(BACKEND_ALIGNMENT) uint8_t piece[PIECE_BYTES + RESULT_END * TILE_LENGTH];
 };
 
 /* Pinned and mapped: what one slice of a compute channel exchanges with the host. */
@@ -63,6 +68,8 @@ struct mailbox {
     struct state leaves[MAX_LEAVES];
     struct exact exacts[MAX_CARRIED_ROWS];
     struct span spans[MAX_SPANS];
+    uint64_t image[MAX_IMAGE_BYTES / sizeof(uint64_t)];
+    uint32_t warnings[WARNING_COUNT];
 };
 
 /* The values that decide how work is cut up. None of them changes a result. */

@@ -41,7 +41,8 @@ struct reused_memory {
 };
 
 struct gpu_job {
-    const struct job *job;
+    const struct job *given;
+    const struct job *job; /* as its kind sees it: `given`, or `plain` */
     struct outcome *outcome;
     struct tuning tuning;
     struct strategy strategy;
@@ -58,6 +59,8 @@ struct gpu_job {
     /* Each kind of job uses these as it likes. `stage` starts at 0. */
     uint32_t stage;
     struct reused_memory carries;
+
+    struct job plain; /* cuda/piece.h */
 };
 
 /* What differs between kinds of job. cuda/job_kinds.c has the table of them. */
@@ -74,7 +77,7 @@ struct gpu_job_kind {
                    const struct slice_scope *scope);
 };
 
-extern const struct gpu_job_kind gpu_copy_kind, gpu_reduce_kind, gpu_histogram_kind;
+extern const struct gpu_job_kind gpu_copy_kind, gpu_reduce_kind, gpu_histogram_kind, gpu_store_kind;
 
 /* Issues no more slices, and ends with this outcome. */
 void gpu_job_stop(struct gpu_job *gpu_job, enum outcome_code code, uint64_t index);

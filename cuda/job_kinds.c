@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "compute/fair_queue.h"
 #include "cuda/knobs.h"
+#include "cuda/piece.h"
 #include "cuda/slice.h"
 
 /* However little it does, a slice holds the GPU for about this share of a full one. */
@@ -13,17 +14,27 @@
 #define SMALL_JOBS_IN_A_SLICE 16
 
 static const struct gpu_job_kind *const kinds[JOB_KIND_END] = {
-    [JOB_COPY] = &gpu_copy_kind,
-    [JOB_FILL] = &gpu_copy_kind,
-    [JOB_REDUCE] = &gpu_reduce_kind,
-    [JOB_HISTOGRAM] = &gpu_histogram_kind,
+    [JOB_COPY] = &gpu_copy_kind,     [JOB_FILL] = &gpu_copy_kind,
+    [JOB_REDUCE] = &gpu_reduce_kind, [JOB_HISTOGRAM] = &gpu_histogram_kind,
+    [JOB_STORE] = &gpu_store_kind,
 };
+
+static bool job_needs_plain(const struct job *job)
+{
+    return job->program && job->kind != JOB_STORE;
+}
 
 struct strategy strategy_choose(const struct tuning *tuning, const struct job *job)
 {
     struct strategy strategy = {
         .channel = CHANNEL_COMPUTE, .typed = KERNEL_END, .max_rows = MAX_SLICE_ROWS};
-    kinds[job->kind]->choose(&strategy, tuning, job);
+    struct job plain;
+    if (job_needs_plain(job))
+        plain_job_make(&plain, job);
+    kinds[job->kind]->choose(&strategy, tuning, job_needs_plain(job) ? &plain : job);
+    strategy.turn_places = strategy.slice_places;
+    if (job_needs_plain(job))
+        piece_strategy_narrow(&strategy, tuning, job);
     if (strategy.cell_bytes)
         strategy.max_rows = greater(MAX_CELL_BYTES / strategy.cell_bytes, 1);
     return strategy;
@@ -31,7 +42,7 @@ struct strategy strategy_choose(const struct tuning *tuning, const struct job *j
 
 enum channel strategy_channel(const struct strategy *strategy, const struct job *job)
 {
-    uint64_t most = strategy->slice_places / SMALL_JOBS_IN_A_SLICE;
+    uint64_t most = strategy->turn_places / SMALL_JOBS_IN_A_SLICE;
     uint64_t row_places = greater(strategy->row_places, job->offsets.dtype ? 1 : job->walk.count);
     bool is_small = job->walk.count <= most && job->rows.count <= most / greater(row_places, 1);
     return is_small ? priority_channel(strategy->channel) : strategy->channel;
@@ -50,14 +61,20 @@ uint64_t job_scratch_bytes(const struct gpu *gpu, const struct job *job,
 void gpu_job_start(struct gpu_job *gpu_job, const struct tuning *tuning, const struct job *job,
                    struct outcome *outcome)
 {
-    *gpu_job = (struct gpu_job){.job = job,
+    *gpu_job = (struct gpu_job){.given = job,
+                                .job = job,
                                 .outcome = outcome,
                                 .tuning = *tuning,
                                 .strategy = strategy_choose(tuning, job),
                                 .scan_limit = UINT32_MAX,
                                 .spans = gpu_job->spans,
                                 .carries = gpu_job->carries};
+    if (job_needs_plain(job)) {
+        plain_job_make(&gpu_job->plain, job);
+        gpu_job->job = &gpu_job->plain;
+    }
     outcome->code = OUTCOME_DONE;
+    outcome->warnings = 0;
     outcome->index = outcome->busy_ns = 0;
 }
 
@@ -67,13 +84,15 @@ static uint32_t slice_cost(const struct gpu_job *gpu_job, const struct slice_sco
     uint64_t places = scope->rows * greater(scope->places, strategy->row_places);
     if (scope->scans_segments)
         places = lesser(places, gpu_job->job->walk.count + scope->rows * strategy->row_places);
-    return lesser(greater(places * FAIR_TURN / strategy->slice_places, MIN_COST), FAIR_TURN);
+    return lesser(greater(places * FAIR_TURN / strategy->turn_places, MIN_COST), FAIR_TURN);
 }
 
 void gpu_job_issue(struct gpu_job *gpu_job, struct gpu_slice *slice, struct slice_scope *scope)
 {
     *scope = (struct slice_scope){.rows = 1};
     gpu_job->pace = PACE_READY;
+    if (gpu_job->given->program)
+        memset(slice->mailbox->warnings, 0, sizeof slice->mailbox->warnings);
     kinds[gpu_job->job->kind]->issue(gpu_job, slice, scope);
     if (scope->reports)
         slice_download(slice, &slice->mailbox->report, scratch_address(slice, report),
@@ -109,6 +128,8 @@ void gpu_job_retire(struct gpu_job *gpu_job, const struct gpu_slice *slice,
 {
     const struct gpu_job_kind *kind = kinds[gpu_job->job->kind];
     gpu_job->unread_reports -= scope->reports;
+    for (uint32_t i = 0; gpu_job->given->program && i < WARNING_COUNT; i++)
+        gpu_job->outcome->warnings |= (uint32_t)(slice->mailbox->warnings[i] != 0) << i;
     if (scope->reports && !gpu_job_is_stopped(gpu_job))
         report_read(gpu_job, &slice->mailbox->report, scope);
     if (kind->retire && !gpu_job_is_stopped(gpu_job))

@@ -81,6 +81,8 @@ static const char *const names[KERNEL_END] = {
     [KERNEL_HISTOGRAM_DIRECT] = "histogram_direct",
     [KERNEL_HISTOGRAM_EDGES] = "histogram_edges",
     [KERNEL_HISTOGRAM_FINISH] = "histogram_finish",
+    [KERNEL_EVALUATE] = "evaluate",
+    [KERNEL_SEGMENTS_WINDOW] = "segments_window",
 };
 
 const char *kernel_name(enum kernel kernel)

@@ -1,5 +1,5 @@
 /*
- * The one parameter of every kernel, compiled by both the host compiler and nvcc.
+ * The one parameter of every kernel but `evaluate`, compiled by both the host compiler and nvcc.
  *
  * A launch covers `rows` rows from `first_place` on. Each row is cut into `chunks` chunks, and a
  * team of `team` threads takes one chunk of one row. A chunk is an aligned power of two of tiles,
@@ -100,6 +100,7 @@ struct launch {
     /* Addresses, or 0. */
     uint64_t spans;    /* the rows to cover, in place of those from `first_row` on */
     uint64_t deferred; /* where to list long segments */
+    uint64_t window;   /* a span: the only places that a scan finds in its operands */
     uint64_t report;
     uint64_t states; /* one for each chunk of each row */
     uint64_t merged; /* what reduce_merge makes of those */
@@ -108,7 +109,7 @@ struct launch {
 };
 
 /* The driver cannot tell if the two compilers disagree. */
-static_assert(sizeof(struct launch) == sizeof(struct job) + 248, "a launch has no padding");
+static_assert(sizeof(struct launch) == sizeof(struct job) + 256, "a launch has no padding");
 static_assert(sizeof(struct launch) <= 4096, "a launch fits a kernel's parameter space");
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "compute/summary.h"
 #include "compute/tree.h"
+#include "cuda/evaluate.h"
 #include "cuda/reduce_kernel.h"
 #include "cuda/row_group.h"
 #include "cuda/slice.h"
@@ -54,11 +55,14 @@ static void places_issue(struct gpu_job *gpu_job, struct gpu_slice *slice,
     }
 
     struct kernel_choice choice = reduce_kernel_shape(gpu_job, launch);
-    bool can_finish = !exact && !to_host;
+    bool can_finish = !exact && !to_host && choice.kernel != KERNEL_EVALUATE;
     bool merges = launch->chunks > most || (finish && !can_finish);
     launch->states = merges ? scratch_address(slice, states) : leaves;
     launch->finish = finish && !merges;
-    slice_launch(slice, choice.kernel, launch, choice.threads);
+    if (choice.kernel == KERNEL_EVALUATE)
+        evaluation_accumulate(slice, gpu_job->given, launch);
+    else
+        slice_launch(slice, choice.kernel, launch, choice.threads);
     if (merges)
         states_merge(slice, launch, most, leaves, finish);
 

@@ -224,6 +224,10 @@ struct kernel_choice reduce_kernel_shape(const struct gpu_job *gpu_job, struct l
     if (kernel == KERNEL_END)
         return (struct kernel_choice){kernel_find_general(job->reduce.recipe.needs),
                                       general_shape(gpu_job, launch)};
+    if (kernel == KERNEL_EVALUATE) {
+        launch->chunks = launch_tiles(launch);
+        return (struct kernel_choice){kernel};
+    }
     launch->packs = job_can_pack(job);
     if (kernel >= KERNEL_ROWS)
         return (struct kernel_choice){kernel, rows_shape(&gpu_job->tuning, launch)};

@@ -1,6 +1,7 @@
 #include "cuda/row_group.h"
 
 #include "base/arithmetic.h"
+#include "cuda/piece.h"
 #include "cuda/slice.h"
 
 #define LENGTH_CLASSES 64
@@ -99,12 +100,6 @@ void row_group_begin_slice(struct gpu_job *gpu_job, struct gpu_slice *slice,
         launch->reach = gpu_job->strategy.slice_places;
         report_request(slice, scope, launch);
     }
-    if (group->spans) {
-        size_t size = group->rows * sizeof(struct span);
-        memcpy(slice->mailbox->spans, group->spans, size);
-        launch->spans = scratch_address(slice, spans);
-        slice_upload(slice, launch->spans, slice->mailbox->spans, size);
-    }
 
     scope->rows = group->rows;
     scope->scans_segments = group->scans_segments;
@@ -113,6 +108,15 @@ void row_group_begin_slice(struct gpu_job *gpu_job, struct gpu_slice *slice,
     launch->places = scope->places;
     gpu_job->place += scope->places;
     scope->last = gpu_job->place == group->length;
+
+    if (gpu_job->given->program) {
+        piece_issue(gpu_job, slice, launch);
+    } else if (group->spans) {
+        size_t size = group->rows * sizeof(struct span);
+        memcpy(slice->mailbox->spans, group->spans, size);
+        launch->spans = scratch_address(slice, spans);
+        slice_upload(slice, launch->spans, slice->mailbox->spans, size);
+    }
 }
 
 void row_group_end_slice(struct gpu_job *gpu_job, const struct slice_scope *scope)
@@ -126,15 +130,19 @@ void row_group_end_slice(struct gpu_job *gpu_job, const struct slice_scope *scop
         gpu_job->pace = PACE_ISSUED;
 }
 
-static void spans_sort_by_class(struct span *sorted, const struct span *spans, uint32_t count)
+/* Returns how many there are. Those from row `end` on are left out: the next scan finds them. */
+static uint32_t spans_sort_by_class(struct span *sorted, const struct span *spans, uint32_t count,
+                                    uint64_t end)
 {
     uint32_t next[LENGTH_CLASSES + 1] = {0};
     for (uint32_t i = 0; i < count; i++)
-        next[log2_ceiling(spans[i].length) + 1]++;
+        next[log2_ceiling(spans[i].length) + 1] += spans[i].row < end;
     for (uint32_t size_class = 0; size_class < LENGTH_CLASSES; size_class++)
         next[size_class + 1] += next[size_class];
     for (uint32_t i = 0; i < count; i++)
-        sorted[next[log2_ceiling(spans[i].length)]++] = spans[i];
+        if (spans[i].row < end)
+            sorted[next[log2_ceiling(spans[i].length)]++] = spans[i];
+    return next[LENGTH_CLASSES];
 }
 
 static void scan_retire(struct gpu_job *gpu_job, const struct mailbox *mailbox, uint32_t rows)
@@ -154,8 +162,8 @@ static void scan_retire(struct gpu_job *gpu_job, const struct mailbox *mailbox, 
     }
     if (!gpu_job_reserve(gpu_job, &gpu_job->spans, found * sizeof(struct span)))
         return;
-    spans_sort_by_class(gpu_job->spans.memory, mailbox->spans, found);
-    gpu_job->span_count = found;
+    gpu_job->span_count =
+        spans_sort_by_class(gpu_job->spans.memory, mailbox->spans, found, gpu_job->row);
     gpu_job->span_next = 0;
 }
 

@@ -38,14 +38,20 @@ CUresult slice_query(const struct gpu_slice *slice, uint64_t *busy_ns)
     return result;
 }
 
+void slice_launch_blocks(struct gpu_slice *slice, enum kernel kernel, const void *parameter,
+                         uint32_t blocks, uint32_t block_threads, uint32_t shared_bytes)
+{
+    void *arguments[] = {(void *)parameter};
+    if (slice_attempt(slice, "launching a kernel"))
+        slice->result =
+            slice->gpu->driver->launch(slice->gpu->functions[kernel], blocks, 1, 1, block_threads,
+                                       1, 1, shared_bytes, slice->stream, arguments, NULL);
+}
+
 void slice_launch(struct gpu_slice *slice, enum kernel kernel, const struct launch *launch,
                   uint64_t threads)
 {
-    void *arguments[] = {(void *)launch};
-    if (slice_attempt(slice, "launching a kernel"))
-        slice->result = slice->gpu->driver->launch(
-            slice->gpu->functions[kernel], (unsigned)divide_up(threads, BLOCK_THREADS), 1, 1,
-            BLOCK_THREADS, 1, 1, 0, slice->stream, arguments, NULL);
+    slice_launch_blocks(slice, kernel, launch, divide_up(threads, BLOCK_THREADS), BLOCK_THREADS, 0);
 }
 
 void slice_upload(struct gpu_slice *slice, uint64_t device, const void *host, uint64_t size)

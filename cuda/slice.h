@@ -19,6 +19,10 @@ CUresult slice_query(const struct gpu_slice *slice, uint64_t *busy_ns);
 void slice_launch(struct gpu_slice *slice, enum kernel kernel, const struct launch *launch,
                   uint64_t threads);
 
+/* The same for a kernel whose blocks vary in size. It takes its parameter from `parameter`. */
+void slice_launch_blocks(struct gpu_slice *slice, enum kernel kernel, const void *parameter,
+                         uint32_t blocks, uint32_t block_threads, uint32_t shared_bytes);
+
 void slice_upload(struct gpu_slice *slice, uint64_t device, const void *host, uint64_t size);
 void slice_download(struct gpu_slice *slice, void *host, uint64_t device, uint64_t size);
 void slice_copy(struct gpu_slice *slice, uint64_t destination, uint64_t source, uint64_t size);

@@ -72,7 +72,7 @@ bool job_can_pack(const struct job *job)
            operand_can_pack(&job->second) && operand_can_pack(&job->mask);
 }
 
-static void divisors_make(struct divisor *divisors, const struct shape *shape)
+void divisors_make(struct divisor *divisors, const struct shape *shape)
 {
     for (uint32_t i = 0; i + 1 < shape->rank; i++) {
         uint64_t extent = greater(shape->extents[i], 1), shift = log2_ceiling(extent);

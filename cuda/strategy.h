@@ -17,6 +17,7 @@ struct strategy {
     enum kernel typed;     /* for rows with one stride; KERNEL_END if none serves */
     bool columns;          /* rows lie closer together than places */
     uint64_t slice_places; /* a power of two, and at least a tile */
+    uint64_t turn_places;  /* that take the time of a full slice; more only if a piece is small */
     uint64_t row_places;   /* the least that a row counts for, however short */
     uint64_t max_rows;     /* whose results fit the scratch memory */
     uint64_t cell_bytes;   /* of one row's exact sum or histogram */
@@ -51,6 +52,9 @@ bool operand_is_contiguous(const struct operand *operand);
 
 /* Whether a typed kernel can read every input in aligned groups (cuda/kernels/share.cuh). */
 bool job_can_pack(const struct job *job);
+
+/* Makes one for each extent but the last. */
+void divisors_make(struct divisor *divisors, const struct shape *shape);
 
 /* Makes a launch of no rows, which all of a job's launches start from. */
 void launch_init(struct launch *launch, const struct job *job);

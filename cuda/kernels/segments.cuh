@@ -61,7 +61,7 @@ DEVICE_INLINE bool segments_start(const launch &launch, uint32_t first, uint32_t
     if (__any_sync(ALL_LANES, thread_lane() == 0 && (is_far || first_bad < row)))
         return false;
     other = __shfl_sync(ALL_LANES, other, 1);
-    if (segment_is_valid(start, other, launch.job.walk.count) &&
+    if (!launch.window && segment_is_valid(start, other, launch.job.walk.count) &&
         other - start <= MAX_PREFETCHED_BYTES / (launch.source_size == 8 ? 8 : 4))
         places_prefetch(launch, start, (uint32_t)(other - start));
     return true;
@@ -105,10 +105,13 @@ struct segment_list {
             offsets_read(launch.job.offsets, start, end);
             bool is_valid = segment_is_valid(start, end, launch.job.walk.count);
             bool is_short = is_valid && end - start <= TILE_LENGTH;
-            if (!is_short)
-                segment_report(launch, {first_row + i, start, end - start}, is_valid);
-            uint32_t length = is_short ? (uint32_t)(end - start) : 0;
-            starts[i] = start;
+            span segment = {first_row + i, start, end - start};
+            if (is_short)
+                segment_enter_window(launch, segment);
+            else
+                segment_report(launch, segment, is_valid);
+            uint32_t length = is_short ? (uint32_t)segment.length : 0;
+            starts[i] = segment.start;
             uint32_t own_class = length_class(length);
             unsorted[i] = length << LENGTH_SHIFT | own_class << CLASS_SHIFT |
                           atomicAdd(&class_sizes[own_class], 1);

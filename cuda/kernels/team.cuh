@@ -157,6 +157,24 @@ DEVICE_INLINE void segment_report(const launch &launch, const span &segment, boo
 }
 
 /*
+ * Makes a short segment's start count from the scan's window, if it has one. A segment that is not
+ * inside is left for the next scan. The first one is inside, unless a client has rewritten it.
+ */
+DEVICE_INLINE void segment_enter_window(const launch &launch, span &segment)
+{
+    if (!launch.window)
+        return;
+    const span &window = *pointer_to<const span>(launch.window);
+    uint64_t start = segment.start - window.start;
+    bool is_inside = segment.start >= window.start && start + segment.length <= window.length;
+    report *report = pointer_to<struct report>(launch.report);
+    if (!is_inside)
+        report_index(segment.row == launch.first_row ? &report->bad : &report->unscanned,
+                     segment.row);
+    segment = {segment.row, is_inside ? start : 0, is_inside ? segment.length : 0};
+}
+
+/*
  * Narrows a team's row to its segment. One that is invalid, or longer than a tile, is reported
  * and left empty. Each thread checks the offsets that it has read itself.
  */
@@ -168,10 +186,12 @@ DEVICE_INLINE void team_read_segment(team &team, const launch &launch)
     uint64_t end = segment_offset(&launch.job.offsets, team.span.row + 1);
     bool is_valid = segment_is_valid(start, end, launch.job.walk.count);
     team.span.length = 0;
-    if (is_valid && end - start <= TILE_LENGTH)
+    if (is_valid && end - start <= TILE_LENGTH) {
         team.span = {team.span.row, start, end - start};
-    else if (team.leads)
+        segment_enter_window(launch, team.span);
+    } else if (team.leads) {
         segment_report(launch, {team.span.row, start, end - start}, is_valid);
+    }
 }
 
 /* How many of the `most` places from `place` on lie in the row. */

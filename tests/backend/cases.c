@@ -345,16 +345,11 @@ static void outline_fill(struct sketch *sketch, struct random *random)
     sketch->kind = JOB_FILL;
 }
 
-static bool programs_are_tried(void)
-{
-    return getenv("BACKEND_SUITE_PROGRAMS");
-}
-
 static void outline_store(struct sketch *sketch, struct random *random)
 {
     enum flavour flavour = sketch->flavour;
     outline_copy(sketch, random);
-    sketch->kind = programs_are_tried() ? JOB_STORE : JOB_COPY;
+    sketch->kind = JOB_STORE;
     sketch->flavour = flavour;
 }
 
@@ -365,7 +360,7 @@ static void outline_computed(struct sketch *sketch, struct random *random)
     else if (random_one_in(random, 5))
         outline_transposed(sketch, random);
     sketch->masked = random_one_in(random, 2);
-    sketch->computed = programs_are_tried();
+    sketch->computed = true;
 }
 
 static void outline_computed_segments(struct sketch *sketch, struct random *random)
@@ -374,7 +369,7 @@ static void outline_computed_segments(struct sketch *sketch, struct random *rand
         outline_bad_segments(sketch, random);
     else
         outline_segments(sketch, random);
-    sketch->computed = programs_are_tried();
+    sketch->computed = true;
 }
 
 static void outline_computed_histogram(struct sketch *sketch, struct random *random)
@@ -384,7 +379,7 @@ static void outline_computed_histogram(struct sketch *sketch, struct random *ran
         outline_row_histograms, outline_row_histograms, outline_bad_edges};
     outlines[random_between(random, 0, 5)](sketch, random);
     sketch->masked = random_one_in(random, 2);
-    sketch->computed = programs_are_tried();
+    sketch->computed = true;
 }
 
 void case_draw(const struct test_case *test_case, struct trial *trial, struct rig *rig,
@@ -415,7 +410,7 @@ static bool run_every_form(struct rig *rig, uint64_t seed)
     static const enum flavour flavours[] = {FLAVOUR_SPECIAL, FLAVOUR_PLAIN, FLAVOUR_SPREAD,
                                             FLAVOUR_TIES};
     bool right = true;
-    for (uint32_t form = FORM_STORE + 1; form < FORM_END && right && programs_are_tried(); form++) {
+    for (uint32_t form = FORM_STORE + 1; form < FORM_END && right; form++) {
         struct trial trial;
         trial_start(&trial, rig, seed * FORM_END + form);
         struct sketch sketch = {JOB_STORE, .walk = {random_between(&trial.random, 65, 127)},

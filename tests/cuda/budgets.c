@@ -15,6 +15,7 @@
 #include "base/arithmetic.h"
 #include "tests/backend/trial.h"
 #include "tests/backend/values.h"
+#include "tests/cuda/formula.h"
 #include "tests/cuda/launches.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
@@ -33,21 +34,104 @@
 /* Another version of nvcc, or a harmless edit, moves the counts by less than this. */
 #define TOLERANCE 1.1
 
+/* The budgets of programs assume a jump table, in place of which an older nvcc makes branches. */
+#define BRANCHES_ALLOWANCE (HAS_JUMP_TABLES ? 1 : 1.2)
+
+/* Stores 2 * x + y. */
+static void scaled_sum_write(struct formula *formula, uint32_t dtype)
+{
+    formula_load(formula, dtype);
+    formula_constant(formula, 2);
+    formula_apply(formula, OPCODE_MULTIPLY);
+    formula_load(formula, dtype);
+    formula_apply(formula, OPCODE_ADD);
+    formula_store(formula, RESULT_SOURCE, dtype);
+}
+
+/* Pushes whether the value with `depth` others below it compares so with `limit`. */
+static void comparison_write(struct formula *formula, uint32_t depth, enum opcode opcode,
+                             double limit)
+{
+    formula_repeat(formula, depth);
+    formula_constant(formula, limit);
+    formula_apply(formula, opcode);
+}
+
+/* Gives x * y where x < 24. */
+static void cut_write(struct formula *formula, uint32_t dtype)
+{
+    formula_load(formula, dtype);
+    comparison_write(formula, 0, OPCODE_LESS, 24);
+    formula_store(formula, RESULT_MASK, DTYPE_NONE);
+    formula_load(formula, dtype);
+    formula_apply(formula, OPCODE_MULTIPLY);
+    formula_store(formula, RESULT_SOURCE, DTYPE_NONE);
+}
+
+/* The instructions of TPC-H Q6: five comparisons of three columns, and one product. */
+static void q6_write(struct formula *formula, uint32_t dtype)
+{
+    formula_load(formula, dtype);
+    formula_load(formula, DTYPE_INT32);
+    formula_load(formula, dtype);
+    static const uint32_t columns[] = {0, 0, 1, 1, 2};
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        comparison_write(formula, columns[i], i % 2 ? OPCODE_LESS_EQUAL : OPCODE_LESS, (double)i);
+        if (i > 0)
+            formula_apply(formula, OPCODE_AND);
+    }
+    formula_store(formula, RESULT_MASK, DTYPE_NONE);
+    formula->depth = 1;
+    formula_load(formula, dtype);
+    formula_apply(formula, OPCODE_MULTIPLY);
+    formula_store(formula, RESULT_SOURCE, DTYPE_NONE);
+}
+
+/* The invariant mass of a pair: sqrt(2 * a * b * (cosh(c - d) - cos(e - f))). */
+static void mass_write(struct formula *formula, uint32_t dtype)
+{
+    static const enum opcode functions[] = {OPCODE_COSH, OPCODE_COS};
+    for (int pair = 0; pair < 3; pair++) {
+        formula_load(formula, dtype);
+        formula_load(formula, dtype);
+        formula_apply(formula, pair < 2 ? OPCODE_SUBTRACT : OPCODE_MULTIPLY);
+        if (pair < 2)
+            formula_apply(formula, functions[pair]);
+        if (pair > 0)
+            formula_apply(formula, pair < 2 ? OPCODE_SUBTRACT : OPCODE_MULTIPLY);
+    }
+    formula_constant(formula, 2);
+    formula_apply(formula, OPCODE_MULTIPLY);
+    formula_apply(formula, OPCODE_SQRT);
+    formula_store(formula, RESULT_SOURCE, DTYPE_NONE);
+}
+
+#define SUM (1u << OP_SUM)
+#define MOMENTS (1u << OP_MEAN | 1u << OP_VAR)
+
 static const struct work {
     const char *name;
-    uint32_t ops; /* 0 for a histogram */
-    bool is_exact, has_other_type, has_edges, has_weights;
+    uint32_t ops; /* 0 for a histogram or a store */
+    bool is_exact, has_other_type, has_edges, has_weights, needs_floats, stores;
+    void (*write)(struct formula *formula, uint32_t dtype); /* the source's program */
+    const char *layouts;                                    /* if not all that apply */
 } works[] = {
-    {"sum", 1u << OP_SUM},
+    {"sum", SUM},
     {"extrema", 1u << OP_MAX | 1u << OP_ARGMAX},
-    {"moments", 1u << OP_MEAN | 1u << OP_VAR},
+    {"moments", MOMENTS},
     {"count", 1u << OP_COUNT_NONZERO},
     {"dot", 1u << OP_DOT},
     {"mixed_dot", 1u << OP_DOT, .has_other_type = true},
-    {"exact_sum", 1u << OP_SUM, .is_exact = true},
+    {"exact_sum", SUM, .is_exact = true, .needs_floats = true},
     {"histogram"},
     {"edges", .has_edges = true},
     {"weights", .has_weights = true},
+    {"store", .stores = true, .write = scaled_sum_write, .layouts = "flat"},
+    {"cut_sum", SUM, .write = cut_write,
+     .layouts = "flat rows_17 rows_768 columns_16 segments_100"},
+    {"cut_var", MOMENTS, .write = cut_write, .layouts = "flat"},
+    {"q6", SUM, .write = q6_write, .layouts = "flat"},
+    {"mass_bins", .needs_floats = true, .write = mass_write, .layouts = "flat"},
 };
 
 enum form {
@@ -159,11 +243,37 @@ static void source_add(struct grid_case *one, struct job *job)
     }
 }
 
+/* Each input is laid out like the source, whose array the first one takes over. */
+static void program_add(struct grid_case *one, struct job *job)
+{
+    const struct operand source = job->source;
+    struct program *program = &one->trial.model_program;
+    struct formula formula = formula_start(job, program);
+    one->work->write(&formula, one->dtype);
+    uint64_t count = job->walk.count * (job->offsets.dtype ? 1 : job->rows.count);
+    for (uint32_t i = 0; i < program->input_count; i++) {
+        struct operand *input = &program->inputs[i];
+        *input = i == 0 ? source : input_add(one, input->dtype, count);
+        int64_t size = dtype_size(input->dtype), source_size = dtype_size(source.dtype);
+        input->strides[0] = source.strides[0] / source_size * size;
+        input->row_strides[0] = source.row_strides[0] / source_size * size;
+    }
+}
+
+static void destination_add(struct grid_case *one, struct job *job)
+{
+    uint32_t size = dtype_size(one->dtype);
+    job->destination = (struct operand){
+        array_add(one, one->dtype, job->walk.count), 0, {size}, .dtype = one->dtype};
+    one->written_bytes += job->walk.count * greater(size, 4);
+}
+
 static void reduction_add(struct grid_case *one, struct job *job)
 {
     const struct work *work = one->work;
+    uint32_t dtype = job->source.dtype;
     job->reduce.recipe =
-        (struct recipe){work->ops, recipe_needs(work->ops, one->dtype, work->is_exact), one->dtype};
+        (struct recipe){work->ops, recipe_needs(work->ops, dtype, work->is_exact), dtype};
     uint32_t other = one->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     if (work->ops & 1u << OP_DOT)
         job->second = input_add(one, work->has_other_type ? other : one->dtype, job->walk.count);
@@ -196,7 +306,16 @@ static void histogram_add(struct grid_case *one, struct job *job)
 
 static bool case_exists(const struct grid_case *one)
 {
-    return dtype_is_float(one->dtype) || (!one->work->is_exact && one->layout->form != SKIPPING);
+    return dtype_is_float(one->dtype) ||
+           (!one->work->needs_floats && one->layout->form != SKIPPING);
+}
+
+static bool line_exists(const struct work *work, const struct layout *layout)
+{
+    if (!work->layouts)
+        return work->ops || layout->form < ROWS;
+    const char *found = strstr(work->layouts, layout->name);
+    return found && (found[strlen(layout->name)] == ' ' || !found[strlen(layout->name)]);
 }
 
 static struct counts case_run(struct grid_case *one)
@@ -204,9 +323,14 @@ static struct counts case_run(struct grid_case *one)
     struct trial *trial = &one->trial;
     trial_start(trial, &rig, 1);
     trial->device_only = true;
-    trial->model.kind = one->work->ops ? JOB_REDUCE : JOB_HISTOGRAM;
+    const struct work *work = one->work;
+    trial->model.kind = work->ops ? JOB_REDUCE : work->stores ? JOB_STORE : JOB_HISTOGRAM;
     source_add(one, &trial->model);
-    (one->work->ops ? reduction_add : histogram_add)(one, &trial->model);
+    if (work->write)
+        program_add(one, &trial->model);
+    (work->ops      ? reduction_add
+     : work->stores ? destination_add
+                    : histogram_add)(one, &trial->model);
     trial_stage(trial, 1);
     long mark = launches_mark();
     rig_submit(&rig, &trial->ticket);
@@ -263,6 +387,7 @@ static bool case_fits(struct grid_case *one)
     budget.instructions = strtod(recorded, &next);
     budget.float64_operations = strtod(next + (*next == '/'), &next);
     budget.kib_in_flight = strtod(next + (*next == '/'), &next);
+    budget.instructions *= one->work->write ? BRANCHES_ALLOWANCE : 1;
     if (counts_fit(counts, budget))
         return true;
     print_error("%s, %s, %s: counted %s, but the budget is %s\n", one->work->name,
@@ -285,8 +410,10 @@ static void test_each_case_fits_its_budget(void **state)
         label_exchange(dtype_name(dtypes[i]), 14);
     line_end();
     for (const struct work *work = works; work < works + COUNT_OF(works); work++) {
-        for (const struct layout *layout = layouts;
-             layout < layouts + COUNT_OF(layouts) && (work->ops || layout->form < ROWS); layout++) {
+        for (const struct layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
+             layout++) {
+            if (!line_exists(work, layout))
+                continue;
             label_exchange(work->name, -11);
             label_exchange(layout->name, -13);
             for (size_t i = 0; i < COUNT_OF(dtypes); i++)

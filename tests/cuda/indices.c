@@ -10,6 +10,7 @@
 
 #include "cuda/job_kinds.h"
 #include "cuda/slice.h"
+#include "tests/cuda/formula.h"
 
 #define BOUNDARY (UINT64_C(1) << 32)
 #define BELOW (3 * TILE_LENGTH)
@@ -114,12 +115,9 @@ static void test_general_reduction(void **state)
     assert_reduction_crosses(3);
 }
 
-static void test_fill(void **state)
+static void assert_writes_sevens(struct job job)
 {
-    (void)state;
     memset(bytes, 0, LENGTH + 1);
-    struct job job = job_over_bytes(JOB_FILL, 3);
-    job.fill.value = 7;
     struct gpu_job gpu_job = {0};
     struct outcome outcome;
     struct slice_scope scope;
@@ -132,12 +130,36 @@ static void test_fill(void **state)
         assert_int_equal(bytes[i], i < LENGTH ? 7 : 0);
 }
 
+static void test_fill(void **state)
+{
+    (void)state;
+    struct job job = job_over_bytes(JOB_FILL, 3);
+    job.fill.value = 7;
+    assert_writes_sevens(job);
+}
+
+static void test_store_in_place(void **state)
+{
+    (void)state;
+    static struct program program;
+    struct job job = job_over_bytes(JOB_FILL, 3);
+    job.kind = JOB_STORE;
+    struct formula formula = formula_start(&job, &program);
+    formula_load(&formula, DTYPE_UINT8);
+    formula_constant(&formula, 7);
+    formula_apply(&formula, OPCODE_ADD);
+    formula_store(&formula, RESULT_SOURCE, DTYPE_UINT8);
+    program.inputs[0] = job.destination;
+    assert_writes_sevens(job);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_typed_reduction),
         cmocka_unit_test(test_general_reduction),
         cmocka_unit_test(test_fill),
+        cmocka_unit_test(test_store_in_place),
     };
     return cmocka_run_group_tests(tests, device_open, device_close) != 0;
 }

@@ -399,6 +399,16 @@ static void test_more_long_segments_than_a_scan_lists(void **state)
     assert_int_equal(launches_since(trial_run(&trial), "rows_float32").launches, 3 + 2);
 }
 
+static void test_programs(void **state)
+{
+    (void)state;
+    struct sketch sketch = by_rows(DTYPE_FLOAT32, SUM, 20, 3000, LAYOUT_DENSE);
+    sketch.computed = true;
+    assert_reaches("evaluate", sketch);
+    sketch.segments = SEGMENTS_RAGGED;
+    assert_reaches("segments_window", sketch);
+}
+
 static void test_no_kernel_is_left_untested(void **state)
 {
     (void)state;
@@ -423,6 +433,7 @@ int main(void)
         cmocka_unit_test(test_histograms_with_the_most_bins),
         cmocka_unit_test(test_a_huge_segment_is_spread_like_a_row),
         cmocka_unit_test(test_more_long_segments_than_a_scan_lists),
+        cmocka_unit_test(test_programs),
         cmocka_unit_test(test_no_kernel_is_left_untested),
     };
     launches_start();
