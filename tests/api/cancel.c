@@ -88,6 +88,7 @@ static void assert_untouched(struct gpuoffload_view host)
                 memcmp(bytes, bytes + 1, gpuoffload_buffer_size(host.buffer) - 1) == 0);
 }
 
+/* The daemon writes the word meanwhile, from another process. */
 static void word_await(struct gpuoffload_view host, uint64_t index, int64_t value)
 {
     const volatile int64_t *words = gpuoffload_buffer_data(host.buffer);
@@ -253,6 +254,24 @@ static void a_started_accumulation_runs_to_its_end(void **state)
     assert_works(client);
 }
 
+static void a_started_store_in_place_runs_to_its_end(void **state)
+{
+    struct client *client = *state;
+    uint64_t count = client->simulated ? 1 << 13 : 1 << 22;
+    struct gpuoffload_variable x = {"x", vector(client, GPUOFFLOAD_HOST, GPUOFFLOAD_INT64, count)};
+    struct gpuoffload_expression *expression;
+    const struct gpuoffload_submit *tracked = client_tracked(client, 0);
+    assert_ok(gpuoffload_expression_new("(x + 3) ** 5 % 7", &x, 1, &expression));
+    assert_ok(
+        gpuoffload_copy(client->stream, x.view, gpuoffload_expression_view(expression), tracked));
+    gpuoffload_expression_free(expression);
+    word_await(x.view, 0, 5);
+    cancel(tracked);
+    assert_ok(tracked_wait(tracked));
+    const int64_t *words = gpuoffload_buffer_data(x.view.buffer);
+    assert_memory_equal(words, words + 1, (count - 1) * sizeof *words);
+}
+
 static void an_accumulation_into_host_memory_outlasts_its_client(void **state)
 {
     struct client *client = *state;
@@ -390,6 +409,7 @@ int main(int argc, char **argv)
         CANCEL_TEST(cancelling_a_stream_or_everything_leaves_no_failure),
         CANCEL_TEST(a_half_written_output_cannot_be_published_until_it_is_written_again),
         CANCEL_TEST(a_started_accumulation_runs_to_its_end),
+        CANCEL_TEST(a_started_store_in_place_runs_to_its_end),
         CANCEL_TEST(an_accumulation_into_host_memory_outlasts_its_client),
         CANCEL_TEST(a_job_stops_waiting_for_its_accumulator),
         CANCEL_TEST(a_job_that_takes_scratch_memory_gives_it_back),

@@ -92,7 +92,8 @@ def test_a_flood_of_work_stops_at_the_window_and_its_end_is_noticed(service, cli
     buffer = greedy.allocate(8)
     greedy.endless(buffer)
     flood(greedy, client, {"stream": greedy.stream, "reduce": summing(view(buffer, 8))})
-    assert client.used()["queued_operations"] == greedy.welcome.window
+    # It reads one request more, which could have been a cancellation.
+    assert client.used()["queued_operations"] == greedy.welcome.window + 1
     assert client.sum(client.allocate(MIB), MIB) == 0
     greedy.close()
     wait_until(lambda: client.used()["queued_operations"] == 0, "its work to be cancelled")
