@@ -49,6 +49,7 @@ static struct list *hold_place(struct fork_table *table, const struct fork_hold 
 {
     if (hold->handle <= table->unwatched_handle)
         return &table->unwatched;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that a freed fork is unlinked. */
     list_for_each_safe(node, &table->forks) {
         struct fork *fork = fork_of(node);
         if (hold->handle > fork->last_handle || fork->number > hold->fork_count)
