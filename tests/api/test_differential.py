@@ -166,7 +166,8 @@ def reduction_trial(rng, put, dtype, shape, options):
     def run(*ops, out=None):
         exact = settings["exact"] and ("sum" in ops or "mean" in ops)
         other = second if "dot" in ops else None
-        return case.array.reduce(*ops, out=out, other=other, exact=exact, ddof=ddof, **case.options)
+        given = {"exact": exact, "ddof": ddof, "allow_empty": True, **case.options}
+        return case.array.reduce(*ops, out=out, other=other, **given)
 
     together, reached = run(*OPS), set()
     for op in OPS:

@@ -1,8 +1,8 @@
 # Under a sanitizer, only the suites that try the extension's C hardest are worth their time.
 set(suites core lifetimes)
 if(NOT GPUOFFLOAD_SANITIZE)
-    list(APPEND suites administration arrays cancelling conversions guide header long_histograms
-                       names overlap processes real_data reductions streams waiting)
+    list(APPEND suites administration aliasing arrays cancelling conversions guide
+                       header long_histograms names overlap processes real_data reductions streams waiting)
 elseif(NOT GPUOFFLOAD_SANITIZE MATCHES address)
     return()
 endif()

@@ -128,7 +128,7 @@ def test_one_element_compares_by_value_and_more_are_refused(cpu):
     x = cpu.to_device([[0, 1], [2, 0]])
     assert (x[0, 0] == 0, x[0, 1] == 0, x[0, 0] != 0, x[0, 1] != 0) == (True, False, False, True)
     assert x[0, 0] == x[1, 1] and 2 in x[1] and 2 not in x[0]
-    for compare in (lambda: x == 0, lambda: x != 0, lambda: x[0, 0] == x, lambda: 2 in x):
+    for compare in (lambda: x == 0, lambda: x != 0, lambda: x[0, 0, ...] == x, lambda: 2 in x):
         with pytest.raises(TypeError, match="to_numpy"):
             compare()
 
@@ -221,7 +221,7 @@ def test_one_element_is_not_an_empty_sequence(cpu):
     x = cpu.to_device([1, 2])
     assert [int(element) for element in x] == [1, 2]
     with pytest.raises(TypeError, match="rank 0"):
-        sum(x[1])
+        sum(x[1, ...])
 
 
 def test_errors_found_without_the_daemon_have_their_own_codes(cpu):

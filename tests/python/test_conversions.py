@@ -114,8 +114,9 @@ def test_an_assignment_converts_a_device_array(gpu):
     assert x.to_numpy().tolist() == [1, -2]
 
 
-def test_a_fill_reads_a_device_array_when_it_runs(cpu):
-    value, x = cpu.device_zeros(()), cpu.zeros(2)
+@pytest.mark.parametrize("make", ["device_zeros", "zeros"])
+def test_a_fill_reads_a_device_or_pinned_array_when_it_runs(cpu, make):
+    value, x = getattr(cpu, make)(()), cpu.zeros(2)
     with cpu.plan() as plan:
         plan.stream().fill(x, value)
     value.fill(7)
@@ -156,3 +157,15 @@ def test_where_takes_numbers_by_their_truth(cpu, where):
 def test_keepdims_is_not_ignored_with_segments(cpu):
     with pytest.raises(gpuoffload.ArgumentError, match="keepdims"):
         cpu.to_device([1, 2]).sum(segments=[0, 2], keepdims=True)
+
+
+@pytest.mark.parametrize("ddof", [1.0, 1.5, -1, np.float32(0.5), np.uint8(2)])
+def test_ddof_is_any_number_and_may_be_called_correction(gpu, ddof):
+    data = np.array([[1.0, 2, 4], [0, 5, 5]])
+    x = gpu.to_device(data)
+    for options in ({"ddof": ddof}, {"correction": ddof}):
+        assert x.var(**options) == pytest.approx(data.var(ddof=float(ddof)), 1e-14)
+        assert x.std(1, **options) == pytest.approx(data.std(1, ddof=float(ddof)), 1e-14)
+        assert x.partial("var", **options).finish().var == x.var(**options)
+    with pytest.raises(ValueError, match="either ddof or correction"):
+        x.var(ddof=1, correction=ddof)

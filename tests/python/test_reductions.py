@@ -66,6 +66,26 @@ def test_options(gpu):
     assert_same(gpu.to_device([1, 2, 3, 4]).sum(segments=[0, 1, 1, 4]), [1, 0, 9])
 
 
+@pytest.mark.parametrize(("name", "placeholder"), [("min", 127), ("max", -128), ("argmax", -1)])
+def test_a_line_that_where_leaves_empty_has_no_extremum(gpu, name, placeholder):
+    x, where = gpu.to_device([[1, 1], [2, 3]], "int8"), gpu.to_device([[True], [False]])
+    out, stream = gpu.zeros(2, "int64"), gpu.stream()
+    with gpu.plan() as plan:
+        plan.stream().reduce(x, name, axis=1, where=where, out=out)
+    for attempt in (
+        lambda: x.reduce("sum", name, axis=1, where=where),
+        lambda: (stream.reduce(x, name, axis=1, where=where, out=out), stream.synchronize()),
+        lambda: stream.run(plan).result(),
+    ):
+        with pytest.raises(ValueError, match=f"{name} is undefined.*nothing is selected"):
+            attempt()
+    assert not out.any()
+    assert x.reduce(name, axis=1, where=where, allow_empty=True)[name][1] == placeholder
+    where.fill(True)
+    stream.run(plan).result()
+    assert_array_equal(out, getattr(x.to_numpy(), name)(axis=1))
+
+
 def test_numpys_functions_use_the_methods(cpu):
     x = cpu.to_device(DATA)
     before = cpu.status()["operations"]["reduce"]["done"]
@@ -102,7 +122,7 @@ def test_out(gpu):
         (lambda x: x.reduce("median"), ValueError, "'median'"),
         (lambda x: x.reduce(), ValueError, "at least one"),
         (lambda x: x.sum(axes=0), TypeError, "axes"),
-        (lambda x: x.std(ddof=-1), ValueError, "-1"),
+        (lambda x: x.std(ddof=math.nan), ValueError, "nan"),
         (lambda x: x.sum(dtype="float32"), ValueError, "always int64"),
         (lambda x: x.min(exact=True), ValueError, "exact"),
         (lambda x: x[:0].min(), ValueError, "min"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -27,8 +27,18 @@ from ._reduction import (
     submit_reduction,
 )
 from ._results import OPS, Partial, Results
-from ._transfer import assign, download, fill, reshaped
-from ._view import Shape, ShapeLike, View, Viewed, as_axes, as_integers, as_shape
+from ._transfer import assign, check_writable, download, fill, packed_copy
+from ._view import (
+    Shape,
+    ShapeLike,
+    View,
+    Viewed,
+    as_axes,
+    as_integers,
+    as_shape,
+    axes_in_order,
+    is_full_index,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,13 +49,17 @@ if TYPE_CHECKING:
 class Array(Viewed, Reducible):
     """A strided view of device memory or, from Connection.asarray(), of pinned memory."""
 
-    def __init__(self, connection: Connection, view: View, device: int) -> None:
+    def __init__(
+        self, connection: Connection, view: View, device: int, is_writable: bool = True
+    ) -> None:
         self._connection = connection
         self._view = view
         self._device = device
+        self._is_writable = is_writable
 
     def _like(self, view: View) -> Array:
-        return Array(self._connection, view, self._device)
+        """Another view of the same memory."""
+        return Array(self._connection, view, self._device, self._is_writable)
 
     def _queue(self, *operands: object) -> Queue:
         """Work on pinned memory goes to the device of an operand that has one."""
@@ -93,16 +107,17 @@ class Array(Viewed, Reducible):
             raise TypeError("an array of rank 0 has no length")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[Array]:
+    def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
         pinned = ", pinned" if self._view.buffer.device == _c.HOST else ""
         return f"<Array {self.shape} of {name_of(self.dtype)} on device {self.device}{pinned}>"
 
-    def __getitem__(self, key: object) -> Array:
-        """A view, by integers, slices, None and `...`."""
-        return self._like(self._view.select(key))
+    def __getitem__(self, key: object) -> Any:
+        """A view, by integers, slices, None and `...`. An integer for each axis gives a scalar."""
+        selected = self._like(self._view.select(key))
+        return selected.to_numpy()[()] if is_full_index(key, selected._view) else selected
 
     def transpose(self, *axes: ShapeLike | None) -> Array:
         """A view with the axes in this order, or reversed."""
@@ -128,29 +143,45 @@ class Array(Viewed, Reducible):
         if min(lengths, default=0) < 0 or math.prod(lengths) != self.size:
             raise ArgumentError(f"cannot reshape an array of shape {self.shape} to {lengths}")
         view = self._view.reshape(as_shape(lengths))
-        if view is None:
-            with self._begin() as work:
-                view = reshaped(work, self._view, lengths)
-                work.wait()
-        return self._like(view)
+        return self.copy().reshape(lengths) if view is None else self._like(view)
 
     def broadcast_to(self, shape: ShapeLike) -> Array:
-        """A view that repeats elements, as numpy.broadcast_to() gives."""
-        return self._like(self._view.broadcast(as_shape(shape), "the array"))
+        """A read-only view that repeats elements, as numpy.broadcast_to() gives."""
+        return Array(
+            self._connection,
+            self._view.broadcast(as_shape(shape), "the array"),
+            self._device,
+            is_writable=False,
+        )
 
     def __setitem__(self, key: object, value: ArrayLike) -> None:
+        check_writable(self)
+        view = self._view.select(key)
+        write = fill if is_full_index(key, view) else assign
         with self._begin(value) as work:
-            assign(work, self._view.select(key), value)
+            write(work, view, value)
             work.wait()
 
     def fill(self, value: ArrayLike) -> None:
+        check_writable(self)
         with self._begin() as work:
             fill(work, self._view, value)
             work.wait()
 
-    def copy(self) -> Array:
-        """A contiguous, writable copy on the same device."""
-        return self._connection.to_device(self, device=self._device)
+    def copy(self, order: Literal["C", "F", "A", "K"] = "C") -> Array:
+        """A contiguous, writable copy on the same device. `order` is as in NumPy."""
+        axes = axes_in_order(self._view, order)
+        with self._begin() as work:
+            view = packed_copy(work, self._view.transpose(axes))
+            work.wait()
+        restored = view.transpose([axes.index(axis) for axis in range(self.ndim)])
+        return Array(self._connection, restored, self._device)
+
+    def __copy__(self) -> Array:
+        return self.copy("K")
+
+    def __deepcopy__(self, _: object) -> Array:
+        return self.copy("K")
 
     def to_numpy(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Downloads it into a new NumPy array, or into `out`: directly, if that is pinned."""
@@ -196,11 +227,12 @@ class Array(Viewed, Reducible):
     def reduce(self, *ops: str, **options: Unpack[ReduceOptions]) -> Results:
         """Several reductions from one pass over memory, as NumPy scalars or arrays.
 
-        axis, keepdims, where, ddof: as in NumPy.
+        axis, keepdims, where, ddof, correction: as in NumPy.
         out: a NumPy array or an Array for each operation, in a tuple if there are several.
         skip_nan: leaves NaNs out, as numpy.nansum() and its like do.
         exact: rounds the sum of floats only once, and takes the mean from that.
         segments: n + 1 offsets that cut a vector into n rows, each with its own results.
+        allow_empty: gives placeholders for the extrema of lines that `where` leaves empty.
         other: the second operand of "dot", which broadcasts to this array's shape.
         dtype: if given, must be the type that the results have anyway.
         """
@@ -275,7 +307,9 @@ class Array(Viewed, Reducible):
         and returned. `group` goes with access="group", and is this process's by default.
         """
         options = publish_options(access, group)
-        array = self if can_publish(self._view) else self.copy()
+        array = self
+        if not can_publish(self._view):
+            array = self._connection.to_device(self, device=self._device)
         _c.publish(array._view, encode(name), *options)
         return array
 

@@ -25,7 +25,7 @@ from ._notifier import Notifier
 from ._pinned import pinned_array, resident_view
 from ._plan import Plan
 from ._stream import Event, Stream
-from ._transfer import duplicate
+from ._transfer import duplicate, is_writable
 from ._view import ShapeLike, as_shape
 
 Order = Literal["C", "F"]
@@ -182,7 +182,7 @@ class Connection:
         view = resident_view(self._link, array)
         if view is None or not self._reaches(view, device):
             return self.to_device(array, device=device)
-        return Array(self, view, device)
+        return Array(self, view, device, is_writable(array))
 
     def open(self, name: str, timeout: float | None = 0) -> Array:
         """A published array, read-only. Waits up to `timeout` seconds for the name to appear."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import operator
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Callable, Optional, TypedDict
 
@@ -25,7 +25,8 @@ class PartialOptions(TypedDict, total=False):
     where: ArrayLike | None
     skip_nan: bool
     exact: bool
-    ddof: int
+    ddof: float
+    correction: float
 
 
 class MethodOptions(PartialOptions, total=False):
@@ -33,6 +34,7 @@ class MethodOptions(PartialOptions, total=False):
     dtype: DTypeLike | None
     keepdims: bool
     segments: ArrayLike | None
+    allow_empty: bool
 
 
 class ReduceOptions(MethodOptions, total=False):
@@ -66,12 +68,19 @@ def _ops_of(names: Sequence[str]) -> int:
     return ops
 
 
+def _ddof_of(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ArgumentError("give either ddof or correction, which mean the same")
+    given = ddof if correction is None else correction
+    if not math.isfinite(given):
+        raise ArgumentError(f"ddof must be finite, not {given}")
+    return float(given)
+
+
 def _options_of(
-    rows: Rows, skip_nan: bool, exact: bool, ddof: int, flags: int = 0
+    rows: Rows, skip_nan: bool, exact: bool, ddof: float, flags: int = 0
 ) -> tuple[int, int, float, View | None, View | None, View | None]:
     """The arguments of Work.reduce() between the operations and the outputs."""
-    if not 0 <= operator.index(ddof) < 2**32:
-        raise ArgumentError(f"ddof must be at least 0 and below 2^32, not {ddof}")
     flags |= rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.EXACT if exact else 0)
     return flags, rows.axis, ddof, rows.second, rows.mask, rows.segments
 
@@ -89,6 +98,31 @@ def _outs_of(out: Any, names: Sequence[str]) -> Sequence[Any]:
     return outs
 
 
+def _require_selections(work: Work, mask: View, names: Sequence[str], dtype: np.dtype[Any]) -> None:
+    """Fails the work if a line's result would be a placeholder that passes for a number.
+
+    The daemon refuses only a whole array's extremum of nothing. So this asks for that of one
+    element, selected if every line has a selection, which works in a stream or a plan as well.
+    """
+    at_risk = ("argmin", "argmax", "min", "max") if dtype.kind in "biu" else ("argmin", "argmax")
+    extremum = next((name for name in names if name in at_risk), None)
+    if extremum is None:
+        return
+
+    def reduce(name: str, source: View, out: View, where: View | None = None) -> None:
+        flags, axis = (_c.ALONG_AXIS, -1) if out.shape else (0, 0)
+        work.reduce(source, OPS[name], flags, axis, 0, None, where, None, ((OPS[name], out),))
+
+    lines, word, flag = mask.shape[:-1], np.dtype(np.int64), np.dtype(bool)
+    # One buffer holds a flag for each line, and then two words for the other results.
+    end = (math.prod(lines) // word.itemsize + 1) * word.itemsize
+    scratch = _c.Buffer(work.link, work.queue.device, end + 2 * word.itemsize)
+    each_line, every_line = View.packed(scratch, flag, lines), View(scratch, end, flag, (), ())
+    reduce("any", mask, each_line)
+    reduce("all", each_line, every_line)
+    reduce(extremum, every_line, View(scratch, end + word.itemsize, word, (), ()), every_line)
+
+
 def submit_reduction(
     work: Work,
     source: ArrayLike,
@@ -100,17 +134,18 @@ def submit_reduction(
     dtype: DTypeLike | None = None,
     keepdims: bool = False,
     segments: ArrayLike | None = None,
+    allow_empty: bool = False,
     other: ArrayLike | None = None,
     where: ArrayLike | None = None,
     skip_nan: bool = False,
     exact: bool = False,
-    ddof: int = 0,
+    ddof: float = 0,
+    correction: float | None = None,
     **unknown: object,
 ) -> Callable[[], Results]:
     refuse_keywords("a reduction", unknown, ReduceOptions)
-    ops = _ops_of(names)
+    ops, ddof = _ops_of(names), _ddof_of(ddof, correction)
     rows = Rows(work, source, other, where, axis, segments, keepdims)
-    options = _options_of(rows, skip_nan, exact, ddof)
     for name in names if dtype is not None else ():
         if np.dtype(dtype) != (own := _result_dtype(name, rows.source)):
             raise ArgumentError(f"this {name} is always {own}, never {np.dtype(dtype)}")
@@ -121,8 +156,10 @@ def submit_reduction(
         for name, given in zip(names, _outs_of(out, names))
         if given is not None or not is_in_reply
     }
+    if rows.mask is not None and rows.flags & _c.ALONG_AXIS and not allow_empty:
+        _require_selections(work, rows.mask, names, rows.source.dtype)
     places = tuple((OPS[name], view) for name, (view, _) in outputs.items())
-    work.reduce(rows.source, ops, *options, places)
+    work.reduce(rows.source, ops, *_options_of(rows, skip_nan, exact, ddof), places)
 
     def finish() -> Results:
         scalars, count = work.results() if is_whole else ({}, None)
@@ -144,11 +181,12 @@ def submit_partial(
     where: ArrayLike | None = None,
     skip_nan: bool = False,
     exact: bool = False,
-    ddof: int = 0,
+    ddof: float = 0,
+    correction: float | None = None,
     **unknown: object,
 ) -> Callable[[], Partial]:
     refuse_keywords("a partial reduction", unknown, PartialOptions)
-    ops = _ops_of(names)
+    ops, ddof = _ops_of(names), _ddof_of(ddof, correction)
     rows = Rows(work, source, other, where, None, None)
     work.reduce(rows.source, ops, *_options_of(rows, skip_nan, exact, ddof, _c.PARTIAL), ())
     return lambda: Partial(work.partial())

@@ -21,7 +21,7 @@ from ._dtypes import as_copied, as_element, as_numpy, supported
 from ._errors import ArgumentError, OutOfMemoryError
 from ._overlap import is_same, may_overlap, repeats_elements
 from ._pinned import pinned_array, resident_view
-from ._view import Shape, View, fold
+from ._view import Shape, View, Viewed, fold
 
 _SLOTS = 3
 _MIN_STAGING = 4 << 10
@@ -57,15 +57,20 @@ def _copy_apart(work: Work, destination: View, source: View) -> None:
         work.copy(to, origin)
 
 
+def packed_copy(work: Work, view: View) -> View:
+    """A copy in C order on the work's device."""
+    packed = View.allocate(work.link, work.queue.device, view.dtype, view.shape)
+    _copy_apart(work, packed, view)
+    return packed
+
+
 def snapshot(work: Work, view: View) -> View:
     """A copy on the work's device, in which the axes that `view` broadcasts take no room."""
     lengths = [
         length if stride else min(length, 1) for length, stride in zip(view.shape, view.strides)
     ]
-    distinct = view.restride(lengths, view.strides)
-    packed = View.allocate(work.link, work.queue.device, view.dtype, distinct.shape)
-    _copy_apart(work, packed, distinct)
-    return packed.broadcast(view.shape, "the source")
+    distinct = packed_copy(work, view.restride(lengths, view.strides))
+    return distinct.broadcast(view.shape, "the source")
 
 
 def copy(work: Work, destination: View, source: View) -> None:
@@ -79,7 +84,7 @@ def copy(work: Work, destination: View, source: View) -> None:
 
 def fill(work: Work, destination: View, value: ArrayLike) -> None:
     source = resident_view(work.link, value)
-    if source is not None and work.is_awaitable and not source.buffer.address and not source.shape:
+    if source is not None and work.is_awaitable and not source.shape:
         copy(work, destination, source)  # the stream's earlier operations may be writing it
         return
     bits = as_element(value, destination.dtype).tobytes()
@@ -207,9 +212,19 @@ def download(work: Work, array: NDArray[Any], source: View) -> None:
     _transfer(work, source, array, is_upload=False)
 
 
+def is_writable(value: object) -> bool:
+    if isinstance(value, Viewed):
+        return value._is_writable
+    return not isinstance(value, np.ndarray) or value.flags.writeable
+
+
+def check_writable(value: object) -> None:
+    if not is_writable(value):
+        raise ArgumentError("the destination is a read-only view; copy() it to get a writable one")
+
+
 def writable_view(work: Work, value: object) -> View | None:
-    if isinstance(value, np.ndarray) and not value.flags.writeable:
-        raise ArgumentError("the destination is a read-only NumPy array")
+    check_writable(value)
     return resident_view(work.link, value)
 
 
@@ -249,6 +264,4 @@ def reshaped(work: Work, view: View, shape: Shape) -> View:
     same = view.reshape(shape)
     if same is not None:
         return same
-    packed = View.allocate(work.link, work.queue.device, view.dtype, view.shape)
-    _copy_apart(work, packed, view)
-    return View.packed(packed.buffer, view.dtype, shape)
+    return View.packed(packed_copy(work, view).buffer, view.dtype, shape)

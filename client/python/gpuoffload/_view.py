@@ -45,6 +45,7 @@ class Viewed:
     """What the modules below Array need to know of one."""
 
     _view: View
+    _is_writable: bool
 
 
 def fold(*views: View) -> list[View]:
@@ -62,3 +63,21 @@ def fold(*views: View) -> list[View]:
         shape.append(length)
         steps.append(strides)
     return [view.restride(shape, [step[i] for step in steps]) for i, view in enumerate(views)]
+
+
+def is_full_index(key: object, selected: View) -> bool:
+    """Whether it names one element, for which NumPy gives a scalar rather than a view."""
+    items = key if isinstance(key, tuple) else (key,)
+    return not selected.shape and not any(item is ... for item in items)
+
+
+def axes_in_order(view: View, order: str) -> list[int]:
+    """Its axes from the slowest to the fastest, as they lie in a copy of this order in NumPy."""
+    if order not in ("C", "F", "A", "K"):
+        raise ArgumentError(f"order is 'C', 'F', 'A' or 'K', not {order!r}")
+    axes = list(range(len(view.shape)))
+    if order == "F" or (order != "C" and view.is_fortran):
+        return axes[::-1]
+    if order == "K" and not view.is_packed:
+        axes.sort(key=lambda axis: -abs(view.strides[axis]))
+    return axes
