@@ -1,6 +1,6 @@
 # scripts/bench builds and runs these.
 
-add_executable(bench_probe probe.c probe_daemon.c probe_peers.c)
+add_executable(bench_probe probe.c probe_crowd.c probe_daemon.c probe_peers.c)
 target_link_libraries(bench_probe PRIVATE gpuoffload)
 set_target_properties(bench_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

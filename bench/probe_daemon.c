@@ -1,11 +1,8 @@
 /* Small operations through the real library and daemon, with every answer checked. */
 #include "bench/probe.h"
 
-#include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,7 +11,6 @@
 #define BATCH 64
 #define STEPS 32
 #define WARM_UP 200
-#define NOBODY 65534
 
 /* A connection with a device buffer full of ones. It lasts until the process ends. */
 struct ones {
@@ -25,16 +21,6 @@ struct ones {
 
 static const struct gpuoffload_submit blocking = {.size = sizeof blocking,
                                                   .flags = GPUOFFLOAD_BLOCK};
-
-static struct gpuoffload *connection_open(void)
-{
-    struct gpuoffload_connect_options options = {
-        .size = sizeof options,
-        .flags = getenv("BENCH_NO_POLLING") ? GPUOFFLOAD_CONNECT_NO_POLLING : 0};
-    struct gpuoffload *gpu;
-    require(gpuoffload_connect(&options, &gpu));
-    return gpu;
-}
 
 static struct ones ones_open(uint64_t count)
 {
@@ -74,7 +60,7 @@ static int seconds_compare(const void *a, const void *b)
 }
 
 /* The pauses keep this client from holding a core, so each sum meets the other user's work. */
-double probe_sum_p99(long count)
+static double sum_percentile(long count, long percent)
 {
     struct ones ones = ones_open(SMALL);
     double *times = calloc((size_t)count, sizeof *times);
@@ -86,9 +72,19 @@ double probe_sum_p99(long count)
         times[i] = seconds_since(start);
     }
     qsort(times, (size_t)count, sizeof *times, seconds_compare);
-    double p99 = times[count * 99 / 100];
+    double time = times[count * percent / 100];
     free(times);
-    return p99;
+    return time;
+}
+
+double probe_sum_p99(long count)
+{
+    return sum_percentile(count, 99);
+}
+
+double probe_sum_median(long count)
+{
+    return sum_percentile(count, 50);
 }
 
 static void batch_sum(const struct ones *ones)
@@ -206,22 +202,9 @@ double probe_busy(long clients)
     return (double)length * 1e-9 / (double)*total;
 }
 
-static bool input_has_ended(int timeout_ms)
-{
-    return poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, timeout_ms) > 0;
-}
-
-static void say_ready(void)
-{
-    insist(puts("ready") >= 0 && fflush(stdout) == 0, "cannot write");
-}
-
 double probe_idle(long clients)
 {
-    struct rlimit limit;
-    insist(getrlimit(RLIMIT_NOFILE, &limit) == 0, "no descriptor limit");
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
+    descriptors_raise_limit();
     for (long i = 0; i < clients; i++)
         connection_open();
     say_ready();
@@ -231,7 +214,7 @@ double probe_idle(long clients)
 
 double probe_saturate(long floats)
 {
-    insist(geteuid() != 0 || setuid(NOBODY) == 0, "cannot become another user");
+    become_another_user();
     struct ones ones = ones_open((uint64_t)floats);
     say_ready();
     while (!input_has_ended(0)) {

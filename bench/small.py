@@ -18,6 +18,8 @@ import gpuoffload
 PROBE = str(BUILD / "bench" / "bench_probe")
 IDLE_CLIENTS = 4000
 BESIDE_IDLE, IDLE_MEMORY = "small sum, 4,000 idle clients", "daemon memory, an idle client"
+CROWDED_SUM = "small sum, beside another user's 2,000 busy connections"
+CROWDED_STATUS = "status, beside another user's 2,000 busy connections"
 BATCHES = "sums of 64 floats, in batches of 64"
 
 
@@ -127,6 +129,12 @@ def idle_clients() -> Iterator[Row]:
             yield Row(IDLE_MEMORY, each, "32 KiB", lambda: 32768, 1, True, "B")
 
 
+def busy_crowd() -> Iterator[Row]:
+    with daemon() as server, background(server, "crowd", 2000):
+        yield Row(CROWDED_SUM, probe(server, "sum-median", 200), "2 ms", lambda: 2e-3, 1, True)
+        yield Row(CROWDED_STATUS, probe(server, "status", 3), "100 ms", lambda: 0.1, 1, True)
+
+
 def rows(size: int, wanted: Callable[[str], object]) -> Iterator[Row]:
     """Leaves out the rows that are not wanted only where they take long to set up."""
     yield from round_trips()
@@ -143,3 +151,6 @@ def rows(size: int, wanted: Callable[[str], object]) -> Iterator[Row]:
         yield Row("64 busy clients", busy, "polling off", peer, 0.9)
     if wanted(BESIDE_IDLE) or wanted(IDLE_MEMORY):
         yield from idle_clients()
+    # Only root can act as a second user.
+    if os.geteuid() == 0 and (wanted(CROWDED_SUM) or wanted(CROWDED_STATUS)):
+        yield from busy_crowd()

@@ -8,6 +8,7 @@ add_library(daemon STATIC
     runtime/loop.c
     runtime/size_text.c
     runtime/spare_descriptor.c
+    runtime/turns.c
     runtime/worker.c
     config/config.c
     config/config_file.c

@@ -183,6 +183,7 @@ static void pin_finish(struct worker_task *task)
 {
     struct arena *arena = container_of(task, struct arena, task);
     struct buffer *buffer = arena->pinning_for;
+    user_end_pinning(arena->charge.user);
     if (arena->error.code == 0) {
         arena->area.is_open = buffer->is_ready = true;
         arena->charge.user->unpinned_arenas--;
@@ -195,7 +196,8 @@ static void pin_finish(struct worker_task *task)
 
 static void pin_start(struct worker_task *task)
 {
-    worker_run(WORKER_PIN, task, pin_work, pin_finish);
+    user_start_pinning(container_of(task, struct arena, task)->charge.user, task, pin_work,
+                       pin_finish);
 }
 
 static void do_nothing(struct worker_task *task)

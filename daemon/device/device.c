@@ -245,17 +245,25 @@ uint64_t devices_stalled_ns(struct devices *devices)
     return longest;
 }
 
+static void device_job_finish(struct call *call)
+{
+    struct device_job *device_job = container_of(call, struct device_job, call);
+    device_job->done(device_job);
+}
+
 static void device_job_return(struct call *call)
 {
     struct device_job *device_job = container_of(call, struct device_job, call);
     assert(device_job->device->running_jobs > 0);
     device_job->device->running_jobs--;
-    device_job->done(device_job);
+    call_init(call, device_job_finish);
+    line_join(device_job->line, call);
 }
 
-void device_submit(struct device_job *device_job)
+void device_submit(struct device_job *device_job, struct user *user)
 {
     struct device *device = device_job->device;
+    device_job->line = &user->line;
     assert(device_is_usable(device));
     if (device->running_jobs++ == 0) {
         device->stalled_ns = 0;

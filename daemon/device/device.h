@@ -55,6 +55,7 @@ struct devices {
 struct device_job {
     struct submission submission;
     struct device *device;
+    struct line *line;
     struct call call;
     void (*done)(struct device_job *device_job);
 };
@@ -97,8 +98,8 @@ static inline bool device_is_usable(const struct device *device)
     return !*device->info->problem;
 }
 
-/* Sends a job to its device. `device_job->done` follows, in a later call from the loop. */
-void device_submit(struct device_job *device_job);
+/* Sends a job to its device. `device_job->done` follows, in one of the user's later turns. */
+void device_submit(struct device_job *device_job, struct user *user);
 
 /* Cancels a client's jobs on every device. Their `done` still follows. */
 void devices_cancel(struct devices *devices, uint64_t client);

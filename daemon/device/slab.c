@@ -115,17 +115,42 @@ static struct slab_request *slab_pool_first(const struct slab_pool *slabs)
     return container_of(slabs->line.next, struct slab_request, link);
 }
 
+static void slab_pool_queue(struct slab_pool *slabs, struct slab_request *request)
+{
+    list_init(&request->followers);
+    list_for_each(link, &slabs->line) {
+        struct slab_request *oldest = container_of(link, struct slab_request, link);
+        if (oldest->user == request->user) {
+            list_append(&oldest->followers, &request->link);
+            return;
+        }
+    }
+    list_append(&slabs->line, &request->link);
+}
+
+/* Sends the user's next request, if there is one, to the back of the line. */
+static void slab_pool_promote_follower(struct slab_pool *slabs, struct slab_request *request)
+{
+    if (list_is_empty(&request->followers))
+        return;
+    struct slab_request *next =
+        container_of(list_pop(&request->followers), struct slab_request, link);
+    list_splice(&next->followers, &request->followers);
+    list_append(&slabs->line, &next->link);
+}
+
 /* Answers the first request with `status`, then those behind it until one needs a slab. */
 static void slab_pool_serve(struct slab_pool *slabs, int status)
 {
     while (status <= 0) {
         /* Its place stays taken during `done`, so that no new request starts a second fetch. */
-        struct list placeholder;
+        struct slab_request placeholder = {0};
         struct slab_request *request = slab_pool_first(slabs);
-        list_append(&request->link, &placeholder);
+        slab_pool_promote_follower(slabs, request);
+        list_append(&request->link, &placeholder.link);
         list_remove(&request->link);
         request->done(request, status);
-        list_remove(&placeholder);
+        list_remove(&placeholder.link);
         if (list_is_empty(&slabs->line))
             return;
         request = slab_pool_first(slabs);
@@ -163,6 +188,6 @@ int slab_pool_take(struct slab_pool *slabs, struct slab_request *request)
     if (status > 0 && list_is_empty(&slabs->line))
         status = slab_pool_grow(slabs, request);
     if (status > 0)
-        list_append(&slabs->line, &request->link);
+        slab_pool_queue(slabs, request);
     return status;
 }

@@ -1,6 +1,7 @@
 /*
  * A device's pool of memory, which all clients share. Its areas are slabs from the back end. A
- * worker fetches them one at a time, while the requests that need them wait in line.
+ * worker fetches them one at a time, while the requests that need them wait in line. Users take
+ * turns in that line.
  */
 #ifndef DAEMON_DEVICE_SLAB_H
 #define DAEMON_DEVICE_SLAB_H
@@ -14,11 +15,12 @@ struct slab_pool {
     struct pool pool;
     struct device *device;
     uint64_t limit_bytes;
-    struct list line; /* of requests; a slab is on its way for the first */
+    struct list line; /* of each user's oldest request; a slab is on its way for the first */
 };
 
 struct slab_request {
     struct list link;
+    struct list followers; /* the same user's later requests, while this one is in the line */
     const struct user *user;
     uint64_t size;
     struct pool_portion *portion;

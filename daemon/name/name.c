@@ -68,11 +68,14 @@ struct name *name_find(const struct names *names, const struct name_path *path,
         key.uid = user->uid;
         struct name **found =
             name_path_is_of(path, client, user) ? tfind(&key, &names->by_key, name_compare) : NULL;
-        if (found)
+        if (found && name_is_readable(*found, client))
             return *found;
     }
-    error_format(error, -ENOENT, "user %s has no name \"%s\"",
-                 *path->user ? path->user : client->user->name, path->name);
+    error_format(error, -ENOENT, "user %s has no name \"%s\"%s",
+                 *path->user ? path->user : client->user->name, path->name,
+                 name_path_is_of(path, client, client->user) || user_is_administrator(client->user)
+                     ? ""
+                     : " that you may open");
     return NULL;
 }
 

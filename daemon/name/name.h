@@ -49,7 +49,8 @@ int name_path_parse(struct name_path *path, ProtobufCBinaryData bytes, struct er
 bool name_path_is_of(const struct name_path *path, const struct client *client,
                      const struct user *user);
 
-/* Returns NULL with -ENOENT if there is no such name. */
+/* Returns NULL with -ENOENT if there is no such name. A name that the client may not read gives
+ * the very same answer, so that nobody learns of another user's private names. */
 struct name *name_find(const struct names *names, const struct name_path *path,
                        const struct client *client, struct error *error);
 

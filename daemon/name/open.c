@@ -26,9 +26,6 @@ struct opened_reply {
 static int buffer_open(struct buffer *buffer, const struct name *name, struct error *error)
 {
     struct client *client = buffer->object.client;
-    if (!name_is_readable(name, client))
-        return error_set(error, -EACCES, "%s has not published \"%s\" for user %s",
-                         name->charge.user->name, name->text, client->user->name);
     /* Readers of a replaced version are charged even beyond their quota. So that this cannot grow
      * without end, a user who is over it opens nothing more. */
     if (user_check(client->user, QUOTA_DEVICE_BYTES, 0, error) < 0)
@@ -155,7 +152,8 @@ void name_waiters_wake(struct names *names, const struct name *name)
     list_for_each_safe(link, &names->waiters) {
         struct waiter *waiter = container_of(link, struct waiter, link);
         if (strcmp(waiter->path.name, name->text) == 0 &&
-            name_path_is_of(&waiter->path, waiter->pending.client, name->charge.user))
+            name_path_is_of(&waiter->path, waiter->pending.client, name->charge.user) &&
+            name_is_readable(name, waiter->pending.client))
             waiter_finish(waiter, name, &error);
     }
 }

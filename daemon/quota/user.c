@@ -80,6 +80,8 @@ struct user *user_get(struct users *users, uid_t uid)
     user->uid = uid;
     snprintf(user->name, sizeof user->name, "%u", uid);
     user_configure(user);
+    line_init(&user->line);
+    list_init(&user->pins_waiting);
     list_init(&user->when_named);
     list_init(&user->unread_descriptors);
     list_append(&users->all, &user->link);
@@ -94,6 +96,7 @@ void user_put(struct user *user)
         return;
     for (enum quota quota = 0; quota < QUOTA_END; quota++)
         assert(user->used[quota] == 0);
+    line_destroy(&user->line);
     list_remove(&user->link);
     free(user);
 }
@@ -116,6 +119,30 @@ void user_when_named(struct user *user, struct call *call)
         loop_soon(call);
     else
         list_append(&user->when_named, &call->link);
+}
+
+void user_start_pinning(struct user *user, struct worker_task *task,
+                        void (*work)(struct worker_task *task),
+                        void (*finish)(struct worker_task *task))
+{
+    if (user->pinning_tasks < WORKER_PIN_THREADS - 1) {
+        user->pinning_tasks++;
+        worker_run(WORKER_PIN, task, work, finish);
+        return;
+    }
+    task->work = work;
+    task->finish = finish;
+    list_append(&user->pins_waiting, &task->call.link);
+}
+
+void user_end_pinning(struct user *user)
+{
+    user->pinning_tasks--;
+    if (list_is_empty(&user->pins_waiting))
+        return;
+    struct worker_task *next =
+        container_of(list_pop(&user->pins_waiting), struct worker_task, call.link);
+    user_start_pinning(user, next, next->work, next->finish);
 }
 
 uint64_t user_room(const struct user *user, enum quota quota)

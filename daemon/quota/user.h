@@ -7,6 +7,7 @@
 #define DAEMON_QUOTA_USER_H
 
 #include "daemon/config/config.h"
+#include "daemon/runtime/turns.h"
 #include "daemon/runtime/worker.h"
 
 #define USER_NAME_SIZE 128
@@ -27,10 +28,14 @@ struct user {
     char name[USER_NAME_SIZE]; /* the uid in digits, if it has no name or until `is_named` */
     bool is_named;
     int lookup_failure; /* -ENOMEM or -EMFILE if the name is not known; user_get() tries again */
+    struct line line;   /* of the calls that do this user's work on the loop */
     uint64_t used[QUOTA_END], limits[QUOTA_END];
     uint64_t unpinned_arenas, closing_arenas, descriptors_in_flight, ring_pairs;
     struct list unread_descriptors; /* of struct descriptors_in_flight whose count is not 0 */
     uint64_t unpinning_bytes;       /* of retired arenas, which are no longer charged */
+
+    unsigned pinning_tasks;   /* those that the workers have */
+    struct list pins_waiting; /* of struct worker_task */
 
     struct worker_task lookup;
     char looked_up[USER_NAME_SIZE];
@@ -58,6 +63,13 @@ bool user_is_called(const struct user *user, const char *text);
 
 /* Makes the call once the user's name is known. */
 void user_when_named(struct user *user, struct call *call);
+
+/* Runs a task on the workers that pin, of which one user never has all. The caller keeps the user
+ * alive, and `finish` must call user_end_pinning(). */
+void user_start_pinning(struct user *user, struct worker_task *task,
+                        void (*work)(struct worker_task *task),
+                        void (*finish)(struct worker_task *task));
+void user_end_pinning(struct user *user);
 
 /* Takes every user's limits from the settings and these totals. */
 void users_configure(struct users *users, uint64_t host_memory_bytes, uint64_t device_memory_bytes);

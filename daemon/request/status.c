@@ -160,16 +160,15 @@ static json_t *names_to_json(const struct daemon_state *state, const struct clie
     return array;
 }
 
-static json_t *totals_to_json(const struct daemon_state *state)
+static json_t *totals_to_json(const struct daemon_state *state, const struct client *viewer)
 {
     uint64_t client_count = 0, name_count = 0, queued = 0;
     list_for_each(link, &state->clients.open)
         client_count++;
-    list_for_each(link, &state->users.all) {
-        const struct user *user = container_of(link, struct user, link);
-        name_count += user->used[QUOTA_NAMES];
-        queued += user->used[QUOTA_QUEUED_OPERATIONS];
-    }
+    list_for_each(link, &state->names.all)
+        name_count += name_is_readable(container_of(link, struct name, link), viewer);
+    list_for_each(link, &state->users.all)
+        queued += container_of(link, struct user, link)->used[QUOTA_QUEUED_OPERATIONS];
     return json_pack("{so so so so so}", "clients", number(client_count), "names",
                      number(name_count), "queued_operations", number(queued),
                      "connections_accepted", number(state->clients.accepted), "quota_refusals",
@@ -178,15 +177,15 @@ static json_t *totals_to_json(const struct daemon_state *state)
 
 static json_t *status_to_json(const struct daemon_state *state, const struct client *viewer)
 {
-    return json_pack("{ss si sf sb so so so so so so so so so}", "version", GPUOFFLOAD_VERSION_TEXT,
-                     "pid", getpid(), "uptime_seconds",
-                     (double)(clock_now_ns() - state->started_ns) / 1e9, "stopping",
-                     state->clients.stopping.code != 0, "default_device",
-                     number(state->devices.preferred->index), "fallback_reason",
-                     text_or_null(state->devices.fallback_reason), "totals", totals_to_json(state),
-                     "devices", devices_to_json(state), "pools", pools_to_json(state), "clients",
-                     clients_to_json(state, viewer), "users", users_to_json(state, viewer), "names",
-                     names_to_json(state, viewer), "operations", statistics_to_json());
+    return json_pack(
+        "{ss si sf sb so so so so so so so so so}", "version", GPUOFFLOAD_VERSION_TEXT, "pid",
+        getpid(), "uptime_seconds", (double)(clock_now_ns() - state->started_ns) / 1e9, "stopping",
+        state->clients.stopping.code != 0, "default_device",
+        number(state->devices.preferred->index), "fallback_reason",
+        text_or_null(state->devices.fallback_reason), "totals", totals_to_json(state, viewer),
+        "devices", devices_to_json(state), "pools", pools_to_json(state), "clients",
+        clients_to_json(state, viewer), "users", users_to_json(state, viewer), "names",
+        names_to_json(state, viewer), "operations", statistics_to_json());
 }
 
 int status_handle(struct client *client, const WireRequest *request, struct error *error)

@@ -83,7 +83,7 @@ bool early_jobs_send(struct early_jobs *jobs, struct client *client, const struc
         job->device_job.submission.job = &job->timed_job;
         job->sent_ns = clock_now_ns();
     }
-    device_submit(&job->device_job);
+    device_submit(&job->device_job, client->user);
     return true;
 }
 

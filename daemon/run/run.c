@@ -144,7 +144,7 @@ static bool run_submit(struct run *run)
         submission->chain = &run->early_jobs.chain;
         run->device_job.device = work->device;
         run->device_job.done = run_on_returned;
-        device_submit(&run->device_job);
+        device_submit(&run->device_job, run->client->user);
         return false;
     }
     run_read_outcome(run);

@@ -8,13 +8,18 @@
 
 #include "base/clock.h"
 #include "base/spinner.h"
+#include "daemon/runtime/turns.h"
 
 #define UNARMED_RETRY_US 2000
+
+/* A descriptor that stays ready while its call waits in line would make every poll slower. So its
+ * watch is suspended when it has fired this often, which is about what two system calls cost. */
+#define FIRINGS_BEFORE_SUSPENDING 4
 
 static struct {
     struct event_base *base;
     struct list soon, later;
-    struct list unarmed; /* timers to offer to libevent again */
+    struct list unarmed; /* watches to offer to libevent again */
     struct spinner spinner;
     bool (*poll_hook)(bool is_last);
     uint64_t turn, clock_ns;
@@ -28,9 +33,9 @@ static struct {
     struct watch watch;
 } mailbox = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-static void calls_make(struct list *calls)
+void loop_make_due_calls(void)
 {
-    for (struct list *link; (link = list_pop(calls));) {
+    for (struct list *link; (link = list_pop(&loop.soon));) {
         struct call *call = container_of(link, struct call, link);
         call->function(call);
     }
@@ -110,17 +115,33 @@ static struct timeval delay_convert(uint64_t delay_ns)
                             (suseconds_t)(delay_ns % NS_PER_SECOND / NS_PER_US)};
 }
 
-static void timers_retry(void)
+static void watch_make_due(struct watch *watch)
 {
-    list_for_each_safe(link, &loop.unarmed) {
-        struct watch *watch = container_of(link, struct watch, unarmed_link);
-        uint64_t now = clock_now_ns();
-        struct timeval delay = delay_convert(watch->due_ns > now ? watch->due_ns - now : 0);
-        if (watch->due_ns <= now)
-            loop_soon(&watch->call);
-        if (watch->due_ns <= now || event_add(&watch->event, &delay) == 0)
-            list_remove(link);
+    if (watch->line)
+        line_join(watch->line, &watch->call);
+    else
+        loop_soon(&watch->call);
+}
+
+static void watch_retry(struct watch *watch)
+{
+    bool is_timer = event_get_fd(&watch->event) < 0;
+    uint64_t now = clock_now_ns();
+    if (is_timer && watch->due_ns <= now) {
+        watch->is_started = false;
+        list_remove(&watch->unarmed_link);
+        watch_make_due(watch);
+        return;
     }
+    struct timeval delay = delay_convert(is_timer ? watch->due_ns - now : 0);
+    if (event_add(&watch->event, is_timer ? &delay : NULL) == 0)
+        list_remove(&watch->unarmed_link);
+}
+
+static void watches_retry(void)
+{
+    list_for_each_safe(link, &loop.unarmed)
+        watch_retry(container_of(link, struct watch, unarmed_link));
 }
 
 static void loop_wait(void)
@@ -143,14 +164,17 @@ static void loop_wait(void)
 
 void loop_run(bool (*is_finished)(void))
 {
-    for (calls_make(&loop.soon); !is_finished(); calls_make(&loop.soon)) {
+    loop_make_due_calls();
+    while (!is_finished()) {
         loop.turn++;
         list_splice(&loop.soon, &loop.later);
-        timers_retry();
-        if (list_is_empty(&loop.soon))
+        watches_retry();
+        if (list_is_empty(&loop.soon) && !lines_are_waiting())
             loop_wait();
         else
             loop_poll();
+        loop_make_due_calls();
+        lines_take_turns();
     }
 }
 
@@ -172,6 +196,11 @@ uint64_t loop_clock_read(void)
 uint64_t loop_clock_after(uint64_t earlier_ns)
 {
     return loop.clock_ns > earlier_ns ? loop.clock_ns : loop_clock_read();
+}
+
+uint64_t loop_clock_latest(void)
+{
+    return loop.clock_ns;
 }
 
 uint64_t loop_turn(void)
@@ -202,6 +231,23 @@ void call_cancel(struct call *call)
     list_remove(&call->link);
 }
 
+static void watch_resume(struct call *call)
+{
+    struct watch *watch = container_of(call, struct watch, call);
+    call->function = watch->function;
+    watch->firings = 0;
+    if (event_add(&watch->event, NULL) != 0)
+        list_append(&loop.unarmed, &watch->unarmed_link);
+    call->function(call);
+}
+
+/* The watch still counts as started, and resumes just before its call is made. */
+static void watch_suspend(struct watch *watch)
+{
+    event_del(&watch->event);
+    watch->call.function = watch_resume;
+}
+
 /* libevent's clock lags by up to a tick of the kernel's, so a timer can fire that much too soon.
  * Its precise clock would cost a system call at every poll. */
 static void watch_fire(evutil_socket_t fd, short events, void *context)
@@ -214,41 +260,57 @@ static void watch_fire(evutil_socket_t fd, short events, void *context)
         return;
     }
     loop.fired = true;
-    loop_soon(&watch->call);
+    if (events & EV_TIMEOUT)
+        watch->is_started = false;
+    else if (list_is_empty(&watch->call.link))
+        watch->firings = 1;
+    else if (++watch->firings >= FIRINGS_BEFORE_SUSPENDING && watch->line)
+        watch_suspend(watch);
+    watch_make_due(watch);
 }
 
 void watch_init(struct watch *watch, int fd, short events, void (*function)(struct call *call))
 {
     call_init(&watch->call, function);
+    watch->function = function;
+    watch->line = NULL;
+    watch->is_started = false;
+    watch->firings = 0;
     list_init(&watch->unarmed_link);
     event_assign(&watch->event, loop.base, fd, (short)(events ? events | EV_PERSIST : 0),
                  watch_fire, watch);
 }
 
+void watch_init_in_line(struct watch *watch, struct line *line, int fd, short events,
+                        void (*function)(struct call *call))
+{
+    watch_init(watch, fd, events, function);
+    watch->line = line;
+}
+
 bool watch_start(struct watch *watch)
 {
-    return watch_is_started(watch) || event_add(&watch->event, NULL) == 0;
+    watch->is_started = watch->is_started || event_add(&watch->event, NULL) == 0;
+    return watch->is_started;
 }
 
 void watch_start_timer(struct watch *watch, uint64_t delay_ns)
 {
     struct timeval delay = delay_convert(delay_ns);
     watch->due_ns = clock_now_ns() + delay_ns;
+    watch->is_started = true;
     list_remove(&watch->unarmed_link);
     if (event_add(&watch->event, &delay) != 0)
         list_append(&loop.unarmed, &watch->unarmed_link);
 }
 
-bool watch_is_started(const struct watch *watch)
-{
-    return event_pending(&watch->event, EV_READ | EV_WRITE | EV_TIMEOUT, NULL) ||
-           !list_is_empty(&watch->unarmed_link);
-}
-
 void watch_stop(struct watch *watch)
 {
-    if (watch_is_started(watch))
-        event_del(&watch->event);
-    list_remove(&watch->unarmed_link);
     call_cancel(&watch->call);
+    if (!watch->is_started)
+        return;
+    event_del(&watch->event);
+    list_remove(&watch->unarmed_link);
+    watch->call.function = watch->function;
+    watch->is_started = false;
 }

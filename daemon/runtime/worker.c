@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "daemon/runtime/hang_pause.h"
 
-#define MAX_THREADS 4
 #define DRIVER_HANG_FACTOR 10
 
 static struct worker_group {
@@ -16,12 +15,12 @@ static struct worker_group {
     unsigned thread_count;
     bool calls_driver;
     unsigned started;
-    pthread_t threads[MAX_THREADS];
+    pthread_t threads[WORKER_PIN_THREADS];
     pthread_cond_t wake;
     struct list tasks;
 } workers[WORKER_KIND_END] = {
     [WORKER_DEVICE] = {"device-memory", 1, true},
-    [WORKER_PIN] = {"pin", MAX_THREADS, true},
+    [WORKER_PIN] = {"pin", WORKER_PIN_THREADS, true},
     [WORKER_UNPIN] = {"unpin", 1, true},
     [WORKER_CLOSE] = {"close", 2},
     [WORKER_LOOKUP] = {"lookup", 1},

@@ -7,6 +7,8 @@
 
 #include "daemon/runtime/loop.h"
 
+#define WORKER_PIN_THREADS 4
+
 enum worker_kind {
     WORKER_DEVICE, /* opens back ends, and takes and returns device memory, in order */
     WORKER_PIN,    /* maps and pins arenas */

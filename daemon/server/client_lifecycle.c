@@ -39,14 +39,16 @@ static void client_on_process_exit(struct call *call)
 }
 
 /* Without pidfds, or a pid in our namespace, the socket alone tells of the end. */
-static int client_watch_process(struct client *client, pid_t pid, struct error *error)
+static int client_watch_process(struct client *client, struct user *user, pid_t pid,
+                                struct error *error)
 {
     client->process_fd = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
     if (client->process_fd < 0) {
         int status = pid > 0 ? error_shortage_or(errno, 0) : 0;
         return status < 0 ? error_shortage(error, status) : 0;
     }
-    watch_init(&client->process_exit, client->process_fd, EV_READ, client_on_process_exit);
+    watch_init_in_line(&client->process_exit, &user->line, client->process_fd, EV_READ,
+                       client_on_process_exit);
     if (watch_start(&client->process_exit))
         return 0;
     close(client->process_fd);
@@ -64,7 +66,7 @@ static int client_create(struct clients *clients, int fd, const struct ucred *pe
         return error_no_memory(error);
     int status = client_read_groups(client, fd, peer->gid) < 0
                      ? error_no_memory(error)
-                     : client_watch_process(client, peer->pid, error);
+                     : client_watch_process(client, user, peer->pid, error);
     if (status < 0) {
         free(client->groups);
         free(client);

@@ -86,7 +86,8 @@ static bool connection_update_watches(struct client *client)
     if (watch_is_started(&connection->readable))
         return true;
     watch_stop(&connection->paused);
-    loop_later(&connection->readable.call); /* Requests may be waiting in the reader. */
+    /* Requests may be waiting in the reader. */
+    line_join(&client->user->line, &connection->readable.call);
     return watch_start(&connection->readable);
 }
 
@@ -165,12 +166,13 @@ static bool connection_serve_one(struct client *client, uint64_t now_ns)
 static void connection_serve(struct call *call)
 {
     struct client *client = container_of(call, struct client, connection.readable.call);
-    uint64_t now = clock_now_ns(), deadline = now + CONNECTION_TURN_NS;
+    uint64_t now = loop_clock_latest(), deadline = now + CONNECTION_TURN_NS;
     bool received = false;
     for (unsigned served = 0;;) {
         if (!connection_may_read(client) || served == CONNECTION_TURN_REQUESTS ||
             (served > 0 && now > deadline)) {
-            loop_later(call); /* The update below withdraws this if the client must wait. */
+            /* The update below withdraws this if the client must wait. */
+            line_join(&client->user->line, call);
             break;
         }
         if (connection_serve_one(client, now)) {
@@ -196,6 +198,7 @@ static void connection_serve(struct call *call)
 
 static void connection_on_admission(struct call *call)
 {
+    loop_clock_read();
     connection_serve(&container_of(call, struct connection, admission)->readable.call);
 }
 
@@ -233,9 +236,10 @@ void connection_open(struct client *client, int fd, const struct charge *charge,
                                       .socket_charge = *charge};
     descriptors_in_flight_init(&connection->sent_descriptors, client->user, fd);
     charge_open(&connection->buffer_charge, client->user, QUOTA_UNREAD_REPLIES);
-    watch_init(&connection->readable, fd, EV_READ, connection_serve);
-    watch_init(&connection->writable, fd, EV_WRITE, connection_on_writable);
-    watch_init(&connection->paused, -1, 0, connection_on_paused);
+    struct line *line = &client->user->line;
+    watch_init_in_line(&connection->readable, line, fd, EV_READ, connection_serve);
+    watch_init_in_line(&connection->writable, line, fd, EV_WRITE, connection_on_writable);
+    watch_init_in_line(&connection->paused, line, -1, 0, connection_on_paused);
     call_init(&connection->update, connection_on_update);
     call_init(&connection->admission, connection_on_admission);
     user_when_named(client->user, &connection->update);

@@ -1,8 +1,8 @@
 /*
  * A connection is a client's socket, and the one layer that owns its bytes and descriptors. It cuts
- * the input into requests and sends the replies. A client gets a bounded share of each turn of the
- * loop, and is not read from while it has too many requests unanswered or too many replies unread.
- * So a client that floods or stalls slows only itself.
+ * the input into requests and sends the replies. A client gets a bounded share of its user's
+ * turns on the loop, and is not read from while it has too many requests unanswered or too many
+ * replies unread. So a client that floods or stalls slows only itself.
  */
 #ifndef DAEMON_SESSION_CONNECTION_H
 #define DAEMON_SESSION_CONNECTION_H

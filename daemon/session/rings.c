@@ -36,10 +36,15 @@ static bool rings_poll(bool is_last)
     list_for_each_safe(link, &watched) {
         struct rings *rings = container_of(link, struct rings, watched_link);
         struct ring_receiver *requests = &rings->connection->reader.ring;
+        struct call *serve = &rings->connection->readable.call;
+        if (!list_is_empty(&serve->link)) {
+            list_remove(link); /* It waits in line, and is watched again after its turn. */
+            continue;
+        }
         if (is_last || --rings->polls_left == 0)
             ring_close(requests);
         if (ring_has_input(requests)) {
-            loop_soon(&rings->connection->readable.call);
+            line_join(&rings->user->line, serve);
             found = true;
         } else if (!requests->is_open) {
             list_remove(link);
@@ -151,6 +156,7 @@ static void map_finish(struct worker_task *task)
     struct ring_pair *pair = (struct ring_pair *)rings->memory.mapping;
     struct pending start = rings->start;
     struct error error = rings->error;
+    user_end_pinning(rings->user);
     rings->stage = RINGS_MAPPED;
     if (error.code < 0 || client_is_closed(client)) {
         rings_release(client);
@@ -173,6 +179,6 @@ int rings_handle_start(struct client *client, const WireRequest *request, struct
     if (status < 0)
         return status;
     rings->stage = RINGS_MAPPING;
-    worker_run(WORKER_PIN, &rings->task, map_work, map_finish);
+    user_start_pinning(rings->user, &rings->task, map_work, map_finish);
     return 0;
 }

@@ -158,7 +158,7 @@ static bool replay_start(struct operation *operation)
     struct client *client = operation->pending.client;
     if (!client_take_turn_allowance(client, replay->plan->step_count / STEPS_PER_INLINE_JOB)) {
         call_init(&replay->retry, replay_on_retry);
-        loop_later(&replay->retry);
+        line_join(&client->user->line, &replay->retry);
         return false;
     }
     if (replay_take_streams(replay) < 0)

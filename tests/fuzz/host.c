@@ -162,7 +162,7 @@ bool host_run(bool (*is_done)(void))
 
 bool host_is_idle(void)
 {
-    return state.devices.cpu->running_jobs == 0 && workers_are_idle();
+    return state.devices.cpu->running_jobs == 0 && workers_are_idle() && !lines_are_waiting();
 }
 
 static bool clients_are_gone(void)

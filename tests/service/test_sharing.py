@@ -112,6 +112,44 @@ def test_a_flood_of_cheap_requests_takes_turns_with_others(service, client):
     assert sum(greedy.wait(each).timing.finished_ns < served for each in numbers) <= 256
 
 
+def ends_before(moment, clients, numbers):
+    """How many of these clients' timed requests ended before the moment."""
+    return sum(
+        each.wait(number).timing.finished_ns < moment
+        for each, own in zip(clients, numbers, strict=True)
+        for number in own
+    )
+
+
+@pytest.mark.parametrize("kind", ["requests", "plans"])
+def test_turns_of_the_loop_go_by_user_and_then_by_connection(service, kind):
+    """Wherever the modest user comes in the kernel's list, few of the crowd are served first."""
+    modest = service.start().connect(BOB)
+    crowd = [service.connect() for _ in range(300)]
+    record = {"stream": 900, "record_event": {"handle": 901}}
+    replay = {"stream": 900, "flags": pb.REQUEST_FLAG_TIMED, "run_plan": {"handle": 902}}
+    for each in modest, *crowd:
+        each.send(
+            pb.Request(new_stream={"handle": 900}),
+            pb.Request(new_event={"handle": 901}),
+            pb.Request(
+                new_plan={"handle": 902, "stream_devices": [0], "steps": [{"wait": {}}] * 64}
+            ),
+        )
+        each.ping()
+    work = record if kind == "requests" else replay
+    with service.frozen():
+        numbers = [each.send(*[each.request(**work) for _ in range(20)]) for each in crowd]
+        number = modest.submit(**record)
+    assert ends_before(modest.wait(number).timing.finished_ns, crowd, numbers) <= 20 * 128
+    # No connection of the crowd waits for another's second helping.
+    greedy, last = crowd[0], crowd[-1]
+    with service.frozen():
+        numbers = greedy.send(*[greedy.request(**work) for _ in range(1000)])
+        number = last.submit(**record)
+    assert ends_before(last.wait(number).timing.finished_ns, [greedy], [numbers]) <= 256
+
+
 def loop_seconds(service):
     """The processor time of the event loop, which is the daemon's first thread."""
     ticks = service.proc(f"task/{service.process.pid}/stat").read_text().rpartition(")")[2].split()

@@ -78,15 +78,36 @@ def test_the_publisher_chooses_who_may_open_and_see_a_name(service, access, read
             assert client.sum(buffer, 256) == 512
             expect(refusal(client.fill, buffer, 256, 0), "DENIED", "read-only")
         else:
-            expect(refusal(client.open, SHARED), "DENIED", "table")
+            expect(refusal(client.open, SHARED), "NOT_FOUND", "table")
 
 
-def test_waiting_for_a_name_does_not_get_round_its_permissions(service):
-    bob = service.start().connect(BOB)
+def test_waiting_for_a_name_ends_only_when_it_may_be_opened(service):
+    alice, bob = service.start().connect(ALICE), service.connect(BOB)
     waiting = bob.submit(open={"handle": 900, "name": SHARED.encode(), "timeout_ms": -1})
     bob.ping()
-    service.connect(ALICE).publish("table")
-    expect(bob.wait(waiting), "DENIED")
+    alice.publish("table")
+    late = bob.submit(open={"handle": 901, "name": SHARED.encode(), "timeout_ms": -1})
+    bob.ping()
+    assert waiting not in bob.replies and late not in bob.replies
+    alice.publish("table", value=3, access=pb.ACCESS_EVERYONE)
+    for number, buffer in (waiting, 900), (late, 901):
+        expect(bob.wait(number), "OK")
+        assert bob.sum(buffer, 256) == 3 * 256
+
+
+@pytest.mark.parametrize("access", [pb.ACCESS_OWNER, pb.ACCESS_GROUP], ids=["owner", "group"])
+def test_a_name_that_one_may_not_open_looks_absent(service, access):
+    alice, bob = service.start().connect(ALICE), service.connect(BOB)
+
+    def answers():
+        timed = bob.ask(open={"handle": 900, "name": SHARED.encode(), "timeout_ms": 1})
+        replies = [timed, *(refusal(call, SHARED) for call in (bob.open, bob.publish, bob.remove))]
+        status = bob.status()
+        return [(r.code, r.message) for r in replies], status["names"], status["totals"]["names"]
+
+    absent = answers()
+    alice.publish("table", access=access, group=TEAM)
+    assert answers() == absent
 
 
 def test_only_the_owner_and_administrators_change_a_name(service):
@@ -155,7 +176,7 @@ def test_ordinary_users_see_totals_and_their_own_clients(service, client):
     alice.allocate_host(2 * MIB)
     status = alice.status()
     assert "secret" not in str(status) and [user["uid"] for user in status["users"]] == [ALICE.uid]
-    assert (status["totals"]["clients"], status["totals"]["names"]) == (3, 1)
+    assert (status["totals"]["clients"], status["totals"]["names"]) == (3, 0)
     assert status["clients"] == [
         {
             "id": alice.welcome.client,
