@@ -169,7 +169,7 @@ double probe_pinned(long count)
 {
     struct gpuoffload *gpu = connection_open();
     uint64_t start = 0;
-    for (long i = -1; i < count; i++) {
+    for (long i = -2; i < count; i++) {
         struct gpuoffload_buffer *buffer;
         start = i == 0 ? clock_now_ns() : start;
         require(gpuoffload_host_buffer_new(gpu, 16 << 20, 0, &buffer));

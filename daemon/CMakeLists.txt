@@ -6,6 +6,7 @@ add_library(daemon STATIC
     runtime/json.c
     runtime/log.c
     runtime/loop.c
+    runtime/process_limits.c
     runtime/size_text.c
     runtime/spare_descriptor.c
     runtime/turns.c
@@ -14,6 +15,7 @@ add_library(daemon STATIC
     config/config_file.c
     config/options.c
     config/user_database.c
+    config/warnings.c
     quota/async_close.c
     quota/descriptors_in_flight.c
     quota/loop_time_limit.c
@@ -60,6 +62,7 @@ add_library(daemon STATIC
     tuning/tuner.c
     tuning/tuning.c
     request/allocate.c
+    request/bookkeeping.c
     request/cancel.c
     request/evict.c
     request/hello.c

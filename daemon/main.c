@@ -4,6 +4,7 @@
 #include <sysexits.h>
 
 #include "base/utf8.h"
+#include "daemon/config/warnings.h"
 #include "daemon/runtime/log.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/server.h"
@@ -33,14 +34,14 @@ int main(int count, char **arguments)
     log_init(options.command ? LOG_WARNING : LOG_INFO);
     bool is_loaded = options_load(&options, &settings, &error) == 0;
     const char *path = options_config_path(&options);
-    if (*settings.warning)
-        log_message(LOG_WARNING, "%s: %s", path, settings.warning);
+    bool has_warnings = config_log_warnings(&settings);
     if (is_loaded && !options.check_config)
         return server_run(&options, &settings);
     config_destroy(&settings);
     if (!is_loaded)
         return configuration_fail(&options, &error);
+    const char *verdict = has_warnings ? "usable, but see the warnings above" : "no errors";
     log_message(LOG_INFO, "%s: %s", path ? path : CONFIG_DEFAULT_PATH,
-                path ? "no errors" : "not there, so the defaults apply");
+                path ? verdict : "not there, so the defaults apply");
     return 0;
 }

@@ -15,6 +15,9 @@ A limit under 256 KiB must have its unit, so that a forgotten one, as in 90, is
 an error. "Main memory" means the machine's, or the limit of the daemon's cgroup
 if that is less.
 
+A key that is given twice, or a limit above the memory that it limits, gets a
+warning with its line. The file is still used, and the later value counts.
+
 The manual's glossary.md defines arena, slab, slice and other terms.
 
 # [daemon]
@@ -84,18 +87,27 @@ This key needs a restart.
 
 # [memory]
 
-These limits apply to all users together. An integrated GPU shares main memory,
-so beside one the defaults of the first three are 25%, 50% and 25%.
+These limits apply to all users together. By default, those that lie in main
+memory come to three quarters of it. If you raise one, lower another.
 
-*pinned_limit* = 50%
-	The most pinned memory. A percentage is of main memory.
+*pinned_limit* = auto
+	The most pinned memory. A percentage is of main memory. Auto means 45% with
+	a GPU, 20% without one, and 15% with an integrated GPU.
 
-*device_limit* = 90%
+*device_limit* = auto
 	The most memory to take on each GPU. A percentage is of that GPU's memory.
+	Auto means 90%. An integrated GPU shares main memory, and gets 40% of that.
 
-*cpu_device_limit* = 50%
+*cpu_device_limit* = auto
 	The most memory for the CPU device's buffers. A percentage is of main
-	memory.
+	memory. Auto means 20% with a GPU, 45% without one, and 10% with an
+	integrated GPU.
+
+*bookkeeping_limit* = 10%
+	The most memory for connections, handles, names, queued operations and
+	unread replies. A percentage is of main memory. Each of those has a fixed
+	part of it, of which one user may take what other users have left, less an
+	eighth. This applies whatever their quotas are.
 
 *device_reserve* = 64M
 	How much unused memory each device may keep indefinitely, ready for the next
@@ -112,12 +124,16 @@ stand in a section [user _NAME_], which overrides them for the user with that
 name or uid. A section for an unknown name is ignored, with a warning. A uid
 needs no account.
 
-*pinned_bytes* = unlimited
+With auto, a user may fill most of each pool, but must leave room for other
+users, as the manual's operations.md explains. Any other value, even unlimited,
+replaces that rule. On a private daemon's own socket, auto means unlimited.
+
+*pinned_bytes* = auto
 	The arenas that hold the user's host buffers. Small buffers share arenas of
 	256 KiB to 2 MiB. A buffer over 1 MiB has its own, rounded up to whole
 	pages.
 
-*device_bytes* = unlimited
+*device_bytes* = auto
 	The user's device buffers, names and scratch, each rounded up to 256 bytes.
 	A percentage is of all the GPUs together, or of main memory if there is no
 	GPU.
@@ -146,9 +162,9 @@ needs no account.
 	The user's requests that have not yet been answered.
 
 *unread_replies* = 64M
-	The bytes of replies that the user's clients have not yet read, and of large
-	requests that have only partly arrived. A connection that exceeds this is
-	dropped.
+	The memory for replies that the user's clients have not yet read, and for
+	large requests that have only partly arrived. A connection that exceeds this
+	is dropped.
 
 # EXAMPLE
 

@@ -46,7 +46,7 @@ Options override the configuration file.
 
 *--check-config*
 	Check the configuration and exit. A mistake is reported with its file and
-	line.
+	line. So is a doubtful line, but that leaves the exit status 0.
 
 *--help*, *--version*
 	Show the usage or the version.

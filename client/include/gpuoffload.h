@@ -494,7 +494,7 @@ int gpuoffload_fill(struct gpuoffload_stream *stream, struct gpuoffload_view des
                     const void *value, const struct gpuoffload_submit *submit);
 
 /*
- * These copy ordinary memory to and from a buffer, through pinned memory that the library keeps.
+ * These copy ordinary memory to and from a buffer, through pinned memory that they borrow.
  * They take their turn in the stream, and block. Their own failures need no acknowledging.
  */
 int gpuoffload_upload(struct gpuoffload_stream *stream, struct gpuoffload_buffer *buffer,
@@ -783,8 +783,9 @@ int gpuoffload_publish(struct gpuoffload_buffer *buffer, const char *name,
 
 /*
  * Opens the buffer that has this name now, read-only. It waits up to `timeout_ms` for the name to
- * appear, and then fails with -ENOENT. If the name is later replaced or removed, your buffer does
- * not change, but from then on it counts against your quota.
+ * appear, and then fails with -ENOENT. A name that you may not open counts as absent. If the name
+ * is later replaced or removed, your buffer does not change, but from then on it counts against
+ * your quota.
  *
  * If the daemon does not answer, it fails with -ETIMEDOUT half a second after the timeout. With a
  * timeout of 0, the daemon has 3 seconds.

@@ -7,16 +7,15 @@
 
 #include "base/arithmetic.h"
 #include "daemon/buffer/buffer.h"
+#include "daemon/quota/share.h"
+#include "daemon/runtime/process_limits.h"
 #include "daemon/session/client.h"
 
 /* Shared arenas start small, since most clients need little, and double from there. */
 #define FIRST_ARENA (UINT64_C(256) << 10)
 
-uint64_t arenas_limit_bytes(const struct clients *clients)
-{
-    const struct devices *devices = clients->devices;
-    return devices_limit_bytes(devices, devices->cpu, devices->settings->pinned_limit);
-}
+/* A client's shared arenas beyond this much are revocable. */
+#define MOST_SEALED_SHARED (UINT64_C(8) << 20)
 
 static void arenas_add_charge(struct charge *charge, struct client *client, uint64_t size)
 {
@@ -46,10 +45,29 @@ static void destroy_finish(struct worker_task *task)
                     size_describe(arena->memory.size).text, arena->error.message);
     arena->clients->pinned.unpinning_bytes -= arena->memory.size;
     arena->unpinning_for->unpinning_bytes -= arena->memory.size;
-    if (!arena->area.is_open)
+    arena->clients->pinned.arena_count--;
+    arena->unpinning_for->arenas--;
+    if (!arena->is_pinned)
         arena->unpinning_for->closing_arenas--;
     user_put(arena->unpinning_for);
     free(arena);
+}
+
+static bool client_has_retired(const struct client *client, uint64_t size)
+{
+    for (size_t i = 0; i < RETIRED_SIZES; i++)
+        if (client->retired_sizes[i] == size)
+            return true;
+    return false;
+}
+
+static void client_note_retired(struct client *client, uint64_t size)
+{
+    uint64_t *sizes = client->retired_sizes;
+    if (client_has_retired(client, size))
+        return;
+    memmove(sizes + 1, sizes, (RETIRED_SIZES - 1) * sizeof *sizes);
+    sizes[0] = size;
 }
 
 static void arena_retire(struct pool *pool, struct pool_area *area)
@@ -58,9 +76,14 @@ static void arena_retire(struct pool *pool, struct pool_area *area)
     WireReply notice = WIRE(REPLY__INIT);
     notice.kind_case = WIRE(REPLY__KIND_ARENA_RETIRED);
     notice.arena_retired = arena->id;
-    connection_send(container_of(pool, struct client, arenas), &notice);
+    struct client *client = container_of(pool, struct client, arenas);
+    connection_send(client, &notice);
+    /* A closed client did not free its buffers itself, and may go on reading them. */
+    arena->memory.must_revoke = arena->memory.is_revocable && !client_is_closed(client);
+    if (arena->is_pinned && !area->is_shared)
+        client_note_retired(client, area->size);
     struct user *user = arena->unpinning_for = arena->charge.user;
-    if (!area->is_open) {
+    if (!arena->is_pinned) {
         user->unpinned_arenas--;
         user->closing_arenas++;
     }
@@ -79,13 +102,20 @@ void arenas_init(struct client *client)
 /* Returns how much more may be pinned under pinned_limit. */
 static uint64_t arenas_common_room(const struct clients *clients)
 {
-    uint64_t limit = arenas_limit_bytes(clients), reserved = clients->pinned.reserved_bytes;
+    uint64_t limit = clients->devices->pinned_limit_bytes,
+             reserved = clients->pinned.reserved_bytes;
     return reserved < limit ? limit - reserved : 0;
 }
 
 uint64_t arenas_room(const struct client *client)
 {
-    return lesser(arenas_common_room(client->clients), user_room(client->user, QUOTA_PINNED_BYTES));
+    const struct clients *clients = client->clients;
+    if (!client->user->leaves_room[QUOTA_PINNED_BYTES])
+        return lesser(arenas_common_room(clients), user_room(client->user, QUOTA_PINNED_BYTES));
+    uint64_t own = client->user->used[QUOTA_PINNED_BYTES];
+    uint64_t share = share_of(clients->devices->pinned_limit_bytes,
+                              clients->pinned.reserved_bytes - own, SHARE_MODEST_BYTES);
+    return share - lesser(own, share);
 }
 
 /* Idle arenas are only a cache, so they are released before anyone is refused. */
@@ -107,12 +137,23 @@ static int arenas_make_room(struct client *client, uint64_t size, struct error *
     if (user_check(client->user, QUOTA_PINNED_BYTES, size, error) < 0)
         return -EDQUOT;
     arenas_reclaim(client, size, false);
+    if (size > arenas_common_room(clients))
+        return error_set(
+            error, -ENOMEM, "no room for %s of pinned memory: pinned_limit is %s, with %s in use",
+            size_describe(size).text, size_describe(clients->devices->pinned_limit_bytes).text,
+            size_describe(clients->pinned.reserved_bytes).text);
+    struct user *user = client->user;
     if (size > arenas_room(client))
         return error_set(error, -ENOMEM,
-                         "no room for %s of pinned memory: pinned_limit is %s, with %s in use",
-                         size_describe(size).text, size_describe(arenas_limit_bytes(clients)).text,
-                         size_describe(clients->pinned.reserved_bytes).text);
-    return user_check_descriptors(client->user, error);
+                         "no room for %s of pinned memory: user %s has %s, and the rest of "
+                         "pinned_limit is kept for others; a pinned_bytes quota overrides this",
+                         size_describe(size).text, user->name,
+                         size_describe(user->used[QUOTA_PINNED_BYTES]).text);
+    /* Each arena is one of the process's mappings, of which they may take a third. */
+    if (user->arenas >=
+        share_of_count(process_mapping_limit() / 3, clients->pinned.arena_count - user->arenas))
+        return error_too_many_mappings(error, user->name, user->arenas, "arenas");
+    return user_check_descriptors(user, error);
 }
 
 int arenas_charge(struct charge *charge, struct client *client, uint64_t size, struct error *error)
@@ -123,7 +164,30 @@ int arenas_charge(struct charge *charge, struct client *client, uint64_t size, s
     return status;
 }
 
-static int arena_create(struct buffer *buffer, struct error *error)
+static uint64_t arenas_sealed_shared_bytes(const struct client *client)
+{
+    uint64_t bytes = 0;
+    list_for_each(link, &client->arenas.areas) {
+        const struct arena *arena = container_of(link, struct arena, area.link);
+        bytes += arena->is_single_use || arena->memory.is_revocable ? 0 : arena->area.size;
+    }
+    return bytes;
+}
+
+static void arena_choose_ending(struct arena *arena, const struct buffer *buffer, bool is_alone)
+{
+    const struct client *client = buffer->object.client;
+    if (is_alone) {
+        arena->is_single_use = true;
+    } else if (buffer->size > POOL_LARGEST_SHARED_PORTION) {
+        arena->memory.is_revocable = client_has_retired(client, arena->memory.size);
+        arena->is_single_use = !arena->memory.is_revocable;
+    } else {
+        arena->memory.is_revocable = arenas_sealed_shared_bytes(client) >= MOST_SEALED_SHARED;
+    }
+}
+
+static int arena_create(struct buffer *buffer, bool is_alone, struct error *error)
 {
     struct client *client = buffer->object.client;
     struct pool *pool = &client->arenas;
@@ -134,7 +198,7 @@ static int arena_create(struct buffer *buffer, struct error *error)
         return status;
     uint64_t preferred = pool->reserved_bytes > FIRST_ARENA ? pool->reserved_bytes : FIRST_ARENA;
     uint64_t room = arenas_room(client);
-    size = pool_area_size(buffer->size, preferred < room ? preferred : room);
+    size = pool_area_size(buffer->size, is_alone ? 0 : lesser(preferred, room));
 
     struct arena *arena = calloc(1, sizeof *arena);
     status = arena ? arena_memory_create(&arena->memory, size, error) : error_no_memory(error);
@@ -142,7 +206,10 @@ static int arena_create(struct buffer *buffer, struct error *error)
         free(arena);
         return status;
     }
+    arena_choose_ending(arena, buffer, is_alone);
     arena->clients = client->clients;
+    client->clients->pinned.arena_count++;
+    client->user->arenas++;
     arena->id = ++client->clients->pinned.last_arena_id;
     arena->first_buffer = buffer;
     arenas_add_charge(&arena->charge, client, size);
@@ -152,11 +219,12 @@ static int arena_create(struct buffer *buffer, struct error *error)
     return 0;
 }
 
-int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error)
+int arena_place(struct buffer *buffer, bool is_alone, uint64_t request_id, struct error *error)
 {
     struct client *client = buffer->object.client;
-    buffer->is_ready = pool_take(&client->arenas, client->user->uid, buffer->size, &buffer->pinned);
-    int status = buffer->is_ready ? 0 : arena_create(buffer, error);
+    buffer->is_ready =
+        !is_alone && pool_take(&client->arenas, client->user->uid, buffer->size, &buffer->pinned);
+    int status = buffer->is_ready ? 0 : arena_create(buffer, is_alone, error);
     if (status < 0)
         return status;
     const struct arena *arena = arena_of_portion(&buffer->pinned);
@@ -164,6 +232,7 @@ int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error)
     placement.arena = arena->id;
     placement.offset = buffer->pinned.offset;
     placement.arena_size = buffer->is_ready ? 0 : arena->area.size;
+    placement.single_use = arena->is_single_use;
     WireReply reply = WIRE(REPLY__INIT);
     reply.kind_case = WIRE(REPLY__KIND_PLACEMENT);
     reply.placement = &placement;
@@ -185,7 +254,8 @@ static void pin_finish(struct worker_task *task)
     struct buffer *buffer = arena->pinning_for;
     user_end_pinning(arena->charge.user);
     if (arena->error.code == 0) {
-        arena->area.is_open = buffer->is_ready = true;
+        arena->is_pinned = buffer->is_ready = true;
+        arena->area.is_open = !arena->is_single_use;
         arena->charge.user->unpinned_arenas--;
     } else {
         client_log(buffer->object.client, "cannot pin its memory: %s", arena->error.message);

@@ -2,6 +2,12 @@
  * Each client has a pool of pinned memory, whose areas are arenas. An arena is shared with the
  * client through a descriptor. It serves that one client for life, because a mapping cannot be
  * taken back, and all of it is charged.
+ *
+ * An idle client runs no code, so it cannot unmap an arena that the daemon has retired. Memory that
+ * it has freed therefore goes back in one of two ways. A large buffer's arena is single-use, and
+ * the client unmaps it as it frees the buffer. Once the client asks for a size that it has freed
+ * before, the arena is worth keeping for reuse, so it is revocable instead. Only a few shared
+ * arenas are neither, because small jobs run on the loop only in sealed memory.
  */
 #ifndef DAEMON_BUFFER_ARENA_H
 #define DAEMON_BUFFER_ARENA_H
@@ -17,6 +23,7 @@ struct arena {
     struct clients *clients;
     uint64_t id;
     struct arena_memory memory;
+    bool is_single_use, is_pinned;
     struct charge charge;
     struct user *unpinning_for;  /* its user, held while a worker destroys it */
     struct buffer *first_buffer; /* the buffer that it was made for, until pinning starts */
@@ -29,14 +36,12 @@ struct arena {
 void arenas_init(struct client *client);
 
 /* Finds room for a host buffer, and replies with its place. */
-int arena_place(struct buffer *buffer, uint64_t request_id, struct error *error);
+int arena_place(struct buffer *buffer, bool is_alone, uint64_t request_id, struct error *error);
 
 int arena_handle_pin(struct client *client, const WireRequest *request, struct error *error);
 
-/* Returns pinned_limit in bytes. It applies to all clients together. */
-uint64_t arenas_limit_bytes(const struct clients *clients);
-
-/* Returns how much more the client's user may pin, under both their quota and pinned_limit. */
+/* Returns how much more the client's user may pin, under their quota and their share of
+ * pinned_limit. */
 uint64_t arenas_room(const struct client *client);
 
 /* These count, and stop counting, pinned memory that is in no client's pool against both limits. */

@@ -10,6 +10,7 @@
 #include "base/gpu_list.h"
 #include "base/spinner.h"
 #include "daemon/config/user_database.h"
+#include "daemon/config/warnings.h"
 
 const char *const quota_names[QUOTA_END] = {
     [QUOTA_PINNED_BYTES] = "pinned_bytes",
@@ -29,6 +30,7 @@ enum value_kind {
     VALUE_MODE,
     VALUE_GROUP,
     VALUE_SIZE,
+    VALUE_POOL_SIZE,
     VALUE_FIXED_SIZE,
 };
 
@@ -59,14 +61,19 @@ static const struct key {
     {"cpu", "threads", VALUE_NUMBER, AT(startup.threads), 0, 1024},
     {"cpu", "isa", VALUE_CHOICE, AT(startup.isa), .choices = "auto, avx512, avx2, baseline"},
     {"cuda", "gpus", VALUE_GPUS, AT(startup.gpus)},
-    {"memory", "pinned_limit", VALUE_SIZE, AT(pinned_limit)},
-    {"memory", "device_limit", VALUE_SIZE, AT(device_limit)},
-    {"memory", "cpu_device_limit", VALUE_SIZE, AT(cpu_device_limit)},
+    {"memory", "pinned_limit", VALUE_POOL_SIZE, AT(pinned_limit)},
+    {"memory", "device_limit", VALUE_POOL_SIZE, AT(device_limit)},
+    {"memory", "cpu_device_limit", VALUE_POOL_SIZE, AT(cpu_device_limit)},
+    {"memory", "bookkeeping_limit", VALUE_SIZE, AT(bookkeeping_limit)},
     {"memory", "device_reserve", VALUE_SIZE, AT(device_reserve)},
     {"memory", "idle_seconds", VALUE_NUMBER, AT(idle_seconds), 0, DAY},
 };
 
 #define KEYS_END (keys + sizeof keys / sizeof *keys)
+
+_Static_assert(sizeof keys / sizeof *keys <= CONFIG_MOST_KEYS, "each key has a line");
+
+static const struct size_limit automatic = {SIZE_UNLIMITED, .is_automatic = true};
 
 void config_init(struct config *config)
 {
@@ -79,12 +86,13 @@ void config_init(struct config *config)
         .drain_seconds = 10,
         .hang_seconds = 30,
         .idle_seconds = 10,
-        .pinned_limit = {.percent = 50, .integrated_percent = 25},
-        .device_limit = {.percent = 90, .integrated_percent = 50},
-        .cpu_device_limit = {.percent = 50, .integrated_percent = 25},
+        .pinned_limit = automatic,
+        .device_limit = automatic,
+        .cpu_device_limit = automatic,
+        .bookkeeping_limit = {.percent = 10},
         .device_reserve = {64 << 20},
-        .quotas = {[QUOTA_PINNED_BYTES] = {SIZE_UNLIMITED},
-                   [QUOTA_DEVICE_BYTES] = {SIZE_UNLIMITED},
+        .quotas = {[QUOTA_PINNED_BYTES] = automatic,
+                   [QUOTA_DEVICE_BYTES] = automatic,
                    [QUOTA_UNREAD_REPLIES] = {64 << 20},
                    [QUOTA_CONNECTIONS] = {8192},
                    [QUOTA_HANDLES] = {131072},
@@ -147,6 +155,12 @@ static int size_store(struct size_limit *limit, const char *value, uint64_t leas
     return 0;
 }
 
+static int pool_size_store(struct size_limit *limit, const char *value, struct error *error)
+{
+    *limit = automatic;
+    return strcasecmp(value, "auto") == 0 ? 0 : size_store(limit, value, LEAST_BARE_LIMIT, error);
+}
+
 static int key_store(const struct key *key, void *field, const char *value, struct error *error)
 {
     struct size_limit *limit = field;
@@ -166,6 +180,8 @@ static int key_store(const struct key *key, void *field, const char *value, stru
         return *value ? user_database_find_group(value, field, error) : 0;
     case VALUE_SIZE:
         return size_store(limit, value, LEAST_BARE_LIMIT, error);
+    case VALUE_POOL_SIZE:
+        return pool_size_store(limit, value, error);
     default:
         if (size_store(limit, value, LEAST_BARE_SLICE, error) < 0)
             return error->code;
@@ -195,22 +211,23 @@ static int quota_parse(const char *key, const char *value, struct size_limit *li
                          "connections, handles, names and queued_operations");
     *limit = (struct size_limit){SIZE_UNLIMITED};
     int status = 0;
-    if (quota <= QUOTA_UNREAD_REPLIES)
+    if (quota < QUOTA_UNREAD_REPLIES)
+        status = pool_size_store(limit, value, error);
+    else if (quota == QUOTA_UNREAD_REPLIES)
         status = size_store(limit, value, LEAST_BARE_LIMIT, error);
     else if (strcasecmp(value, "unlimited") != 0)
         status = whole_number_parse(value, 10, 0, UINT32_MAX, &limit->value, error);
     return status < 0 ? status : quota;
 }
 
-/* Deleting an account must not keep the daemon from starting for everyone else. */
-static void config_warn_of_user(struct config *config, const char *user)
+/* Of several, the last counts. */
+static const struct quota_override *override_find(const struct config *config, uid_t uid,
+                                                  enum quota quota)
 {
-    char section[ERROR_MESSAGE_SIZE];
-    size_t used = strlen(config->warning);
-    snprintf(section, sizeof section, "[user %s]", user);
-    if (!strstr(config->warning, section))
-        snprintf(config->warning + used, sizeof config->warning - used, "%s %s",
-                 used ? "," : "there is no such user, so ignoring", section);
+    for (size_t i = config->override_count; i-- > 0;)
+        if (config->overrides[i].uid == uid && config->overrides[i].quota == quota)
+            return &config->overrides[i];
+    return NULL;
 }
 
 /* With `user` NULL, this sets the quota for everyone. */
@@ -221,7 +238,11 @@ static int config_set_quota(struct config *config, const char *user, const char 
     int quota = quota_parse(key, value, &override.limit, error);
     if (quota < 0)
         return quota;
+    override.limit.line = config->source.line;
+    if (quota != QUOTA_DEVICE_BYTES && quota <= QUOTA_UNREAD_REPLIES)
+        config_warn_beyond_memory(&config->source, key, override.limit);
     if (!user) {
+        config_warn_of_repeat(&config->source, key, config->quotas[quota].line);
         config->quotas[quota] = override.limit;
         return 0;
     }
@@ -229,11 +250,13 @@ static int config_set_quota(struct config *config, const char *user, const char 
     struct error lookup;
     int status = user_database_find_user(user, &override.uid, &lookup);
     if (status == -EINVAL) {
-        config_warn_of_user(config, user);
+        config_warn_of_user(&config->source, user);
         return 0;
     }
     if (status < 0)
         return error_set(error, status, "%s", lookup.message);
+    const struct quota_override *earlier = override_find(config, override.uid, override.quota);
+    config_warn_of_repeat(&config->source, key, earlier ? earlier->limit.line : 0);
     void *grown = reallocarray(config->overrides, config->override_count + 1, sizeof override);
     if (!grown)
         return error_set(error, -ENOMEM, "out of memory");
@@ -264,6 +287,25 @@ static int key_refuse(const char *section, const char *name, struct error *error
                      section);
 }
 
+static int config_set_key(struct config *config, const struct key *key, const char *value,
+                          struct error *error)
+{
+    void *field = (char *)config + key->offset;
+    struct config_source *source = &config->source;
+    int status = key_store(key, field, value, error);
+    if (status < 0)
+        return status;
+    config_warn_of_repeat(source, key->name, source->key_lines[key - keys]);
+    source->key_lines[key - keys] = source->line;
+    if (key->kind == VALUE_SIZE || key->kind == VALUE_POOL_SIZE) {
+        struct size_limit *limit = field;
+        limit->line = source->line;
+        if (limit != &config->device_limit && limit != &config->device_reserve)
+            config_warn_beyond_memory(source, key->name, *limit);
+    }
+    return 0;
+}
+
 int config_set(struct config *config, const char *section, const char *key, const char *value,
                struct error *error)
 {
@@ -274,14 +316,12 @@ int config_set(struct config *config, const char *section, const char *key, cons
                                 error);
     for (const struct key *known = keys; known < KEYS_END; known++)
         if (strcasecmp(known->section, section) == 0 && strcasecmp(known->name, key) == 0)
-            return key_store(known, (char *)config + known->offset, value, error);
+            return config_set_key(config, known, value, error);
     return key_refuse(section, key, error);
 }
 
 struct size_limit config_quota(const struct config *config, uid_t uid, enum quota quota)
 {
-    for (size_t i = config->override_count; i-- > 0;)
-        if (config->overrides[i].uid == uid && config->overrides[i].quota == quota)
-            return config->overrides[i].limit;
-    return config->quotas[quota];
+    const struct quota_override *override = override_find(config, uid, quota);
+    return override ? override->limit : config->quotas[quota];
 }

@@ -10,6 +10,7 @@
 #define CONFIG_DEFAULT_PATH "/etc/gpuoffload.conf"
 #define CONFIG_TEXT_SIZE 1024
 #define CONFIG_NO_GROUP UINT64_MAX
+#define CONFIG_MOST_KEYS 32
 
 enum quota {
     QUOTA_PINNED_BYTES,
@@ -44,11 +45,21 @@ struct startup_config {
 struct config {
     struct startup_config startup;
     uint64_t drain_seconds, hang_seconds, idle_seconds;
-    struct size_limit pinned_limit, device_limit, cpu_device_limit, device_reserve;
+    struct size_limit pinned_limit, device_limit, cpu_device_limit, device_reserve,
+        bookkeeping_limit;
     struct size_limit quotas[QUOTA_END];
     struct quota_override *overrides;
     size_t override_count;
-    char warning[ERROR_MESSAGE_SIZE]; /* says what was ignored, or is empty */
+
+    /* What is doubtful in a file is only warned of, so that a file which once worked still does. */
+    struct config_source {
+        const char *path;
+        int line; /* the one being read, or 0 */
+        int key_lines[CONFIG_MOST_KEYS];
+        char unknown_users[ERROR_MESSAGE_SIZE];
+        char warnings[4096]; /* a line for each, as far as they fit */
+        unsigned warning_count;
+    } source;
 };
 
 void config_init(struct config *config);
@@ -58,7 +69,8 @@ void config_destroy(struct config *config);
 int config_set(struct config *config, const char *section, const char *key, const char *value,
                struct error *error);
 
-/* Applies a file. A failure names its line, and leaves `config` partly changed. */
+/* Applies a file, whose `path` must outlive `config`. A failure names its line, and leaves `config`
+ * partly changed. */
 int config_read(struct config *config, const char *path, struct error *error);
 
 struct size_limit config_quota(const struct config *config, uid_t uid, enum quota quota);

@@ -116,7 +116,10 @@ static int reading_take(void *context, const char *section, const char *key, con
     char bare_section[CONFIG_TEXT_SIZE], bare_value[LINE_SIZE];
     text_unwrap(bare_section, sizeof bare_section, reading->section);
     text_unwrap(bare_value, sizeof bare_value, value);
-    if (config_set(reading->config, bare_section, key, bare_value, reading->error) == 0)
+    reading->config->source.line = reading->line;
+    int status = config_set(reading->config, bare_section, key, bare_value, reading->error);
+    reading->config->source.line = 0;
+    if (status == 0)
         return 1;
     error_prefix(reading->error, "%s", key);
     return 0;
@@ -126,6 +129,7 @@ int config_read(struct config *config, const char *path, struct error *error)
 {
     struct reading reading = {config, fopen(path, "re"), .error = error};
     error->code = 0;
+    config->source.path = path;
     int bad_line =
         reading.file ? ini_parse_stream(reading_next_line, &reading, reading_take, &reading) : -1;
     int cause = bad_line < 0 || ferror(reading.file) ? errno : 0;

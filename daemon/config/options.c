@@ -121,5 +121,10 @@ int options_load(const struct options *options, struct config *config, struct er
     config_init(config);
     if (path && config_read(config, path, error) < 0)
         return error->code;
-    return options_apply(options, config, error);
+    int status = options_apply(options, config, error);
+    /* Nobody else can reach this daemon, so no room is kept for other users. */
+    if (options->command && !*config->startup.socket)
+        config->quotas[QUOTA_PINNED_BYTES].is_automatic =
+            config->quotas[QUOTA_DEVICE_BYTES].is_automatic = false;
+    return status;
 }

@@ -32,8 +32,10 @@ int arena_memory_create(struct arena_memory *memory, uint64_t size, struct error
 
 static int arena_memory_seal(struct arena_memory *memory, struct error *error)
 {
-    memory->is_sealed = fcntl(memory->fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) == 0;
-    if (!memory->is_sealed && errno != EINVAL)
+    int seals = F_SEAL_SEAL | (memory->is_revocable ? 0 : F_SEAL_FUTURE_WRITE);
+    bool is_done = fcntl(memory->fd, F_ADD_SEALS, seals) == 0;
+    memory->is_sealed = is_done && !memory->is_revocable;
+    if (!is_done && errno != EINVAL)
         return error_set(error, -EINVAL, "cannot seal the arena (has the client sealed it?): %s",
                          strerror(errno));
     struct stat status;
@@ -74,12 +76,20 @@ int arena_memory_pin(struct arena_memory *memory, const struct devices *devices,
     return status;
 }
 
+static void arena_memory_revoke(const struct arena_memory *memory)
+{
+    for (uint64_t done = 0; done < memory->size; done += MAPPING_STEP)
+        madvise(memory->mapping + done, lesser(memory->size - done, MAPPING_STEP), MADV_REMOVE);
+}
+
 int arena_memory_destroy(struct arena_memory *memory, struct error *error)
 {
     hang_pause_begin(memory->size);
     int status = memory->pinned_for
                      ? devices_unpin(memory->pinned_for, memory->mapping, memory->size, error)
                      : 0;
+    if (status == 0 && memory->mapping && memory->must_revoke)
+        arena_memory_revoke(memory);
     if (status == 0 && memory->mapping)
         mapping_remove(memory->mapping, memory->size);
     if (memory->fd >= 0)

@@ -7,11 +7,19 @@
 #include "daemon/device/device.h"
 #include "daemon/runtime/shortage.h"
 
+static void hold_resize_charge(struct hold *hold, uint64_t amount)
+{
+    struct user *user = hold->charge.user;
+    if (user->uid != hold->block->maker)
+        user->inherited_bytes += amount - hold->charge.amount;
+    charge_resize(&hold->charge, amount);
+}
+
 static void hold_update_charge(struct hold *hold)
 {
     const struct block *block = hold->block;
     bool pays = !block->payer || block->payer == hold->charge.user;
-    charge_resize(&hold->charge, pays ? portion_size_for(block->size) : 0);
+    hold_resize_charge(hold, pays ? portion_size_for(block->size) : 0);
 }
 
 struct hold *block_hold(struct block *block, struct user *user)
@@ -41,7 +49,7 @@ int block_new(struct device *device, struct user *user, struct slab_request *req
         return -EDQUOT;
     struct block *block = malloc(sizeof *block);
     if (block) {
-        *block = (struct block){device, request->size};
+        *block = (struct block){device, request->size, user->uid};
         list_init(&block->holds);
         *hold = block_hold(block, user);
     }
@@ -68,6 +76,7 @@ void hold_release(struct hold *hold)
         return;
     struct block *block = hold->block;
     list_remove(&hold->link);
+    hold_resize_charge(hold, 0);
     charge_release(&hold->charge);
     free(hold);
     if (list_is_empty(&block->holds)) {

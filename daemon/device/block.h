@@ -12,6 +12,7 @@
 struct block {
     struct device *device;
     uint64_t size;
+    uid_t maker;
     struct pool_portion portion; /* empty until the slab request is answered */
     struct list holds;
     const struct user *payer; /* the user whose name it has, or NULL */

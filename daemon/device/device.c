@@ -7,12 +7,14 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "daemon/config/warnings.h"
 #include "daemon/runtime/hang_pause.h"
 #include "daemon/runtime/log.h"
 
 #define HANG_CHECK_NS (250 * NS_PER_MS)
 #define LONGEST_GAP_NS (2 * HANG_CHECK_NS)
 #define BATCH_SIZE 64
+#define AUTOMATIC_GPU_PERCENT 90
 
 static void fatal_error_report(struct call *call)
 {
@@ -174,26 +176,56 @@ void devices_start(struct devices *devices)
         log_message(LOG_NOTICE, "the CPU is the default device: %s", devices->fallback_reason);
 }
 
-uint64_t devices_limit_bytes(const struct devices *devices, const struct device *device,
-                             struct size_limit limit)
+/* The automatic limits of the pools that lie in main memory, as percentages of it. With the default
+ * bookkeeping_limit, each set comes to three quarters. */
+struct main_memory_split {
+    double pinned, cpu_device, integrated_gpu;
+};
+
+static struct main_memory_split main_memory_split(const struct devices *devices)
 {
-    bool is_shared =
-        device == devices->cpu ? devices->has_integrated_gpu : device->info->is_integrated;
-    if (is_shared && limit.integrated_percent > 0)
-        limit.percent = limit.integrated_percent;
-    return size_limit_resolve(limit, device->info->memory_bytes);
+    if (devices->has_integrated_gpu)
+        return (struct main_memory_split){15, 10, 40};
+    return devices->preferred == devices->cpu ? (struct main_memory_split){20, 45}
+                                              : (struct main_memory_split){45, 20};
+}
+
+static uint64_t limit_resolve(struct size_limit limit, double automatic_percent, uint64_t whole)
+{
+    if (limit.is_automatic)
+        limit.percent = automatic_percent;
+    return size_limit_resolve(limit, whole);
+}
+
+static uint64_t device_limit_bytes(const struct device *device, struct main_memory_split split)
+{
+    const struct devices *devices = device->devices;
+    struct size_limit limit = devices->settings->device_limit;
+    uint64_t main_memory = devices->cpu->info->memory_bytes;
+    if (device == devices->cpu)
+        return limit_resolve(devices->settings->cpu_device_limit, split.cpu_device, main_memory);
+    if (device->info->is_integrated && limit.is_automatic)
+        return limit_resolve(limit, split.integrated_gpu,
+                             lesser(device->info->memory_bytes, main_memory));
+    return limit_resolve(limit, AUTOMATIC_GPU_PERCENT, device->info->memory_bytes);
 }
 
 void devices_configure(struct devices *devices)
 {
     const struct config *settings = devices->settings;
+    struct main_memory_split split = main_memory_split(devices);
+    uint64_t largest = 0, total = 0;
     for (struct device *device = devices->all; device < devices->all + devices->count; device++) {
         uint64_t memory = device->info->memory_bytes;
-        device->slabs.limit_bytes = devices_limit_bytes(
-            devices, device,
-            device == devices->cpu ? settings->cpu_device_limit : settings->device_limit);
+        device->slabs.limit_bytes = device_limit_bytes(device, split);
         pool_keep(&device->slabs.pool, size_limit_resolve(settings->device_reserve, memory));
+        if (device != devices->cpu || device == devices->preferred)
+            largest = greater(largest, memory);
+        total += memory;
     }
+    devices->pinned_limit_bytes =
+        limit_resolve(settings->pinned_limit, split.pinned, devices->cpu->info->memory_bytes);
+    config_log_device_warnings(settings, largest, total);
 }
 
 void devices_trim(struct devices *devices, bool keep_reserve)

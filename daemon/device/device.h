@@ -40,6 +40,7 @@ struct devices {
     uint32_t count;
     struct device *cpu, *preferred;
     bool has_integrated_gpu;
+    uint64_t pinned_limit_bytes;              /* for all clients together */
     char fallback_reason[ERROR_MESSAGE_SIZE]; /* why "auto" prefers the CPU; otherwise empty */
 
     /* The first fatal error, which any thread can raise. */
@@ -88,10 +89,6 @@ uint64_t devices_main_memory(const struct devices *devices);
 
 /* Returns the longest time that any device has had jobs without finishing a slice. */
 uint64_t devices_stalled_ns(struct devices *devices);
-
-/* Resolves a limit on a device's memory. The CPU device's is the host's. */
-uint64_t devices_limit_bytes(const struct devices *devices, const struct device *device,
-                             struct size_limit limit);
 
 static inline bool device_is_usable(const struct device *device)
 {

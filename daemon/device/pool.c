@@ -75,6 +75,7 @@ static void area_retire(struct pool_area *area)
     area_end_idleness(area);
     list_remove(&area->link);
     pool->reserved_bytes -= area->size;
+    pool->area_count--;
     pool->retire(pool, area);
 }
 
@@ -120,12 +121,14 @@ uint64_t pool_area_size(uint64_t portion_size, uint64_t preferred)
     return portion_size <= POOL_LARGEST_SHARED_PORTION && preferred > needed ? preferred : needed;
 }
 
-static bool pool_take_whole(struct pool *pool, uint64_t size, struct pool_portion *portion)
+static bool pool_take_whole(struct pool *pool, uid_t tenant, uint64_t size,
+                            struct pool_portion *portion)
 {
     uint64_t area_size = pool_area_size(size, 0);
     list_for_each(link, &pool->idle) {
         struct pool_area *area = container_of(link, struct pool_area, idle_link);
         if (!area->is_shared && area->size == area_size) {
+            area->tenant = tenant;
             area_take(area, 0, size, portion);
             return true;
         }
@@ -137,7 +140,7 @@ bool pool_take(struct pool *pool, uid_t tenant, uint64_t size, struct pool_porti
 {
     size = portion_size_for(size);
     if (size > POOL_LARGEST_SHARED_PORTION)
-        return pool_take_whole(pool, size, portion);
+        return pool_take_whole(pool, tenant, size, portion);
     list_for_each(link, &pool->areas) {
         struct pool_area *area = container_of(link, struct pool_area, link);
         uint64_t offset = 0;
@@ -151,15 +154,18 @@ bool pool_take(struct pool *pool, uid_t tenant, uint64_t size, struct pool_porti
     return false;
 }
 
-uint64_t pool_gaps(const struct pool *pool, uid_t tenant)
+struct pool_tenancy pool_tenancy(const struct pool *pool, uid_t tenant)
 {
-    uint64_t gaps = 0;
+    struct pool_tenancy tenancy = {0};
     list_for_each(link, &pool->areas) {
         const struct pool_area *area = container_of(link, struct pool_area, link);
-        if (area->is_shared && area->used > 0 && area->tenant == tenant)
-            gaps += area->size - area->used;
+        if (area->used == 0 || area->tenant != tenant)
+            continue;
+        tenancy.area_count++;
+        tenancy.bytes += area->size;
+        tenancy.gaps += area->size - area->used;
     }
-    return gaps;
+    return tenancy;
 }
 
 void pool_make_way(struct pool *pool, uint64_t area_size)
@@ -177,6 +183,7 @@ void pool_add(struct pool *pool, struct pool_area *area, uint64_t area_size, uin
     list_init(&area->link);
     list_init(&area->idle_link);
     pool->reserved_bytes += area_size;
+    pool->area_count++;
     area_take(area, 0, portion_size_for(portion_size), portion);
 }
 

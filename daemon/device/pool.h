@@ -45,6 +45,7 @@ struct pool {
     struct list areas;
     struct list idle; /* the areas with no portion taken, longest idle first */
     uint64_t reserved_bytes, used_bytes, idle_bytes;
+    uint64_t area_count;
     uint64_t kept_bytes; /* This much may stay idle for ever. */
     struct watch ageing;
     /* Takes over an area that has left the pool, and gives its memory back. */
@@ -58,8 +59,13 @@ void pool_init(struct pool *pool, const struct config *settings,
  * gaps in each can be held against one user. */
 bool pool_take(struct pool *pool, uid_t tenant, uint64_t size, struct pool_portion *portion);
 
-/* Returns the bytes that are free in this tenant's shared areas. */
-uint64_t pool_gaps(const struct pool *pool, uid_t tenant);
+/* The areas in which one tenant has portions. */
+struct pool_tenancy {
+    uint64_t area_count, bytes;
+    uint64_t gaps; /* the bytes that are free in them */
+};
+
+struct pool_tenancy pool_tenancy(const struct pool *pool, uid_t tenant);
 
 /* Returns the size of a new area for a portion. That is what the portion needs or, for an area that
  * will be shared, `preferred` if that is more. */

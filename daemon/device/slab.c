@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "daemon/device/device.h"
+#include "daemon/quota/share.h"
+#include "daemon/runtime/process_limits.h"
 #include "daemon/runtime/shortage.h"
 #include "daemon/runtime/worker.h"
 
@@ -86,27 +88,73 @@ static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *re
     return 1;
 }
 
-/*
- * Returns 0 with a portion, or 1 if a slab is needed. Only portions are charged, so a user who
- * keeps a few in each of many slabs gets no further slab once their gaps exceed the quota.
- */
-static int slab_pool_try(struct slab_pool *slabs, const struct slab_request *request)
+int slab_pool_check_share(const struct slab_pool *slabs, const struct user *user, uint64_t more,
+                          struct error *error)
+{
+    uint64_t limit = slabs->limit_bytes, held = slabs->pool.reserved_bytes - slabs->pool.idle_bytes;
+    /* The first tests spare the search. If the pool itself has no room, it says so. */
+    if (!user->leaves_room[QUOTA_DEVICE_BYTES] || held + more > limit ||
+        held + more <= share_of(limit, 0, SHARE_MODEST_BYTES))
+        return 0;
+    /* A replaced version lies in its maker's slabs, but counts for those who keep it. */
+    struct pool_tenancy tenancy = pool_tenancy(&slabs->pool, user->uid);
+    uint64_t own = lesser(tenancy.bytes + user->inherited_bytes,
+                          user->used[QUOTA_DEVICE_BYTES] + tenancy.gaps);
+    own = lesser(own, held);
+    uint64_t share = share_of(limit, held - own, SHARE_MODEST_BYTES);
+    if (own + more <= share)
+        return 0;
+    return error_set(error, -ENOMEM,
+                     "device %u keeps the rest of its room for other users: user %s may have %s "
+                     "there for now, and would have %s; a device_bytes quota overrides this",
+                     slabs->device->index, user->name, size_describe(share).text,
+                     size_describe(own + more).text);
+}
+
+/* Only portions are charged, so a user who keeps a few in each of many slabs gets no further slab
+ * once their gaps exceed the quota. */
+static int slab_pool_check_gaps(const struct slab_pool *slabs, const struct slab_request *request)
 {
     const struct user *user = request->user;
-    struct pool_portion *portion = request->portion;
     uint64_t limit = user->limits[QUOTA_DEVICE_BYTES];
-    bool taken = pool_take(&slabs->pool, user->uid, request->size, portion);
-    bool starts_slab = !taken || portion->area->used == portion->size;
-    bool is_checked =
-        starts_slab && limit != SIZE_UNLIMITED && request->size <= POOL_LARGEST_SHARED_PORTION;
-    uint64_t gaps = is_checked ? pool_gaps(&slabs->pool, user->uid) : 0;
-    if (!is_checked || gaps <= limit + 2 * POOL_SHARED_AREA)
-        return !taken;
-    portion_give_back(portion);
+    if (limit == SIZE_UNLIMITED || request->size > POOL_LARGEST_SHARED_PORTION)
+        return 0;
+    uint64_t gaps = pool_tenancy(&slabs->pool, user->uid).gaps;
+    if (gaps <= limit + 2 * POOL_SHARED_AREA)
+        return 0;
     return error_set(request->error, -EDQUOT,
                      "over the device_bytes quota of user %s: the limit is %s, and their scattered "
                      "small buffers leave gaps of %s",
                      user->name, size_describe(limit).text, size_describe(gaps).text);
+}
+
+/* Each slab of the CPU device is one of the process's mappings, of which they may take half. */
+static int slab_pool_check_mappings(const struct slab_pool *slabs,
+                                    const struct slab_request *request)
+{
+    uint64_t capacity = process_mapping_limit() / 2, count = slabs->pool.area_count;
+    if (slabs->device != slabs->device->devices->cpu || count < share_of_count(capacity, 0))
+        return 0;
+    uint64_t own = pool_tenancy(&slabs->pool, request->user->uid).area_count;
+    if (own < share_of_count(capacity, count - own))
+        return 0;
+    return error_too_many_mappings(request->error, request->user->name, own, "slabs");
+}
+
+/* Returns 0 with a portion, 1 if a slab is needed, or an error. */
+static int slab_pool_try(struct slab_pool *slabs, const struct slab_request *request)
+{
+    struct pool_portion *portion = request->portion;
+    bool taken = pool_take(&slabs->pool, request->user->uid, request->size, portion);
+    if (taken && portion->area->used > portion->size)
+        return 0;
+    uint64_t more = taken ? 0 : pool_area_size(request->size, slab_pool_room(slabs));
+    if (slab_pool_check_gaps(slabs, request) == 0 &&
+        slab_pool_check_share(slabs, request->user, more, request->error) == 0 &&
+        (taken || slab_pool_check_mappings(slabs, request) == 0))
+        return !taken;
+    portion_give_back(portion);
+    return request->error->code;
 }
 
 static struct slab_request *slab_pool_first(const struct slab_pool *slabs)

@@ -34,6 +34,10 @@ void slab_pool_init(struct slab_pool *slabs, struct device *device);
  * cleared. */
 int slab_pool_take(struct slab_pool *slabs, struct slab_request *request);
 
+/* Fails with -ENOMEM if, with `more` bytes of slabs, the user would leave too little for others. */
+int slab_pool_check_share(const struct slab_pool *slabs, const struct user *user, uint64_t more,
+                          struct error *error);
+
 uint64_t slab_portion_address(const struct pool_portion *portion);
 
 #endif

@@ -27,9 +27,12 @@ static int buffer_open(struct buffer *buffer, const struct name *name, struct er
 {
     struct client *client = buffer->object.client;
     /* Readers of a replaced version are charged even beyond their quota. So that this cannot grow
-     * without end, a user who is over it opens nothing more. */
+     * without end, a user who is over it, or over their share of the pool, opens nothing more. */
     if (user_check(client->user, QUOTA_DEVICE_BYTES, 0, error) < 0)
         return -EDQUOT;
+    if (client->user->inherited_bytes > 0 &&
+        slab_pool_check_share(&name->hold->block->device->slabs, client->user, 0, error) < 0)
+        return -ENOMEM;
     struct hold *hold = block_hold(name->hold->block, client->user);
     if (!hold)
         return error_no_memory(error);

@@ -57,10 +57,22 @@ bool socket_has_input(int fd)
     return ioctl(fd, FIONREAD, &bytes) < 0 || bytes > 0;
 }
 
+/* Peeking stops at descriptors, and reports them as cut off. */
+static bool socket_may_hold_descriptors(int fd)
+{
+    char data[1024];
+    int bytes;
+    if (ioctl(fd, FIONREAD, &bytes) < 0 || bytes > (int)sizeof data)
+        return true;
+    struct msghdr header = {.msg_iov = &(struct iovec){data, sizeof data}, .msg_iovlen = 1};
+    return bytes > 0 && (recvmsg(fd, &header, MSG_PEEK | MSG_DONTWAIT) != bytes ||
+                         header.msg_flags & MSG_CTRUNC);
+}
+
 void socket_discard(int fd, struct user *user)
 {
     shutdown(fd, SHUT_RDWR);
-    if (socket_has_input(fd))
+    if (socket_may_hold_descriptors(fd))
         async_close(&fd, 1, user);
     else
         close(fd);

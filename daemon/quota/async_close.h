@@ -13,8 +13,7 @@ void async_close(const int *fds, size_t count, struct user *user);
 
 bool socket_has_input(int fd);
 
-/* Closes a client's socket. A socket with unread input goes to the worker, because that input may
- * hold descriptors. */
+/* Closes a client's socket. It goes to the worker if its unread input may hold descriptors. */
 void socket_discard(int fd, struct user *user);
 
 #endif

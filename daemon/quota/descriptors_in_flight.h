@@ -25,7 +25,11 @@ void descriptors_in_flight_add(struct descriptors_in_flight *sent);
  * or closes its end. */
 void descriptors_in_flight_close(struct descriptors_in_flight *sent);
 
-/* Fails with -EDQUOT if this user may not be sent another descriptor for now. */
+/* Fails with -EMFILE unless the user's share of the daemon's descriptors has room for two more,
+ * which is what a connection or a new arena takes. Administrators always pass. */
+int user_check_descriptor_share(struct user *user, struct error *error);
+
+/* Fails as above, or with -EDQUOT, if this user may not be sent another descriptor for now. */
 int user_check_descriptors(struct user *user, struct error *error);
 
 #endif

@@ -9,11 +9,20 @@
 #include <unistd.h>
 
 #include "daemon/config/user_database.h"
+#include "daemon/quota/share.h"
 
 void users_init(struct users *users, const struct config *settings)
 {
     *users = (struct users){.settings = settings};
     list_init(&users->all);
+    for (enum quota quota = 0; quota < QUOTA_END; quota++)
+        users_set_capacity(users, quota, SIZE_UNLIMITED);
+}
+
+void users_set_capacity(struct users *users, enum quota quota, uint64_t capacity)
+{
+    users->capacities[quota] = capacity;
+    users->uncontested[quota] = share_of_count(capacity, 0);
 }
 
 static void user_configure(struct user *user)
@@ -22,8 +31,9 @@ static void user_configure(struct user *user)
     for (enum quota quota = 0; quota < QUOTA_END; quota++) {
         uint64_t whole =
             quota == QUOTA_DEVICE_BYTES ? users->device_memory_bytes : users->host_memory_bytes;
-        user->limits[quota] =
-            size_limit_resolve(config_quota(users->settings, user->uid, quota), whole);
+        struct size_limit limit = config_quota(users->settings, user->uid, quota);
+        user->limits[quota] = size_limit_resolve(limit, whole);
+        user->leaves_room[quota] = limit.is_automatic;
     }
 }
 
@@ -170,11 +180,30 @@ __attribute__((cold, noinline)) static int user_refuse(const struct user *user, 
         amount ? quota_describe(quota, amount).text : "", amount ? " more wanted" : "");
 }
 
+/* An administrator can always have a little, so as to see and cure the cause. */
+__attribute__((cold, noinline)) static int
+user_check_share(const struct user *user, enum quota quota, uint64_t amount, struct error *error)
+{
+    struct users *users = user->users;
+    uint64_t own = user->used[quota], capacity = users->capacities[quota];
+    uint64_t share = share_of_count(capacity, users->used[quota] - own);
+    if (own + amount <= share || (user_is_administrator(user) && own + amount <= capacity / 16))
+        return 0;
+    users->quota_refusals++;
+    return error_set(error, -EDQUOT,
+                     "over the share of %s that bookkeeping_limit leaves for user %s: the limit is "
+                     "%s for now, with %s in use",
+                     quota_names[quota], user->name, quota_describe(quota, share).text,
+                     quota_describe(quota, own).text);
+}
+
 int user_check(const struct user *user, enum quota quota, uint64_t amount, struct error *error)
 {
-    if (user->used[quota] <= user->limits[quota] && amount <= user_room(user, quota))
-        return 0;
-    return user_refuse(user, quota, amount, error);
+    if (user->used[quota] > user->limits[quota] || amount > user_room(user, quota))
+        return user_refuse(user, quota, amount, error);
+    if (user->users->used[quota] + amount > user->users->uncontested[quota])
+        return user_check_share(user, quota, amount, error);
+    return 0;
 }
 
 void charge_open(struct charge *charge, struct user *user, enum quota quota)
@@ -198,6 +227,7 @@ void charge_resize(struct charge *charge, uint64_t amount)
 {
     assert(charge->user->used[charge->quota] >= charge->amount);
     charge->user->used[charge->quota] += amount - charge->amount;
+    charge->user->users->used[charge->quota] += amount - charge->amount;
     charge->amount = amount;
 }
 

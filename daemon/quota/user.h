@@ -18,6 +18,9 @@ struct users {
     const struct config *settings;
     uint64_t host_memory_bytes, device_memory_bytes; /* A quota in percent is a share of these. */
     uint64_t quota_refusals;
+    /* All users together may hold only so much of what costs the daemon its own memory. */
+    uint64_t used[QUOTA_END], capacities[QUOTA_END];
+    uint64_t uncontested[QUOTA_END]; /* Up to this total, nobody can be over their share. */
 };
 
 struct user {
@@ -30,7 +33,10 @@ struct user {
     int lookup_failure; /* -ENOMEM or -EMFILE if the name is not known; user_get() tries again */
     struct line line;   /* of the calls that do this user's work on the loop */
     uint64_t used[QUOTA_END], limits[QUOTA_END];
-    uint64_t unpinned_arenas, closing_arenas, descriptors_in_flight, ring_pairs;
+    bool leaves_room[QUOTA_END]; /* Its quota is automatic, so share.h limits it in each pool. */
+    uint64_t inherited_bytes;    /* the part of its device_bytes that other users allocated */
+    uint64_t arenas, unpinned_arenas, closing_arenas, descriptors_in_flight;
+    uint64_t ring_pairs, unmapped_ring_pairs;
     struct list unread_descriptors; /* of struct descriptors_in_flight whose count is not 0 */
     uint64_t unpinning_bytes;       /* of retired arenas, which are no longer charged */
 
@@ -74,10 +80,14 @@ void user_end_pinning(struct user *user);
 /* Takes every user's limits from the settings and these totals. */
 void users_configure(struct users *users, uint64_t host_memory_bytes, uint64_t device_memory_bytes);
 
+/* Sets how much of this all users together may hold. At first that is unlimited. */
+void users_set_capacity(struct users *users, enum quota quota, uint64_t capacity);
+
 /* Returns what is left of a quota. */
 uint64_t user_room(const struct user *user, enum quota quota);
 
-/* Fails with -EDQUOT unless `amount` more would be within the quota. */
+/* Fails with -EDQUOT unless `amount` more would be within the quota, and within the user's share
+ * of the capacity. */
 int user_check(const struct user *user, enum quota quota, uint64_t amount, struct error *error);
 
 int charge_take(struct charge *charge, struct user *user, enum quota quota, uint64_t amount,

@@ -89,7 +89,7 @@ int allocation_handle(struct client *client, const WireRequest *request, struct 
     if (!buffer)
         return error->code;
     buffer->size = wanted->size;
-    int status = wanted->host ? arena_place(buffer, request->id, error)
+    int status = wanted->host ? arena_place(buffer, wanted->alone, request->id, error)
                               : allocation_start(buffer, request, error);
     if (status < 0)
         object_release(&buffer->object);

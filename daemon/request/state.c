@@ -1,5 +1,7 @@
 #include "daemon/request/state.h"
 
+#include "daemon/request/bookkeeping.h"
+
 void daemon_state_init(struct daemon_state *state, const struct config *settings)
 {
     *state = (struct daemon_state){.settings = *settings};
@@ -13,6 +15,8 @@ static void limits_apply(struct daemon_state *state)
     struct devices *devices = &state->devices;
     devices_configure(devices);
     users_configure(&state->users, devices->cpu->info->memory_bytes, devices_main_memory(devices));
+    bookkeeping_divide(&state->clients, size_limit_resolve(state->settings.bookkeeping_limit,
+                                                           devices->cpu->info->memory_bytes));
 }
 
 void daemon_state_start(struct daemon_state *state)

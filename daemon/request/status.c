@@ -82,7 +82,7 @@ static json_t *pools_to_json(const struct daemon_state *state)
     }
     uint64_t reserved = state->clients.pinned.reserved_bytes;
     array_add(&array,
-              pool_to_json(NULL, arenas_limit_bytes(&state->clients), reserved, reserved - spare));
+              pool_to_json(NULL, state->devices.pinned_limit_bytes, reserved, reserved - spare));
     return array;
 }
 

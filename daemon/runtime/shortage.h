@@ -2,11 +2,22 @@
 #ifndef DAEMON_RUNTIME_SHORTAGE_H
 #define DAEMON_RUNTIME_SHORTAGE_H
 
+#include <inttypes.h>
+
 #include "base/error.h"
 
 static inline int error_no_memory(struct error *error)
 {
     return error_set(error, -ENOMEM, "the daemon is out of memory");
+}
+
+static inline int error_too_many_mappings(struct error *error, const char *user, uint64_t count,
+                                          const char *things)
+{
+    return error_set(error, -ENOMEM,
+                     "user %s has %" PRIu64 " %s, which is their share of the daemon's memory "
+                     "mappings; use fewer and larger buffers, or raise vm.max_map_count",
+                     user, count, things);
 }
 
 /* `code` is -ENOMEM or -EMFILE. */

@@ -2,6 +2,7 @@
 #ifndef DAEMON_RUNTIME_SIZE_TEXT_H
 #define DAEMON_RUNTIME_SIZE_TEXT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -11,9 +12,9 @@
 /* A number of bytes, or a percentage of a total that is known only once the devices are open. */
 struct size_limit {
     uint64_t value;
-    double percent; /* used instead when it is above 0 */
-    double
-        integrated_percent; /* A default can have this, for when a GPU shares the host's memory. */
+    double percent;    /* used instead when it is above 0 */
+    bool is_automatic; /* The daemon chooses; `value` is then SIZE_UNLIMITED. */
+    int line;          /* of the configuration file that set it, or 0 */
 };
 
 struct size_text {

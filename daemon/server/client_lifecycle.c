@@ -61,6 +61,8 @@ static int client_create(struct clients *clients, int fd, const struct ucred *pe
     /* An administrator must be able to get in, to see and cure the cause. */
     if (!user_is_administrator(user) && user_check(user, QUOTA_CONNECTIONS, 1, error) < 0)
         return -EDQUOT;
+    if (user_check_descriptor_share(user, error) < 0)
+        return -EMFILE;
     struct client *client = calloc(1, sizeof *client);
     if (!client)
         return error_no_memory(error);

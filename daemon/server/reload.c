@@ -1,5 +1,6 @@
 #include "daemon/server/reload.h"
 
+#include "daemon/config/warnings.h"
 #include "daemon/server/systemd.h"
 
 static struct {
@@ -32,8 +33,7 @@ static void reload_apply(void)
     if (!startup_is_same(&reload.config.startup, &reload.state->settings.startup))
         log_message(LOG_WARNING, "changes to backend, the socket, poll_microseconds, slice_size, "
                                  "tuning_file, [cpu] and [cuda] wait for a restart");
-    if (*reload.config.warning)
-        log_message(LOG_WARNING, "%s", reload.config.warning);
+    config_log_warnings(&reload.config);
     reload.config.startup = reload.state->settings.startup;
     daemon_state_reconfigure(reload.state, &reload.config);
     workers_set_hang_seconds(reload.config.hang_seconds);

@@ -1,7 +1,6 @@
 #include "daemon/server/server.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "daemon/name/open.h"
 #include "daemon/runtime/hang_pause.h"
 #include "daemon/runtime/json.h"
+#include "daemon/runtime/process_limits.h"
 #include "daemon/server/child_process.h"
 #include "daemon/server/client_lifecycle.h"
 #include "daemon/server/listener.h"
@@ -180,15 +180,6 @@ static int server_catch_signals(struct error *error)
     return error_set(error, -ENOMEM, "cannot watch for signals: %s", strerror(errno));
 }
 
-static void descriptors_raise_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static void opening_work(struct worker_task *task)
 {
     (void)task;
@@ -210,7 +201,7 @@ static void opening_finish(struct worker_task *task)
         server.exit_status = child_process_start(listener_path(), &server.error);
     else
         systemd_ready(&server.state.clients);
-    descriptors_raise_limit(); /* The command has inherited the old limit by now. */
+    process_limits_survey(); /* The command has inherited the old limit by now. */
     if (server.exit_status != 0) {
         log_message(LOG_ERR, "%s", server.error.message);
         server_stop();

@@ -12,19 +12,21 @@
 #include "daemon/session/reply.h"
 
 #define RECENT_OBJECTS 16
+#define RETIRED_SIZES 8
 
 /* All clients of the daemon, and what they share. */
 struct clients {
     struct devices *devices;
     struct users *users;
     struct list open;
-    size_t alive;          /* those that are open, and those whose work is still draining */
-    uint64_t accepted;     /* how many there have been, which is also the latest one's id */
+    size_t alive;      /* those that are open, and those whose work is still draining */
+    uint64_t accepted; /* how many there have been, which is also the latest one's id */
+    uint64_t roomy_connections, most_roomy_connections; /* See CONNECTION_ROOMY_BUFFER. */
     struct error stopping; /* Once this has a code, each client is closed when it falls quiet. */
 
     /* buffer/arena.c keeps these totals of pinned memory. */
     struct {
-        uint64_t reserved_bytes, unpinning_bytes, last_arena_id;
+        uint64_t reserved_bytes, unpinning_bytes, arena_count, last_arena_id;
     } pinned;
 };
 
@@ -51,6 +53,7 @@ struct client {
     void *objects;                                 /* a tree for tsearch(), ordered by handle */
     struct object *recent_objects[RECENT_OBJECTS]; /* a cache in front of that tree */
     struct pool arenas;
+    uint64_t retired_sizes[RETIRED_SIZES]; /* of its latest arenas that each held one buffer */
     uint64_t handle_count, pending_count, device_bytes;
     struct list pending; /* of struct pending */
     /* The pending jobs that update host memory in place. They may outlast the connection. */

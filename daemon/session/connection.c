@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "daemon/quota/async_close.h"
@@ -11,9 +12,6 @@
 
 #define BACKLOG_BYTES (256u << 10)
 #define HANGUP_CHECK_NS (250 * NS_PER_MS)
-
-/* A buffer up to this size is part of what a connection costs. */
-#define UNCHARGED_BUFFER (64u << 10)
 
 /* A polling client can handle this many replies while we work on the rest of its batch. */
 #define EARLY_REPLIES 8
@@ -54,13 +52,39 @@ static void connection_give_up(struct connection *connection, int cause)
                      strerror(cause));
 }
 
-/* A client whose buffers grow while its user is over the quota is dropped. */
-static int connection_charge_buffers(struct connection *connection)
+/* Returns the size up to which the connection's buffers are free of charge. One that cannot become
+ * roomy gives up its buffers whenever they are empty. */
+static uint64_t connection_settle_buffers(struct client *client)
 {
+    struct connection *connection = &client->connection;
+    struct clients *clients = client->clients;
+    if (!connection->is_roomy && clients->roomy_connections < clients->most_roomy_connections) {
+        clients->roomy_connections++;
+        connection->is_roomy = true;
+    }
+    if (connection->is_roomy)
+        return CONNECTION_ROOMY_BUFFER;
+    if (connection->reader.start == connection->reader.end)
+        frame_reader_destroy(&connection->reader);
+    if (frame_writer_pending(&connection->writer) == 0)
+        frame_writer_destroy(&connection->writer);
+    return CONNECTION_SMALL_BUFFER;
+}
+
+/* A client whose buffers grow while its user is over the quota is dropped. */
+static int connection_charge_buffers(struct client *client)
+{
+    struct connection *connection = &client->connection;
     struct charge *charge = &connection->buffer_charge;
     uint64_t held = frame_writer_pending(&connection->writer);
-    if (connection->reader.capacity > UNCHARGED_BUFFER)
-        held += connection->reader.capacity;
+    if (greater(connection->reader.capacity, connection->writer.capacity) >
+        CONNECTION_SMALL_BUFFER) {
+        uint64_t uncharged = connection_settle_buffers(client);
+        held = connection->writer.capacity > uncharged ? connection->writer.capacity : held;
+        held += connection->reader.capacity > uncharged ? connection->reader.capacity : 0;
+    }
+    if (held == charge->amount)
+        return 0;
     if (held > charge->amount && user_check(charge->user, charge->quota, held - charge->amount,
                                             &connection->close_reason) < 0)
         return -EDQUOT;
@@ -113,7 +137,7 @@ static void connection_update(struct client *client)
     }
     if (status < 0 && status != -EAGAIN)
         connection_give_up(connection, -status);
-    if (!close_reason->code && connection_charge_buffers(connection) == 0 &&
+    if (!close_reason->code && connection_charge_buffers(client) == 0 &&
         !connection_update_watches(client))
         error_no_memory(close_reason);
     if (close_reason->code) {
@@ -261,6 +285,7 @@ void connection_close(struct client *client, const struct error *reason)
     frame_reader_destroy(&connection->reader);
     frame_writer_destroy(&connection->writer);
     charge_release(&connection->buffer_charge);
+    client->clients->roomy_connections -= connection->is_roomy;
     descriptors_in_flight_close(&connection->sent_descriptors);
     socket_discard(connection->fd, client->user);
     charge_release(&connection->socket_charge);

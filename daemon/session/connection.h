@@ -19,6 +19,11 @@
 #define CONNECTION_TURN_REQUESTS 128
 #define CONNECTION_TURN_NS (200 * NS_PER_US) /* After this it starts no other request. */
 
+/* Buffers of the first size are part of what any connection costs. A limited number of connections
+ * are roomy, and keep buffers of up to the second size free of charge. */
+#define CONNECTION_SMALL_BUFFER (UINT64_C(4) << 10)
+#define CONNECTION_ROOMY_BUFFER (UINT64_C(64) << 10)
+
 struct client;
 
 /* What a connection needs from the layers above it. */
@@ -42,6 +47,7 @@ struct connection {
     struct call update;
     struct call admission; /* waits in line while its user is over the loop time limit */
     struct charge socket_charge, buffer_charge;
+    bool is_roomy;
     struct error close_reason; /* Once this has a code, the client is about to be closed. */
 };
 

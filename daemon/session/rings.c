@@ -17,6 +17,7 @@ struct rings {
         RINGS_MAPPING,
         RINGS_MAPPED
     } stage;
+    bool is_working; /* Its memory was mapped, so its descriptor is closed. */
     struct user *user;
     struct arena_memory memory;
     struct worker_task task;
@@ -82,6 +83,7 @@ static void destroy_finish(struct worker_task *task)
 {
     struct rings *rings = container_of(task, struct rings, task);
     rings->user->ring_pairs--;
+    rings->user->unmapped_ring_pairs -= !rings->is_working;
     user_put(rings->user);
     free(rings);
 }
@@ -135,6 +137,7 @@ int rings_handle_new(struct client *client, const WireRequest *request, struct e
     rings->user = user;
     user->references++;
     user->ring_pairs++;
+    user->unmapped_ring_pairs++;
     rings->connection = &client->connection;
     list_init(&rings->watched_link);
     client->rings = rings;
@@ -161,6 +164,8 @@ static void map_finish(struct worker_task *task)
     if (error.code < 0 || client_is_closed(client)) {
         rings_release(client);
     } else {
+        rings->is_working = true;
+        rings->user->unmapped_ring_pairs--;
         client->connection.reader.ring.ring = &pair->requests;
         ring_join(&client->connection.writer.ring, &pair->replies);
         loop_set_poll_hook(rings_poll);

@@ -88,14 +88,28 @@ static int value_read(const struct device_info *info, const char *name, const js
     return 0;
 }
 
-static void entry_explain_stale(const json_t *entry, const json_t *key, struct error *error)
+/* Values that were timed on another build are still a better guess than the defaults. Those that
+ * this build has dropped, or whose range has moved, are left out. */
+static void entry_apply_old(struct device *device, const json_t *entry, const json_t *key)
 {
+    struct error unusable;
+    json_t *members = json_object_get(entry, "values"), *given;
+    const char *name;
+    json_object_foreach(members, name, given)
+    {
+        if (value_read(device->info, name, given, &device->knobs, &unusable) < 0)
+            log_message(LOG_WARNING, "leaving out an old tuned value of device %u: %s",
+                        device->index, unusable.message);
+    }
+    device->knobs_source = "old file";
     bool same_driver = json_equal(json_object_get(entry, "driver"), json_object_get(key, "driver"));
     const char *member = same_driver ? "kernels" : "driver";
-    error_format(error, -EINVAL,
-                 "it was tuned with another driver or kernel build, \"%s\" and not \"%s\"",
-                 json_string_value(json_object_get(entry, member)) ?: "",
-                 json_string_value(json_object_get(key, member)));
+    log_message(
+        LOG_NOTICE,
+        "the values in %s for device %u are old: it was tuned with another driver or kernel "
+        "build, \"%s\" and not \"%s\"; gpuoffloadctl tune may find better ones",
+        file.path, device->index, json_string_value(json_object_get(entry, member)) ?: "",
+        json_string_value(json_object_get(key, member)));
 }
 
 /* Applies all of an entry's values or none, since they were timed together. */
@@ -130,7 +144,7 @@ static bool device_load(struct device *device)
     else if (entries_share_key(entry, key))
         entry_apply(device, entry, &error);
     else if (entry)
-        entry_explain_stale(entry, key, &error);
+        entry_apply_old(device, entry, key);
     if (error.code < 0)
         log_message(LOG_WARNING,
                     "ignoring the tuning file %s for device %u: %s; run gpuoffloadctl tune",

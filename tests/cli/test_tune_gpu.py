@@ -36,8 +36,8 @@ def test_each_gpu_has_its_own_entry_for_one_driver(start_ctl, tmp_path):
     assert "ignoring" not in ctl.daemon.log()
 
     ctl = start(start_ctl, tmp_path, GPUOFFLOAD_SIM_DRIVER_VERSION="99000")
-    assert sources(ctl) == [{"default"}] * 3
-    assert "for device 1: it was tuned with another driver" in ctl.daemon.log()
+    assert sources(ctl) == [{"default"}, {"old file"}, {"default"}]
+    assert "for device 1 are old: it was tuned with another driver" in ctl.daemon.log()
 
     # The values in a file reach the launches, and leave the results alone.
     document = json.loads((tmp_path / "file").read_text())

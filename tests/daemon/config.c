@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/unit/unit.h"
 
@@ -20,6 +21,16 @@ static FILE *example_uncomment(void)
     return copy;
 }
 
+static void lines_forget(struct config *config)
+{
+    assert_int_equal(config->source.warning_count, 0);
+    memset(&config->source, 0, sizeof config->source);
+    config->pinned_limit.line = config->device_limit.line = config->cpu_device_limit.line = 0;
+    config->device_reserve.line = config->bookkeeping_limit.line = 0;
+    for (enum quota quota = 0; quota < QUOTA_END; quota++)
+        config->quotas[quota].line = 0;
+}
+
 /* Reading into zeros shows that the example leaves out no default that is not zero. */
 static void test_the_example_shows_the_defaults(void **state)
 {
@@ -33,15 +44,13 @@ static void test_the_example_shows_the_defaults(void **state)
         fail_msg("%s", error.message);
     fclose(copy);
     config_init(&defaults);
-    /* A limit that a file sets holds for every kind of GPU. */
-    defaults.pinned_limit.integrated_percent = 0;
-    defaults.device_limit.integrated_percent = 0;
-    defaults.cpu_device_limit.integrated_percent = 0;
+    lines_forget(&shown);
     assert_memory_equal(&shown, &defaults, sizeof shown);
 
     config_init(&shown);
     config_init(&defaults);
     assert_int_equal(config_read(&shown, EXAMPLE_PATH, &error), 0);
+    lines_forget(&shown);
     assert_memory_equal(&shown, &defaults, sizeof shown);
 }
 

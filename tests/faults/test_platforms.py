@@ -79,7 +79,7 @@ def test_a_mig_instance_that_the_process_cannot_see(start_daemon):
 
 @pytest.mark.parametrize(
     ("integrated", "config", "shares"),
-    [(0, "", [90, 50, 50]), (1, "", [50, 25, 25]), (1, "device_limit = 90%", [90, 25, 25])],
+    [(0, "", [90, 20, 45]), (1, "", [40, 10, 15]), (1, "device_limit = 90%", [90, 10, 15])],
 )
 def test_default_limits_fit_an_integrated_gpu(start_daemon, integrated, config, shares):
     daemon = start_daemon("cuda", f"[memory]\n{config}\n", simulator(INTEGRATED=integrated))

@@ -1,5 +1,5 @@
 # Under a sanitizer, only the suites that try the extension's C hardest are worth their time.
-set(suites core lifetimes)
+set(suites core idle_memory lifetimes)
 if(NOT GPUOFFLOAD_SANITIZE)
     list(APPEND suites administration aliasing arrays cancelling conversions guide
                        header long_histograms names overlap processes real_data reductions streams waiting)

@@ -10,11 +10,11 @@ target_link_libraries(service_early_thread PRIVATE Threads::Threads)
 set_target_properties(service_early_thread PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-foreach(subject abuse bad_requests command_line configuration limits protocol quotas rings
+foreach(subject abuse bad_requests command_line configuration defaults limits protocol quotas rings
                 sharing slow_driver stopping systemd users waiting)
     add_pytest(service_${subject} test_${subject}.py)
 endforeach()
 
-label_suites(plain_too service_limits)
+label_suites(plain_too service_defaults service_limits)
 label_suites(threads service_slow_driver service_stopping)
 slow_suites(service_abuse)

@@ -106,6 +106,35 @@ def test_a_section_for_a_deleted_account_is_only_a_warning(service):
     assert "ignoring [user departed]" in service.log()
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "[memory]\n\npinned_limit = 500T\n",
+            "pinned_limit: 549755813888000 bytes (500 TiB) is more",
+        ),
+        ("[memory]\n\ncpu_device_limit = 500T\n", "of main memory"),
+        ("[user 0]\n\npinned_bytes = 500T\n", "of main memory"),
+        ("[cpu]\nthreads = 1\nTHREADS = 2\n", "threads: this replaces the value on line 2"),
+        ("[quota]\nnames = 1\nnames = 1\n", "on line 2"),
+        ("[user root]\nnames = 1\nnames = 2\n[user 1]\nnames = 3\n[quota]\nnames = 4", "on line 2"),
+    ],
+)
+def test_a_doubtful_line_is_named_and_the_file_still_works(service, text, words):
+    result = check(service, text)
+    warning, verdict = result.stderr.splitlines()
+    assert result.returncode == 0 and "no errors" not in verdict
+    assert f"{service.config}:3: " in warning and words in warning
+
+
+def test_doubtful_lines_are_logged_at_the_start_and_at_a_reload(service):
+    text = "[user root]\nnames = 1\n[user 0]\nnames = 2\n[memory]\ndevice_limit = 500T\n"
+    service.start(text).connect()
+    service.reload(text)
+    for warning in ":6: names: this replaces the value on line 4", ":8: device_limit: 5497":
+        assert service.log().count(warning) == 2
+
+
 def test_the_example_and_the_manual_have_every_key(service):
     keys = []
     for section in "daemon", "cpu", "cuda", "memory", "quota":
@@ -162,7 +191,7 @@ def test_defaults_and_percentages_follow_the_cgroup_s_memory_limit(service):
     script += [f"echo {256 * MIB} > {point}/{file}" for point in points for file in files]
     wrapper = after_mounting("\n".join(script))
     client = service.start("[quota]\npinned_bytes = 25%", wrapper=wrapper).connect()
-    assert client.pool()["limit_bytes"] == client.pool(None)["limit_bytes"] == 128 * MIB
+    assert [client.pool(each)["limit_bytes"] for each in (0, None)] == [115 * MIB, 51 * MIB]
     assert limits(client)["pinned_bytes"] == 64 * MIB
 
 

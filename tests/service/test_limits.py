@@ -75,7 +75,7 @@ LIMITS = [
     ("Plan steps", lambda client, count: planning(client, steps=count), 200_000),
     ("Bins", binning, 5_000_000),
     ("Bins with weights", lambda client, bins: binning(client, bins, weighted=True), 5_000_000),
-    ("`ddof`", with_ddof, TOP),
+    ("`ddof`, where it is given as a whole number", with_ddof, TOP),
 ]
 
 
@@ -190,7 +190,7 @@ def in_second_step(source):
         (in_second_step(crammed(field(4, b"\x80\1"))), ["INVALID", "step 1: source: rank 262128"]),
         (field(4, field(7, field(5, crammed(b"\1")))), ["INVALID", "mask: it has 1048512 strides"]),
         (field(19, field(3, field(2, crammed(b"\1")))), ["INVALID", "layout: rank 1048512", 64]),
-        (field(4, crammed(b"\x78\0")), ["UNSUPPORTED", "field 15 of Reduce"]),
+        (field(4, crammed(b"\xf8\x07\0")), ["UNSUPPORTED", "field 127 of Reduce"]),
         (field(4, crammed(field(1, field(4, b"\1")))), ["UNSUPPORTED", "source of Reduce"]),
     ],
     ids=["steps", "nested", "streams", "outputs", "shape", "strides", "layout", "unknown", "twice"],

@@ -3,9 +3,10 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
-from harness import wait_until
+from harness import BUILD, wait_until
 from service import Service, after_mounting
 from wire import ALICE, expect, pb
 
@@ -45,7 +46,6 @@ def saved():
         ('"version": 1', '"version": 2', "version, 2, is newer"),
         ('"version": 1', '"version": "1"', "version is not a whole number"),
         ('"name": "', '"name": "Another ', "for other devices"),
-        ('"kernels": "', '"kernels": "9', "another driver or kernel build"),
         ('"values"', '"knobs"', "no values"),
         ("slice_bytes", "slice\\u001b", "no value called"),
         ("1048576", "0", "slice_bytes is 0, not from 262144 to 4194304"),
@@ -66,6 +66,20 @@ def test_a_file_is_checked_before_use(service, saved, old, new, warning):
     else:
         assert inline_bytes(client) == {"value": 12345, "source": "file"}
         assert "ignoring" not in service.log()
+
+
+@pytest.mark.parametrize("member", ["kernels", "driver"])
+def test_another_build_s_values_are_used_where_they_still_apply(service, saved, member):
+    document = json.loads(saved)
+    document["devices"][0][member] = "older"
+    document["devices"][0]["values"] |= {"slice_bytes": 1, "dropped_since": 5}
+    (service.directory / "file").write_text(json.dumps(document))
+    client = start(service, service.directory / "file")
+    assert inline_bytes(client) == {"value": 12345, "source": "old file"}
+    assert client.status()["devices"][0]["tuning"]["slice_bytes"]["source"] == "default"
+    assert "dropped_since" in service.log() and '"older" and not' in service.log()
+    command = [BUILD / "bin" / "gpuoffloadctl", "status", "--socket", service.socket]
+    assert b"0 tuned (old file): inline_bytes=12345" in subprocess.check_output(command)
 
 
 @pytest.mark.parametrize("make", [os.mkdir, os.mkfifo, lambda path: os.symlink(path, path)])

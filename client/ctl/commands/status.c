@@ -136,7 +136,7 @@ static void tuning_print(struct page *page)
         json_object_foreach(tuning, name, value)
         {
             const char *source = member_string(value, "source");
-            if (strcmp(source, "file") != 0 && strcmp(source, "search") != 0)
+            if (strcmp(source, "default") == 0 || strcmp(source, "configuration") == 0)
                 continue;
             text_append(&values, " %s=%s", name, member_integer_text(value, "value").chars);
             origin = source;

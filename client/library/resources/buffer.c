@@ -88,6 +88,7 @@ static int buffer_allocate(struct gpuoffload_buffer *buffer, struct host_allocat
     allocate.handle = buffer->object.handle;
     allocate.size = buffer->size;
     allocate.host = host != NULL;
+    allocate.alone = buffer->is_kept_staging;
     allocate.device = host ? 0 : (uint32_t)buffer->device;
     struct call call = call_of(WIRE(REQUEST__KIND_ALLOCATE));
     call.request.allocate = &allocate;
@@ -114,7 +115,7 @@ static int arena_fill_and_pin(struct gpuoffload *gpu, const struct arena *arena)
     if (status == 0)
         status = call_run(gpu, &call);
     /* After an interrupt the daemon may still pin the arena and use it. If not, it will say so. */
-    if (status < 0 && status != -EINTR)
+    if ((status < 0 && status != -EINTR) || arena->is_single_use)
         arena_retire_by_id(&gpu->arenas, arena->id);
     return status;
 }
@@ -130,12 +131,13 @@ static int host_buffer_allocate(struct gpuoffload_buffer *buffer)
     return status < 0 ? status : host.arena_is_new;
 }
 
-static int buffer_create(struct gpuoffload *gpu, int device, uint64_t size,
+static int buffer_create(struct gpuoffload *gpu, int device, uint64_t size, bool is_kept_staging,
                          struct gpuoffload_buffer **buffer)
 {
     struct gpuoffload_buffer *made = buffer_new(gpu, device, size);
     if (!made)
         return report_no_memory("a buffer");
+    made->is_kept_staging = is_kept_staging;
     int status =
         device == GPUOFFLOAD_HOST ? host_buffer_allocate(made) : buffer_allocate(made, NULL);
     if (status < 0)
@@ -155,22 +157,31 @@ int gpuoffload_device_buffer_new(struct gpuoffload *gpu, int device, uint64_t si
     if (device < 0)
         return device;
     connection_lock(gpu);
-    int status = buffer_create(gpu, device, size, buffer);
+    int status = buffer_create(gpu, device, size, false, buffer);
     connection_unlock(gpu);
     return status;
 }
 
 /* Idle staging buffers must never be the reason for a refusal, so it frees them and tries again. */
-int host_buffer_create(struct gpuoffload *gpu, uint64_t size, struct gpuoffload_buffer **buffer)
+static int host_buffer_create(struct gpuoffload *gpu, uint64_t size,
+                              struct gpuoffload_buffer **buffer)
 {
     fork_table_refresh(&gpu->forks);
     inherited_buffers_release(gpu);
     struct error earlier = *thread_error();
-    int status = buffer_create(gpu, GPUOFFLOAD_HOST, size, buffer);
+    int status = buffer_create(gpu, GPUOFFLOAD_HOST, size, false, buffer);
     if ((status != -EDQUOT && status != -ENOMEM) || !staging_release(gpu))
         return status;
     *thread_error() = earlier;
-    return buffer_create(gpu, GPUOFFLOAD_HOST, size, buffer);
+    return buffer_create(gpu, GPUOFFLOAD_HOST, size, false, buffer);
+}
+
+int staging_new(struct gpuoffload *gpu, uint64_t size, struct gpuoffload_buffer **staging)
+{
+    int status = size <= LARGEST_KEPT_STAGING
+                     ? buffer_create(gpu, GPUOFFLOAD_HOST, size, true, staging)
+                     : host_buffer_create(gpu, size, staging);
+    return status < 0 ? status : 0;
 }
 
 int gpuoffload_host_buffer_new(struct gpuoffload *gpu, uint64_t size, uint32_t flags,

@@ -25,6 +25,7 @@ struct gpuoffload_buffer {
     int device;
     struct arena *arena; /* NULL for a device buffer, as is `data` */
     uint8_t *data;
+    bool is_kept_staging; /* It has an arena to itself, so that keeping it keeps no more. */
     struct fork_hold fork_hold;
     struct named_layout *named; /* NULL until the buffer is opened or published */
 };
@@ -50,6 +51,6 @@ bool staging_release(struct gpuoffload *gpu);
 void inherited_buffers_release(struct gpuoffload *gpu);
 
 /* Allocates pinned memory for the library itself, which no forked child uses. */
-int host_buffer_create(struct gpuoffload *gpu, uint64_t size, struct gpuoffload_buffer **buffer);
+int staging_new(struct gpuoffload *gpu, uint64_t size, struct gpuoffload_buffer **staging);
 
 #endif

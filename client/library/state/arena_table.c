@@ -54,6 +54,7 @@ static int arena_add(struct arena_table *table, struct descriptor_queue *descrip
     }
     arena->id = placement->arena;
     arena->base = base;
+    arena->is_single_use = placement->single_use;
     arena->size = (size_t)placement->arena_size;
     list_append(&table->active, &arena->node);
     return 0;

@@ -21,6 +21,8 @@ struct arena {
     uint8_t *base;
     size_t size;
     size_t buffer_count;
+    bool
+        is_single_use; /* It is to be retired once it is pinned, so that it goes with its buffer. */
 };
 
 void arena_table_init(struct arena_table *table);

@@ -1,6 +1,7 @@
 /*
- * Uploads and downloads pass through pinned staging buffers. Allocating one takes a round trip or
- * more, so the largest few that are idle are kept here for the next transfer.
+ * Uploads and downloads pass through pinned staging buffers. Allocating one takes a round trip,
+ * which would double the time of a small transfer, so a few small ones are kept here. A larger one
+ * is freed after each transfer, because only the daemon can take memory back from an idle client.
  */
 #ifndef CLIENT_LIBRARY_STATE_STAGING_CACHE_H
 #define CLIENT_LIBRARY_STATE_STAGING_CACHE_H
@@ -8,6 +9,7 @@
 #include <gpuoffload.h>
 
 #define MAX_IDLE_STAGING 4
+#define LARGEST_KEPT_STAGING ((size_t)16 << 10)
 
 /* A zeroed cache is empty. */
 struct staging_cache {

@@ -6,12 +6,16 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "client/library/connection/send.h"
 #include "client/library/connection/wait.h"
 #include "client/library/work/copy.h"
 
 #define MIN_STAGING ((size_t)4 << 10)
 #define MAX_STAGING ((size_t)8 << 20)
+
+/* A buffer of this size gets an arena of its own, all of whose pages go back when it is idle. */
+#define LEAST_UNSHARED_STAGING ((size_t)2 << 20)
 
 /* For a smaller slot, the extra round trip costs more than the overlap saves. */
 #define MIN_SLOT ((size_t)256 << 10)
@@ -30,30 +34,42 @@ struct transfer {
     struct gpuoffload_operation *copies[MAX_SLOTS];
 };
 
+/* Returns the power of two that a transfer would like. */
+static size_t staging_wanted(size_t transfer_size)
+{
+    size_t size = LARGEST_KEPT_STAGING;
+    while (size < transfer_size && size < MAX_STAGING)
+        size *= 2;
+    return size;
+}
+
 /* Under a tight quota it settles for a smaller buffer, which only makes the transfer slower. */
-static int staging_create(struct gpuoffload *gpu, size_t size, struct gpuoffload_buffer **staging)
+static int staging_allocate(struct gpuoffload *gpu, size_t size, struct gpuoffload_buffer **staging)
 {
     struct error earlier = *thread_error();
     int status;
-    while ((status = host_buffer_create(gpu, size, staging)) < 0) {
+    while ((status = staging_new(gpu, size, staging)) < 0) {
         size /= 4;
         if ((status != -EDQUOT && status != -ENOMEM) || size < MIN_STAGING) {
             error_prefix(thread_error(), "staging");
             return status;
         }
+        if ((*staging = staging_cache_take(&gpu->staging, size)))
+            break;
     }
     *thread_error() = earlier;
     return 0;
 }
 
-static int staging_take(struct gpuoffload *gpu, size_t wanted, struct gpuoffload_buffer **staging)
+static int staging_take(struct gpuoffload *gpu, size_t transfer_size,
+                        struct gpuoffload_buffer **staging)
 {
-    size_t size = MIN_STAGING;
-    while (size < wanted && size < MAX_STAGING)
-        size *= 2;
+    size_t size = staging_wanted(transfer_size);
+    if (size > MIN_SLOT && size < LEAST_UNSHARED_STAGING)
+        size = LEAST_UNSHARED_STAGING;
     connection_lock(gpu);
-    *staging = staging_cache_take(&gpu->staging, size);
-    int status = *staging ? 0 : staging_create(gpu, size, staging);
+    *staging = staging_cache_take(&gpu->staging, lesser(transfer_size, size));
+    int status = *staging ? 0 : staging_allocate(gpu, size, staging);
     connection_unlock(gpu);
     return status;
 }
@@ -62,7 +78,7 @@ static int staging_take(struct gpuoffload *gpu, size_t wanted, struct gpuoffload
 static void staging_return(struct gpuoffload *gpu, struct gpuoffload_buffer *staging, bool is_idle)
 {
     connection_lock(gpu);
-    if (is_idle && !gpu->failure.code)
+    if (is_idle && !gpu->failure.code && staging->is_kept_staging)
         staging = staging_cache_put(&gpu->staging, staging, staging->size);
     if (staging)
         buffer_release(staging);
@@ -202,7 +218,7 @@ static int transfer_run(struct transfer *transfer)
     status = staging_take(gpu, transfer->size, &transfer->staging);
     if (status < 0)
         return status;
-    size_t room = (size_t)transfer->staging->size;
+    size_t room = lesser(transfer->staging->size, staging_wanted(transfer->size));
     transfer->slot_count = 1;
     while (transfer->slot_count < MAX_SLOTS && room / transfer->slot_count > MIN_SLOT)
         transfer->slot_count *= 2;
