@@ -96,6 +96,8 @@ struct backend_ops {
     int (*allocate)(struct backend *backend, uint32_t device, uint64_t size, uint64_t *address,
                     struct error *error);
     void (*release)(struct backend *backend, uint32_t device, uint64_t address, uint64_t size);
+    /* What no process has allocated, or UINT64_MAX if that is unknown. May be NULL. */
+    uint64_t (*free_bytes)(struct backend *backend, uint32_t device);
     /* Pins whole, resident pages for all usable devices, and gives their address on each. NULL,
      * with `unpin`, for a back end that uses the daemon's own addresses. */
     int (*pin)(struct backend *backend, void *memory, uint64_t size, uint64_t *addresses,

@@ -166,6 +166,16 @@ static int cuda_allocate(struct backend *handle, uint32_t number, uint64_t size,
     return device_check(device, result, "allocating GPU memory", size, error);
 }
 
+/* A failure is left for the allocation that follows to report. */
+static uint64_t cuda_free_bytes(struct backend *handle, uint32_t number)
+{
+    struct cuda_backend *backend = (struct cuda_backend *)handle;
+    size_t available, total;
+    if (device_select(&backend->devices[number]) || backend->driver.memory_info(&available, &total))
+        return UINT64_MAX;
+    return available;
+}
+
 static void cuda_release(struct backend *handle, uint32_t number, uint64_t address, uint64_t size)
 {
     struct cuda_backend *backend = (struct cuda_backend *)handle;
@@ -298,6 +308,7 @@ const struct backend_ops cuda_backend_ops = {
     .open = cuda_open,
     .close = cuda_close,
     .allocate = cuda_allocate,
+    .free_bytes = cuda_free_bytes,
     .release = cuda_release,
     .pin = cuda_pin,
     .unpin = cuda_unpin,

@@ -15,6 +15,8 @@ struct slab {
     struct slab_pool *owner;
     struct worker_task task;
     uint64_t address, size;
+    bool leaves_room;
+    uint64_t user_bytes; /* what its user has in the pool already */
     struct error error;
 };
 
@@ -55,10 +57,43 @@ static uint64_t slab_pool_room(const struct slab_pool *slabs)
     return reserved < slabs->limit_bytes ? slabs->limit_bytes - reserved : 0;
 }
 
+/* A replaced version lies in its maker's slabs, but counts for those who keep it. */
+static uint64_t slab_pool_user_bytes(const struct slab_pool *slabs, const struct user *user)
+{
+    struct pool_tenancy tenancy = pool_tenancy(&slabs->pool, user->uid);
+    return lesser(tenancy.bytes + user->inherited_bytes,
+                  user->used[QUOTA_DEVICE_BYTES] + tenancy.gaps);
+}
+
+static int share_refuse(const struct device *device, uint64_t share, uint64_t wanted,
+                        struct error *error)
+{
+    return error_set(error, -ENOMEM,
+                     "device %u keeps the rest of its room for other users: this user may have %s "
+                     "there for now, and would have %s; a device_bytes quota overrides this",
+                     device->index, size_describe(share).text, size_describe(wanted).text);
+}
+
+/* Other processes, and the driver itself, can leave a GPU with less room than its pool's limit. So
+ * the share is checked against what is really free too. If the slab cannot fit, the driver says so.
+ */
+static int fetch_check_share(struct slab *slab)
+{
+    const struct device *device = slab->owner->device;
+    uint64_t available = device->ops->free_bytes(device->backend, device->local_index);
+    if (available == UINT64_MAX || available < slab->size)
+        return 0;
+    uint64_t share = share_of(slab->user_bytes + available, 0, SHARE_MODEST_BYTES);
+    uint64_t wanted = slab->user_bytes + slab->size;
+    return wanted <= share ? 0 : share_refuse(device, share, wanted, &slab->error);
+}
+
 static void fetch_work(struct worker_task *task)
 {
     struct slab *slab = container_of(task, struct slab, task);
     struct device *device = slab->owner->device;
+    if (slab->leaves_room && fetch_check_share(slab) < 0)
+        return;
     slab->error.code = device->ops->allocate(device->backend, device->local_index, slab->size,
                                              &slab->address, &slab->error);
 }
@@ -83,6 +118,10 @@ static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *re
     if (!slab)
         return error_no_memory(request->error);
     slab->owner = slabs;
+    /* An integrated GPU does not count the kernel's caches as free. */
+    slab->leaves_room = request->user->leaves_room[QUOTA_DEVICE_BYTES] &&
+                        slabs->device->ops->free_bytes && !slabs->device->info->is_integrated;
+    slab->user_bytes = slab->leaves_room ? slab_pool_user_bytes(slabs, request->user) : 0;
     slab->size = pool_area_size(request->size, slab_pool_room(slabs));
     worker_run(WORKER_DEVICE, &slab->task, fetch_work, fetch_finish);
     return 1;
@@ -96,19 +135,9 @@ int slab_pool_check_share(const struct slab_pool *slabs, const struct user *user
     if (!user->leaves_room[QUOTA_DEVICE_BYTES] || held + more > limit ||
         held + more <= share_of(limit, 0, SHARE_MODEST_BYTES))
         return 0;
-    /* A replaced version lies in its maker's slabs, but counts for those who keep it. */
-    struct pool_tenancy tenancy = pool_tenancy(&slabs->pool, user->uid);
-    uint64_t own = lesser(tenancy.bytes + user->inherited_bytes,
-                          user->used[QUOTA_DEVICE_BYTES] + tenancy.gaps);
-    own = lesser(own, held);
+    uint64_t own = lesser(held, slab_pool_user_bytes(slabs, user));
     uint64_t share = share_of(limit, held - own, SHARE_MODEST_BYTES);
-    if (own + more <= share)
-        return 0;
-    return error_set(error, -ENOMEM,
-                     "device %u keeps the rest of its room for other users: user %s may have %s "
-                     "there for now, and would have %s; a device_bytes quota overrides this",
-                     slabs->device->index, user->name, size_describe(share).text,
-                     size_describe(own + more).text);
+    return own + more <= share ? 0 : share_refuse(slabs->device, share, own + more, error);
 }
 
 /* Only portions are charged, so a user who keeps a few in each of many slabs gets no further slab

@@ -60,7 +60,7 @@ def test_a_user_who_fills_every_pool_and_leaves_names_starves_nobody(service):
     names = map(str, range(10_000))
     sizes = 32 * MIB, 2 * MIB, 256 * KIB
     reply = exhaust(lambda size: alice.publish(next(names), size), sizes)
-    expect(reply, "NO_MEMORY", "other users", ALICE.uid)
+    expect(reply, "NO_MEMORY", "other users")
     expect(exhaust(unpinned(alice), (*sizes, 1)), "NO_MEMORY", "kept for others")
     for device in 0, None:
         assert root.pool(device)["reserved_bytes"] > 0.6 * root.pool(device)["limit_bytes"]
@@ -68,10 +68,11 @@ def test_a_user_who_fills_every_pool_and_leaves_names_starves_nobody(service):
 
 
 def test_a_lone_user_fills_most_of_a_gpu_and_leaves_some(service):
-    service.start(backend="cuda", env=simulated(SMS=1, MEMORY_MIB=256))
+    """The daemon's own scratch memory leaves so small a GPU less room than its pool's limit."""
+    service.start(backend="cuda", env=simulated(SMS=1, MEMORY_MIB=320))
     alice = service.connect(ALICE)
     expect(exhaust(alice.allocate, (32 * MIB, 2 * MIB)), "NO_MEMORY", "other users")
-    assert alice.pool()["used_bytes"] > 128 * MIB
+    assert alice.pool()["used_bytes"] > 160 * MIB
     upload_and_sum(service.connect(BOB), summed=64 * KIB)
 
 
@@ -101,11 +102,10 @@ def test_keeping_another_user_s_old_versions_counts_as_taking_room(service):
     service.start("[memory]\ncpu_device_limit = 200M")
     alice, bob = service.connect(ALICE), service.connect(BOB)
 
-    def keep_another(_):
+    for _ in range(20):
         bob.publish("table", 16 * MIB, access=pb.ACCESS_EVERYONE)
-        alice.open(f"{BOB.uid}/table")
-
-    expect(exhaust(keep_another), "NO_MEMORY", f"user {ALICE.uid} may have")
+        reply = alice.ask(open={"handle": next(alice.numbers), "name": b"%d/table" % BOB.uid})
+    expect(reply, "NO_MEMORY", "other users")
     bob.publish("table", 16 * MIB)
 
 
@@ -195,6 +195,7 @@ def test_one_user_s_slow_pins_leave_a_thread_for_others(service):
 
 
 def test_users_take_turns_at_getting_device_memory(service):
+    """The pool has room for half of what Alice asks for, so Bob gets none if he waits for her."""
     alice, bob = service.start().connect(ALICE), service.connect(BOB)
     requests = [alice.request(allocate={"handle": 100 + n, "size": MIB + 1}) for n in range(60)]
     service.reload(f"[memory]\ncpu_device_limit = {30 * (MIB + 4 * KIB)}")
