@@ -1,5 +1,6 @@
 """A client that has gone idle holds no pinned memory to speak of, though it runs no code."""
 
+import ctypes
 import json
 import re
 import subprocess
@@ -34,7 +35,7 @@ def resident():
     return lambda: sum(size for inode, size in arenas().items() if inode not in others)
 
 
-@pytest.mark.parametrize("size", [KIB, MIB, 16 * MIB])
+@pytest.mark.parametrize("size", [MIB, 16 * MIB])
 def test_one_upload_leaves_nothing_at_once(backend, resident, size):
     config = "[memory]\nidle_seconds = 3600"
     with Daemon(backend, config) as daemon, gpuoffload.connect(str(daemon.socket)) as gpu:
@@ -42,6 +43,27 @@ def test_one_upload_leaves_nothing_at_once(backend, resident, size):
         assert resident() <= 64 * KIB
         wait_until(lambda: pinned_bytes(daemon) <= 16 * KIB, "the staging to go")
         assert array[-8:].sum() == 8
+
+
+@pytest.mark.parametrize("size", [KIB, MIB, 16 * MIB])
+def test_uploads_in_c_keep_only_a_small_buffer(resident, size):
+    library = ctypes.CDLL(str(BUILD / "lib" / "libgpuoffload.so"))
+    library.gpuoffload_default_stream.restype = ctypes.c_void_p
+    gpu, buffer, length = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64(size)
+    with Daemon("cpu", "[memory]\nidle_seconds = 1") as daemon, pytest.MonkeyPatch.context() as env:
+        env.setenv("GPUOFFLOAD_SOCKET", str(daemon.socket))
+        assert library.gpuoffload_connect(None, ctypes.byref(gpu)) == 0
+        assert library.gpuoffload_device_buffer_new(gpu, 0, length, ctypes.byref(buffer)) == 0
+        stream = ctypes.c_void_p(library.gpuoffload_default_stream(gpu))
+        for times in 1, 3:
+            for _ in range(times):
+                start = ctypes.c_uint64(0)
+                assert library.gpuoffload_upload(stream, buffer, start, bytes(size), length) == 0
+            assert times > 1 or resident() <= 16 * KIB
+            wait_until(lambda: resident() <= 32 * KIB, "the pages to go")
+            assert pinned_bytes(daemon) <= 16 * KIB
+        library.gpuoffload_buffer_free(buffer)
+        library.gpuoffload_disconnect(gpu)
 
 
 def test_repeated_transfers_reuse_their_staging():

@@ -26,6 +26,8 @@ from ._view import Shape, View, Viewed, fold
 _SLOTS = 3
 _MIN_STAGING = 4 << 10
 _MAX_STAGING = 2 << 20
+# Beyond this a slot has the full size, whose memory the daemon reuses and can wholly take back.
+_MAX_SMALL_STAGING = 256 << 10
 
 
 def _low_rank_parts(*views: View) -> Iterator[list[View]]:
@@ -108,7 +110,8 @@ def _piece_keys(shape: Shape, limit: int) -> Iterator[tuple[Any, ...]]:
 def _take_slots(work: Work, view: View) -> list[View]:
     """Under a tight quota, fewer and smaller slots only make the transfer slower."""
     itemsize, slots = view.dtype.itemsize, list[View]()
-    length = max(min(view.size, _MAX_STAGING // itemsize), 1)
+    is_small = view.size * itemsize <= _MAX_SMALL_STAGING
+    length = max(view.size, 1) if is_small else _MAX_STAGING // itemsize
     while len(slots) < _SLOTS and len(slots) * length < max(view.size, 1):
         try:
             slots.append(work.staging(view.dtype, (length,)))
