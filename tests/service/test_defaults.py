@@ -69,10 +69,10 @@ def test_a_user_who_fills_every_pool_and_leaves_names_starves_nobody(service):
 
 def test_a_lone_user_fills_most_of_a_gpu_and_leaves_some(service):
     """The daemon's own scratch memory leaves so small a GPU less room than its pool's limit."""
-    service.start(backend="cuda", env=simulated(SMS=1, MEMORY_MIB=320))
+    service.start(backend="cuda", env=simulated(SMS=1, MEMORY_MIB=448))
     alice = service.connect(ALICE)
     expect(exhaust(alice.allocate, (32 * MIB, 2 * MIB)), "NO_MEMORY", "other users")
-    assert alice.pool()["used_bytes"] > 160 * MIB
+    assert alice.pool()["used_bytes"] > 224 * MIB
     upload_and_sum(service.connect(BOB), summed=64 * KIB)
 
 
