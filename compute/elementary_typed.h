@@ -210,11 +210,11 @@ COMPUTE_INLINE REAL TYPED(pow)(REAL x, REAL y)
 {
     REAL power = TYPED(exp_of_pair)(TYPED(pair_scale)(TYPED(log_as_pair)(ABS(x)), y));
     /* These are the cases in which that multiplied zero by infinity. */
-    power = (ABS(x) == 1) & (y == y) ? 1 : power;
-    power = (x == 1) | (y == 0) ? 1 : power;
+    power = ((ABS(x) == 1) & (y == y)) ? 1 : power;
+    power = ((x == 1) | (y == 0)) ? 1 : power;
 
     REAL of_whole = TYPED(is_whole)(ABS(y) / 2) ? power : TYPED(flip_sign)(power, TO_BITS(x));
-    REAL of_fraction = (x < 0) & (x > -INFINITE) ? NOT_A_NUMBER : power;
+    REAL of_fraction = ((x < 0) & (x > -INFINITE)) ? NOT_A_NUMBER : power;
     return TYPED(one_nan)(TYPED(is_whole)(ABS(y)) ? of_whole : of_fraction);
 }
 

@@ -23,16 +23,16 @@ COMPUTE_INLINE uint64_t integer_power(uint64_t base, uint64_t exponent)
     COMPUTE_INLINE real remainder_##name(real b, real rest)                                        \
     {                                                                                              \
         real moved = (b < 0) != (rest < 0) ? rest + b : rest;                                      \
-        return rest == 0 ? copysign##suffix((real)0, b) : moved;                                         \
+        return rest == 0 ? copysign##suffix((real)0, b) : moved;                                   \
     }                                                                                              \
                                                                                                    \
     COMPUTE_INLINE real floor_divide_##name(real a, real b, real rest)                             \
     {                                                                                              \
         real quotient = (a - rest) / b, plain = a / b;                                             \
-        quotient = (rest != 0) & ((b < 0) != (rest < 0)) ? quotient - 1 : quotient;                \
+        quotient = ((rest != 0) & ((b < 0) != (rest < 0))) ? quotient - 1 : quotient;              \
         real whole = floor##suffix(quotient);                                                      \
         whole = quotient - whole > (real)0.5 ? whole + 1 : whole;                                  \
-        return b == 0 ? plain : quotient == 0 ? copysign##suffix((real)0, plain) : whole;                \
+        return b == 0 ? plain : quotient == 0 ? copysign##suffix((real)0, plain) : whole;          \
     }
 
 /*
@@ -85,9 +85,9 @@ COMPUTE_INLINE uint64_t integer_power(uint64_t base, uint64_t exponent)
         case OPCODE_POWER:                                                                         \
             return bits_from_##real(pow_##name(a, b));                                             \
         case OPCODE_MINIMUM:                                                                       \
-            return a == b ? left | right : (a < b) | (a != a) ? left : right;                      \
+            return a == b ? left | right : ((a < b) | (a != a)) ? left : right;                    \
         case OPCODE_MAXIMUM:                                                                       \
-            return a == b ? left & right : (a > b) | (a != a) ? left : right;                      \
+            return a == b ? left & right : ((a > b) | (a != a)) ? left : right;                    \
         case OPCODE_EQUAL:                                                                         \
             return a == b;                                                                         \
         case OPCODE_NOT_EQUAL:                                                                     \
@@ -108,7 +108,7 @@ COMPUTE_INLINE uint64_t integer_power(uint64_t base, uint64_t exponent)
     COMPUTE_INLINE word divide_##name(uint32_t opcode, integer a, integer b, uint32_t *warnings)   \
     {                                                                                              \
         bool negates = (is_signed) && b == (integer) ~(word)0;                                     \
-        integer divisor = (b == 0) | negates ? 1 : b;                                              \
+        integer divisor = ((b == 0) | negates) ? 1 : b;                                            \
         integer quotient = a / divisor, rest = a - quotient * divisor;                             \
         bool steps_down = (is_signed) && (rest != 0) & (word)(rest ^ b) >> (8 * sizeof a - 1);     \
         *warnings |= b == 0 ? WARNING_DIVISION_BY_ZERO : 0;                                        \

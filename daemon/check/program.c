@@ -113,12 +113,13 @@ static int instruction_check(const struct checker *checker, struct instruction i
 static void checker_share_load(struct checker *checker, struct instruction load)
 {
     const struct view *input = &checker->inputs->views[load.operands[0]];
-    for (uint8_t result = 0; result < RESULT_END; result++) {
+    for (size_t result = 0; result < RESULT_END; result++) {
         if (checker->is_stored[result] || !views_are_same(input, checker->operands[result]))
             continue;
-        program_append(checker->program,
-                       (struct instruction){
-                           0, OPCODE_STORE, load.result_type, load.type, result, {load.target}});
+        program_append(
+            checker->program,
+            (struct instruction){
+                0, OPCODE_STORE, load.result_type, load.type, (uint8_t)result, {load.target}});
         checker->is_stored[result] = true;
     }
 }

@@ -45,7 +45,7 @@ void graph_init(struct graph *graph);
 /* Adds any node but a load. Operands that its opcode lacks must be 0. */
 node_id graph_add(struct graph *graph, struct node node);
 
-node_id graph_load(struct graph *graph, const struct gpuoffload_view *array);
+node_id graph_load(struct graph *graph, const struct gpuoffload_view *view);
 
 static inline node_id graph_constant(struct graph *graph, uint32_t type, uint64_t value)
 {

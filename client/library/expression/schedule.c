@@ -134,14 +134,14 @@ int schedule_make(struct schedule *schedule, struct graph *graph,
     scheduler.busy_registers = 0;
     schedule->instruction_count = schedule->constant_count = 0;
     scheduler_survey(&scheduler, results);
-    for (uint8_t i = 0; i < RESULT_END; i++) {
+    for (size_t i = 0; i < RESULT_END; i++) {
         uint8_t dtype = (uint8_t)results[i].dtype;
         if (!dtype)
             continue;
         struct node store = {
             0, {results[i].node}, OPCODE_STORE, (uint8_t)computing_type(dtype), dtype};
         scheduler_compute(&scheduler, results[i].node);
-        scheduler_emit(&scheduler, &store, i);
+        scheduler_emit(&scheduler, &store, (uint8_t)i);
     }
     return graph->status;
 }
