@@ -6,6 +6,7 @@
 
 #define HALF 8192
 #define LENGTH 5003 /* several tiles, and a last one that ends within a vector */
+#define STORE_LENGTH 1027
 #define EDGE_COUNT 41
 #define LARGE_LENGTH (SELFTEST_LARGE_BYTES / sizeof(double) - 5)
 
@@ -307,6 +308,83 @@ static void large_reduce(struct selftest *test)
     cases_run(test, SELFTEST_REDUCE, cases, COUNT_OF(cases), text_format(" of a large array"));
 }
 
+/* Between them these use nearly every instruction of a type. Each result is stored as a float64. */
+static void expressions_store(struct selftest *test, enum gpuoffload_dtype dtype)
+{
+    static const char *const any[] = {
+        "where(x < y, x * y - x, x // y + x % y)",
+        "maximum(x, y) / minimum(x, 3) + (x == y) + (x != 0) + (x >= y)",
+        "float16(x) + bfloat16(y) + int8(x) + int16(y) + float32(y)"};
+    static const char *const integers[] = {"(x << (y & 7) | x >> y) ^ x ** (y & 15)"};
+    static const char *const floats[] = {
+        "floor(x) + ceil(y) * trunc(x * y) + rint(y) + sqrt(abs(x)) + int64(y) + uint64(x)",
+        "exp(x) + log(abs(y)) + abs(x) ** y", "sin(x * 1e9) + cos(y)",
+        "sinh(x) / cosh(y) + tanh(x)"};
+    bool is_float = dtype >= GPUOFFLOAD_FLOAT16;
+    size_t count = COUNT_OF(any) + (is_float ? COUNT_OF(floats) : COUNT_OF(integers));
+    for (size_t i = 0; i < count; i++) {
+        const char *text =
+            i < COUNT_OF(any) ? any[i] : (is_float ? floats : integers)[i - COUNT_OF(any)];
+        struct text widened = text_format("float64(%s)", text);
+        struct selftest_case trial = {
+            SELFTEST_COPY, .source = line(test, dtype, HALF, STORE_LENGTH, 1),
+            .destination = output(test, GPUOFFLOAD_FLOAT64, STORE_LENGTH),
+            .second = line(test, dtype, HALF + 1, STORE_LENGTH, 2), .expression = widened.chars};
+        selftest_compare(test, text_format("store of %s in %s", text, gpuoffload_dtype_name(dtype)),
+                         trial);
+    }
+}
+
+static void expressions_reduce(struct selftest *test, enum gpuoffload_dtype dtype)
+{
+    struct gpuoffload_view x = line(test, dtype, 0, LENGTH, 1), y = line(test, dtype, 8, LENGTH, 1);
+    struct gpuoffload_view rows = as_rows(x, 50, 100, 100);
+    const char *text = "x / 4 - 1", *cut = "x > 0.25";
+    const struct named_case reductions[] = {
+        {"sum", {.source = x, .expression = "x // 3", .where = cut, .ops = GPUOFFLOAD_SUM}},
+        {"everything",
+         {.source = x, .second = y, .expression = text, .where = "x < y", .ops = EVERYTHING}},
+        {"row sums",
+         {.source = rows,
+          .expression = text,
+          .ops = GPUOFFLOAD_SUM,
+          .flags = GPUOFFLOAD_ALONG_AXIS,
+          .axis = 1,
+          .rows = 50}},
+        {"column extrema",
+         {.source = rows,
+          .where = cut,
+          .ops = EXTREMA,
+          .flags = GPUOFFLOAD_ALONG_AXIS,
+          .rows = 100}},
+        {"segment sums",
+         {.source = x,
+          .segments = segments(test),
+          .expression = text,
+          .ops = GPUOFFLOAD_SUM,
+          .rows = SEGMENT_COUNT}},
+    };
+    const struct named_case histogram = {"histogram",
+                                         {.source = x,
+                                          .destination = output(test, GPUOFFLOAD_INT64, 64),
+                                          .expression = text,
+                                          .where = cut}};
+    struct text suffix = text_format(" of an expression of %s", gpuoffload_dtype_name(dtype));
+    cases_run(test, SELFTEST_REDUCE, reductions, COUNT_OF(reductions), suffix);
+    cases_run(test, SELFTEST_HISTOGRAM, &histogram, 1, suffix);
+}
+
+static void expressions_run(struct selftest *test)
+{
+    static const enum gpuoffload_dtype dtypes[] = {GPUOFFLOAD_INT16, GPUOFFLOAD_INT64,
+                                                   GPUOFFLOAD_UINT64, GPUOFFLOAD_FLOAT32,
+                                                   GPUOFFLOAD_FLOAT64};
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        expressions_store(test, dtypes[i]);
+    expressions_reduce(test, GPUOFFLOAD_INT32);
+    expressions_reduce(test, GPUOFFLOAD_FLOAT32);
+}
+
 void selftest_run_cases(struct selftest *test)
 {
     for (unsigned way = 0; way < 4; way++)
@@ -322,5 +400,6 @@ void selftest_run_cases(struct selftest *test)
     histograms_run(test, GPUOFFLOAD_INT64);
     histograms_run(test, GPUOFFLOAD_FLOAT32);
     histograms_run(test, GPUOFFLOAD_FLOAT64);
+    expressions_run(test);
     large_reduce(test);
 }

@@ -12,6 +12,8 @@ struct place {
     struct gpuoffload_buffer *input, *output;
     int timeout_ms;
     struct gpuoffload_result result;
+    struct gpuoffload_view source, mask;
+    int warnings;
 };
 
 static struct gpuoffload_view view_move(struct gpuoffload_view view, struct gpuoffload_buffer *to)
@@ -28,7 +30,7 @@ static int reduce_submit(const struct selftest_case *trial, const struct place *
     size_t count = 0;
     for (uint32_t left = trial->rows ? trial->ops : 0; left; left &= left - 1, count++) {
         enum gpuoffload_op op = left & -left;
-        enum gpuoffload_dtype dtype = gpuoffload_op_dtype(op, trial->source.dtype);
+        enum gpuoffload_dtype dtype = gpuoffload_op_dtype(op, place->source.dtype);
         outputs[count] =
             (struct gpuoffload_output){op, gpuoffload_vector(place->output, dtype, trial->rows)};
         outputs[count].view.offset = count * trial->rows * sizeof(uint64_t);
@@ -39,13 +41,12 @@ static int reduce_submit(const struct selftest_case *trial, const struct place *
         .axis = trial->axis,
         .ddof = trial->ops & GPUOFFLOAD_STD ? 1 : 0,
         .second = view_move(trial->second, place->input),
-        .mask = view_move(trial->mask, place->input),
+        .mask = place->mask,
         .segments = view_move(trial->segments, place->input),
         .outputs = count ? outputs : NULL,
         .output_count = count,
     };
-    return gpuoffload_reduce(place->stream, view_move(trial->source, place->input), trial->ops,
-                             &options, submit);
+    return gpuoffload_reduce(place->stream, place->source, trial->ops, &options, submit);
 }
 
 static int histogram_submit(const struct selftest_case *trial, const struct place *place,
@@ -59,11 +60,11 @@ static int histogram_submit(const struct selftest_case *trial, const struct plac
         .high = trial->edges.buffer ? 0 : SELFTEST_BINS_HIGH,
         .edges = view_move(trial->edges, place->input),
         .weights = view_move(trial->second, place->input),
-        .mask = view_move(trial->mask, place->input),
+        .mask = place->mask,
         .segments = view_move(trial->segments, place->input),
     };
     return gpuoffload_histogram(place->stream, view_move(trial->destination, place->output),
-                                view_move(trial->source, place->input), &options, submit);
+                                place->source, &options, submit);
 }
 
 static int operation_submit(const struct selftest_case *trial, const struct place *place,
@@ -72,8 +73,7 @@ static int operation_submit(const struct selftest_case *trial, const struct plac
     struct gpuoffload_view destination = view_move(trial->destination, place->output);
     switch (trial->kind) {
     case SELFTEST_COPY:
-        return gpuoffload_copy(place->stream, destination, view_move(trial->source, place->input),
-                               submit);
+        return gpuoffload_copy(place->stream, destination, place->source, submit);
     case SELFTEST_FILL:
         return gpuoffload_fill(place->stream, destination, &trial->value, submit);
     case SELFTEST_HISTOGRAM:
@@ -81,6 +81,36 @@ static int operation_submit(const struct selftest_case *trial, const struct plac
     default:
         return reduce_submit(trial, place, submit);
     }
+}
+
+/* Replaces `view` if there is a text. */
+static int expression_make(const char *text, const struct selftest_case *trial,
+                           const struct place *place, struct gpuoffload_expression **expression,
+                           struct gpuoffload_view *view)
+{
+    const struct gpuoffload_variable variables[] = {{"x", view_move(trial->source, place->input)},
+                                                    {"y", view_move(trial->second, place->input)}};
+    if (!text)
+        return 0;
+    int status = gpuoffload_expression_new(text, variables, 2, expression);
+    *view = gpuoffload_expression_view(*expression);
+    return status;
+}
+
+static int case_submit(const struct selftest_case *trial, struct place *place,
+                       const struct gpuoffload_submit *submit)
+{
+    struct gpuoffload_expression *source = NULL, *mask = NULL;
+    place->source = view_move(trial->source, place->input);
+    place->mask = view_move(trial->mask, place->input);
+    int status = expression_make(trial->expression, trial, place, &source, &place->source);
+    if (status == 0)
+        status = expression_make(trial->where, trial, place, &mask, &place->mask);
+    if (status == 0)
+        status = operation_submit(trial, place, submit);
+    gpuoffload_expression_free(source);
+    gpuoffload_expression_free(mask);
+    return status;
 }
 
 /* Leaves the first `size` bytes of the output in `seen`, a host buffer that may be the output. */
@@ -97,13 +127,14 @@ static int case_run(const struct selftest_case *trial, struct place *place,
     if (status == 0 && is_remote)
         status = gpuoffload_fill(place->stream, output, &(uint8_t){UNTOUCHED}, NULL);
     if (status == 0)
-        status = operation_submit(trial, place, &submit);
+        status = case_submit(trial, place, &submit);
     if (status == 0 && is_remote)
         status = gpuoffload_copy(place->stream, view_move(output, seen), output, NULL);
     if (status == 0)
         status = gpuoffload_stream_wait(place->stream, place->timeout_ms);
     if (status == 0 && trial->kind == SELFTEST_REDUCE && trial->rows <= 1)
         status = gpuoffload_operation_result(operation, &place->result);
+    place->warnings = gpuoffload_stream_take_warnings(place->stream);
     gpuoffload_operation_free(operation);
     return status;
 }
@@ -162,6 +193,9 @@ void selftest_compare(struct selftest *test, struct text name, struct selftest_c
         return;
     }
     struct text problem = results_compare(&gpu.result, &cpu.result);
+    if (gpu.warnings != cpu.warnings)
+        problem =
+            text_format("the warnings are %#x, and %#x on the CPU", gpu.warnings, cpu.warnings);
     if (!*problem.chars)
         problem = outputs_compare(gpuoffload_buffer_data(test->host_output),
                                   gpuoffload_buffer_data(test->cpu_output), size);

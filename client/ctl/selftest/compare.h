@@ -21,6 +21,8 @@ struct selftest_case {
     struct gpuoffload_view source, destination;
     struct gpuoffload_view second; /* of dot, or a histogram's weights */
     struct gpuoffload_view mask, segments, edges;
+    /* These take the place of the source and the mask. They call the source x and the second y. */
+    const char *expression, *where;
     uint32_t ops, flags;
     int32_t axis;
     uint64_t rows;  /* results that a reduction writes for each operation; 0 to return them */

@@ -80,6 +80,24 @@ static void ramp_histogram(struct selftest *test, const float *values)
                       (double)LENGTH / BINS, 0);
 }
 
+/* The odd numbers below 2n add up to the square of n. */
+static void ramp_expression(struct selftest *test, const int16_t *values)
+{
+    struct gpuoffload_variable ramp = {"x"};
+    struct gpuoffload_expression *odd = NULL;
+    struct gpuoffload_result result = {.size = sizeof result};
+    int status = values_upload(test, values, GPUOFFLOAD_INT16, LENGTH, &ramp.view);
+    if (status == 0)
+        status =
+            gpuoffload_expression_new("where(x % 2 == 1, sqrt(int32(x) ** 2), 0)", &ramp, 1, &odd);
+    if (status == 0)
+        status = gpuoffload_reduce_wait(test->stream, gpuoffload_expression_view(odd),
+                                        GPUOFFLOAD_SUM, NULL, &result);
+    gpuoffload_expression_free(odd);
+    answer_record(test, text_format("sum of an expression of a ramp"), status, result.sum.real,
+                  LENGTH / 2.0 * LENGTH / 2, 0);
+}
+
 static void exact_sum(struct selftest *test)
 {
     static const double values[] = {1e308, 1, 1e308, -1e308, -1e308};
@@ -108,5 +126,6 @@ void selftest_run_known(struct selftest *test)
     ramp_reduce(test, floats, GPUOFFLOAD_FLOAT32);
     ramp_reduce(test, doubles, GPUOFFLOAD_FLOAT64);
     ramp_histogram(test, floats);
+    ramp_expression(test, integers);
     exact_sum(test);
 }
