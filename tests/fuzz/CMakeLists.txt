@@ -36,6 +36,14 @@ target_link_options(fuzz_daemon PUBLIC
                     LINKER:--wrap=clock_gettime,--wrap=getsockopt,--wrap=watch_start_timer)
 add_fuzz_target(requests LIBRARIES fuzz_daemon)
 add_fuzz_target(sessions SOURCES work.c LIBRARIES fuzz_daemon)
+add_fuzz_target(programs SOURCES work.c ../backend/random_program.c ../backend/values.c
+                LIBRARIES fuzz_daemon)
+
+set(compiler function.c graph.c parser.c schedule.c token.c value.c weak_integer.c
+             ../support/report.c)
+list(TRANSFORM compiler PREPEND ${PROJECT_SOURCE_DIR}/client/library/expression/)
+add_fuzz_target(expression SOURCES ${compiler} LIBRARIES fuzz_daemon)
+target_include_directories(fuzz_expression PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
 
 if(libfuzzer GREATER -1)
     target_compile_definitions(daemon PRIVATE FREE_LIST_KEEPS_NOTHING)

@@ -130,6 +130,7 @@ void ledger_add_reply(struct ledger *ledger, const WireReply *reply)
         return;
     require_that(entry && !entry->is_answered, "exactly one reply to a request");
     entry->is_answered = true;
+    entry->has_failed = reply->code;
     ledger->owed -= entry->is_owed;
     require_that(reply->code || !entry->must_fail, "a refusal of a view out of bounds");
     if (entry->must_be_zero && reply->code != WIRE(CODE__CODE_OVER_QUOTA))

@@ -12,7 +12,7 @@
 
 struct ledger_entry {
     unsigned kind;
-    bool is_owed, is_answered;
+    bool is_owed, is_answered, has_failed;
     bool must_fail, must_be_zero, is_self_acknowledging;
     uint64_t handle; /* of the stream, or the new buffer; 0 if it is not followed */
     uint64_t size;

@@ -128,6 +128,13 @@ static struct shape choose_like(struct choices *choices, struct shape shape)
     return shape;
 }
 
+WireView *choose_array(struct choices *choices, const WireView *source, uint32_t dtype)
+{
+    struct shape shape = {source->n_shape};
+    memcpy(shape.lengths, source->shape, sizeof shape.lengths);
+    return choose_view(choices, HANDLE_HOST, 0, dtype, choose_like(choices, shape));
+}
+
 static struct rows choose_rows(struct choices *choices, bool has_second)
 {
     struct rows rows = {.flags = choose(choices, 2) ? FLAG(SKIP_NAN) : 0};

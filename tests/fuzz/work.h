@@ -15,6 +15,9 @@ void choose_fill(struct choices *choices, WireFill *fill);
 void choose_reduce(struct choices *choices, WireReduce *reduce, bool needs_outputs);
 void choose_histogram(struct choices *choices, WireHistogram *histogram);
 
+/* A view for a program to read, which broadcasts to the source's shape. */
+WireView *choose_array(struct choices *choices, const WireView *source, uint32_t dtype);
+
 /* Writes numbers that could be segments' offsets, bins' edges or data. */
 void choose_contents(struct choices *choices, uint8_t *memory, size_t size);
 
