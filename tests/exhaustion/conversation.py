@@ -89,6 +89,20 @@ def reductions(client, stream, device, host):
     assert client.integers(host, 5) == [0, SIZE, 0, 0, 0]
 
 
+def programs(client, stream, device, host):
+    """The program loads a uint8 as an int32, adds the first constant to it, and stores that."""
+    byte, word = pb.DTYPE_UINT8, pb.DTYPE_INT32
+    code = [0, byte, word, 0, 0, 0, 0, 16, word, word, 1, 0, 48, 0, 1, word, byte, 0, 1, 0, 0]
+    program = {"arrays": [view(device, SIZE)], "constants": [4], "instructions": bytes(code)}
+    computed = {"source": view(0, SIZE), "program": program}
+    *_, total = client.batch(
+        (stream, filling(device, 3)),
+        (stream, {"store": {"destination": view(host, SIZE), **computed}}),
+        (stream, {"reduce": {"ops": pb.OP_SUM, **computed}}),
+    )
+    assert total.results.values == [7 * SIZE] and client.memory(host) == b"\7" * SIZE
+
+
 def slices(client, _stream, _device, host):
     """On the CPU, since that much would keep the simulated driver for long."""
     client.memory(host)[:] = b"\2" * SIZE
@@ -154,7 +168,7 @@ def names(client, stream, device, _):
 def work(client):
     """Every request that is not for administration."""
     stream, device, host = client.new_stream(), client.allocate(SIZE), client.allocate_host(SIZE)
-    for part in reductions, slices, events, plans, failures, cancellations, names:
+    for part in reductions, programs, slices, events, plans, failures, cancellations, names:
         part(client, stream, device, host)
     assert client.call(least_loaded={}).number == 0
     if not client.rings:

@@ -116,6 +116,28 @@ static int visit_histograms(struct tour *tour)
     return status;
 }
 
+static int visit_expressions(struct tour *tour)
+{
+    struct gpuoffload_stream *stream = tour->session.stream;
+    const struct gpuoffload_variable variables[] = {
+        {"x", tour->session.ramp}, {"n", gpuoffload_integer(6)}, {"r", gpuoffload_real(0.5)}};
+    int status = gpuoffload_expression_new("n // x * r", variables, 3, &tour->expression);
+    if (status < 0)
+        return status;
+    struct gpuoffload_view values = gpuoffload_expression_view(tour->expression);
+    struct gpuoffload_view stored = gpuoffload_vector(tour->results, values.dtype, RAMP_LENGTH);
+    struct gpuoffload_submit submit = keeping(&tour->store, GPUOFFLOAD_BLOCK);
+    struct gpuoffload_result result = {.size = sizeof result};
+    status = gpuoffload_copy(stream, stored, values, &submit);
+    status = status ?: gpuoffload_reduce_wait(stream, values, GPUOFFLOAD_SUM, NULL, &result);
+    if (status < 0)
+        return status;
+    require(result.sum.real == 7 && ((double *)gpuoffload_buffer_data(tour->results))[2] == 1.5);
+    require(gpuoffload_operation_warnings(tour->store) == GPUOFFLOAD_WARNING_DIVISION_BY_ZERO);
+    require(gpuoffload_stream_take_warnings(stream) == GPUOFFLOAD_WARNING_DIVISION_BY_ZERO);
+    return 0;
+}
+
 static int visit_failures(struct tour *tour)
 {
     struct gpuoffload_stream *stream = tour->session.stream;
@@ -221,9 +243,10 @@ static int visit_administration(struct tour *tour)
 int tour_run(struct tour *tour, const char *socket)
 {
     static int (*const visits[])(struct tour *) = {
-        visit_devices,  visit_transfers,  visit_callbacks, visit_results,
-        visit_partials, visit_histograms, visit_failures,  visit_cancellations,
-        visit_events,   visit_plans,      visit_names,     visit_administration};
+        visit_devices,       visit_transfers,  visit_callbacks,   visit_results,
+        visit_partials,      visit_histograms, visit_expressions, visit_failures,
+        visit_cancellations, visit_events,     visit_plans,       visit_names,
+        visit_administration};
     struct gpuoffload_connect_options options = {.size = sizeof options, .socket = socket};
     int status = session_connect(&tour->session, socket);
     status = status ?: gpuoffload_connect(&options, &tour->evicted);
@@ -244,6 +267,8 @@ void tour_end(struct tour *tour)
     gpuoffload_operation_free(tour->halves[0]);
     gpuoffload_operation_free(tour->halves[1]);
     gpuoffload_plan_free(tour->plan);
+    gpuoffload_operation_free(tour->store);
+    gpuoffload_expression_free(tour->expression);
     free(tour->status);
     free(tour->report);
 }

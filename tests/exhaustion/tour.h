@@ -11,6 +11,8 @@ struct tour {
     struct gpuoffload_buffer *device, *opened, *results;
     struct gpuoffload_event *event;
     struct gpuoffload_plan *plan;
+    struct gpuoffload_expression *expression;
+    struct gpuoffload_operation *store;
     struct gpuoffload_operation *timed, *halves[2];
     struct tally tally;
     char *status, *report;
