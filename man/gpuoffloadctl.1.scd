@@ -19,10 +19,14 @@ follows its option after a space or an equals sign.
 
 # COMMANDS
 
-*reduce* _OP_[,_OP_...] _FILE_
+*reduce* _OP_[,_OP_...] [_FILE_] [_VARIABLE_=_FILE_...]
 	Compute several results in one pass. An _OP_ is sum, mean, var, std, min,
 	max, argmin, argmax, count_nonzero, count_nan, any, all, norm1, norm2,
-	norminf, dot or histogram.
+	norminf, dot or histogram. The source is _FILE_, or that of *--expression*.
+
+*store* _FILE_|@_NAME_ *--expression* _TEXT_ [_VARIABLE_=_FILE_...]
+	Compute an expression, in C order. Save its values as *get* does, with
+	*--raw* if you like, or name them as *put* does, with *--access*.
 
 *put* _NAME_ _FILE_ [*--access* owner|group:_GROUP_|everyone]
 	Load an array onto a device and name it. It keeps its type, shape and order,
@@ -77,16 +81,16 @@ follows its option after a space or an equals sign.
 	under *--axis* or *--segments*.
 
 *--dtype* _TYPE_
-	For reduce and put: read raw elements of this type, such as float32. A file
+	For reduce, store and put: read raw elements of this type, such as float32. A file
 	in a known format, such as text, safetensors or HDF5, is refused.
 
 *--device* _N_|cpu
-	For reduce, put and tune: use this device, as numbered by status. By
-	default, tune takes every device, reduce takes that of its first named
-	array, and otherwise the daemon's default device is used.
+	For reduce, store, put and tune: use this device, as numbered by status. By
+	default, tune takes every device, reduce and store take that of their first
+	named array, and otherwise the daemon's default device is used.
 
 *--wait* _SECONDS_
-	For reduce and get: wait this long for a name to appear.
+	For reduce, store and get: wait this long for a name to appear.
 
 *--help*, *--version*
 	Show the usage of the program or of a command, or show the version.
@@ -95,6 +99,17 @@ follows its option after a space or an equals sign.
 
 The arrays of *--mask*, *--with* and *--weights* are broadcast to the source's
 shape, as in NumPy.
+
+*--expression* _TEXT_
+	Compute the source. It has the shape that all the variables in use
+	broadcast to.
+
+*--where* _TEXT_
+	Take only the elements where this expression is true, instead of giving
+	*--mask*.
+
+*--with-expression* _TEXT_, *--weights-expression* _TEXT_
+	Compute what *--with* or *--weights* would read from a file.
 
 *--axis* _N_
 	Give one result for each line along this axis. A negative _N_ counts from
@@ -141,6 +156,22 @@ shape, as in NumPy.
 	Save the result of a single _OP_ as .npy instead of printing it. For a
 	histogram, this saves the counts.
 
+# EXPRESSIONS
+
+An expression has Python's syntax, and NumPy 2's types and values. Each argument
+_VARIABLE_=_FILE_ gives it an array, from a .npy file or an @_NAME_. One that no
+expression uses is ignored. A _FILE_ with no variable is called x, and is the
+only one that *--dtype* applies to. Write ./a=b for a file with = in its name.
+
+It has the arithmetic, comparison, bitwise and shift operators, and the words
+and, or and not. The functions are where, abs, sign, square, power, sqrt,
+minimum, maximum, clip, floor, ceil, trunc, rint, round, isnan, isinf, isfinite,
+logical_and, logical_or, logical_xor, logical_not, exp, log, sin, cos, sinh,
+cosh and tanh, and a cast named after each type, such as float32.
+
+Dividing an integer by zero, or casting a float that is far out of range to an
+integer, gives a defined value and a warning on standard error.
+
 # OUTPUT
 
 Floats are printed in the fewest digits that read back as the same float64, and
@@ -170,6 +201,7 @@ changes a result, for tune.
 gpuoffloadctl reduce mean,std,histogram data.npy
 gpuoffloadctl put table data.npy
 gpuoffloadctl reduce max @table --axis 0
+gpuoffloadctl reduce sum --expression 't * t' --where 't > 0' t=@table
 ```
 
 # SEE ALSO
@@ -177,5 +209,5 @@ gpuoffloadctl reduce max @table --axis 0
 *gpuoffloadd*(8)
 
 The manual is installed in share/doc/gpuoffload. There, command-line.md has more
-examples and the file formats, numerics.md defines each result, and
-monitoring.md explains the status and the metrics.
+examples and the file formats, numerics.md defines each result, expressions.md
+defines expressions, and monitoring.md explains the status and the metrics.

@@ -23,6 +23,16 @@ static void reductions(void **state)
     gpuoffload_buffer_free(matrix.buffer);
 }
 
+static void expressions(void **state)
+{
+    struct session *session = *state;
+    struct gpuoffload_view matrix = upload_matrix(session->gpu, *values, 3, 2);
+    assert_true(mean_square_above(session->stream, matrix, 4.5) == 30.5);
+    replace_nans(session->stream, matrix);
+    assert_true(mean_square_above(session->stream, matrix, -1) == 12.5);
+    gpuoffload_buffer_free(matrix.buffer);
+}
+
 static void recovery(void **state)
 {
     struct session *session = *state;
@@ -83,8 +93,9 @@ static void sharing(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(reductions), cmocka_unit_test(recovery), cmocka_unit_test(cancelling),
-        cmocka_unit_test(event_loop), cmocka_unit_test(replay),   cmocka_unit_test(sharing),
+        cmocka_unit_test(reductions), cmocka_unit_test(expressions), cmocka_unit_test(recovery),
+        cmocka_unit_test(cancelling), cmocka_unit_test(event_loop),  cmocka_unit_test(replay),
+        cmocka_unit_test(sharing),
     };
     return cmocka_run_group_tests(tests, session_set_up, session_tear_down);
 }

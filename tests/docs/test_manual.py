@@ -32,12 +32,15 @@ SCRIPTS = {
 }
 CONFIGURATIONS = [("docs/operations.md", "[quota]"), ("man/gpuoffload.conf.5.scd", "[quota]")]
 REDUCING = [("docs/command-line.md", "numpy.save"), ("docs/command-line.md", "--bins 2")]
+REDUCING += [("docs/command-line.md", "--where")]
+MISTAKE = ("docs/expressions.md", "sqrt(2) & 1")
 NAMING = ("docs/command-line.md", "put vectors")
 STATUS = ("docs/monitoring.md", "$ gpuoffloadctl status")
 STATISTICS = ("docs/internals/simulated-driver.md", "injected OOM")
 TUNING = ("docs/tuning.md", "gpuoffloadctl tune")
 TUNING_FILE = ("docs/tuning.md", "gpuoffload-tuning")
 HERE = [*SCRIPTS, *CONFIGURATIONS, *REDUCING, NAMING, STATUS, STATISTICS, TUNING, TUNING_FILE]
+HERE += [MISTAKE]
 
 # These suites take every block of a language from the page.
 WHOLE_LANGUAGES = {("docs/c-guide.md", "c"), ("docs/python.md", "python")}
@@ -129,6 +132,11 @@ def test_configurations(shell, tmp_path, name):
 def test_reducing_prints_what_is_shown(shell):
     for commands, output in map(session, REDUCING):
         assert shell(commands) == output
+
+
+def test_the_mistake_is_refused_as_shown(shell):
+    command, output = session(MISTAKE)
+    assert shell(f"! {command.strip()} 2>&1") == output
 
 
 def test_naming(shell, tmp_path):
