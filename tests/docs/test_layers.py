@@ -147,6 +147,14 @@ def test_includes_and_calls_point_down_the_table(program):
     assert [use for use in uses if row[folder_of(use[1])] < row[folder_of(use[0])]] == []
 
 
+def test_the_python_extensions_includes_point_down_its_table():
+    top = "client/python/extension"
+    row = layers(top)
+    assert set(row) == {folder_of(file) for file in sources(top)}
+    own = [(f, header) for f, header in includes(top) if header.startswith("client/")]
+    assert own and [(f, h) for f, h in own if row[folder_of(h)] < row[folder_of(f)]] == []
+
+
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_cycle_of_calls_has_only_a_few_files(program):
     assert [sorted(c) for c in cycles(calls(program)) if len(c) > MOST_FILES_IN_A_CYCLE] == []

@@ -56,6 +56,11 @@ def test_the_shortcut_gives_the_bits_of_the_general_way(cpu):
             assert outcome(x.dot, b) == outcome(x.dot, b, skip_nan=False), (x, b)
 
 
+def test_each_back_end_reads_a_small_vector_from_pinned_memory(gpu):
+    matrix, vector = np.arange(35.0).reshape(5, 7), np.arange(7, dtype=np.int8)
+    assert gpu.to_device(matrix).dot(vector).tolist() == (matrix @ vector).tolist()
+
+
 def test_a_pinned_vector_is_read_in_its_turn(cpu):
     matrix, vector = cpu.to_device(np.ones((2, 3))), cpu.zeros(3)
     with cpu.batch():

@@ -247,5 +247,5 @@ def _layout_of(like: ArrayLike, dtype: DTypeLike | None) -> tuple[ShapeLike, DTy
         shape, own, fortran = like.shape, like.dtype, like._view.is_fortran
     else:
         array = np.asarray(like)
-        shape, own, fortran = array.shape, array.dtype, bool(np.isfortran(array))
+        shape, own, fortran = array.shape, array.dtype, array.flags.fnc
     return shape, own if dtype is None else dtype, "F" if fortran else "C"
