@@ -87,6 +87,12 @@ def behind(gpu, endless, wait):
     wait()
 
 
+def publishing(gpu, endless):
+    x = gpu.device_zeros(1)
+    gpu.default_stream().reduce(endless, "sum", out=x)
+    x.publish("never")
+
+
 def between_events(gpu, endless):
     event = gpu.event()
     gpu.default_stream().reduce(endless, "sum")
@@ -103,6 +109,7 @@ WAITS = {
     "result": lambda gpu, endless: gpu.default_stream().reduce(endless, "sum").result(),
     "stream": lambda gpu, endless: behind(gpu, endless, gpu.default_stream().synchronize),
     "streams": lambda gpu, endless: (gpu.stream().reduce(endless, "sum"), gpu.synchronize()),
+    "publish": publishing,
     "events": between_events,
 }
 

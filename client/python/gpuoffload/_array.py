@@ -310,7 +310,8 @@ class Array(Viewed, Reducible):
         array = self
         if not can_publish(self._view):
             array = self._connection.to_device(self, device=self._device)
-        _c.publish(array._view, encode(name), *options)
+        with array._begin():  # Ctrl-C cancels the writes that it waits for.
+            _c.publish(array._view, encode(name), *options)
         return array
 
     def is_current(self) -> bool:

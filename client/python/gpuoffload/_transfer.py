@@ -248,7 +248,7 @@ def duplicate(work: Work, value: ArrayLike, dtype: np.dtype[Any] | None = None) 
         own, shape, fortran = source.dtype, source.shape, source.is_fortran
     else:
         value = as_numpy(value, dtype)
-        own, shape, fortran = supported(value.dtype), value.shape, bool(np.isfortran(value))
+        own, shape, fortran = supported(value.dtype), value.shape, value.flags.fnc
     fortran = fortran and len(shape) <= _c.MAX_RANK
     dtype = own if dtype is None else dtype
     view = View.allocate(work.link, work.queue.device, dtype, shape, fortran)
