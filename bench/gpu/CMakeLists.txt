@@ -20,8 +20,14 @@ set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/ceiling_kernels.fatbin)
 nvcc_add_fatbin(${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/ceiling_kernels.cu)
 set_source_files_properties(ceiling.c PROPERTIES
     COMPILE_DEFINITIONS CEILING_IMAGE_PATH="${fatbin}" OBJECT_DEPENDS ${fatbin})
-add_executable(gpu_grid ceiling.c grid.c grid_report.c)
-target_link_libraries(gpu_grid PRIVATE gpu_grid_harness bench_grid_cases cuda_backend)
+add_library(gpu_ceiling STATIC ceiling.c)
+target_link_libraries(gpu_ceiling PUBLIC cuda_backend)
+
+add_executable(gpu_grid grid.c grid_report.c)
+target_link_libraries(gpu_grid PRIVATE gpu_grid_harness bench_grid_cases gpu_ceiling)
+
+add_executable(gpu_expressions expressions.c)
+target_link_libraries(gpu_expressions PRIVATE gpu_grid_harness bench_grid_cases gpu_ceiling)
 
 add_library(gpu_benchmark_harness OBJECT client.c fatal.c main.c offloaded.c problem.c process.c row.c)
 target_link_libraries(gpu_benchmark_harness PUBLIC gpuoffload m)

@@ -23,8 +23,8 @@ void sites_open(struct gpuoffload *gpu, struct site *on_gpu, struct site *on_cpu
     client_check(gpuoffload_stream_new(gpu, gpuoffload_device_count(gpu) - 1, &on_cpu->stream));
 }
 
-static struct gpuoffload_view vector_new(const struct site *site, enum gpuoffload_dtype dtype,
-                                         uint64_t count)
+struct gpuoffload_view vector_new(const struct site *site, enum gpuoffload_dtype dtype,
+                                  uint64_t count)
 {
     struct gpuoffload_buffer *buffer;
     client_check(gpuoffload_device_buffer_new(site->gpu, gpuoffload_stream_device(site->stream),
@@ -32,9 +32,8 @@ static struct gpuoffload_view vector_new(const struct site *site, enum gpuoffloa
     return gpuoffload_vector(buffer, dtype, count);
 }
 
-/* No view, if there is no `data`. */
-static struct gpuoffload_view vector_repeated(const struct site *site, enum gpuoffload_dtype dtype,
-                                              const void *data, uint64_t count, uint64_t copies)
+struct gpuoffload_view vector_repeated(const struct site *site, enum gpuoffload_dtype dtype,
+                                       const void *data, uint64_t count, uint64_t copies)
 {
     if (!data)
         return (struct gpuoffload_view){0};

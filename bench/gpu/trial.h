@@ -29,6 +29,13 @@ struct trial {
 /* The default GPU, and the CPU. */
 void sites_open(struct gpuoffload *gpu, struct site *on_gpu, struct site *on_cpu);
 
+struct gpuoffload_view vector_new(const struct site *site, enum gpuoffload_dtype dtype,
+                                  uint64_t count);
+
+/* Holds `copies` of the `count` elements, end to end. There is no view if there is no `data`. */
+struct gpuoffload_view vector_repeated(const struct site *site, enum gpuoffload_dtype dtype,
+                                       const void *data, uint64_t count, uint64_t copies);
+
 struct trial trial_open(struct site *site, const struct piece *piece, uint64_t copies);
 void trial_close(struct trial *trial);
 

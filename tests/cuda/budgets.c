@@ -35,7 +35,7 @@
 #define TOLERANCE 1.1
 
 /* The budgets of programs assume a jump table, in place of which an older nvcc makes branches. */
-#define BRANCHES_ALLOWANCE (HAS_JUMP_TABLES ? 1 : 1.2)
+#define BRANCHES_ALLOWANCE (HAS_JUMP_TABLES ? 1 : 1.1)
 
 /* Stores 2 * x + y. */
 static void scaled_sum_write(struct formula *formula, uint32_t dtype)

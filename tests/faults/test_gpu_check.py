@@ -77,7 +77,7 @@ def test_the_whole_rehearsal(check, tmp_path):
         done = int(re.search(rf"== {step} ==\n(?:.*\n)*?(\d+) cases have", report)[1])
         counts = re.fullmatch(r"passed; LEFT OUT: (\d+) of (\d+) cases", results.pop(step))
         assert int(counts[2]) - int(counts[1]) == done > 0
-    whole_steps = ["arena", "conformance", "selftest", "benchmarks", "churn"]
+    whole_steps = ["arena", "conformance", "selftest", "benchmarks", "expressions", "churn"]
     assert results == dict.fromkeys(whole_steps, "passed")
     assert_says(report, "card:    Simulated GPU 0", "driver:  CUDA 1", "[  PASSED  ]", "CPU's bits")
     assert re.search(r"^commit:  ([0-9a-f]{12}|unknown)", report, re.M)
@@ -98,7 +98,7 @@ def test_the_whole_rehearsal(check, tmp_path):
                 trace[: start.start()].rpartition("transferring control")[2] + trace[start.end() :]
             )
             libraries.update(map(Path, re.findall(r"calling init: (/.*)", own)))
-    assert len(programs) == 9
+    assert len(programs) == 10
     assert {"libcuda.so.1", "libgpuoffload.so.0"} <= {library.name for library in libraries}
     for library in libraries:
         assert library.is_relative_to(temporary) != bool(GLIBC.fullmatch(library.name)), library
@@ -159,10 +159,11 @@ def test_wrong_answers_fail_their_rows_and_lose_no_others(check):
 
 
 def test_wrong_answers_fail_the_steps_that_compare_with_the_cpu(check):
-    status, report = check("--only", "bits,grid,churn", env=settings(CORRUPT_KERNEL="1+"))
+    steps = ("bits", "expressions", "grid", "churn")
+    status, report = check("--only", ",".join(steps), env=settings(CORRUPT_KERNEL="1+"))
     assert status == 1
-    assert all(summary(report)[step].startswith("FAILED") for step in ("bits", "grid", "churn"))
-    assert_says(report, "and the CPU gives", "a small sum is")
+    assert all(summary(report)[step].startswith("FAILED") for step in steps)
+    assert_says(report, "and the CPU gives", "store: FAILED", "a small sum is")
 
 
 def test_a_step_that_hangs_is_ended(check):

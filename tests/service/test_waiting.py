@@ -37,7 +37,7 @@ def test_allocations_in_line_each_get_a_slab_or_a_refusal(service):
 
 def test_idle_slabs_are_given_up_when_the_gpu_itself_is_full(service):
     config = "[memory]\ndevice_limit = 1G\ndevice_reserve = 1G"
-    client = service.start(config, "cuda", simulated(MEMORY_MIB=160)).connect()
+    client = service.start(config, "cuda", simulated(MEMORY_MIB=196)).connect()
     client.release(client.allocate(60 * MIB))
     assert client.pool()["reserved_bytes"] == 60 * MIB
     client.allocate(70 * MIB)

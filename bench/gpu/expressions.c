@@ -1,0 +1,244 @@
+/*
+ * gpuoffloadd --backend cuda -- gpu_expressions
+ *
+ * Runs queries with expressions on large columns, compares each result with the CPU device's bit
+ * for bit, and times it in turn with a plain read. The exit status is 1 if a result differs; a
+ * missed target is only printed.
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "bench/gpu/ceiling.h"
+#include "bench/gpu/client.h"
+#include "bench/gpu/fatal.h"
+#include "bench/gpu/trial.h"
+
+/* A column repeats a prime number of rows. Q6 then reads a little over 1 GiB. */
+#define DISTINCT_ROWS 262139
+#define REHEARSED_ROWS 1021
+#define COPIES 147
+#define REHEARSED_COPIES 3
+
+#define Q6_ROW_BYTES 28
+#define MEAN_SEGMENT 100
+#define BINS 256
+#define QUEUED 4
+#define SAMPLES 9
+#define WARM_UP_READS 500
+
+static const struct column {
+    const char *name;
+    enum gpuoffload_dtype dtype;
+    double least, greatest;
+} columns[] = {
+    {"day", GPUOFFLOAD_INT32, 8036, 10562},   {"quantity", GPUOFFLOAD_INT64, 100, 5001},
+    {"discount", GPUOFFLOAD_INT64, 0, 11},    {"price", GPUOFFLOAD_INT64, 90000, 10500000},
+    {"pt", GPUOFFLOAD_FLOAT32, 5, 100},       {"eta", GPUOFFLOAD_FLOAT32, -2.5, 2.5},
+    {"phi", GPUOFFLOAD_FLOAT32, -M_PI, M_PI},
+};
+
+#define COLUMN_COUNT (sizeof columns / sizeof *columns)
+
+enum use {
+    USE_WHOLE,
+    USE_SEGMENTS,
+    USE_HISTOGRAM,
+    USE_STORE,
+};
+
+static const struct query {
+    const char *name;
+    enum use use;
+    enum gpuoffload_op op;
+    unsigned row_bytes; /* read and written */
+    const char *source, *mask;
+    double target; /* the least share of a plain read's speed, or 0 */
+} queries[] = {
+    {"store", USE_STORE, 0, 12, "2 * pt + eta"},
+    {"q6", USE_WHOLE, GPUOFFLOAD_SUM, Q6_ROW_BYTES, "price * discount",
+     "8766 <= day < 9131 and 5 <= discount <= 7 and quantity < 2400", 0.7},
+    {"float_sum", USE_WHOLE, GPUOFFLOAD_SUM, 12, "pt * exp(-8 * eta)", "phi > 0"},
+    {"variance", USE_WHOLE, GPUOFFLOAD_VAR, 16, "price / (discount + 1)"},
+    {"segments", USE_SEGMENTS, GPUOFFLOAD_SUM, 8, "pt * sinh(eta)", "pt > 20"},
+    {"mass", USE_HISTOGRAM, 0, 12, "sqrt(2 * pt * pt * (cosh(eta) - cos(phi)))"},
+    {"functions", USE_STORE, 0, 16,
+     "float32(sin(float64(pt) ** (40 * eta)) + log(float64(pt)) * tanh(float64(phi)) + "
+     "cos(pt ** (8 * eta)) + exp(30 * phi) % pt)"},
+};
+
+/* The columns and the segments' offsets on one device. */
+struct table {
+    struct site site;
+    struct gpuoffload_variable variables[COLUMN_COUNT];
+    struct gpuoffload_view offsets;
+};
+
+/* A query that is ready to run on one table. */
+struct run {
+    const struct query *query;
+    const struct table *table;
+    struct gpuoffload_expression *source, *mask;
+    struct gpuoffload_view result;
+};
+
+static uint64_t distinct_rows, copies;
+
+static void table_fill(struct table *table)
+{
+    unsigned short seed[3] = {1, 2, 3};
+    uint64_t rows = distinct_rows * copies, segments = rows / MEAN_SEGMENT;
+    void *values = allocate(distinct_rows, sizeof(int64_t));
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        const struct column *column = &columns[i];
+        for (uint64_t row = 0; row < distinct_rows; row++) {
+            double value = column->least + (column->greatest - column->least) * erand48(seed);
+            if (column->dtype == GPUOFFLOAD_FLOAT32)
+                ((float *)values)[row] = (float)value;
+            else if (column->dtype == GPUOFFLOAD_INT32)
+                ((int32_t *)values)[row] = (int32_t)value;
+            else
+                ((int64_t *)values)[row] = (int64_t)value;
+        }
+        table->variables[i] = (struct gpuoffload_variable){
+            column->name,
+            vector_repeated(&table->site, column->dtype, values, distinct_rows, copies)};
+    }
+    free(values);
+
+    int64_t *offsets = allocate(segments + 1, sizeof *offsets);
+    for (uint64_t i = 1; i <= segments; i++)
+        offsets[i] = (int64_t)(((double)i - erand48(seed)) * MEAN_SEGMENT);
+    table->offsets = vector_repeated(&table->site, GPUOFFLOAD_INT64, offsets, segments + 1, 1);
+    free(offsets);
+}
+
+static struct run run_open(const struct query *query, const struct table *table)
+{
+    struct run run = {query, table};
+    client_check(
+        gpuoffload_expression_new(query->source, table->variables, COLUMN_COUNT, &run.source));
+    if (query->mask)
+        client_check(
+            gpuoffload_expression_new(query->mask, table->variables, COLUMN_COUNT, &run.mask));
+    struct gpuoffload_view source = gpuoffload_expression_view(run.source);
+    if (query->use == USE_STORE)
+        run.result = vector_new(&table->site, source.dtype, source.shape[0]);
+    else if (query->use == USE_HISTOGRAM)
+        run.result = vector_new(&table->site, GPUOFFLOAD_INT64, BINS + GPUOFFLOAD_HISTOGRAM_EXTRAS);
+    else
+        run.result = vector_new(&table->site, gpuoffload_op_dtype(query->op, source.dtype),
+                                query->use == USE_WHOLE ? 1 : table->offsets.shape[0] - 1);
+    return run;
+}
+
+static void run_close(struct run *run)
+{
+    gpuoffload_expression_free(run->source);
+    gpuoffload_expression_free(run->mask);
+    gpuoffload_buffer_free(run->result.buffer);
+}
+
+static int run_submit(const struct run *run)
+{
+    const struct query *query = run->query;
+    struct gpuoffload_stream *stream = run->table->site.stream;
+    struct gpuoffload_view source = gpuoffload_expression_view(run->source);
+    if (query->use == USE_STORE)
+        return gpuoffload_copy(stream, run->result, source, NULL);
+    if (query->use == USE_HISTOGRAM) {
+        struct gpuoffload_histogram_options options = {.size = sizeof options, .high = 300};
+        return gpuoffload_histogram(stream, run->result, source, &options, NULL);
+    }
+    struct gpuoffload_output output = {query->op, run->result};
+    struct gpuoffload_reduce_options options = {
+        .size = sizeof options, .outputs = &output, .output_count = 1};
+    if (run->mask)
+        options.mask = gpuoffload_expression_view(run->mask);
+    if (query->use == USE_SEGMENTS)
+        options.segments = run->table->offsets;
+    return gpuoffload_reduce(stream, source, query->op, &options, NULL);
+}
+
+/* Queues the query this many times and waits once. Returns the nanoseconds that each took. */
+static double run_time(const struct run *run, unsigned queued)
+{
+    uint64_t start = clock_now_ns();
+    for (unsigned i = 0; i < queued; i++)
+        client_check(run_submit(run));
+    client_check(gpuoffload_stream_wait(run->table->site.stream, GPUOFFLOAD_FOREVER));
+    return (double)(clock_now_ns() - start) / queued;
+}
+
+static bool results_agree(const struct run *ours, const struct run *expected)
+{
+    size_t size = ours->result.shape[0] * gpuoffload_dtype_size(ours->result.dtype);
+    const struct run *runs[] = {ours, expected};
+    void *results[2];
+    for (int i = 0; i < 2; i++) {
+        results[i] = allocate(size, 1);
+        client_check(gpuoffload_download(runs[i]->table->site.stream, runs[i]->result.buffer, 0,
+                                         results[i], size));
+    }
+    bool agree = memcmp(results[0], results[1], size) == 0;
+    free(results[0]);
+    free(results[1]);
+    return agree;
+}
+
+static int share_compare(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Each side first makes an untimed call, which pays for the switch from the other's context. */
+static void speed_print(const struct run *run)
+{
+    const struct query *query = run->query;
+    double shares[SAMPLES], bytes = (double)(query->row_bytes * distinct_rows * copies);
+    for (int i = 0; i < SAMPLES; i++) {
+        run_time(run, 1);
+        double ours_ns = run_time(run, QUEUED);
+        ceiling_read_rate(1);
+        shares[i] = bytes / ceiling_read_rate(QUEUED) / ours_ns;
+    }
+    qsort(shares, SAMPLES, sizeof *shares, share_compare);
+    printf(", at %.2f of a plain read", shares[SAMPLES / 2]);
+    if (query->target > 0)
+        printf("; target %g %s", query->target,
+               shares[SAMPLES / 2] >= query->target ? "met" : "MISSED");
+}
+
+int main(void)
+{
+    static struct table on_gpu, on_cpu;
+    struct gpuoffload *gpu = client_connect();
+    bool is_simulated = client_gpu_is_simulated(gpu), passed = true;
+    distinct_rows = is_simulated ? REHEARSED_ROWS : DISTINCT_ROWS;
+    copies = is_simulated ? REHEARSED_COPIES : COPIES;
+    sites_open(gpu, &on_gpu.site, &on_cpu.site);
+    table_fill(&on_gpu);
+    table_fill(&on_cpu);
+    ceiling_open(gpuoffload_device_default(gpu), Q6_ROW_BYTES * distinct_rows * copies);
+    ceiling_read_rate(is_simulated ? 1 : WARM_UP_READS);
+
+    for (size_t i = 0; i < sizeof queries / sizeof *queries; i++) {
+        struct run ours = run_open(&queries[i], &on_gpu), expected = run_open(&queries[i], &on_cpu);
+        run_time(&ours, 1);
+        run_time(&expected, 1);
+        bool agrees = results_agree(&ours, &expected);
+        printf("%s: %s", queries[i].name,
+               agrees ? "the CPU's bits" : "FAILED, with other bits than the CPU's");
+        if (agrees && !is_simulated)
+            speed_print(&ours);
+        putchar('\n');
+        fflush(stdout);
+        passed &= agrees;
+        run_close(&ours);
+        run_close(&expected);
+    }
+    return !passed;
+}
