@@ -104,10 +104,10 @@ memory come to three quarters of it. If you raise one, lower another.
 	integrated GPU.
 
 *bookkeeping_limit* = 10%
-	The most memory for connections, handles, names, queued operations and
-	unread replies. A percentage is of main memory. Each of those has a fixed
-	part of it, of which one user may take what other users have left, less an
-	eighth. This applies whatever their quotas are.
+	The most memory for connections, handles, names, queued operations,
+	expressions and unread replies. A percentage is of main memory. Each of
+	those has a fixed part of it, of which one user may take what other users
+	have left, less an eighth. This applies whatever their quotas are.
 
 *device_reserve* = 64M
 	How much unused memory each device may keep indefinitely, ready for the next
@@ -160,6 +160,9 @@ replaces that rule. On a private daemon's own socket, auto means unlimited.
 
 *queued_operations* = 131072
 	The user's requests that have not yet been answered.
+
+*expressions* = 131072
+	The expressions in the user's plans and queued operations.
 
 *unread_replies* = 64M
 	The memory for replies that the user's clients have not yet read, and for

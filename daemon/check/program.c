@@ -5,6 +5,7 @@
 
 #include "compute/program_append.h"
 #include "daemon/check/overlap.h"
+#include "daemon/session/client.h"
 
 /* This is the number of the field `arrays` in the message Program. */
 #define ARRAYS_FIELD 1
@@ -182,9 +183,13 @@ int program_check(struct work *work, struct program_inputs *inputs, const WirePr
             view_broadcast(view, operands[RESULT_SOURCE], error) < 0)
             return error->code;
     }
+    if (charge_take(&work->program_charge, work->client->user, QUOTA_EXPRESSIONS, 1, error) < 0)
+        return -EDQUOT;
     struct program *program = malloc(sizeof *program);
-    if (!program)
+    if (!program) {
+        charge_release(&work->program_charge);
         return error_no_memory(error);
+    }
     work->job.program = work->program = program;
     program_clear(program);
     for (; program->constant_count < wire->n_constants; program->constant_count++)

@@ -25,8 +25,10 @@ void work_release(struct work *work)
     for (uint32_t i = 0; i < work->buffer_count; i++)
         object_put(&work->buffers[i]->object);
     work->buffer_count = work->written_count = 0;
-    if (work->program)
+    if (work->program) {
         free(work->program);
+        charge_release(&work->program_charge);
+    }
     work->job.program = work->program = NULL;
 }
 

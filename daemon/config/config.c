@@ -20,6 +20,7 @@ const char *const quota_names[QUOTA_END] = {
     [QUOTA_HANDLES] = "handles",
     [QUOTA_NAMES] = "names",
     [QUOTA_QUEUED_OPERATIONS] = "queued_operations",
+    [QUOTA_EXPRESSIONS] = "expressions",
 };
 
 enum value_kind {
@@ -97,7 +98,8 @@ void config_init(struct config *config)
                    [QUOTA_CONNECTIONS] = {8192},
                    [QUOTA_HANDLES] = {131072},
                    [QUOTA_NAMES] = {4096},
-                   [QUOTA_QUEUED_OPERATIONS] = {131072}},
+                   [QUOTA_QUEUED_OPERATIONS] = {131072},
+                   [QUOTA_EXPRESSIONS] = {131072}},
     };
 }
 
@@ -208,7 +210,7 @@ static int quota_parse(const char *key, const char *value, struct size_limit *li
     if (quota == QUOTA_END)
         return error_set(error, -EINVAL,
                          "no such quota; there are pinned_bytes, device_bytes, unread_replies, "
-                         "connections, handles, names and queued_operations");
+                         "connections, handles, names, queued_operations and expressions");
     *limit = (struct size_limit){SIZE_UNLIMITED};
     int status = 0;
     if (quota < QUOTA_UNREAD_REPLIES)

@@ -16,21 +16,22 @@
 
 void bookkeeping_divide(struct clients *clients, uint64_t limit_bytes)
 {
-    /* A handle may stand for a step of a plan, or for a stream of one that is being replayed. */
-    uint64_t step = sizeof(struct step) + sizeof(struct program);
-    uint64_t handle = greater(greater(sizeof(struct stream), step), sizeof(struct arena));
+    /* A handle may stand for a step of a plan, or for a buffer with an arena of its own. */
+    uint64_t handle =
+        greater(greater(sizeof(struct stream), sizeof(struct step)), sizeof(struct arena));
     /* An operation may have been sent to its device early. */
-    uint64_t operation = sizeof(struct operation) + sizeof(struct work) + sizeof(struct program) +
+    uint64_t operation = sizeof(struct operation) + sizeof(struct work) +
                          sizeof(struct device_job) + sizeof(struct job);
     uint64_t connection =
         sizeof(struct client) + 2 * CONNECTION_SMALL_BUFFER + KERNEL_CONNECTION_BYTES;
+    uint64_t name = sizeof(struct name) + sizeof(struct pool_area);
     uint64_t percent = limit_bytes / 100;
     struct users *users = clients->users;
-    users_set_capacity(users, QUOTA_HANDLES, 30 * percent / (handle + EXTRAS));
-    users_set_capacity(users, QUOTA_QUEUED_OPERATIONS, 30 * percent / (operation + EXTRAS));
-    users_set_capacity(users, QUOTA_CONNECTIONS, 20 * percent / (connection + EXTRAS));
-    users_set_capacity(users, QUOTA_UNREAD_REPLIES, 10 * percent);
-    users_set_capacity(users, QUOTA_NAMES,
-                       5 * percent / (sizeof(struct name) + sizeof(struct pool_area) + EXTRAS));
-    clients->most_roomy_connections = 5 * percent / (2 * CONNECTION_ROOMY_BUFFER);
+    users_set_capacity(users, QUOTA_HANDLES, 26 * percent / (handle + EXTRAS));
+    users_set_capacity(users, QUOTA_QUEUED_OPERATIONS, 32 * percent / (operation + EXTRAS));
+    users_set_capacity(users, QUOTA_EXPRESSIONS, 12 * percent / sizeof(struct program));
+    users_set_capacity(users, QUOTA_CONNECTIONS, 15 * percent / (connection + EXTRAS));
+    users_set_capacity(users, QUOTA_NAMES, 3 * percent / (name + EXTRAS));
+    users_set_capacity(users, QUOTA_UNREAD_REPLIES, 9 * percent);
+    clients->most_roomy_connections = 3 * percent / (2 * CONNECTION_ROOMY_BUFFER);
 }

@@ -134,7 +134,7 @@ def test_handles_and_queues_of_all_users_stay_within_a_tenth_of_memory(service):
         numbers = client.send(*[client.request(**work) for _ in range(1000)])
         expect(client.wait(numbers[-1]), "OVER_QUOTA", "queued_operations", "bookkeeping_limit")
         counts.append(root.used(user))
-    assert all(counts[0][quota] > counts[1][quota] > 10 for quota in ("handles", "names"))
+    assert all(counts[0][quota] > counts[1][quota] > 5 for quota in ("handles", "names"))
     assert root.sum(root.allocate(8), 8) == 0
     if not re.search("lib[at]san", service.proc("maps").read_text()):
         assert service.memory("RssAnon") - before < memory // 10 + 6 * MIB  # three users' slabs

@@ -83,6 +83,19 @@ def test_handles_count_buffers_streams_events_and_the_steps_of_plans(service):
     assert client.used()["handles"] == 4
 
 
+def test_expressions_count_while_a_plan_holds_them(service):
+    client = service.start("[quota]\nexpressions = 2").connect()
+    byte, word = pb.DTYPE_UINT8, pb.DTYPE_INT32
+    load_and_store = bytes([0, byte, word, 0, 0, 0, 0, 1, word, byte, 0, 0, 0, 0])
+    program = {"arrays": [view(client.allocate(8), 8)], "instructions": load_and_store}
+    store = {"destination": view(client.allocate(8), 8), "source": view(0, 8), "program": program}
+    client.call(new_plan={"handle": 900, "stream_devices": [0], "steps": [{"store": store}] * 2})
+    expect(client.attempt(store=store), "OVER_QUOTA", "expressions", "is 2, with 2 in use")
+    client.release(900)
+    expect(client.attempt(store=store), "OK")
+    assert client.used()["expressions"] == 0
+
+
 def test_names(service):
     client = service.start("[quota]\nnames = 2").connect()
     for name in "aba":
