@@ -10,9 +10,14 @@
 #define CARRY_INTERVAL (EXACT_MAX_ADDITIONS / 2)
 
 /* The index follows the table in scratch. */
+static uint64_t table_bytes(const struct cpu_strategy *strategy)
+{
+    return (uint64_t)(strategy->cells + SPARE_CELLS) * strategy->cell_bytes;
+}
+
 static struct cell_index *index_of(const struct cpu_strategy *strategy)
 {
-    return (void *)(strategy->job->scratch + (uint64_t)strategy->cells * strategy->cell_bytes);
+    return (void *)(strategy->job->scratch + table_bytes(strategy));
 }
 
 static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
@@ -28,7 +33,7 @@ static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_byte
         (uint64_t)strategy->cells * strategy->cell_bytes > PRIVATE_TABLE_BYTES;
     strategy->row_cost = 32 + (uint64_t)strategy->cells * strategy->cell_bytes / 8;
     uint64_t counting = job->second.dtype || strategy->table_is_large ? 48
-                        : binning->edges                              ? 12
+                        : binning->scale == 0                         ? 12
                                                                       : 4;
     strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy) + counting);
     if (strategy->table_is_large || job->walk.count > strategy->piece_length)
@@ -38,8 +43,8 @@ static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_byte
 
 static uint64_t histogram_scratch_bytes(const struct cpu_strategy *strategy)
 {
-    uint64_t index = sizeof(struct cell_index) + sizeof(uint32_t) * cell_index_size(strategy->job);
-    return strategy->table_pieces ? (uint64_t)strategy->cells * strategy->cell_bytes + index : 0;
+    uint64_t index = cell_index_bytes(strategy->job, strategy->job->walk.count);
+    return strategy->table_pieces ? table_bytes(strategy) + index : 0;
 }
 
 static void *table_count_privately(const struct slice_context *context, const struct region *region,
@@ -86,7 +91,11 @@ static void table_finish(const struct job *job, void *table, uint64_t row, uint6
 static void histogram_run_whole(struct slice_context *context, const struct region *region)
 {
     const struct cpu_strategy *strategy = context->strategy;
-    table_finish(strategy->job, table_count_privately(context, region, NULL), region->row, 0,
+    struct cell_index *index = (void *)context->workspace->index;
+    /* The bounds take at most half of its room, and at this length the rest fits the other. */
+    uint64_t length = lesser(region->length, PRIVATE_TABLE_BYTES / 8 * (PLACES_FOR_AN_ENTRY - 1));
+    strategy->kernels->histogram->index_fill(strategy->job, length, index);
+    table_finish(strategy->job, table_count_privately(context, region, index), region->row, 0,
                  strategy->cells);
 }
 
@@ -96,9 +105,8 @@ static void histogram_count_piece(struct slice_context *context, struct split_re
     const struct cpu_strategy *strategy = context->strategy;
     void *table = (void *)strategy->job->scratch;
     struct region part = region_part(&split->region, index, strategy->piece_length);
-    const struct cell_index *cell_index = index_of(strategy)->size ? index_of(strategy) : NULL;
     if (!strategy->table_is_large) {
-        const void *own = table_count_privately(context, &part, cell_index);
+        const void *own = table_count_privately(context, &part, index_of(strategy));
         pthread_mutex_lock(&split->lock);
         table_add(strategy, table, own);
         pthread_mutex_unlock(&split->lock);
@@ -108,7 +116,7 @@ static void histogram_count_piece(struct slice_context *context, struct split_re
         for (uint32_t cell = 0; cell < strategy->cells; cell++)
             exact_carry((struct exact *)table + cell);
     strategy->kernels->histogram->count(strategy->job, &context->workspace->evaluator, &part,
-                                        cell_index, table);
+                                        index_of(strategy), table);
 }
 
 static void histogram_run_piece(struct slice_context *context, struct split_region *split,

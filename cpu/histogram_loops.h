@@ -7,24 +7,35 @@
 
 #include "cpu/program/evaluator.h"
 
-/* Shortens the way to a cell in a long row. With few bit patterns, it has the cell of each. For
- * explicit edges, a value's slot has the first of `window` bins that the value can be in. */
+/* The loops may use this many counts past the cells, for elements that belong in none. */
+#define SPARE_CELLS 32
+
+#define PLACES_FOR_AN_ENTRY 8 /* of an index; in a shorter row it would not repay its filling */
+#define MAX_SLOTS (1 << 18)
+
+/* Shortens the way to a cell. Its arrays follow it in memory, and are NULL if they would not pay.
+ */
 struct cell_index {
+    /* For bins that have to be searched, the least key that reaches each edge, or passes the last.
+     * No key reaches more than `reachable` of them. */
+    int64_t *bounds;
+    uint32_t reachable;
+    /* For each slot of values, the first of the `window` cells that they can be in. */
+    uint32_t *slots, slot_count, window;
     double origin, scale;
-    uint32_t size, window; /* the size is 0 if there is no index, and the window for patterns */
-    uint32_t entries[];
+    uint32_t *patterns; /* the cell of each bit pattern of a narrow type */
 };
 
-static inline uint64_t cell_index_size(const struct job *job)
+/* The memory for the index of a row of at most this length. */
+static inline uint64_t cell_index_bytes(const struct job *job, uint64_t length)
 {
-    const struct binning *binning = &job->histogram.binning;
-    if (dtype_size(job->source.dtype) <= 2 && !job->second.dtype)
-        return UINT64_C(1) << 8 * dtype_size(job->source.dtype);
-    return binning->edges ? lesser(UINT64_C(16) * binning->bins, 1 << 18) : 0;
+    uint64_t entries = lesser(length / PLACES_FOR_AN_ENTRY, MAX_SLOTS) + 1;
+    return sizeof(struct cell_index) + 8 * (job->histogram.binning.bins + 1 + entries);
 }
 
 struct histogram_loops {
     void (*index_fill)(const struct job *job, uint64_t length, struct cell_index *index);
+    /* A table that is not large must be a worker's own, and hold zeros. */
     void (*count)(const struct job *job, struct evaluator *evaluator, const struct region *region,
                   const struct cell_index *index, void *table);
 };

@@ -79,7 +79,8 @@ struct workspace {
 
     struct evaluator evaluator;
 
-    uint64_t table[PRIVATE_TABLE_BYTES / 8]; /* a histogram's cells */
+    /* A histogram's cells, and the index for a row that is not cut into pieces. */
+    uint64_t table[PRIVATE_TABLE_BYTES / 8 + BLOCK_STEP], index[2 * PRIVATE_TABLE_BYTES / 8];
 };
 
 #endif

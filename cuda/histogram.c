@@ -32,8 +32,9 @@ static enum kernel typed_kernel(const struct job *job)
 {
     const struct binning *binning = &job->histogram.binning;
     enum kernel_work work = kernel_work_for_type(job->source.dtype);
-    uint32_t most =
-        binning->edges && work_is_float64(work) ? MAX_TABLE_BYTES / sizeof(double) : MAX_TYPED_BINS;
+    uint32_t most = !binning_is_plain(binning) && work_is_float64(work)
+                        ? MAX_TABLE_BYTES / sizeof(double)
+                        : MAX_TYPED_BINS;
     if (job->second.dtype || job->walk.rank > 1 || binning->bins > most)
         return KERNEL_END;
     return KERNEL_HISTOGRAM_TYPED + work;
@@ -41,13 +42,14 @@ static enum kernel typed_kernel(const struct job *job)
 
 /*
  * Rounding an element or the lower end to float32 moves it by at most 2^-24 of the range's greater
- * end, which is then a sixteenth of a bin. The other roundings are far smaller, and none overflows.
+ * end, which is then a sixteenth of a bin. An edge drifts by at most a quarter. The other roundings
+ * are far smaller, and none overflows.
  */
 static bool bins_can_be_estimated(const struct binning *binning)
 {
-    double magnitude = fmax(fabs(binning->low), fabs(binning->high));
-    return !binning->edges && magnitude * binning->scale <= 0x1p20 && magnitude <= 0x1p100 &&
-           binning->scale <= 0x1p100;
+    double magnitude = fmax(fabs(binning->first), fabs(binning->last));
+    return !binning->edges && binning->scale >= 0x1p-100 && binning->scale <= 0x1p100 &&
+           magnitude * binning->scale <= 0x1p20 && magnitude <= 0x1p100;
 }
 
 static uint64_t place_time_as_bytes(const struct strategy *strategy, const struct tuning *tuning,
@@ -60,7 +62,7 @@ static uint64_t place_time_as_bytes(const struct strategy *strategy, const struc
         return job->second.dtype ? 1024 : 512;
     if (is_typed && !work_is_float64(strategy->typed - KERNEL_HISTOGRAM_TYPED))
         return bins_can_be_estimated(binning) ? 4 : 16;
-    uint64_t otherwise = (is_typed ? 4 : 16) * (binning->edges ? 4 : 1);
+    uint64_t otherwise = (is_typed ? 4 : 16) * (binning_is_plain(binning) ? 1 : 4);
     return greater(otherwise, float64_time_as_bytes(tuning, FLOAT64_OPERATIONS_PER_PLACE));
 }
 

@@ -147,7 +147,8 @@ shape, as in NumPy.
 
 *--edges* _LIST_|_FILE_
 	Give the edges of the bins, such as -inf,0,1,10, instead of *--bins* and
-	*--range*. They must not decrease.
+	*--range*. They must not decrease. If all are integers, 64-bit integer data
+	is compared with them exactly.
 
 *--weights* _FILE_
 	Make each bin the exact sum of its elements' weights, instead of a count.

@@ -81,16 +81,22 @@ def reduction_answer(piece: Piece, op: str, lines: Host, copies: int) -> Answer:
     return {"std": Answer(np.sqrt(variance), np.sqrt(squares * share) * ROUNDING)}[op]
 
 
+def edges_find(piece: Piece) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return np.histogram_bin_edges(piece.values[:0], piece.bins, piece.range)
+    except ValueError:  # float16 cannot tell them apart
+        return np.histogram_bin_edges([], piece.bins, piece.range)
+
+
 def answers_find(piece: Piece, copies: int) -> list[Answer]:
     """One for each operation: for the whole or, if the results repeat, for any one copy."""
     lines = as_lines(piece, piece.values)
     if piece.mask is not None:
         lines[:, ~piece.mask] = np.nan
     if piece.case.bins:
-        values, (low, high) = lines[~np.isnan(lines)], piece.range
-        counts = np.histogram(values, piece.bins, piece.range)[0]
-        return [
-            Answer(np.append(counts, [(values < low).sum(), (values > high).sum(), 0]) * copies)
-        ]
+        values, edges = lines[~np.isnan(lines)], edges_find(piece)
+        outside = (values < edges[0]).sum(), (values > edges[-1]).sum()
+        return [Answer(np.append(np.histogram(values, edges)[0], [*outside, 0]) * copies)]
     copies = 1 if piece.case.results_repeat else copies
     return [reduction_answer(piece, op, lines, copies) for op in piece.case.ops]

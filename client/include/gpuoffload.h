@@ -633,10 +633,16 @@ struct gpuoffload_histogram_options {
     uint32_t flags;                 /* enum gpuoffload_reduce_flag */
     int32_t axis;                   /* as for a reduction */
     double low, high;               /* the range of equal bins, unless there are `edges` */
-    struct gpuoffload_view edges;   /* bins + 1 adjacent, non-decreasing float64 values */
+    struct gpuoffload_view edges;   /* bins + 1 adjacent, non-decreasing values of any type */
     struct gpuoffload_view weights; /* any type; broadcast to the source's shape */
     struct gpuoffload_view mask;
     struct gpuoffload_view segments;
+    /* Each that has a `dtype` replaces `low` or `high`, so an end can be an exact 64-bit integer.
+     * If the two are equal, each moves out by 0.5. */
+    struct gpuoffload_number range[2];
+    /* The ends count as NumPy scalars of this type or, with 0, as plain Python numbers. For the
+     * bins of numpy.histogram(source), give the source's type, and its min and max as `range`. */
+    enum gpuoffload_dtype range_dtype;
 };
 
 /*
@@ -649,6 +655,15 @@ int gpuoffload_histogram(struct gpuoffload_stream *stream, struct gpuoffload_vie
                          struct gpuoffload_view source,
                          const struct gpuoffload_histogram_options *options,
                          const struct gpuoffload_submit *submit);
+
+/*
+ * Writes the bins + 1 edges that gpuoffload_histogram() uses for equal bins of a source of this
+ * type. They are those of numpy.histogram(). Returns the float type that they were rounded to, or
+ * -EINVAL if the range does not rise, is not finite, or is too narrow for the edges to differ.
+ * It needs no connection.
+ */
+int gpuoffload_histogram_edges(enum gpuoffload_dtype source_dtype, uint32_t bins,
+                               const struct gpuoffload_histogram_options *options, double *edges);
 
 /* ---- Partial results ---- */
 

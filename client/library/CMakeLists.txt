@@ -42,6 +42,7 @@ add_library(gpuoffload SHARED
     transport/socket_search.c
     work/cancel.c
     work/copy.c
+    work/equal_bins.c
     work/event.c
     work/operation.c
     work/partial.c

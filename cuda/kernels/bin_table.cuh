@@ -15,20 +15,39 @@ DEVICE_INLINE double double_after(double value)
     return double_from_bits(value < 0 ? bits - 1 : bits + 1);
 }
 
+/* The job's bins, with explicit edges read from the copy that histogram_edges has made of them. */
+DEVICE_INLINE binning binning_with_edges(const launch &launch, uint64_t edges)
+{
+    binning binning = launch.job.histogram.binning;
+    binning.edges = binning.edges ? edges : 0;
+    binning.edge_dtype = binning.edges ? (uint32_t)DTYPE_FLOAT64 : binning.edge_dtype;
+    return binning;
+}
+
+/* The same where binning_compares_integers(), whose copy has widened integers. */
+DEVICE_INLINE binning binning_with_integer_edges(const launch &launch, uint64_t edges)
+{
+    binning binning = launch.job.histogram.binning;
+    binning.edges = edges;
+    binning.edge_dtype = binning.edge_dtype == DTYPE_UINT64 ? DTYPE_UINT64 : DTYPE_INT64;
+    return binning;
+}
+
 /* The least float64 that reaches entry `index`. */
 DEVICE_INLINE double entry_bound(const launch &launch, uint32_t index)
 {
     const binning &binning = launch.job.histogram.binning;
     double edge = binning.edges          ? pointer_to<const double>(launch.edges)[index]
                   : index < binning.bins ? binning_equal_edge(&binning, index)
-                                         : binning.high;
+                                         : binning.last;
     return index < binning.bins ? edge : double_after(edge);
 }
 
+/* A table of int64_t holds integer_key()s. */
 template <typename Value>
 struct bin_table {
     Value entries[MAX_TABLE_BYTES / sizeof(Value) + 1];
-    uint32_t greatest_rank; /* An entry beyond int32 is held as INT32_MAX, but never reached. */
+    uint32_t greatest_rank; /* An entry beyond an integer type is held as its greatest value. */
 
     /* Every thread of the block calls this. */
     MEMBER_INLINE void fill(const launch &launch)
@@ -39,17 +58,24 @@ struct bin_table {
         __syncthreads();
 #pragma unroll 1
         for (uint32_t index = threadIdx.x; index <= bins; index += BLOCK_THREADS) {
-            double bound = entry_bound(launch, index);
-            if constexpr (std::is_same_v<Value, double>) {
+            bool is_beyond = false;
+            if constexpr (std::is_same_v<Value, int64_t>) {
+                const binning binning = binning_with_integer_edges(launch, launch.edges);
+                int64_t bound;
+                is_beyond =
+                    !binning_integer_bound(&binning, launch.job.source.dtype, index, &bound);
                 entries[index] = bound;
+            } else if constexpr (std::is_same_v<Value, double>) {
+                entries[index] = entry_bound(launch, index);
             } else if constexpr (std::is_same_v<Value, float>) {
-                entries[index] = __double2float_ru(bound);
+                entries[index] = __double2float_ru(entry_bound(launch, index));
             } else {
-                bool is_beyond = !(bound <= INT32_MAX);
+                double bound = entry_bound(launch, index);
+                is_beyond = !(bound <= INT32_MAX);
                 entries[index] = is_beyond ? INT32_MAX : __double2int_ru(bound);
-                if (is_beyond)
-                    atomicMin(&greatest_rank, index);
             }
+            if (is_beyond)
+                atomicMin(&greatest_rank, index);
         }
         __syncthreads();
     }

@@ -16,27 +16,42 @@ DEVICE_INLINE uint32_t cell_rank(uint32_t cell, uint32_t bins)
 }
 
 /*
- * The rank of a number among equal bins, without the three conversions of binning_cell(), which are
- * slow on a GPU. Adding 2^52 rounds to the number of the nearest edge, and the value lies on one
- * side of that edge.
+ * The rank of a number among equal bins that have a scale, without the three conversions of
+ * binning_cell(), which are slow on a GPU. Adding 2^52 rounds to the number of the nearest edge,
+ * and the value lies on one side of that edge.
  */
+template <bool IS_PLAIN>
 DEVICE_INLINE uint32_t rank_among_equal(const binning &binning, double x)
 {
     double rounded = (x - binning.low) * binning.scale + 0x1p52;
-    double edge = (rounded - 0x1p52) * binning.step + binning.low;
+    double edge = IS_PLAIN ? (rounded - 0x1p52) * binning.step + binning.low
+                           : binning_equal_edge(&binning, rounded - 0x1p52);
     uint32_t rank = min((uint32_t)bits_from_double(rounded) + (x >= edge), binning.bins);
-    rank = x < binning.low ? 0 : rank;
-    return x > binning.high ? binning.bins + 1 : rank;
+    rank = x < binning.first ? 0 : rank;
+    return x > binning.last ? binning.bins + 1 : rank;
 }
 
-DEVICE_INLINE uint32_t cell_among_equal(const binning &binning, double x)
+/* The cell of one of chunk_visit()'s values. `edges` is a copy of the explicit edges. */
+DEVICE_INLINE uint32_t value_cell(const launch &launch, uint64_t edges, double x)
 {
-    uint32_t rank = rank_among_equal(binning, x);
-    uint32_t cell = rank == 0 ? binning.bins + HISTOGRAM_UNDERFLOW : rank - (rank <= binning.bins);
-    return x != x ? binning.bins + HISTOGRAM_NAN : cell;
+    const binning &equal = launch.job.histogram.binning;
+    if (bits_from_double(equal.scale) != 0) {
+        uint32_t rank = rank_among_equal<false>(equal, x);
+        uint32_t cell = rank == 0 ? equal.bins + HISTOGRAM_UNDERFLOW : rank - (rank <= equal.bins);
+        return x != x ? equal.bins + HISTOGRAM_NAN : cell;
+    }
+    if (binning_compares_integers(&equal, launch.job.source.dtype)) {
+        const binning binning = binning_with_integer_edges(launch, edges);
+        return binning_integer_cell(&binning, launch.job.source.dtype, bits_from_double(x));
+    }
+    const binning binning = binning_with_edges(launch, edges);
+    return binning.edges ? binning_cell(&binning, x) : binning_cell(&equal, x);
 }
 
-/* Calls consume(batch, values) on this thread's share of its team's chunk. */
+/*
+ * Calls consume(batch, values) on this thread's share of its team's chunk. Integers that are to be
+ * compared as such keep their bits.
+ */
 template <typename Consume>
 DEVICE_INLINE void chunk_visit(const launch &launch, const team &team, const row_addresses &row,
                                Consume consume)
@@ -54,6 +69,11 @@ DEVICE_INLINE void chunk_visit(const launch &launch, const team &team, const row
         batch_to_double(values, wide, job.source.dtype);
         if (job.flags & JOB_SKIP_NAN)
             batch.selected &= ~batch_nans(values);
+        const binning &binning = job.histogram.binning;
+        if (binning_compares_integers(&binning, job.source.dtype))
+            batch_each([&](int i) { values[i] = double_from_bits(wide[i]); });
+        else if (binning.integer_ends)
+            batch_each([&](int i) { values[i] = binning_confine(&binning, wide[i], values[i]); });
         consume(batch, values);
     }
 }
@@ -63,13 +83,6 @@ DEVICE_INLINE Cell *row_cells(const launch &launch, uint32_t row)
 {
     return pointer_to<Cell>(launch.cells) +
            row * (launch.job.histogram.binning.bins + HISTOGRAM_EXTRAS);
-}
-
-DEVICE_INLINE binning binning_with_edges(const launch &launch, uint64_t edges)
-{
-    binning binning = launch.job.histogram.binning;
-    binning.edges = binning.edges ? edges : 0;
-    return binning;
 }
 
 /*
@@ -110,10 +123,11 @@ DEVICE_INLINE void share_count(const launch &launch, const Value (&values)[TILE_
                      : "r"(address), "r"(selected & 1u << slot)
                      : "memory");
     };
-    if constexpr (sizeof(Value) == 8) {
-        if (!binning.edges) {
-            slots_each<TILE_SLOTS>(
-                share, [&](int slot) { count(slot, rank_among_equal(binning, values[slot])); });
+    if constexpr (std::is_same_v<Value, double>) {
+        if (binning_is_plain(&binning)) {
+            slots_each<TILE_SLOTS>(share, [&](int slot) {
+                count(slot, rank_among_equal<true>(binning, values[slot]));
+            });
             return;
         }
     }
@@ -138,15 +152,23 @@ DEVICE_INLINE void share_count(const launch &launch, const Value (&values)[TILE_
     });
 }
 
-/* Rows with one stride, a warp to a tile. 64-bit integers are compared as float64. */
+/* Rows with one stride, a warp to a tile. */
 template <typename Value>
 DEVICE_INLINE void tiles_count(const launch &launch, const team &team, uint32_t *counts)
 {
     using Compared = std::conditional_t<sizeof(Value) == 8, double, Value>;
-    __shared__ bin_table<Compared> table;
+    __shared__ union {
+        bin_table<Compared> of_values;
+        bin_table<Value> of_keys;
+    } tables;
     const job &job = launch.job;
-    if (sizeof(Value) < 8 || job.histogram.binning.edges)
-        table.fill(launch);
+    const binning &binning = job.histogram.binning;
+    const bool compares_keys =
+        std::is_same_v<Value, int64_t> && binning_compares_integers(&binning, job.source.dtype);
+    if (compares_keys)
+        tables.of_keys.fill(launch);
+    else if (sizeof(Value) < 8 || !binning_is_plain(&binning))
+        tables.of_values.fill(launch);
     uint64_t first = launch.first_place + (uint64_t)team.chunk * launch.tiles * TILE_LENGTH;
     uint32_t length = span_remaining(team.span, first, launch.tiles * TILE_LENGTH), nans = 0;
     const row_addresses chunk =
@@ -165,11 +187,29 @@ DEVICE_INLINE void tiles_count(const launch &launch, const team &team, uint32_t 
             selected &= ~found;
         }
         if constexpr (std::is_same_v<Value, int64_t>) {
+            if (compares_keys) {
+                slots_each<TILE_SLOTS>(share, [&](int slot) {
+                    values[slot] = integer_key(job.source.dtype, values[slot]);
+                });
+                share_count(launch, values, share, selected, tables.of_keys, counts);
+                continue;
+            }
             double doubles[TILE_SLOTS];
-            integers_round(doubles, values, share, job.source.dtype);
-            share_count(launch, doubles, share, selected, table, counts);
+            if (binning.integer_ends)
+                slots_each<TILE_SLOTS>(share, [&](int slot) {
+                    double x = dtype_to_double(job.source.dtype == DTYPE_UINT64 ? DTYPE_UINT64
+                                                                                : DTYPE_INT64,
+                                               values[slot]);
+                    values[slot] = bits_from_double(binning_confine(&binning, values[slot], x));
+                });
+#pragma unroll
+            for (int slot = 0; slot < TILE_SLOTS; slot++)
+                doubles[slot] = double_from_bits(values[slot]);
+            if (!binning.integer_ends)
+                integers_round(doubles, values, share, job.source.dtype);
+            share_count(launch, doubles, share, selected, tables.of_values, counts);
         } else {
-            share_count(launch, values, share, selected, table, counts);
+            share_count(launch, values, share, selected, tables.of_values, counts);
         }
     }
     if (nans && !(job.flags & JOB_SKIP_NAN))
@@ -186,25 +226,19 @@ DEVICE_INLINE void typed_histogram(const launch &launch)
 
 DEVICE_INLINE void general_count(const launch &launch, const team &team, uint32_t *counts)
 {
-    __shared__ double edges[MAX_SHARED_BINS + 1];
-    const binning binning = binning_with_edges(launch, (uint64_t)edges);
+    __shared__ uint64_t edges[MAX_SHARED_BINS + 1];
+    const binning &binning = launch.job.histogram.binning;
 #pragma unroll 1
     for (uint32_t i = threadIdx.x; binning.edges && i <= binning.bins; i += BLOCK_THREADS)
-        edges[i] = pointer_to<const double>(launch.edges)[i];
+        edges[i] = pointer_to<const uint64_t>(launch.edges)[i];
     __syncthreads();
     auto consume = [&](const batch &batch, batch_doubles &values) {
-        if (!binning.edges) {
-            batch_each([&](int i) {
-                if (batch.has(i))
-                    atomicAdd(
-                        &counts[cell_rank(cell_among_equal(binning, values[i]), binning.bins)], 1);
-            });
-            return;
-        }
 #pragma unroll 1
         for (uint32_t left = batch.selected; left; left >>= 1, batch_advance(values))
             if (left & 1)
-                atomicAdd(&counts[cell_rank(binning_cell(&binning, values[0]), binning.bins)], 1);
+                atomicAdd(&counts[cell_rank(value_cell(launch, (uint64_t)edges, values[0]),
+                                            binning.bins)],
+                          1);
     };
     chunk_visit(launch, team, row_addresses_find(launch, team.span), consume);
 }
@@ -247,7 +281,6 @@ KERNEL(histogram_direct, 2)
     team team = team_find(launch, 1);
     team_read_segment(team, launch);
     const row_addresses row = row_addresses_find(launch, team.span);
-    const binning binning = histogram::binning_with_edges(launch, launch.edges);
     const bool weighted = launch.job.second.dtype;
     histogram::chunk_visit(launch, team, row, [&](batch batch, batch_doubles &values) {
         batch_doubles weights = {};
@@ -258,8 +291,7 @@ KERNEL(histogram_direct, 2)
              batch.selected >>= 1, batch_advance(values), batch_advance(weights)) {
             if (!batch.has(0))
                 continue;
-            uint32_t cell = binning.edges ? binning_cell(&binning, values[0])
-                                          : histogram::cell_among_equal(binning, values[0]);
+            uint32_t cell = histogram::value_cell(launch, launch.edges, values[0]);
             if (weighted)
                 exact_add_atomic(histogram::row_cells<exact>(launch, team.row) + cell, weights[0]);
             else
@@ -268,14 +300,20 @@ KERNEL(histogram_direct, 2)
     });
 }
 
-/* A thread to an edge: copies it to device memory, and reports a bin that is out of order. */
+/*
+ * A thread to an edge: copies it to device memory, as the 64-bit type in which elements meet it,
+ * and reports a bin that is out of order.
+ */
 KERNEL(histogram_edges, 4)
 {
     const binning &binning = launch.job.histogram.binning;
     uint32_t edge = thread_number();
     if (launch.rows == 0 || edge > binning.bins)
         return;
-    pointer_to<double>(launch.edges)[edge] = binning_explicit_edge(&binning, edge);
+    uint64_t wide = binning_wide_edge(&binning, edge);
+    if (!binning_compares_integers(&binning, launch.job.source.dtype))
+        wide = bits_from_double(dtype_to_double(binning.edge_dtype, wide));
+    pointer_to<uint64_t>(launch.edges)[edge] = wide;
     if (launch.report && edge < binning.bins && !binning_bin_is_ordered(&binning, edge))
         report_index(&pointer_to<report>(launch.report)->bad, edge);
 }

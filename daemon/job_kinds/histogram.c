@@ -3,7 +3,6 @@
  */
 #include "daemon/job_kinds/kind.h"
 
-#include <float.h>
 #include <inttypes.h>
 
 #include "daemon/check/rows.h"
@@ -40,34 +39,43 @@ static int destination_check(const struct rows *rows, const struct view *destina
                                                           : (int)(cells - HISTOGRAM_EXTRAS);
 }
 
-static int binning_take_range(struct binning *binning, double low, double high, struct error *error)
+/* The library has also checked that the edges differ. Bins whose edges do not are merely empty. */
+static int binning_take_range(struct binning *binning, const WireHistogram *histogram,
+                              uint32_t source_dtype, struct error *error)
 {
-    if (!(low < high) || !isfinite(high - low))
+    uint32_t edge_dtype = histogram->edge_dtype ? histogram->edge_dtype : DTYPE_FLOAT64;
+    uint32_t step_dtype = histogram->step_dtype ? histogram->step_dtype : DTYPE_FLOAT64;
+    if (!dtype_is_valid(edge_dtype) || !dtype_is_float(edge_dtype) || !dtype_is_valid(step_dtype) ||
+        !dtype_is_float(step_dtype))
+        return error_set(error, -EINVAL, "equal bins need float types, not %u and %u", edge_dtype,
+                         step_dtype);
+    *binning =
+        binning_equal(binning->bins, histogram->low, histogram->high, edge_dtype, step_dtype);
+    if (!(binning->first < binning->last) || !isfinite(binning->last - binning->first) ||
+        !isfinite(binning->step))
         return error_set(error, -EINVAL,
-                         "the range %.17g to %.17g must rise, and have a finite width", low, high);
-    binning->low = low;
-    binning->high = high;
-    binning->step = (high - low) / binning->bins;
-    binning->scale = binning->bins / (high - low);
-    /* Rounding then moves an edge by less than a bin, which binning_find_equal() relies on. */
-    if (binning->step < DBL_MIN || binning->step < 4 * DBL_EPSILON * fmax(-low, high))
-        return error_set(error, -EINVAL, "the range %.17g to %.17g is too narrow for %u bins", low,
-                         high, binning->bins);
+                         "the range %.17g to %.17g must rise, and have a finite width",
+                         histogram->low, histogram->high);
+    if (source_dtype == DTYPE_INT64 || source_dtype == DTYPE_UINT64) {
+        binning->integer_ends = histogram->integer_ends;
+        binning->low_integer = histogram->low_integer;
+        binning->high_integer = histogram->high_integer;
+    }
     return 0;
 }
 
 static int binning_take_edges(struct work *work, const struct view *edges, struct error *error)
 {
     struct binning *binning = &work->job.histogram.binning;
-    if (edges->dtype != DTYPE_FLOAT64 || edges->rank != 1 || edges->count != binning->bins + 1 ||
-        !view_is_contiguous(edges))
+    if (edges->rank != 1 || edges->count != binning->bins + 1 || !view_is_contiguous(edges))
         return error_set(error, -EINVAL,
                          "the destination holds %u bins and 3 more cells, so it needs %u adjacent "
-                         "float64 edges, not %s%s of shape %s",
+                         "edges, not %s%s of shape %s",
                          binning->bins, binning->bins + 1,
                          view_is_contiguous(edges) ? "" : "strided ", dtype_name(edges->dtype),
                          shape_describe(edges->shape, edges->rank).text);
     binning->edges = buffer_address(edges->buffer, work->device) + edges->offset;
+    binning->edge_dtype = edges->dtype;
     return 0;
 }
 
@@ -98,8 +106,8 @@ static int histogram_prepare(struct work *work, const ProtobufCMessage *message,
         return bins;
     job->histogram = (struct histogram_job){.binning.bins = (uint32_t)bins};
     int status = edges.buffer ? binning_take_edges(work, &edges, error)
-                              : binning_take_range(&job->histogram.binning, histogram->low,
-                                                   histogram->high, error);
+                              : binning_take_range(&job->histogram.binning, histogram,
+                                                   rows.source.dtype, error);
     if (status < 0)
         return status;
 

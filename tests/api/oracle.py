@@ -127,10 +127,10 @@ class Row:
                 assert math.copysign(1, actual) == math.copysign(1, expected), op
 
 
-def histogram(values, weights, binning):
+def histogram(values, weights, edges):
     """The weights in each of NumPy's bins, then those of underflow, overflow and NaN."""
     x = values.astype(np.float64)
-    counts, edges = np.histogram(x[~np.isnan(x)], **binning)
+    counts, edges = np.histogram(x[~np.isnan(x)], edges)
     members = [(x >= low) & (x < high) for low, high in itertools.pairwise(edges[:-1])]
     members += [(x >= edges[-2]) & (x <= edges[-1]), x < edges[0], x > edges[-1], np.isnan(x)]
     assert [member.sum() for member in members[:-3]] == counts.tolist()

@@ -207,6 +207,7 @@ static uint64_t histogram_check(struct client *client, const struct request *req
                                                    .axis = request->axis,
                                                    .low = request->low,
                                                    .high = request->high,
+                                                   .range_dtype = GPUOFFLOAD_FLOAT64,
                                                    .edges = request->edges.view,
                                                    .weights = request->second.view,
                                                    .mask = request->mask.view,

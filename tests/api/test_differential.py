@@ -198,9 +198,10 @@ def histogram_trial(rng, put, dtype, shape, options):
         return False
     edges = np.sort(rng.choice(finite, rng.integers(2, 12)))
     edges[-1] += (1 + abs(edges[-1])) * (edges[0] == edges[-1])
-    binning, sent = {"bins": edges}, {"bins": put(edges)}
+    sent = {"bins": put(edges)}
     if "edges" not in options:
-        binning = sent = {"bins": len(edges) - 1, "range": (edges[0], edges[-1])}
+        sent = {"bins": len(edges) - 1, "range": (edges[0], edges[-1])}
+        edges = np.linspace(edges[0], edges[-1], len(edges))
     weighted, accumulate = "weights" in options, "accumulate" in options
     cells = rng.integers(1, 100, (*case.shape, len(edges) + 2)).astype("f8" if weighted else "i8")
     before = cells.reshape(-1, cells.shape[-1]) * accumulate
@@ -214,7 +215,7 @@ def histogram_trial(rng, put, dtype, shape, options):
     ):
         weights = second.astype(np.float64) if weighted else np.ones(len(values))
         kept = mask & ~np.isnan(values) & ~np.isnan(weights) if "skip_nan" in options else mask
-        members = oracle.histogram(values[kept], weights[kept], binning)
+        members = oracle.histogram(values[kept], weights[kept], edges)
         expected = [oracle.rounded_sum(np.append(*pair)) for pair in zip(members, old, strict=True)]
         np.testing.assert_array_equal(new, expected)
         reached |= case.shows(values, mask, options) and any(map(len, members[:-3]))

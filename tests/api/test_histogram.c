@@ -32,6 +32,48 @@ static void test_edges_and_extra_cells(void **state)
     assert_holds(client, &cells, VALUES(4, 0, 3, 0, 2, 0));
 }
 
+static void test_float32_has_float32_edges(void **state)
+{
+    struct client *client = *state;
+    struct array values = vector_new(client, client->device, GPUOFFLOAD_FLOAT32, 101);
+    for (uint64_t i = 0; i <= 100; i++)
+        array_set(&values, i, (float)i / 100);
+    array_store(client, &values);
+    struct array cells = vector_new(client, client->device, GPUOFFLOAD_INT64, 10 + 3);
+    struct gpuoffload_histogram_options options = {.size = sizeof options, .high = 1};
+    assert_ok(gpuoffload_histogram(client->stream, cells.view, values.view, &options, NULL));
+    assert_holds(client, &cells, VALUES(10, 10, 10, 10, 10, 10, 10, 10, 10, 11, 0, 0, 0));
+
+    double edges[11];
+    assert_int_equal(gpuoffload_histogram_edges(GPUOFFLOAD_FLOAT32, 10, &options, edges),
+                     GPUOFFLOAD_FLOAT32);
+    assert_true(edges[7] == 0.7F && edges[10] == 1);
+    assert_fails(gpuoffload_histogram_edges(GPUOFFLOAD_FLOAT32, 0, &options, edges), -EINVAL,
+                 "bins");
+    assert_fails(gpuoffload_histogram_edges(0, 10, &options, edges), -EINVAL, "type");
+    assert_fails(gpuoffload_histogram_edges(GPUOFFLOAD_INT8, 10, &options, NULL), -EINVAL, "edges");
+}
+
+static void test_large_integers_are_placed_exactly(void **state)
+{
+    struct client *client = *state;
+    const long double t = 1700000000000000000;
+    struct array values = vector_of(client, client->device, GPUOFFLOAD_INT64,
+                                    VALUES(t - 1, t, t + 1, t + 2, t + 4096, t + 4097));
+    struct array cells = vector_new(client, client->device, GPUOFFLOAD_INT64, 2 + 3);
+    struct gpuoffload_histogram_options options = {
+        .size = sizeof options,
+        .range = {{GPUOFFLOAD_INT64, .integer = (int64_t)t},
+                  {GPUOFFLOAD_UINT64, .unsigned_integer = (uint64_t)t + 4096}}};
+    assert_ok(gpuoffload_histogram(client->stream, cells.view, values.view, &options, NULL));
+    assert_holds(client, &cells, VALUES(3, 1, 1, 1, 0));
+
+    options.edges =
+        vector_of(client, client->device, GPUOFFLOAD_UINT64, VALUES(t, t + 1, t + 2)).view;
+    assert_ok(gpuoffload_histogram(client->stream, cells.view, values.view, &options, NULL));
+    assert_holds(client, &cells, VALUES(1, 2, 1, 2, 0));
+}
+
 static void test_the_most_bins(void **state)
 {
     struct client *client = *state;
@@ -118,6 +160,8 @@ int histogram_tests_run(void)
     const struct CMUnitTest tests[] = {
         CLIENT_TEST(test_random_histograms),
         CLIENT_TEST(test_edges_and_extra_cells),
+        CLIENT_TEST(test_float32_has_float32_edges),
+        CLIENT_TEST(test_large_integers_are_placed_exactly),
         CLIENT_TEST(test_the_most_bins),
         CLIENT_TEST(test_weights_are_summed_exactly),
         CLIENT_TEST(test_no_add_from_another_stream_is_lost),

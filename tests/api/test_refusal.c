@@ -226,7 +226,7 @@ static void test_histograms_with_bad_bins(void **state)
     struct gpuoffload_view edges = view_new(client, GPUOFFLOAD_FLOAT64, 22);
     static const double ranges[][2] = {
         {0, 0},           {2, 1},     {NAN, 1}, {0, INFINITY}, {-1.5e308, 1.5e308},
-        {1, 1 + 0x1p-52}, {0, 1e-320}};
+        {1, 1 + 0x1p-52}, {0, 1e-323}};
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         assert_fails(
             histogram(client, cells, matrix, BINS(.low = ranges[i][0], .high = ranges[i][1])),
@@ -237,9 +237,8 @@ static void test_histograms_with_bad_bins(void **state)
     assert_fails(
         histogram(client, cells, matrix, BINS(.edges = gpuoffload_slice(edges, 0, 0, 11, 2))),
         -EINVAL, "edges", "adjacent");
-    assert_fails(
-        histogram(client, cells, matrix, BINS(.edges = view_new(client, GPUOFFLOAD_FLOAT32, 11))),
-        -EINVAL, "edges", "float64");
+    assert_fails(histogram(client, cells, matrix, BINS(.high = 1, .range_dtype = 99)), -EINVAL,
+                 "type", "99");
 
     assert_fails(histogram(client, gpuoffload_slice(cells, 0, 0, 3, 1), matrix, BINS(.high = 1)),
                  -EINVAL, "bin");

@@ -67,7 +67,7 @@ static void test_only_tiny_jobs_run_inline(void **state)
     assert_false(cpu_backend_ops.run_inline(rig.backend, &ticket.submission));
     job = job_summing(values, 1);
     job.kind = JOB_HISTOGRAM;
-    job.histogram.binning = (struct binning){0, 60000, 0, 60000, 1, 1};
+    job.histogram.binning = binning_equal(60000, 0, 60000, DTYPE_FLOAT64, DTYPE_FLOAT64);
     assert_false(cpu_backend_ops.run_inline(rig.backend, &ticket.submission));
     rig_close(&rig);
 }

@@ -168,7 +168,8 @@ static void histogram_row(const struct job *job, uint64_t number)
         if (!element_is_unmasked(job, row, place) ||
             (job->flags & JOB_SKIP_NAN && (isnan(x) || isnan(weight))))
             continue;
-        uint32_t cell = binning_cell(&job->histogram.binning, x);
+        uint32_t cell = binning_element_cell(&job->histogram.binning, job->source.dtype,
+                                             element_load(job, &job->source, row, place));
         counts[cell]++;
         if (job->second.dtype)
             exact_add(&weights[cell], weight);

@@ -184,9 +184,10 @@ static void binning_build(const struct sketch *sketch, struct trial *trial)
     const double narrowest[] = {0.7, 0.7 + 4.3 * DBL_EPSILON * sketch->bins};
     const double *range =
         random_one_in(random, 6) ? narrowest : ranges[random_between(random, 0, 4)];
-    double width = range[1] - range[0];
-    struct binning equal = {0,        sketch->bins,         range[0],
-                            range[1], width / sketch->bins, sketch->bins / width};
+    bool is_narrow = dtype_is_float(sketch->dtype) && range != narrowest && range[1] < 100;
+    uint32_t edge_dtype = is_narrow ? sketch->dtype : DTYPE_FLOAT64;
+    struct binning equal = binning_equal(sketch->bins, range[0], range[1], edge_dtype,
+                                         random_one_in(random, 2) ? edge_dtype : DTYPE_FLOAT64);
     trial->model.histogram.binning = equal;
     if (sketch->edges == EDGES_EQUAL)
         return;
@@ -194,13 +195,13 @@ static void binning_build(const struct sketch *sketch, struct trial *trial)
     struct axes axes = {1, {sketch->bins + 1}, {&stride}};
     double *edges =
         (double *)axes_place(&axes, trial, DTYPE_FLOAT64, LAYOUT_DENSE, FLAVOUR_ZEROS, false);
-    edges[0] = random_one_in(random, 5) ? -INFINITY : equal.low;
+    edges[0] = random_one_in(random, 5) ? -INFINITY : equal.first;
     for (uint32_t i = 1; i <= sketch->bins; i++)
         edges[i] = random_one_in(random, 4) ? edges[i - 1] : binning_equal_edge(&equal, i);
     for (int i = 0; sketch->edges == EDGES_BAD && i < 2; i++)
         edges[random_between(random, 0, sketch->bins - 1)] = random_one_in(random, 2) ? NAN : 1e99;
     trial->model.histogram.binning =
-        (struct binning){.edges = (uintptr_t)edges, .bins = sketch->bins};
+        (struct binning){(uintptr_t)edges, sketch->bins, DTYPE_FLOAT64};
 }
 
 /* Moves a third of a float64 source onto the edges of equal bins, or one step beside them. */

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 from program import DTYPES, npy, sample
 
+T = 1_700_000_000_000_000_000
+
 
 def expect(array, *args, **kwargs):
-    values = array.astype(np.float64).ravel()
+    values = array.ravel()
     counts, edges = np.histogram(values[~np.isnan(values)], *args, **kwargs)
     return {
-        "edges": edges.astype(float).tolist(),
+        "edges": edges.tolist(),
         "counts": counts.tolist(),
-        "underflow": int((values < edges[0]).sum()),
-        "overflow": int((values > edges[-1]).sum()),
+        "underflow": int((values < edges[:1]).sum()),
+        "overflow": int((values > edges[-1:]).sum()),
         "nan": int(np.isnan(values).sum()),
     }
 
@@ -25,6 +27,10 @@ def expect(array, *args, **kwargs):
         sample("float64", 2500),
         np.asfortranarray(sample("int16", (30, 20))),
         np.array([0.1, np.nan, 0.7], np.float32),
+        sample("float32", 2500),
+        sample("float16", 50),
+        np.array([T, T + 3000]),
+        np.array([0, 1e-307]),
         np.full(5, 3),
         np.zeros(0),
         np.full(2, np.nan),
@@ -44,6 +50,34 @@ def test_bins_and_range_with_other_operations(ctl):
         ("sum", "nan"),
     ]
     assert ctl.reduce("histogram", array, "--range=9:9")["histogram"] == expect(array, 10, (9, 9))
+
+
+def test_float32_has_float32_edges(ctl):
+    array = np.arange(101, dtype="f4") / 100
+    got = ctl.reduce("histogram", array, "--range", "0:1")["histogram"]
+    assert got == expect(array, 10, (0, 1)) and got["counts"] == [10] * 9 + [11]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "start"), [("i8", T), ("u8", T), ("i8", -T), ("u8", 2**63 - 500)]
+)
+def test_large_integers_are_placed_exactly(cpu_ctl, dtype, start):
+    array = np.array([start + i for i in range(-1, 1002)], dtype)
+    edges = [start + i for i in range(0, 1001, 100)]
+    expected = {
+        "edges": edges,
+        "counts": [100] * 9 + [101],
+        "underflow": 1,
+        "overflow": 1,
+        "nan": 0,
+    }
+    for given in np.array(edges, dtype), ",".join(map(str, edges)):
+        assert cpu_ctl.reduce("histogram", array, "--edges", given)["histogram"] == expected
+    assert (
+        str(start + 100) in cpu_ctl.output("reduce", "histogram", array, "--edges", given).decode()
+    )
+    got = cpu_ctl.reduce("histogram", array, "--bins", 1, f"--range={start - 9000}:{start}")
+    assert got["histogram"]["counts"] == [2]
 
 
 def test_listed_edges(ctl):
@@ -116,7 +150,9 @@ def test_many_bars_are_left_out(cpu_ctl):
     ("args", "saying"),
     [
         ([np.array([1, np.inf])], ["1.0 to inf", "--range"]),
-        ([np.ones(3), "--edges", np.array([0, 2, 1])], "1.0 follows 2.0"),
+        ([np.ones(3), "--edges", np.array([0, 2, 1])], "1 follows 2"),
+        ([np.ones(3), "--edges", np.array([T + 1, T])], f"{T} follows {T + 1}"),
+        ([np.array([T, T + 1])], "too narrow"),
         ([np.ones(3), "--edges", np.array([0, np.nan])], "nan follows 0.0"),
         ([np.ones(3), "--edges", np.ones((2, 2))], ["--edges", "(2, 2)"]),
         ([np.ones(3), "--weights", np.ones(2)], ["--weights", "(2,)", "(3,)"]),

@@ -290,12 +290,14 @@ static void reduction_add(struct grid_case *one, struct job *job)
 static void histogram_add(struct grid_case *one, struct job *job)
 {
     struct binning *binning = &job->histogram.binning;
-    *binning = (struct binning){0, BINS, -100, 100, 200.0 / BINS, BINS / 200.0};
+    *binning = binning_equal(BINS, -100, 100,
+                             dtype_is_float(job->source.dtype) ? job->source.dtype : DTYPE_FLOAT64,
+                             DTYPE_FLOAT64);
     if (one->work->has_edges) {
         double *edges = (double *)array_add(one, DTYPE_FLOAT64, BINS + 1);
         for (uint32_t i = 0; i <= BINS; i++)
             edges[i] = binning_equal_edge(binning, i);
-        *binning = (struct binning){(uintptr_t)edges, BINS};
+        *binning = (struct binning){(uintptr_t)edges, BINS, DTYPE_FLOAT64};
     }
     if (one->work->has_weights)
         job->second = input_add(one, DTYPE_FLOAT32, job->walk.count);

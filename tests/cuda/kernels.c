@@ -218,7 +218,7 @@ static void test_narrow_elements_beside_edges(void **state)
         trial_start(&trial, &rig, i);
         sketch_build(&sketch, &trial);
         double low = ranges[i / 4][0], high = ranges[i / 4][1];
-        struct binning equal = {0, bins, low, high, (high - low) / bins, bins / (high - low)};
+        struct binning equal = binning_equal(bins, low, high, DTYPE_FLOAT64, DTYPE_FLOAT64);
         double *edges = (double *)trial.model.histogram.binning.edges;
         for (uint32_t edge = 0; edges && edge <= bins; edge++)
             edges[edge] = binning_equal_edge(&equal, edge);

@@ -112,6 +112,8 @@ static int visit_histograms(struct tour *tour)
     int status =
         gpuoffload_histogram(tour->session.stream, bins, tour->session.ramp, &options, NULL);
     status = status ?: gpuoffload_stream_wait(tour->session.stream, PATIENCE_MS);
+    double edges[3];
+    require(gpuoffload_histogram_edges(GPUOFFLOAD_INT32, 2, &options, edges) == GPUOFFLOAD_FLOAT64);
     require(status < 0 || (counts[0] == RAMP_LENGTH / 2 && counts[1] == RAMP_LENGTH / 2));
     return status;
 }

@@ -1,7 +1,7 @@
 # Under a sanitizer, only the suites that try the extension's C hardest are worth their time.
 set(suites core lifetimes)
 if(NOT GPUOFFLOAD_SANITIZE)
-    list(APPEND suites idle_memory)
+    list(APPEND suites histogram_types idle_memory)
     list(APPEND suites administration aliasing arrays cancelling conversions guide
                        header long_histograms names overlap processes real_data reductions streams waiting)
 elseif(NOT GPUOFFLOAD_SANITIZE MATCHES address)

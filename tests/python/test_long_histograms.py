@@ -28,6 +28,17 @@ def device(request):
             yield connection
 
 
+def equal_edges(bins, limits, dtype):
+    try:
+        with np.errstate(all="ignore"):
+            edges = np.histogram_bin_edges(
+                np.zeros(0, "u1" if dtype == "bool" else dtype), bins, limits
+            )
+    except ValueError:  # float16 cannot tell them apart
+        edges = np.linspace(*limits, bins + 1)
+    return edges.astype(np.float64)
+
+
 def values_near(edges, dtype, generator):
     """Spread over the edges' range, with so few on or beside an edge that a guess carries on."""
     edges = edges[np.isfinite(edges)]
@@ -51,7 +62,7 @@ def test_counts_are_numpy_s(device, dtype):
     generator = np.random.default_rng(1)
     mask = generator.random(LENGTH) < 0.5
     for number, (bins, limits) in enumerate(EQUAL + [(edges, None) for edges in EXPLICIT]):
-        edges = np.linspace(*limits, bins + 1) if limits else bins
+        edges = equal_edges(bins, limits, dtype) if limits else bins
         values = values_near(edges, dtype, generator)
         where, skip_nan = (mask if number % 2 else None), number % 3 == 0
         ours = device.to_device(np.resize(values, LENGTH)).histogram(

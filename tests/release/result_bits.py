@@ -59,7 +59,7 @@ def short_results(gpu, dtype):
         "nans": reductions(with_nans, other),
         "selected": reductions(with_nans, other, where=mask, skip_nan=True),
         "exact": list(flat.reduce("sum", "mean", exact=True)),
-        "equal_bins": histogram(with_nans, 49, (-3.3, 70.1)),
+        "equal_bins": histogram(with_nans, 49, np.array([-3.3, 70.1])),
         "weighted_edges": histogram(flat, [-1e9, -1, 0, 0.1, 1, 100, 1e11], weights=weights),
     }
 

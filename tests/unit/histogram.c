@@ -41,7 +41,7 @@ static void test_equal_bins_from_a_few_ulps_wide_upward(void **state)
         uint32_t bins = (uint32_t)random_between(&random, 1, MAX_BINS);
         double low = random_double(&random, 900, 1100), edges[MAX_BINS + 1];
         double high = low + fabs(low * random_double(&random, 975, round % 2 ? 975 : 1030)) * bins;
-        struct binning binning = {0, bins, low, high, (high - low) / bins, bins / (high - low)};
+        struct binning binning = binning_equal(bins, low, high, DTYPE_FLOAT64, DTYPE_FLOAT64);
         for (uint32_t i = 0; i < bins; i++)
             edges[i] = i * binning.step + low;
         edges[bins] = high;
@@ -58,7 +58,7 @@ static void test_explicit_edges_with_repeats_and_infinities(void **state)
         for (uint32_t i = 1; i <= bins; i++)
             edges[i] = fmax(edges[i - 1], -20) + (double)random_between(&random, 0, 2) / 3;
         edges[bins] = bins % 3 ? edges[bins] : INFINITY;
-        assert_placed_by_edges(&(struct binning){(uintptr_t)edges, bins}, edges);
+        assert_placed_by_edges(&(struct binning){(uintptr_t)edges, bins, DTYPE_FLOAT64}, edges);
     }
 }
 
@@ -67,7 +67,7 @@ static void test_disordered_edges_are_found_and_still_give_a_cell(void **state)
     (void)state;
     static const double edges[] = {0, 1, 1, 0.5, NAN, 3};
     const bool ordered[] = {true, true, false, false, false};
-    struct binning binning = {(uintptr_t)edges, 5};
+    struct binning binning = {(uintptr_t)edges, 5, DTYPE_FLOAT64};
     for (uint32_t bin = 0; bin < 5; bin++) {
         assert_int_equal(binning_bin_is_ordered(&binning, bin), ordered[bin]);
         assert_in_range(binning_cell(&binning, 0.7 * bin), 0, 4);

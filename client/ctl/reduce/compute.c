@@ -53,6 +53,7 @@ void reduction_compute(struct reduction *reduction)
     operand_load(reduction, ROLE_EDGES, GPUOFFLOAD_HOST, NULL);
     if (reduction->request.histogram)
         histogram_init(&reduction->results.histogram, &reduction->request, &reduction->session,
+                       reduction->operands[ROLE_SOURCE].array.dtype,
                        &reduction->operands[ROLE_EDGES]);
     const char *obstacle = reason_not_to_stream(reduction);
     if (obstacle) {

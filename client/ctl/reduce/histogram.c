@@ -9,6 +9,7 @@
 #include "client/ctl/terminal/report.h"
 
 #define CELL_SIZE 8
+#define EDGE_SIZE 8
 
 const char *const histogram_extra_names[] = {"underflow", "overflow", "nan"};
 
@@ -18,19 +19,14 @@ bool histogram_needs_range(const struct request *request)
            !request->paths[ROLE_EDGES];
 }
 
-/* The edges are rounded as numpy.linspace() rounds them, which is also how the daemon places them.
- */
-static void edges_spread(struct histogram *histogram, double low, double high)
+static void edges_spread(struct histogram *histogram, struct gpuoffload_number low,
+                         struct gpuoffload_number high, enum gpuoffload_dtype range_dtype)
 {
-    if (low == high) {
-        low -= 0.5;
-        high += 0.5;
-    }
-    double step = (high - low) / histogram->bins;
-    histogram->edges[0] = low + 0.0;
-    for (uint32_t i = 1; i < histogram->bins; i++)
-        histogram->edges[i] = i * step + low;
-    histogram->edges[histogram->bins] = high;
+    histogram->options.range[0] = low;
+    histogram->options.range[1] = high;
+    histogram->options.range_dtype = range_dtype;
+    check(gpuoffload_histogram_edges(histogram->source_dtype, histogram->bins, &histogram->options,
+                                     histogram->edges));
 }
 
 static uint32_t edges_count_bins(const struct operand *file)
@@ -42,42 +38,78 @@ static uint32_t edges_count_bins(const struct operand *file)
     return (uint32_t)array->shape[0] - 1;
 }
 
-static void edges_read(struct histogram *histogram, struct session *session,
-                       const struct operand *file)
+/* The caller frees the list. */
+static struct gpuoffload_number *edges_read(struct session *session, const struct operand *file)
 {
     const void *elements = operand_elements(file, session);
-    double *edges = histogram->edges;
-    for (uint32_t i = 0; i <= histogram->bins; i++) {
-        edges[i] = dtype_read_real(file->array.dtype, elements, i);
-        if (i && !(edges[i - 1] <= edges[i]))
+    enum gpuoffload_dtype dtype = file->array.dtype;
+    struct gpuoffload_number *edges = check_memory(calloc(file->array.shape[0], sizeof *edges));
+    for (uint64_t i = 0; i < file->array.shape[0]; i++) {
+        edges[i] =
+            (struct gpuoffload_number){GPUOFFLOAD_FLOAT64, dtype_read_real(dtype, elements, i)};
+        if (dtype == GPUOFFLOAD_INT64 || dtype == GPUOFFLOAD_UINT64) {
+            edges[i].dtype = dtype;
+            edges[i].unsigned_integer = ((const uint64_t *)elements)[i];
+            edges[i].integer = (int64_t)edges[i].unsigned_integer;
+        }
+        if (i && (isunordered(edges[i].real, edges[i - 1].real) ||
+                  number_is_less(&edges[i], &edges[i - 1])))
             fail("--edges must not decrease or be NaN, but in %s, %s follows %s", file->label,
-                 number_real(edges[i]).chars, number_real(edges[i - 1]).chars);
+                 number_text(&edges[i]).chars, number_text(&edges[i - 1]).chars);
     }
+    return edges;
+}
+
+/* The edges are in order, so the outer ones have the greatest magnitudes. */
+static enum gpuoffload_dtype edges_choose_dtype(const struct gpuoffload_number *edges,
+                                                uint32_t bins)
+{
+    for (uint32_t i = 0; i <= bins; i++)
+        if (edges[i].dtype == GPUOFFLOAD_FLOAT64)
+            return GPUOFFLOAD_FLOAT64;
+    bool needs_sign = edges[0].real < 0, is_unsigned = edges[bins].dtype == GPUOFFLOAD_UINT64;
+    if (fmax(-edges[0].real, edges[bins].real) < 0x1p53 || (needs_sign && is_unsigned))
+        return GPUOFFLOAD_FLOAT64;
+    return is_unsigned ? GPUOFFLOAD_UINT64 : GPUOFFLOAD_INT64;
 }
 
 /* Every element searches the edges, so they belong in the device's own memory. */
-static void edges_upload(struct histogram *histogram, struct session *session)
+static void edges_upload(struct histogram *histogram, struct session *session,
+                         const struct gpuoffload_number *edges)
 {
-    size_t count = histogram->bins + 1, size = count * sizeof(double);
+    size_t count = histogram->bins + 1, size = count * EDGE_SIZE;
+    histogram->edges_dtype = edges_choose_dtype(edges, histogram->bins);
+    for (size_t i = 0; i < count; i++) {
+        const void *edge = histogram->edges_dtype == GPUOFFLOAD_FLOAT64
+                               ? (const void *)&edges[i].real
+                           : edges[i].dtype == GPUOFFLOAD_INT64 ? (const void *)&edges[i].integer
+                                                                : &edges[i].unsigned_integer;
+        memcpy((char *)histogram->edges + i * EDGE_SIZE, edge, EDGE_SIZE);
+    }
     struct gpuoffload_buffer *buffer = session_buffer(session, session->device, size, "the edges");
     check(gpuoffload_upload(session->stream, buffer, 0, histogram->edges, size));
-    histogram->edges_view = gpuoffload_vector(buffer, GPUOFFLOAD_FLOAT64, count);
+    histogram->options.edges = gpuoffload_vector(buffer, histogram->edges_dtype, count);
 }
 
 void histogram_init(struct histogram *histogram, const struct request *request,
-                    struct session *session, const struct operand *edges)
+                    struct session *session, enum gpuoffload_dtype source_dtype,
+                    const struct operand *edges)
 {
     histogram->dtype = request->paths[ROLE_WEIGHTS] ? GPUOFFLOAD_FLOAT64 : GPUOFFLOAD_INT64;
     histogram->bins = edges->buffer ? edges_count_bins(edges) : request->bins;
-    histogram->edges = check_memory(calloc(histogram->bins + 1, sizeof(double)));
-    if (edges->buffer)
-        edges_read(histogram, session, edges);
-    else if (request->edges)
-        memcpy(histogram->edges, request->edges, (histogram->bins + 1) * sizeof(double));
-    else if (request->has_range)
-        edges_spread(histogram, request->low, request->high);
-    if (edges->buffer || request->edges)
-        edges_upload(histogram, session);
+    histogram->edges = check_memory(calloc(histogram->bins + 1, EDGE_SIZE));
+    histogram->edges_dtype = GPUOFFLOAD_FLOAT64;
+    histogram->options.size = sizeof histogram->options;
+    histogram->source_dtype = source_dtype;
+    if (edges->buffer) {
+        struct gpuoffload_number *list = edges_read(session, edges);
+        edges_upload(histogram, session, list);
+        free(list);
+    } else if (request->edges) {
+        edges_upload(histogram, session, request->edges);
+    } else if (request->has_range) {
+        edges_spread(histogram, request->range[0], request->range[1], 0);
+    }
 }
 
 void histogram_release(struct histogram *histogram)
@@ -88,8 +120,9 @@ void histogram_release(struct histogram *histogram)
 void histogram_adopt_range(struct histogram *histogram, int status,
                            const struct gpuoffload_result *result)
 {
-    if (status == -EDOM) {
-        edges_spread(histogram, 0, 1);
+    if (status == -EDOM || (status == 0 && result->count == 0)) {
+        edges_spread(histogram, (struct gpuoffload_number){GPUOFFLOAD_INT64},
+                     (struct gpuoffload_number){GPUOFFLOAD_INT64, .integer = 1}, 0);
         return;
     }
     check(status);
@@ -97,7 +130,7 @@ void histogram_adopt_range(struct histogram *histogram, int status,
     if (!isfinite(high - low))
         fail("the data's range, %s to %s, is not finite; give --range LO:HI or --edges",
              number_real(low).chars, number_real(high).chars);
-    edges_spread(histogram, low, high);
+    edges_spread(histogram, result->min, result->max, histogram->source_dtype);
 }
 
 void histogram_allocate(struct histogram *histogram, struct session *session, uint64_t lines)
@@ -115,19 +148,12 @@ struct gpuoffload_operation *histogram_start(const struct histogram *histogram,
                                              struct session *session, const struct views *views,
                                              uint32_t flags)
 {
-    struct gpuoffload_histogram_options options = {
-        .size = sizeof options,
-        .flags = flags & ~(uint32_t)GPUOFFLOAD_EXACT,
-        .axis = views->axis,
-        .edges = histogram->edges_view,
-        .weights = views->of[ROLE_WEIGHTS],
-        .mask = views->of[ROLE_MASK],
-        .segments = views->segments,
-    };
-    if (!options.edges.buffer) {
-        options.low = histogram->edges[0];
-        options.high = histogram->edges[histogram->bins];
-    }
+    struct gpuoffload_histogram_options options = histogram->options;
+    options.flags = flags & ~(uint32_t)GPUOFFLOAD_EXACT;
+    options.axis = views->axis;
+    options.weights = views->of[ROLE_WEIGHTS];
+    options.mask = views->of[ROLE_MASK];
+    options.segments = views->segments;
     uint64_t shape[GPUOFFLOAD_MAX_RANK];
     memcpy(shape, views->line_shape, sizeof shape);
     shape[views->line_rank] = histogram->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS;

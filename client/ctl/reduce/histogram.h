@@ -6,10 +6,12 @@
 
 struct histogram {
     uint32_t bins;
-    double *edges;                     /* bins + 1 */
-    struct gpuoffload_view edges_view; /* of a device buffer; left out for equal bins */
-    enum gpuoffload_dtype dtype;       /* of the cells */
-    struct gpuoffload_buffer *cells;   /* for each line, the bins and then the extras */
+    void *edges;                       /* bins + 1 */
+    enum gpuoffload_dtype edges_dtype; /* float64, or a 64-bit integer if that would lose digits */
+    struct gpuoffload_histogram_options options; /* its range, or its edges in a device buffer */
+    enum gpuoffload_dtype source_dtype;
+    enum gpuoffload_dtype dtype;     /* of the cells */
+    struct gpuoffload_buffer *cells; /* for each line, the bins and then the extras */
 };
 
 /* Returns whether the request has a histogram whose range must come from the data. */
@@ -17,7 +19,8 @@ bool histogram_needs_range(const struct request *request);
 
 /* `edges` is the file of --edges, loaded, if there was one. */
 void histogram_init(struct histogram *histogram, const struct request *request,
-                    struct session *session, const struct operand *edges);
+                    struct session *session, enum gpuoffload_dtype source_dtype,
+                    const struct operand *edges);
 void histogram_release(struct histogram *histogram);
 
 /* Takes the outcome of reducing the data to its min and max, without NaNs. */

@@ -71,11 +71,11 @@ static void ops_parse(struct request *request, const char *given)
 static void range_parse(struct request *request, const char *given)
 {
     const char *colon = strchr(given, ':');
-    if (!colon ||
-        !number_parse_real(text_format("%.*s", (int)(colon - given), given).chars, &request->low) ||
-        !number_parse_real(colon + 1, &request->high))
+    struct gpuoffload_number *ends = request->range;
+    if (!colon || !number_parse(text_format("%.*s", (int)(colon - given), given).chars, &ends[0]) ||
+        !number_parse(colon + 1, &ends[1]))
         fail_usage("--range must be two numbers as LO:HI, such as -1:2.5, not '%s'", given);
-    if (isinf(request->low) || isinf(request->high) || request->low > request->high)
+    if (isinf(ends[0].real) || isinf(ends[1].real) || number_is_less(&ends[1], &ends[0]))
         fail_usage("--range must be finite, with LO not above HI, not '%s'", given);
     request->has_range = true;
 }
@@ -90,15 +90,15 @@ static bool edges_are_listed(const char *given)
 static void edges_parse(struct request *request, const char *given)
 {
     char *list = check_memory(strdup(given));
-    request->edges = check_memory(calloc(strlen(given), sizeof(double)));
+    request->edges = check_memory(calloc(strlen(given), sizeof *request->edges));
     uint32_t count = 0;
     for (char *rest = list; rest; count++) {
         const char *edge = strsep(&rest, ",");
-        if (!number_parse_real(edge, &request->edges[count]))
+        if (!number_parse(edge, &request->edges[count]))
             fail_usage("--edges: '%s' is not a number", edge);
-        if (count && request->edges[count] < request->edges[count - 1])
+        if (count && number_is_less(&request->edges[count], &request->edges[count - 1]))
             fail_usage("--edges must not decrease, but %s follows %s", edge,
-                       number_real(request->edges[count - 1]).chars);
+                       number_text(&request->edges[count - 1]).chars);
     }
     free(list);
     if (count < 2)

@@ -42,8 +42,8 @@ struct request {
 
     uint32_t bins;
     bool has_range;
-    double low, high;
-    double *edges; /* bins + 1 of them, if --edges was a list */
+    struct gpuoffload_number range[2];
+    struct gpuoffload_number *edges; /* bins + 1 of them, if --edges was a list */
 
     bool json;
     const char *out;

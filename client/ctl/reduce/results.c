@@ -79,8 +79,9 @@ static void result_print_json(const struct result_array *result, uint32_t axis, 
 
 static void histogram_print_json(const struct histogram *histogram, struct result_array result)
 {
-    struct result_array edges = {
-        .dtype = GPUOFFLOAD_FLOAT64, .values = histogram->edges, .row_length = histogram->bins + 1};
+    struct result_array edges = {.dtype = histogram->edges_dtype,
+                                 .values = histogram->edges,
+                                 .row_length = histogram->bins + 1};
     fputs("{\"edges\": ", stdout);
     result_print_json(&edges, 0, 0);
     fputs(", \"counts\": ", stdout);

@@ -108,7 +108,9 @@ static unsigned bars_measure(const struct histogram *histogram, const void *cell
         if (isfinite(height))
             *tallest = fmax(*tallest, height);
         for (uint64_t edge = bin; edge <= bin + 1; edge++)
-            edge_width = MAX(edge_width, strlen(number_real(histogram->edges[edge]).chars));
+            edge_width =
+                MAX(edge_width,
+                    strlen(number_element(histogram->edges_dtype, histogram->edges, edge).chars));
         count_width = MAX(count_width, strlen(number_element(histogram->dtype, cells, bin).chars));
     }
     int room =
@@ -125,8 +127,8 @@ static void bars_print(const struct histogram *histogram, const void *cells)
                   histogram->dtype == GPUOFFLOAD_INT64 ? "from|to|count|" : "from|to|weight|");
     for (uint64_t bin = 0; bin < histogram->bins;
          bin = elision_next(of_bins, histogram->bins, bin)) {
-        table_add(&table, number_real(histogram->edges[bin]).chars);
-        table_add(&table, number_real(histogram->edges[bin + 1]).chars);
+        table_add(&table, number_element(histogram->edges_dtype, histogram->edges, bin).chars);
+        table_add(&table, number_element(histogram->edges_dtype, histogram->edges, bin + 1).chars);
         table_add(&table, number_element(histogram->dtype, cells, bin).chars);
         table_add(&table,
                   bin_bar(dtype_read_real(histogram->dtype, cells, bin), tallest, columns).chars);

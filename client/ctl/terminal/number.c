@@ -86,6 +86,23 @@ struct text number_element(enum gpuoffload_dtype dtype, const void *elements, ui
     }
 }
 
+struct text number_text(const struct gpuoffload_number *number)
+{
+    if (number->dtype == GPUOFFLOAD_UINT64)
+        return number_element(number->dtype, &number->unsigned_integer, 0);
+    return number->dtype == GPUOFFLOAD_INT64 ? number_element(number->dtype, &number->integer, 0)
+                                             : number_real(number->real);
+}
+
+bool number_is_less(const struct gpuoffload_number *a, const struct gpuoffload_number *b)
+{
+    if (a->real != b->real || a->dtype == GPUOFFLOAD_FLOAT64 || b->dtype == GPUOFFLOAD_FLOAT64)
+        return a->real < b->real;
+    /* Integers that round to the same float64 have the same sign. */
+    return (a->dtype == GPUOFFLOAD_INT64 ? (uint64_t)a->integer : a->unsigned_integer) <
+           (b->dtype == GPUOFFLOAD_INT64 ? (uint64_t)b->integer : b->unsigned_integer);
+}
+
 struct text number_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -110,4 +127,23 @@ bool number_parse_real(const char *string, double *value)
     *value = strtod(string, &end);
     bool overflowed = errno == ERANGE && isinf(*value);
     return end != string && !end[strspn(end, " \t\r\n")] && !isnan(*value) && !overflowed;
+}
+
+bool number_parse(const char *string, struct gpuoffload_number *number)
+{
+    *number = (struct gpuoffload_number){GPUOFFLOAD_FLOAT64};
+    if (!number_parse_real(string, &number->real))
+        return false;
+    char *end;
+    errno = 0;
+    if (number->real < 0)
+        number->integer = strtoll(string, &end, 10);
+    else
+        number->unsigned_integer = strtoull(string, &end, 10);
+    if (errno || end[strspn(end, " \t\r\n")])
+        return true;
+    number->dtype = number->unsigned_integer > INT64_MAX ? GPUOFFLOAD_UINT64 : GPUOFFLOAD_INT64;
+    if (number->real >= 0 && number->dtype == GPUOFFLOAD_INT64)
+        number->integer = (int64_t)number->unsigned_integer;
+    return true;
 }

@@ -2,6 +2,7 @@
  */
 #include "client/library/support/flags.h"
 #include "client/library/support/sized_struct.h"
+#include "client/library/work/equal_bins.h"
 #include "client/library/work/operation.h"
 #include "client/library/work/program.h"
 #include "client/library/work/result.h"
@@ -140,17 +141,17 @@ int gpuoffload_histogram(struct gpuoffload_stream *stream, struct gpuoffload_vie
         status = sized_read(&settings, options, SIZED(gpuoffload_histogram_options, segments));
     if (status == 0)
         status = flags_check(settings.flags, REDUCE_FLAGS, "histogram flags");
+    WireHistogram histogram = WIRE(HISTOGRAM__INIT);
+    if (status == 0 && !settings.edges.buffer)
+        status = equal_bins_describe(&histogram, source.dtype, &destination, &settings);
     if (status != 0)
         return status;
     struct program_message program;
     program_message_init(&program);
-    WireHistogram histogram = WIRE(HISTOGRAM__INIT);
     histogram.source = program_add_operand(&program, &submission, RESULT_SOURCE, &source, "source");
     histogram.destination = submission_view(&submission, &destination, "destination");
     histogram.flags = settings.flags >> REDUCE_FLAGS_SHIFT;
     histogram.axis = settings.axis;
-    histogram.low = settings.low;
-    histogram.high = settings.high;
     histogram.edges = submission_optional_view(&submission, &settings.edges, "edges");
     histogram.weights =
         program_add_operand(&program, &submission, RESULT_SECOND, &settings.weights, "weights");

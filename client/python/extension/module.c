@@ -11,6 +11,7 @@
 #include "client/python/extension/connection/batch.h"
 #include "client/python/extension/support/error.h"
 #include "client/python/extension/support/numpy.h"
+#include "client/python/extension/work/bins.h"
 #include "client/python/extension/work/event.h"
 #include "client/python/extension/work/result.h"
 #include "client/python/extension/work/shortcut.h"
@@ -86,9 +87,10 @@ static PyMethodDef functions[] = {
 };
 
 static int (*const parts[])(PyObject *) = {
-    constants_register, error_register,  numpy_register,    link_register,  batch_register,
-    buffer_register,    view_register,   plan_register,     queue_register, event_register,
-    work_register,      result_register, shortcut_register, name_register,  administration_register,
+    constants_register, error_register,    numpy_register, link_register,
+    batch_register,     buffer_register,   view_register,  plan_register,
+    queue_register,     event_register,    work_register,  bins_register,
+    result_register,    shortcut_register, name_register,  administration_register,
 };
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): Python derives the name from the module's. */

@@ -283,9 +283,14 @@ class Array(Viewed, Reducible):
         weights, where: broadcast to this array's shape.
         axis, segments, skip_nan: as in reduce().
         out: takes bins + 3 cells on its last axis: the bins, underflow, overflow and NaN.
-        accumulate: adds to what `out` holds.
+        accumulate: adds to what `out` holds. It needs `range`, or edges.
         """
         if range is None and is_bin_count(bins):
+            if options.get("accumulate"):
+                raise ArgumentError(
+                    "accumulate needs range=(low, high) or edges, because the data's own range "
+                    "would give other bins each time"
+                )
             range = self._extent(options.get("where"), options.get("skip_nan", False))
         with self._begin(bins, *options.values()) as work:
             return work.finish(submit_histogram(work, self, bins, range, **options))
@@ -295,8 +300,10 @@ class Array(Viewed, Reducible):
         try:
             extrema = state.finish()
         except ArgumentError:  # nothing is selected
-            return 0.0, 1.0
-        return extrema.min, extrema.max
+            return 0, 1
+        if not extrema.count:
+            return 0, 1
+        return self.dtype.type(extrema.min), self.dtype.type(extrema.max)
 
     def publish(
         self, name: str, *, access: Access = "owner", group: int | str | None = None

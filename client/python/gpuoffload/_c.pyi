@@ -10,6 +10,8 @@ from typing import Any, Protocol, TypeVar, final
 import numpy as np
 
 _T = TypeVar("_T")
+# The two ends, and the code of their type or 0. An int stays exact if it fits 64 bits.
+_Range = tuple[float, float, int]
 
 VERSION: str
 HOST: int
@@ -208,8 +210,7 @@ class Work:
         source: View,
         flags: int,
         axis: int,
-        low: float,
-        high: float,
+        range: _Range | None,
         edges: View | None,
         weights: View | None,
         mask: View | None,
@@ -240,6 +241,11 @@ def reduce_directly(
     """
 
 def synchronize(link: Link, timeout: float | None, /) -> None: ...
+def histogram_edges(
+    source: np.dtype[Any], bins: int, range: _Range, /
+) -> tuple[bytearray, np.dtype[Any]]:
+    """The edges of equal bins as float64, and the type that they were rounded to."""
+
 def partial_merge(first: bytes, following: bytes, /) -> bytes: ...
 def partial_finish(partial: bytes, /) -> tuple[dict[str, Any], int]: ...
 def publish(view: View, name: bytes, access: int, group: int, /) -> None: ...

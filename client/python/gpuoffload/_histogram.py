@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from typing import Any, Callable, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _c
 from ._c import Work
+from ._dtypes import CODES, as_numpy
 from ._errors import ArgumentError
 from ._pinned import resident_view
 from ._reduction import Axis, refuse_keywords
 from ._rows import Rows
-from ._transfer import operand
+from ._transfer import copy, operand
 from ._view import View, Viewed
 
 _MAX_BINS = 2**20
@@ -49,22 +50,52 @@ class Histogram:
         return (self.counts, self.edges)[index]
 
 
-def is_bin_count(bins: ArrayLike) -> bool:
-    return isinstance(bins, (int, np.integer))
+def is_bin_count(bins: Any) -> bool:
+    """Whether it is one integer, in any of the forms that NumPy takes."""
+    if isinstance(bins, Viewed):
+        return bins._view.rank == 0 and bins._view.dtype.kind in "iu"
+    if isinstance(bins, np.ndarray):
+        return bins.ndim == 0 and bins.dtype.kind in "iu"
+    return hasattr(bins, "__index__")
 
 
-def _equal_edges(bins: Any, limits: tuple[float, float] | None) -> tuple[Any, float, float]:
+def _range_end(end: Any) -> tuple[float, np.dtype[Any] | None]:
+    """Its value, and its type unless it is a plain number, which takes that of the data."""
+    dtype = None
+    if hasattr(end, "dtype"):
+        array = np.asarray(end)
+        end, dtype = array.item(), array.dtype if array.dtype in CODES else np.dtype(np.float64)
+    return end if isinstance(end, int) else float(end), dtype
+
+
+def _equal_edges(source: View, bins: Any, limits: tuple[float, float] | None) -> tuple[Any, Any]:
+    """The edges, and the range as the extension takes it."""
     if limits is None:
         raise ArgumentError("on a stream, equal bins need range=(low, high)")
-    if not 1 <= operator.index(bins) <= _MAX_BINS:
-        raise ArgumentError(f"bins must be from 1 to {_MAX_BINS}, not {bins}")
-    low, high = map(float, limits)
-    low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
-    with np.errstate(all="ignore"):  # the daemon says what is wrong with a range
-        return np.linspace(low, high, bins + 1), low, high
+    count = operator.index(bins)
+    if not 1 <= count <= _MAX_BINS:
+        raise ArgumentError(f"bins must be from 1 to {_MAX_BINS}, not {count}")
+    (low, low_dtype), (high, high_dtype) = map(_range_end, limits)
+    dtypes = [dtype for dtype in (low_dtype, high_dtype) if dtype is not None]
+    ends = low, high, CODES[np.result_type(*dtypes)] if dtypes else 0
+    edges, dtype = _c.histogram_edges(source.dtype, count, ends)
+    return np.frombuffer(edges).astype(dtype), ends
 
 
-def _explicit_edges(work: Work, bins: ArrayLike) -> tuple[Any, View]:
+def _as_integers(bins: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    """Python integers as 64-bit ones, if they can be. NumPy would round [0, 2**63 + 1]."""
+    if dtype.kind not in "iu" or len(bins) < 2 or not all(isinstance(e, int) for e in bins):
+        return None
+    # An outer edge that lies beyond the data's type can move to the end of that.
+    first = max(bins[0], min(bins[1], np.iinfo(dtype).min))
+    edges = [first, *bins[1:-1], min(bins[-1], max(bins[-2], np.iinfo(dtype).max))]
+    for wide in np.iinfo(np.int64), np.iinfo(np.uint64):
+        if wide.min <= min(edges) and max(edges) <= wide.max:
+            return np.array(edges, wide.dtype)
+    return None
+
+
+def _explicit_edges(work: Work, source: View, bins: Any) -> tuple[Any, View]:
     if isinstance(bins, str):
         raise ArgumentError(
             f"bins is a whole number or the edges, not a rule such as {bins!r}; "
@@ -72,12 +103,22 @@ def _explicit_edges(work: Work, bins: ArrayLike) -> tuple[Any, View]:
         )
     if np.isscalar(bins):
         raise ArgumentError(f"bins is a whole number or the edges, not {bins!r}")
-    if isinstance(bins, Viewed):
-        return bins, bins._view
     view = resident_view(work.link, bins)
-    if view is not None and view.dtype == np.float64 and view.is_packed:
+    if view is not None and view.is_packed and (isinstance(bins, Viewed) or view.dtype == "f8"):
         return bins, view
-    edges = np.array(bins, np.float64)
+    if isinstance(bins, Viewed):
+        packed = View.allocate(work.link, work.queue.device, bins._view.dtype, bins._view.shape)
+        copy(work, packed, bins._view)
+        return bins, packed
+    edges = np.array(bins)
+    if edges.dtype.kind in "fO" and edges.ndim == 1:
+        integers = _as_integers(bins, source.dtype)
+        if integers is not None:
+            return edges, operand(work, integers)
+    if edges.dtype.kind == "O" or edges.dtype == np.longdouble:
+        edges = edges.astype(np.float64)
+    else:
+        as_numpy(bins)  # This refuses masked arrays, and types that are not numbers.
     return edges, operand(work, edges)
 
 
@@ -103,16 +144,17 @@ def submit_histogram(
         raise ArgumentError(f"accumulate needs an out of type {dtype} to add to")
     rows = Rows(work, source, weights, where, axis, segments)
     flags = rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.ACCUMULATE if accumulate else 0)
+    ends, edges_view = None, None
     if is_bin_count(bins):
-        (edges, low, high), edges_view = _equal_edges(bins, limits), None
+        edges, ends = _equal_edges(rows.source, bins, limits)
     else:
-        (edges, edges_view), low, high = _explicit_edges(work, bins), 0, 0
+        edges, edges_view = _explicit_edges(work, rows.source, bins)
     if edges.ndim != 1 or edges.size < 2:
         raise ArgumentError(f"edges must be a vector of 2 or more, not of shape {edges.shape}")
     count = edges.size - 1
     destination, collect = rows.output(out, dtype, (count + _c.HISTOGRAM_EXTRAS,))
     views = edges_view, rows.second, rows.mask, rows.segments
-    work.histogram(destination, rows.source, flags, rows.axis, low, high, *views)
+    work.histogram(destination, rows.source, flags, rows.axis, ends, *views)
 
     def finish() -> Histogram:
         cells = collect()

@@ -2,6 +2,7 @@
 
 #include "client/python/extension/connection/call.h"
 #include "client/python/extension/support/error.h"
+#include "client/python/extension/work/bins.h"
 #include "client/python/extension/work/event.h"
 
 #define MAX_OUTPUTS 32
@@ -139,8 +140,8 @@ PyObject *submit_histogram(struct work *work, PyObject *arguments)
 {
     struct gpuoffload_histogram_options options = {.size = sizeof options};
     struct operand cells, source, edges, weights, mask, segments;
-    if (!PyArg_ParseTuple(arguments, "O&O&IiddO&O&O&O&", operand_convert, &cells, operand_convert,
-                          &source, &options.flags, &options.axis, &options.low, &options.high,
+    if (!PyArg_ParseTuple(arguments, "O&O&IiO&O&O&O&O&", operand_convert, &cells, operand_convert,
+                          &source, &options.flags, &options.axis, range_convert, &options,
                           operand_convert, &edges, operand_convert, &weights, operand_convert,
                           &mask, operand_convert, &segments))
         return NULL;
