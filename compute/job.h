@@ -57,6 +57,10 @@ enum job_kind {
     /* Writes what `program` computes to `destination`, in one row. An input may be the very same
      * elements as the destination, and then the job has JOB_READS_DESTINATION. */
     JOB_STORE,
+    /* Finds the best rows of `source` for several queries (compute/search.h). */
+    JOB_SEARCH,
+    /* Finds the greatest or least elements of each row of `source` (compute/topk.h). */
+    JOB_TOPK,
     JOB_KIND_END
 };
 
@@ -91,7 +95,9 @@ struct histogram_job {
     struct binning binning;
 };
 
-struct program; /* compute/program.h */
+struct program;     /* compute/program.h */
+struct search_pass; /* compute/search.h */
+struct topk_job;    /* compute/topk.h */
 
 /* What every kind of job has, and then what only one kind has. */
 struct job {
@@ -119,6 +125,9 @@ struct job {
         struct reduce_job reduce;
         struct fill_job fill;
         struct histogram_job histogram;
+        /* These are in the daemon's memory, and last as long as the job. */
+        struct search_pass *search;
+        const struct topk_job *topk;
     };
 };
 

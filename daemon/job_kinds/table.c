@@ -5,10 +5,15 @@
 extern const struct job_kind_handlers copy_handlers, fill_handlers, reduce_handlers,
     histogram_handlers, store_handlers;
 
+/* This is for a kind that no request can ask for. */
+static const struct job_kind_handlers no_handlers;
+
 const struct job_kind_row job_kinds[JOB_KIND_END] = {
     [JOB_COPY] = {"copy", FIELDS(COPY), &copy_handlers},
     [JOB_FILL] = {"fill", FIELDS(FILL), &fill_handlers},
     [JOB_REDUCE] = {"reduce", FIELDS(REDUCE), &reduce_handlers},
     [JOB_HISTOGRAM] = {"histogram", FIELDS(HISTOGRAM), &histogram_handlers},
     [JOB_STORE] = {"store", FIELDS(STORE), &store_handlers},
+    [JOB_SEARCH] = {"search", UINT32_MAX, UINT32_MAX, &no_handlers},
+    [JOB_TOPK] = {"topk", UINT32_MAX, UINT32_MAX, &no_handlers},
 };
