@@ -57,7 +57,7 @@ enum job_kind {
     /* Writes what `program` computes to `destination`, in one row. An input may be the very same
      * elements as the destination, and then the job has JOB_READS_DESTINATION. */
     JOB_STORE,
-    /* Finds the best rows of `source` for several queries (compute/search.h). */
+    /* Finds the best rows of `source` for several queries (compute/search/pass.h). */
     JOB_SEARCH,
     /* Finds the greatest or least elements of each row of `source` (compute/topk.h). */
     JOB_TOPK,
@@ -96,7 +96,7 @@ struct histogram_job {
 };
 
 struct program;     /* compute/program.h */
-struct search_pass; /* compute/search.h */
+struct search_pass; /* compute/search/pass.h */
 struct topk_job;    /* compute/topk.h */
 
 /* What every kind of job has, and then what only one kind has. */

@@ -10,16 +10,16 @@
 #define COMPUTE_SEARCH_SCORE_H
 
 #include "compute/scale.h"
-#include "compute/search.h"
+#include "compute/search/pass.h"
 #include "compute/state.h"
 
 #define SEARCH_MAX_TILES (SEARCH_MAX_COLUMNS / TILE_LENGTH)
-#define TILE_LEVELS 10 /* TILE_LENGTH is 2 to this power. */
+#define SEARCH_FOLD_DEPTH 10 /* TILE_LENGTH is 2 to this power. */
 
 enum search_fold {
-    FOLD_PRODUCTS,
-    FOLD_DIFFERENCES,
-    FOLD_SQUARES /* of the row alone */
+    SEARCH_PRODUCTS,
+    SEARCH_DIFFERENCES,
+    SEARCH_SQUARES /* of the row alone */
 };
 
 /* A row or a query. */
@@ -37,9 +37,9 @@ COMPUTE_INLINE double search_element(struct search_vector vector, uint32_t colum
 /* Each term is rounded before it is added. */
 COMPUTE_INLINE double search_term(uint32_t fold, uint32_t scale, double x, double q)
 {
-    if (fold == FOLD_DIFFERENCES)
+    if (fold == SEARCH_DIFFERENCES)
         return (x - q) * (x - q);
-    if (fold == FOLD_PRODUCTS)
+    if (fold == SEARCH_PRODUCTS)
         return scale == SCALE_PLAIN ? x * q : x * q * (1 / LARGE_SUM_UNIT);
     double scaled = scale == SCALE_PLAIN ? x : x * scale_factor(scale);
     return scaled * scaled;
@@ -51,9 +51,9 @@ COMPUTE_INLINE double search_term(uint32_t fold, uint32_t scale, double x, doubl
  */
 COMPUTE_INLINE uint32_t search_tile_scale(uint32_t fold, double plain)
 {
-    if (fold == FOLD_PRODUCTS)
+    if (fold == SEARCH_PRODUCTS)
         return value_is_finite(plain) ? SCALE_PLAIN : SCALE_LARGE;
-    bool may_scale = fold == FOLD_SQUARES && !bits_are_nan(bits_from_double(plain));
+    bool may_scale = fold == SEARCH_SQUARES && !bits_are_nan(bits_from_double(plain));
     return may_scale ? squares_scale(plain) : (uint32_t)SCALE_PLAIN;
 }
 
@@ -62,7 +62,7 @@ COMPUTE_INLINE struct scaled search_tile_total(uint32_t fold, uint32_t scale, do
     struct scaled plain = {total, SCALE_PLAIN};
     if (scale == SCALE_PLAIN)
         return plain;
-    return fold == FOLD_PRODUCTS ? sum_settle(total) : squares_settle(total, scale);
+    return fold == SEARCH_PRODUCTS ? sum_settle(total) : squares_settle(total, scale);
 }
 
 /* Uses up the totals of a row's tiles, and gives its dot product, squared distance or norm. */
@@ -70,9 +70,9 @@ COMPUTE_INLINE double search_join_tiles(uint32_t fold, struct scaled *tiles, uin
 {
     for (uint32_t gap = 1; gap < count; gap *= 2)
         for (uint32_t left = 0; left + gap < count; left += 2 * gap)
-            tiles[left] = fold == FOLD_SQUARES ? squares_merge(tiles[left], tiles[left + gap])
-                                               : sum_merge(tiles[left], tiles[left + gap]);
-    return fold == FOLD_SQUARES ? squares_root(tiles[0]) : sum_times(tiles[0], 1) + 0.0;
+            tiles[left] = fold == SEARCH_SQUARES ? squares_merge(tiles[left], tiles[left + gap])
+                                                 : sum_merge(tiles[left], tiles[left + gap]);
+    return fold == SEARCH_SQUARES ? squares_root(tiles[0]) : sum_times(tiles[0], 1) + 0.0;
 }
 
 COMPUTE_INLINE double search_cosine(double dot, double row_norm, double query_norm)
@@ -87,12 +87,12 @@ COMPUTE_INLINE double search_fold_tile(uint32_t fold, uint32_t scale, struct sea
     uint32_t width = 1, depth = 0, place = 0;
     while (width < length)
         width *= 2;
-    double pending[TILE_LEVELS + 1];
+    double pending[SEARCH_FOLD_DEPTH + 1];
     for (uint32_t step = 0; step < width; step++) {
         double total = 0;
         if (place < length)
             total = search_term(fold, scale, search_element(row, first + place),
-                                fold == FOLD_SQUARES ? 0 : search_element(query, first + place));
+                                fold == SEARCH_SQUARES ? 0 : search_element(query, first + place));
         uint32_t bit = width / 2;
         for (; place & bit; bit /= 2) {
             place ^= bit;
@@ -123,14 +123,14 @@ COMPUTE_INLINE double search_fold_row(uint32_t fold, struct search_vector row,
 
 COMPUTE_INLINE double search_norm(struct search_vector vector, uint32_t columns)
 {
-    return search_fold_row(FOLD_SQUARES, vector, vector, columns);
+    return search_fold_row(SEARCH_SQUARES, vector, vector, columns);
 }
 
 /* A row whose score is NaN is no hit. `query_norm` is from search_norm(). */
 COMPUTE_INLINE double search_score(uint32_t metric, struct search_vector row,
                                    struct search_vector query, double query_norm, uint32_t columns)
 {
-    double total = search_fold_row(metric == METRIC_L2 ? FOLD_DIFFERENCES : FOLD_PRODUCTS, row,
+    double total = search_fold_row(metric == METRIC_L2 ? SEARCH_DIFFERENCES : SEARCH_PRODUCTS, row,
                                    query, columns);
     return metric == METRIC_COSINE ? search_cosine(total, search_norm(row, columns), query_norm)
                                    : total;

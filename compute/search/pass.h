@@ -8,10 +8,10 @@
  * stride may be zero or negative. All of those rows may be read. The job has no other operand and
  * no program, and it never fails on its data.
  *
- * search_score.h defines the scores, and search_screen.h a quick way to rule rows out.
+ * score.h defines the scores, and screen.h a quick way to rule rows out.
  */
-#ifndef COMPUTE_SEARCH_H
-#define COMPUTE_SEARCH_H
+#ifndef COMPUTE_SEARCH_PASS_H
+#define COMPUTE_SEARCH_PASS_H
 
 #include "compute/dtype.h"
 

@@ -10,7 +10,7 @@
 #ifndef COMPUTE_SEARCH_SCREEN_H
 #define COMPUTE_SEARCH_SCREEN_H
 
-#include "compute/search.h"
+#include "compute/search/pass.h"
 
 /* Smaller norms are taken to be this, which then covers all that underflow can lose. */
 #define SCREEN_LEAST_NORM 0x1p-40
