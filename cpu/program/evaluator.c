@@ -42,11 +42,11 @@ static bool instruction_gives_result(const struct job *job, const struct instruc
            job->kind != JOB_STORE && dtype_size(next->type) == dtype_size(next->result_type);
 }
 
-static void step_decode(struct step *step, struct evaluator *evaluator,
+static void step_decode(struct decoded_instruction *step, struct evaluator *evaluator,
                         const struct instruction_loops *loops,
                         const struct instruction *instruction)
 {
-    *step = (struct step){loops->forms[instruction->form], .result = RESULT_END};
+    *step = (struct decoded_instruction){loops->forms[instruction->form], .result = RESULT_END};
     for (uint32_t i = 0; i < opcode_operand_count(instruction->opcode); i++)
         step->operands[i] = operand_find(evaluator, loops, instruction->operands[i],
                                          i == 2 ? 1 : dtype_size(instruction->type));
@@ -159,7 +159,7 @@ static void batch_load(struct evaluator *evaluator, const struct batch *batch,
 }
 
 static void batch_store(struct evaluator *evaluator, const struct batch *batch,
-                        const struct instruction *store, const struct step *step)
+                        const struct instruction *store, const struct decoded_instruction *step)
 {
     char *target = batch->results[step->result];
     struct loop_operand *operand = step->operands[0];
@@ -179,7 +179,7 @@ static void batch_run(struct evaluator *evaluator, const struct batch *batch)
     queue_fill(&queue, evaluator, batch);
     for (uint32_t i = 0; i < program->instruction_count; i++) {
         const struct instruction *instruction = &program->instructions[i];
-        const struct step *step = &evaluator->steps[i];
+        const struct decoded_instruction *step = &evaluator->steps[i];
         if (instruction->form == FORM_LOAD) {
             batch_load(evaluator, batch, instruction, step->loop);
         } else if (instruction->form == FORM_STORE) {

@@ -16,7 +16,7 @@
 #define RESULT_ROOM (MAX_BLOCK_LENGTH + 3 * LOOP_STEP)
 
 /* An instruction, with all that can be decided about it before any batch. */
-struct step {
+struct decoded_instruction {
     instruction_loop *loop; /* NULL for a load that converts nothing */
     struct loop_operand *operands[3];
     uint32_t result; /* the one that it writes, or RESULT_END if it writes its register */
@@ -36,7 +36,7 @@ struct evaluator {
     struct reader inputs[PROGRAM_MAX_INPUTS];
     /* Where each register's values are. A load may leave them in the input itself. */
     struct loop_operand values[PROGRAM_MAX_REGISTERS];
-    struct step steps[PROGRAM_MAX_INSTRUCTIONS];
+    struct decoded_instruction steps[PROGRAM_MAX_INSTRUCTIONS];
 
     struct repeated_constant constants[PROGRAM_MAX_CONSTANTS][3]; /* as 1, 4 and 8 bytes */
     _Alignas(64) uint64_t gathered[BATCH_ROOM];
