@@ -9,6 +9,7 @@ if(Python_FOUND)
     add_library(gpuoffload_python MODULE
         extension/module.c
         extension/array/buffer.c
+        extension/array/expression.c
         extension/array/indexing.c
         extension/array/layout.c
         extension/array/name.c

@@ -124,13 +124,13 @@ def test_assigning_drops_leading_axes_of_length_one(cpu, shape):
         x[0] = np.ones((1, 2, 4))
 
 
-def test_one_element_compares_by_value_and_more_are_refused(cpu):
+def test_elements_compare_by_value(cpu):
     x = cpu.to_device([[0, 1], [2, 0]])
     assert (x[0, 0] == 0, x[0, 1] == 0, x[0, 0] != 0, x[0, 1] != 0) == (True, False, False, True)
     assert x[0, 0] == x[1, 1] and 2 in x[1] and 2 not in x[0]
-    for compare in (lambda: x == 0, lambda: x != 0, lambda: x[0, 0, ...] == x, lambda: 2 in x):
-        with pytest.raises(TypeError, match="to_numpy"):
-            compare()
+    assert (x[0, 0, ...] == x).tolist() == [[True, False], [False, True]]
+    with pytest.raises(ValueError, match="not one number"):
+        bool(x == 0)
 
 
 @pytest.mark.parametrize(

@@ -110,9 +110,9 @@ class Reader:
 
     def __init__(self, array):
         self.array, self.values = array, []
-        array._view.buffer.add_reader(self)
+        _c.add_reader((array + 0)._view, self)
 
-    def evaluate(self):
+    def evaluate(self, writer):
         self.values.append(self.array.to_numpy().tolist())
 
 

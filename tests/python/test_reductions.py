@@ -123,7 +123,7 @@ def test_out(gpu):
         (lambda x: x.reduce(), ValueError, "at least one"),
         (lambda x: x.sum(axes=0), TypeError, "axes"),
         (lambda x: x.std(ddof=math.nan), ValueError, "nan"),
-        (lambda x: x.sum(dtype="float32"), ValueError, "always int64"),
+        (lambda x: x.max(dtype="float32"), ValueError, "is int64"),
         (lambda x: x.min(exact=True), ValueError, "exact"),
         (lambda x: x[:0].min(), ValueError, "min"),
         (lambda x: x.sum(), OverflowError, "64"),
@@ -180,11 +180,11 @@ def test_histogram_rows_extras_and_accumulation(gpu):
 @pytest.mark.parametrize(
     "action, kind, words",
     [
-        (lambda x: np.max(x, initial=0), TypeError, "initial=; combine"),
+        (lambda x: x.max(initial=0), TypeError, "initial=; numpy.max"),
         (lambda x: x.sum(source=1), TypeError, "source=; its keywords are .*where.*axis"),
         (lambda x: x.partial("sum", axis=0), TypeError, "partial reduction does not take axis="),
         (lambda x: x.reduce(["min", "max"]), TypeError, "an argument of its own"),
-        (lambda x: x.histogram(density=True), TypeError, "density=; divide"),
+        (lambda x: x.histogram(density=True), TypeError, "density=; numpy"),
         (lambda x: x.histogram("auto"), ValueError, "not a rule such as 'auto'"),
         (lambda x: x.histogram(2.5), ValueError, "whole number or the edges, not 2.5"),
     ],

@@ -53,10 +53,9 @@ def test_a_failure_cancels_what_follows_until_it_is_raised(gpu):
 
 def test_a_stream_does_not_convert_pinned_memory_out_of_turn(cpu):
     stream, host, wide = cpu.stream(), cpu.zeros(3, "float32"), cpu.device_zeros(3)
-    with pytest.raises(ValueError, match="does not convert"):
-        stream.copy(wide, host).result()
-    host[:] = 2
-    wide[:] = host
+    stream.reduce(wide[:1].broadcast_to(2**24), "sum")
+    stream.fill(host, 2)
+    stream.copy(wide, host).result()
     assert wide.sum() == 6
 
 
@@ -114,7 +113,7 @@ def test_a_bad_plan_names_its_step_and_its_stream_may_outlive_it(cpu):
     x, plan = cpu.device_zeros(4), cpu.plan()
     steps = plan.stream()
     steps.fill(x, 1)
-    steps.copy(x, cpu.device_zeros(4, "int8"))
+    steps.reduce(x, "sum", out=cpu.device_zeros(1, "int8"))
     with pytest.raises(ValueError, match="step 1"):
         plan.finish()
     del plan

@@ -5,6 +5,7 @@
  * deallocator in C frees it. So no exception can leak one, and no clean-up runs Python code, where
  * Ctrl-C would be discarded. These types refer only downwards, so they need no cycle collection.
  */
+#include "client/python/extension/array/expression.h"
 #include "client/python/extension/array/name.h"
 #include "client/python/extension/array/view.h"
 #include "client/python/extension/connection/administration.h"
@@ -87,10 +88,11 @@ static PyMethodDef functions[] = {
 };
 
 static int (*const parts[])(PyObject *) = {
-    constants_register, error_register,    numpy_register, link_register,
-    batch_register,     buffer_register,   view_register,  plan_register,
-    queue_register,     event_register,    work_register,  bins_register,
-    result_register,    shortcut_register, name_register,  administration_register,
+    constants_register,      error_register,  numpy_register,    link_register,
+    batch_register,          buffer_register, view_register,     expression_register,
+    plan_register,           queue_register,  event_register,    work_register,
+    bins_register,           result_register, shortcut_register, name_register,
+    administration_register,
 };
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): Python derives the name from the module's. */

@@ -12,10 +12,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _c
 from ._arguments import encode
 from ._c import Queue, Work
-from ._dtypes import name_of
+from ._dtypes import check_cast, name_of, supported
+from ._elementwise import Elementwise
 from ._errors import ArgumentError
+from ._formula import Formula, Layout, layout_of
 from ._histogram import Histogram, HistogramOptions, is_bin_count, submit_histogram
 from ._names import Access, can_publish, publish_options
+from ._numpy_protocols import NumpyProtocols
+from ._operators import Operators
 from ._pinned import resident_view
 from ._reducible import Reducible
 from ._reduction import (
@@ -27,7 +31,7 @@ from ._reduction import (
     submit_reduction,
 )
 from ._results import OPS, Partial, Results
-from ._transfer import assign, check_writable, download, fill, packed_copy
+from ._transfer import assign, check_writable, copy, download, fill, packed_copy
 from ._view import (
     Shape,
     ShapeLike,
@@ -46,29 +50,70 @@ if TYPE_CHECKING:
     from ._connection import Connection
 
 
-class Array(Viewed, Reducible):
-    """A strided view of device memory or, from Connection.asarray(), of pinned memory."""
+class Array(Viewed, Reducible, Operators, NumpyProtocols):
+    """A strided view of device memory or, from Connection.asarray(), of pinned memory.
+
+    One that an operator gives has no memory until it needs some, but that never shows.
+    """
 
     def __init__(
         self, connection: Connection, view: View, device: int, is_writable: bool = True
     ) -> None:
         self._connection = connection
-        self._view = view
+        self._own_view = view
         self._device = device
         self._is_writable = is_writable
 
     def _like(self, view: View) -> Array:
-        """Another view of the same memory."""
-        return Array(self._connection, view, self._device, self._is_writable)
+        """Another view of the same elements."""
+        if self._formula is None:
+            return Array(self._connection, view, self._device, self._is_writable)
+        array = self._of_formula(self._formula, layout_of(view))
+        array._is_writable = self._is_writable
+        return array
 
-    def _queue(self, *operands: object) -> Queue:
+    @staticmethod
+    def _of_formula(formula: Formula, layout: Layout | None) -> Array:
+        array = Array.__new__(Array)
+        array._connection, array._device = formula.connection, formula.device
+        array._formula, array._layout, array._is_writable = formula, layout, True
+        return array
+
+    def _compute(self, template: str, operands: tuple[Any, ...]) -> Any:
+        device = self._device_for(operands)
+        formula, shape = Elementwise(self._connection, device, template, operands).formula()
+        view = formula.view
+        if shape is not None:
+            view = View.packed(view.buffer, view.dtype, shape)
+        array = self._of_formula(formula, None if shape is None else layout_of(view))
+        return array if view.rank else array[()]
+
+    def _store(self, template: str, operands: tuple[Any, ...], where: Any, casting: Any) -> None:
+        """Writes the template's values here, with no copy of them if that can be helped."""
+        check_writable(self)
+        view, device = self._written_view(), self._device_for(operands)
+        with Work(self._connection._default_queue(device)) as work:
+            view.buffer.prepare_write(work.queue)  # An operand may be among its readers.
+            source = Elementwise(self._connection, device, template, operands).view()
+            check_cast(source.dtype, view.dtype, casting)
+            if where is not None:
+                values = Array(self._connection, source, device)
+                choice = f"where({{0}}, {name_of(view.dtype)}({{1}}), {{2}})"
+                source = Elementwise(self._connection, device, choice, (where, values, self)).view()
+            copy(work, view, source)
+            work.wait()
+
+    def _device_for(self, operands: tuple[object, ...]) -> int:
         """Work on pinned memory goes to the device of an operand that has one."""
         device = self._device
         if operands and self._view.buffer.device == _c.HOST:
             flat = [x for item in operands for x in (item if isinstance(item, tuple) else [item])]
             devices = (x._view.buffer.device for x in flat if isinstance(x, Array))
             device = next((other for other in devices if other != _c.HOST), device)
-        return self._connection._default_queue(device)
+        return device
+
+    def _queue(self, *operands: object) -> Queue:
+        return self._connection._default_queue(self._device_for(operands))
 
     def _begin(self, *operands: object) -> Work:
         return Work(self._queue(*operands))
@@ -143,20 +188,45 @@ class Array(Viewed, Reducible):
         if min(lengths, default=0) < 0 or math.prod(lengths) != self.size:
             raise ArgumentError(f"cannot reshape an array of shape {self.shape} to {lengths}")
         view = self._view.reshape(as_shape(lengths))
+        if view is None and self._view.buffer.inputs:
+            view = self._stored_view().reshape(lengths)
         return self.copy().reshape(lengths) if view is None else self._like(view)
+
+    def ravel(self, order: Literal["C", "F", "A", "K"] = "C") -> Array:
+        """A contiguous vector. As in NumPy, it is a view if the elements already lie that way."""
+        ordered = self.transpose(axes_in_order(self._view, order))
+        return (ordered if ordered._view.is_packed else ordered.copy()).reshape(-1)
+
+    def flatten(self, order: Literal["C", "F", "A", "K"] = "C") -> Array:
+        """As ravel(), but always a copy."""
+        return self.transpose(axes_in_order(self._view, order)).copy().reshape(-1)
+
+    def astype(self, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool = True) -> Array:
+        """The elements as another type, with NumPy's values."""
+        element = supported(dtype)
+        check_cast(self.dtype, element, casting)
+        if element == self.dtype and not copy:
+            return self
+        cast: Array = self._compute(
+            f"{name_of(element)}({{0}})", (self if self.ndim else self[None],)
+        )
+        return cast if self.ndim else cast.reshape(())
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        return np.clip(self, min, max, out)
+
+    def round(self, decimals: int = 0, out: Any = None) -> Any:
+        return np.round(self, decimals, out)
 
     def broadcast_to(self, shape: ShapeLike) -> Array:
         """A read-only view that repeats elements, as numpy.broadcast_to() gives."""
-        return Array(
-            self._connection,
-            self._view.broadcast(as_shape(shape), "the array"),
-            self._device,
-            is_writable=False,
-        )
+        array = self._like(self._view.broadcast(as_shape(shape), "the array"))
+        array._is_writable = False
+        return array
 
     def __setitem__(self, key: object, value: ArrayLike) -> None:
         check_writable(self)
-        view = self._view.select(key)
+        view = self._written_view().select(key)
         write = fill if is_full_index(key, view) else assign
         with self._begin(value) as work:
             write(work, view, value)
@@ -165,14 +235,14 @@ class Array(Viewed, Reducible):
     def fill(self, value: ArrayLike) -> None:
         check_writable(self)
         with self._begin() as work:
-            fill(work, self._view, value)
+            fill(work, self._written_view(), value)
             work.wait()
 
     def copy(self, order: Literal["C", "F", "A", "K"] = "C") -> Array:
         """A contiguous, writable copy on the same device. `order` is as in NumPy."""
         axes = axes_in_order(self._view, order)
         with self._begin() as work:
-            view = packed_copy(work, self._view.transpose(axes))
+            view = packed_copy(work, self._read_view(work).transpose(axes))
             work.wait()
         restored = view.transpose([axes.index(axis) for axis in range(self.ndim)])
         return Array(self._connection, restored, self._device)
@@ -191,7 +261,7 @@ class Array(Viewed, Reducible):
         elif out.shape != self.shape or not np.can_cast(self.dtype, out.dtype, "same_kind"):
             raise ArgumentError(f"out, {out.shape} of {out.dtype}, cannot hold {self!r}")
         with self._begin() as work:
-            download(work, out, view)
+            download(work, out, self._read_view(work))
             work.wait()
         return out
 
@@ -215,14 +285,12 @@ class Array(Viewed, Reducible):
     def __bool__(self) -> bool:
         return bool(self.item())
 
-    def __eq__(self, other: object) -> Any:
-        """By value, as `x[i] == 0` is in NumPy. Python's default would quietly say False."""
-        if self.shape or (isinstance(other, Array) and other.shape):
-            raise TypeError("an Array has no elementwise comparison: compare its to_numpy()")
-        return self.to_numpy() == (other.to_numpy() if isinstance(other, Array) else other)
+    def tolist(self) -> Any:
+        """Nested lists of Python numbers."""
+        return self.to_numpy().tolist()
 
-    def __ne__(self, other: object) -> Any:
-        return np.logical_not(self == other)
+    def __contains__(self, value: object) -> bool:
+        return bool(np.any(self == value))
 
     def reduce(self, *ops: str, **options: Unpack[ReduceOptions]) -> Results:
         """Several reductions from one pass over memory, as NumPy scalars or arrays.
@@ -234,15 +302,15 @@ class Array(Viewed, Reducible):
         segments: n + 1 offsets that cut a vector into n rows, each with its own results.
         allow_empty: gives placeholders for the extrema of lines that `where` leaves empty.
         other: the second operand of "dot", which broadcasts to this array's shape.
-        dtype: if given, must be the type that the results have anyway.
+        dtype: for sum, mean, var and std, the type that the elements are cast to first.
         """
         with self._begin(*options.values()) as work:
             return work.finish(submit_reduction(work, self, ops, **options))
 
     def _reduce_one(self, name: str, axis: Axis, options: MethodOptions) -> Any:
-        if not options:
+        if not options and self._formula is None:
             queue = self._connection._default_queue(self._device)
-            if (value := _c.reduce_directly(queue, self._view, OPS[name], axis)) is not None:
+            if (value := _c.reduce_directly(queue, self._own_view, OPS[name], axis)) is not None:
                 return value
         return self.reduce(name, axis=axis, **options)[name]
 
@@ -251,7 +319,7 @@ class Array(Viewed, Reducible):
 
         Given `axis` (None for all) or `segments`, the sum of `self * b` over those.
         """
-        if not options:
+        if not options and self._formula is None and getattr(b, "_formula", None) is None:
             queue = self._queue(b)
             vector = resident_view(queue.link, b) or b
             if (value := _c.reduce_directly(queue, self._view, OPS["dot"], -1, vector)) is not None:
@@ -315,7 +383,7 @@ class Array(Viewed, Reducible):
         """
         options = publish_options(access, group)
         array = self
-        if not can_publish(self._view):
+        if not can_publish(self._stored_view()):
             array = self._connection.to_device(self, device=self._device)
         with array._begin():  # Ctrl-C cancels the writes that it waits for.
             _c.publish(array._view, encode(name), *options)
@@ -323,4 +391,4 @@ class Array(Viewed, Reducible):
 
     def is_current(self) -> bool:
         """Whether the name that it was opened or published by still leads to it."""
-        return _c.is_current(self._view.buffer)
+        return _c.is_current(self._stored_view().buffer)

@@ -65,7 +65,7 @@ class Batch:
     def __exit__(self, *exception: object) -> None: ...
 
 class _Reader(Protocol):
-    def evaluate(self) -> object: ...
+    def evaluate(self, writer: Queue, /) -> object: ...
 
 @final
 class Buffer:
@@ -81,13 +81,11 @@ class Buffer:
         """Where pinned memory is mapped for as long as this lives, or 0."""
     def mark_unwritten(self, offset: int, size: int, /) -> None:
         """Keeps it from being published until these bytes have been written."""
-    def add_reader(self, reader: _Reader, /) -> None:
-        """Has reader.evaluate() called before the next write is submitted, if it still lives.
-
-        That covers every stream, and the replay of every plan. evaluate() must have finished
-        reading when it returns, and must allow for being called again, even by two threads at once.
-        If it raises, so does the write, and nothing is submitted.
-        """
+    @property
+    def inputs(self) -> list[View] | None:
+        """If it is an expression, the memory that it reads. The list must not be changed."""
+    def prepare_write(self, writer: Queue, /) -> None:
+        """Calls its readers, as every write does before it is submitted: see add_reader()."""
 
 @final
 class View:
@@ -182,6 +180,9 @@ class Work:
     @property
     def is_awaitable(self) -> bool: ...
     @property
+    def has_left(self) -> bool:
+        """Whether its `with` statement has ended."""
+    @property
     def submitted(self) -> int:
         """How many operations it has. A plan's steps do not count."""
     @property
@@ -231,6 +232,20 @@ class Work:
     def results(self) -> tuple[dict[str, Any], int]:
         """The scalars and the count of the last operation, which is a whole-array reduction."""
     def partial(self) -> bytes: ...
+
+def expression(link: Link, text: str, operands: list[View | int | float], /) -> View:
+    """The text calls its operands a, b, c and so on. The result has the layout of C order."""
+
+def whole_expression(part: View, /) -> View | None:
+    """All of the expression that this is a view of, or None if it is a view of memory."""
+
+def add_reader(expression: View, reader: _Reader, /) -> None:
+    """Has reader.evaluate() called before the next write to each input, if the reader still lives.
+
+    That covers every stream, and the replay of every plan. evaluate() must have finished reading
+    when it returns, and must allow for being called again, even by two threads at once. If it
+    raises, so does the write, and nothing is submitted.
+    """
 
 def reduce_directly(
     queue: Queue, source: View, op: int, axis: object, vector: object = ..., /

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import json
 import operator
 import os
 import sys
 import threading
+import weakref
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -21,6 +23,7 @@ from ._array import Array
 from ._c import Link, Queue, View, Work
 from ._dtypes import supported
 from ._errors import ArgumentError, DisconnectedError, NotFoundError, error_for
+from ._formula import PendingReads
 from ._notifier import Notifier
 from ._pinned import pinned_array, resident_view
 from ._plan import Plan
@@ -91,6 +94,8 @@ class Connection:
         self._link = link
         self._defaults = _DefaultStreams()
         self._notifier = Notifier(link)
+        self._pending_reads = PendingReads()
+        self._plans_recording: list[weakref.ref[Plan]] = []
         self._devices = tuple(_describe_device(link, i) for i in range(link.device_count))
 
     def close(self) -> None:
@@ -161,11 +166,8 @@ class Connection:
         """A copy, in a device's memory, of anything that NumPy takes or of an Array."""
         device = resolve_device(self._link, device)
         element = None if dtype is None else supported(dtype)
-        if isinstance(array, Array):
-            converts = element is not None and element != array.dtype
-            array = (
-                array.to_numpy() if converts or not self._reaches(array._view, device) else array
-            )
+        if isinstance(array, Array) and not self._reaches(array._view, device):
+            array = array.to_numpy()
         with Work(self._default_queue(device)) as work:
             view = duplicate(work, array, element)
             work.wait()
@@ -179,7 +181,9 @@ class Connection:
         if device is None and isinstance(array, Array) and array._connection is self:
             return array
         device = resolve_device(self._link, device)
-        view = resident_view(self._link, array)
+        view = (
+            array._stored_view() if isinstance(array, Array) else resident_view(self._link, array)
+        )
         if view is None or not self._reaches(view, device):
             return self.to_device(array, device=device)
         return Array(self, view, device, is_writable(array))
@@ -211,7 +215,18 @@ class Connection:
         return Event(_c.Event(self._link))
 
     def plan(self) -> Plan:
-        return Plan(self._link, self._notifier)
+        plan = Plan(self._link, self._notifier)
+        self._plans_recording.append(weakref.ref(plan))
+        self._is_recording()
+        return plan
+
+    def _is_recording(self) -> bool:
+        """Whether some plan may yet take an expression as a step."""
+        for reference in list(self._plans_recording):
+            if (plan := reference()) is None or plan._is_finished:
+                with contextlib.suppress(ValueError):  # Another thread may have removed it.
+                    self._plans_recording.remove(reference)
+        return bool(self._plans_recording)
 
     def batch(self) -> AbstractContextManager[None]:
         """Inside `with`, operations are gathered and sent together. Waiting sends them early."""

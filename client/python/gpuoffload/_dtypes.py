@@ -88,13 +88,17 @@ def as_element(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     return element
 
 
-def as_copied(value: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+def as_copied(value: ArrayLike, dtype: np.dtype[Any], casting: Any = "same_kind") -> NDArray[Any]:
     """As as_numpy(), by the rules of numpy.copyto(), which changes no value's kind."""
     if isinstance(value, _PLAIN):
         element = np.empty((), dtype)
-        np.copyto(element, value)
+        np.copyto(element, value, casting)
         return element
     array = as_numpy(value)
-    if not np.can_cast(array.dtype, dtype, "same_kind"):
-        raise TypeError(f"cannot copy {array.dtype} to {dtype} by the rule 'same_kind'")
+    check_cast(array.dtype, dtype, casting)
     return array
+
+
+def check_cast(own: np.dtype[Any], dtype: np.dtype[Any], casting: Any) -> None:
+    if not np.can_cast(own, dtype, casting):
+        raise TypeError(f"cannot cast {own} to {dtype} by the rule {casting!r}")

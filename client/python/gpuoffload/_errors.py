@@ -3,6 +3,12 @@
 from __future__ import annotations
 
 import errno
+import os
+import sys
+import warnings
+from types import FrameType
+
+import numpy as np
 
 
 class Error(Exception):
@@ -66,9 +72,14 @@ class TimedOutError(Error, TimeoutError):
     """The timeout passed. The operation carries on."""
 
 
+class DownloadWarning(UserWarning):
+    """A function of NumPy's had to download a large array."""
+
+
 _CLASSES: dict[int, type[Error]] = {
     errno.EINVAL: ArgumentError,
     errno.EXDEV: ArgumentError,
+    errno.E2BIG: ArgumentError,
     errno.EDOM: ArgumentError,
     errno.ENAMETOOLONG: ArgumentError,
     errno.EOPNOTSUPP: UnsupportedError,
@@ -94,3 +105,26 @@ def error_for(code: int, message: str, kind: type[Error] | None = None) -> Error
     error = (kind or _CLASSES.get(code, Error))(message)
     error.code = code
     return error
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Attributes the warning to the nearest caller outside this package and NumPy."""
+    folders = tuple(os.path.dirname(path) + os.sep for path in (__file__, np.__file__))
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(folders):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_of_values(divided_by_zero: int, cast_out_of_range: int) -> None:
+    """Does what numpy.errstate() asks for an expression's warnings."""
+    modes = np.geterr()
+    for happened, mode, message in (
+        (divided_by_zero, modes["divide"], "divide by zero encountered in an integer division"),
+        (cast_out_of_range, modes["invalid"], "invalid value encountered in cast"),
+    ):
+        if happened and mode == "raise":
+            raise FloatingPointError(message)
+        if happened and mode != "ignore":
+            warn(message, RuntimeWarning)

@@ -14,10 +14,9 @@ from . import _c
 from ._c import Work
 from ._dtypes import CODES, as_numpy
 from ._errors import ArgumentError
-from ._pinned import resident_view
 from ._reduction import Axis, refuse_keywords
 from ._rows import Rows
-from ._transfer import copy, operand
+from ._transfer import operand, packed_copy, source_view
 from ._view import View, Viewed
 
 _MAX_BINS = 2**20
@@ -103,13 +102,9 @@ def _explicit_edges(work: Work, source: View, bins: Any) -> tuple[Any, View]:
         )
     if np.isscalar(bins):
         raise ArgumentError(f"bins is a whole number or the edges, not {bins!r}")
-    view = resident_view(work.link, bins)
-    if view is not None and view.is_packed and (isinstance(bins, Viewed) or view.dtype == "f8"):
-        return bins, view
-    if isinstance(bins, Viewed):
-        packed = View.allocate(work.link, work.queue.device, bins._view.dtype, bins._view.shape)
-        copy(work, packed, bins._view)
-        return bins, packed
+    view = source_view(work, bins)
+    if view is not None:
+        return bins, view if view.is_packed and not view.buffer.inputs else packed_copy(work, view)
     edges = np.array(bins)
     if edges.dtype.kind in "fO" and edges.ndim == 1:
         integers = _as_integers(bins, source.dtype)
@@ -153,8 +148,12 @@ def submit_histogram(
         raise ArgumentError(f"edges must be a vector of 2 or more, not of shape {edges.shape}")
     count = edges.size - 1
     destination, collect = rows.output(out, dtype, (count + _c.HISTOGRAM_EXTRAS,))
-    views = edges_view, rows.second, rows.mask, rows.segments
-    work.histogram(destination, rows.source, flags, rows.axis, ends, *views)
+
+    def submit() -> None:
+        views = edges_view, rows.second, rows.mask, rows.segments
+        work.histogram(destination, rows.source, flags, rows.axis, ends, *views)
+
+    rows.send(submit)
 
     def finish() -> Histogram:
         cells = collect()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._view import View
+from ._c import View, whole_expression
 
 
 def _extent(view: View) -> tuple[int, int]:
@@ -50,9 +50,20 @@ def is_same(a: View, b: View) -> bool:
 
 def may_overlap(a: View, b: View) -> bool:
     """Exact for views with the same strides, such as two faces of a grid. Others go by extent."""
+    if b.buffer.inputs:
+        return any(may_overlap(a, each) for each in b.buffer.inputs)
     if a.buffer is not b.buffer or not a.size or not b.size:
         return False
     (a_low, a_high), (b_low, b_high) = _extent(a), _extent(b)
     if a_high <= b_low or b_high <= a_low:
         return False
     return not _is_parallel(a, b) or repeats_elements(a) or _reaches(b_low - a_low, _steps(a))
+
+
+def reads_in_place(destination: View, source: View) -> bool:
+    """Whether each element reads none of the destination but the one that it replaces."""
+    whole = whole_expression(source)
+    if whole is None:
+        return is_same(destination, source)
+    overlapping = [each for each in source.buffer.inputs or () if may_overlap(destination, each)]
+    return is_same(whole, source) and all(is_same(destination, each) for each in overlapping)

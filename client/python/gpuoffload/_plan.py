@@ -15,6 +15,7 @@ class Plan:
         self._link = link
         self._notifier = notifier
         self._handle = _c.Plan(link)
+        self._is_finished = False
 
     def stream(self, device: int | None = None) -> Stream:
         """A new stream that records what it is given, instead of running it."""
@@ -23,6 +24,7 @@ class Plan:
 
     def finish(self) -> None:
         """Has the daemon check the steps. An error names the one at fault."""
+        self._is_finished = True
         self._handle.finish()
 
     def __enter__(self) -> Plan:

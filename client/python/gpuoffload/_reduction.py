@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _c
 from ._c import Work
-from ._dtypes import CODES, DTYPES
+from ._dtypes import CODES, DTYPES, supported
 from ._errors import ArgumentError
 from ._results import OPS, Partial, Results
 from ._rows import Rows
+from ._transfer import cast
 from ._view import ShapeLike, View
 
 Axis = Optional[ShapeLike]
@@ -41,9 +42,11 @@ class ReduceOptions(MethodOptions, total=False):
     axis: Axis
 
 
+_MOMENTS = ("mean", "var", "std")
+
 _INSTEAD = {
-    "initial": "combine the result with that value yourself",
-    "density": "divide the counts by their sum and by the bins' widths",
+    "initial": "numpy.max(), numpy.min() and numpy.sum() do",
+    "density": "numpy.histogram() does",
     "mask": "use where=",
 }
 
@@ -87,6 +90,19 @@ def _options_of(
 
 def _result_dtype(name: str, source: View) -> np.dtype[Any]:
     return DTYPES[_c.op_dtype(OPS[name], CODES[source.dtype])]
+
+
+def _cast_source(
+    work: Work, rows: Rows, names: Sequence[str], dtype: np.dtype[Any]
+) -> np.dtype[Any]:
+    """As NumPy's dtype=. Where that is the results' own type, a cast could only lose digits."""
+    for name in names:
+        own = _result_dtype(name, rows.source)
+        if dtype != own and name != "sum" and (name not in _MOMENTS or dtype.kind in "biu"):
+            raise ArgumentError(f"this {name} is {own}, and cannot be computed as {dtype}")
+    if any(dtype != _result_dtype(name, rows.source) for name in names):
+        rows.source = cast(work, rows.source, dtype)
+    return dtype
 
 
 def _outs_of(out: Any, names: Sequence[str]) -> Sequence[Any]:
@@ -146,9 +162,7 @@ def submit_reduction(
     refuse_keywords("a reduction", unknown, ReduceOptions)
     ops, ddof = _ops_of(names), _ddof_of(ddof, correction)
     rows = Rows(work, source, other, where, axis, segments, keepdims)
-    for name in names if dtype is not None else ():
-        if np.dtype(dtype) != (own := _result_dtype(name, rows.source)):
-            raise ArgumentError(f"this {name} is always {own}, never {np.dtype(dtype)}")
+    result_dtype = None if dtype is None else _cast_source(work, rows, names, supported(dtype))
     is_whole = rows.is_whole
     is_in_reply = is_whole and not rows.shape and work.queue.plan is None
     outputs = {
@@ -159,13 +173,17 @@ def submit_reduction(
     if rows.mask is not None and rows.flags & _c.ALONG_AXIS and not allow_empty:
         _require_selections(work, rows.mask, names, rows.source.dtype)
     places = tuple((OPS[name], view) for name, (view, _) in outputs.items())
-    work.reduce(rows.source, ops, *_options_of(rows, skip_nan, exact, ddof), places)
+    rows.send(
+        lambda: work.reduce(rows.source, ops, *_options_of(rows, skip_nan, exact, ddof), places)
+    )
 
     def finish() -> Results:
         scalars, count = work.results() if is_whole else ({}, None)
-        values = {name: scalars.get(name) for name in names}
+        values: dict[str, Any] = {name: scalars.get(name) for name in names}
         for name, (_, collect) in outputs.items():
             values[name] = collect()
+        if result_dtype is not None and out is None:
+            values = {name: value.astype(result_dtype) for name, value in values.items()}
         return Results(values, count)
 
     return finish
@@ -188,5 +206,9 @@ def submit_partial(
     refuse_keywords("a partial reduction", unknown, PartialOptions)
     ops, ddof = _ops_of(names), _ddof_of(ddof, correction)
     rows = Rows(work, source, other, where, None, None)
-    work.reduce(rows.source, ops, *_options_of(rows, skip_nan, exact, ddof, _c.PARTIAL), ())
+    rows.send(
+        lambda: work.reduce(
+            rows.source, ops, *_options_of(rows, skip_nan, exact, ddof, _c.PARTIAL), ()
+        )
+    )
     return lambda: Partial(work.partial())

@@ -6,6 +6,7 @@ axes is moved to the back and joined into one.
 
 from __future__ import annotations
 
+import errno
 import math
 from typing import Any, Callable
 
@@ -18,8 +19,8 @@ from ._dtypes import as_numpy
 from ._errors import ArgumentError, SumOverflowError
 from ._overlap import may_overlap
 from ._pinned import pinned_array
-from ._transfer import destination_view, operand, reshaped, snapshot, writable_view
-from ._view import Shape, ShapeLike, View, Viewed, as_axes, fold
+from ._transfer import destination_view, in_memory, operand, reshaped, snapshot, writable_view
+from ._view import Shape, ShapeLike, View, Viewed, as_axes, fold, is_in_c_order
 
 
 def _as_mask(where: ArrayLike | None) -> ArrayLike | None:
@@ -56,7 +57,7 @@ class Rows:
         self.source = operand(work, source)
         self.second = self._companion(second, "the second operand")
         self.mask = self._companion(_as_mask(where), "where")
-        self.segments = None if segments is None else operand(work, segments)
+        self.segments = None if segments is None else in_memory(work, operand(work, segments))
         self.flags = 0
         self.shape: Shape = ()
         self.sent_shape: Shape = ()
@@ -72,6 +73,8 @@ class Rows:
             self.shape = tuple(1 if i in axes else length for i, length in enumerate(shape))
         elif kept:
             self.shape = tuple(shape[i] for i in kept)
+        if not kept and self.source.buffer.inputs and not is_in_c_order(self.source):
+            self.source = in_memory(work, self.source)  # so that it is read in the same order
         if kept:
             self._take_axes(kept, list(axes))
         elif len(shape) > _c.MAX_RANK:
@@ -111,6 +114,18 @@ class Rows:
             self.sent_shape = (math.prod(self.sent_shape[:cut]), math.prod(self.sent_shape[cut:]))
         sent = (*self.sent_shape, math.prod(shape[i] for i in reduced))
         self._change_views(lambda view: reshaped(self._work, view.transpose(kept + reduced), sent))
+
+    def send(self, submit: Callable[[], None]) -> None:
+        """Calls `submit`. If the operands' expressions are too large together, stores some."""
+        for role in ("mask", "second", "source"):
+            try:
+                return submit()
+            except ArgumentError as error:
+                if error.code != errno.E2BIG:
+                    raise
+            if (view := getattr(self, role)) is not None:
+                setattr(self, role, in_memory(self._work, view))
+        return submit()
 
     @property
     def axis(self) -> int:

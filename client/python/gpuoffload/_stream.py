@@ -88,7 +88,7 @@ class Stream:
         return self._compute(lambda work: submit_histogram(work, source, bins, range, **options))
 
     def copy(self, destination: Array | NDArray[Any], source: ArrayLike) -> Operation[None]:
-        """As numpy.copyto(), to a device array or a pinned one. Converts only ordinary memory."""
+        """As numpy.copyto(), to a device array or a pinned one."""
         return self._submit(lambda work: copy_to(work, destination_view(work, destination), source))
 
     def fill(self, destination: Array | NDArray[Any], value: ArrayLike) -> Operation[None]:

@@ -6,6 +6,7 @@ strides of each piece as it fills the staging, so no whole copy is ever made.
 
 from __future__ import annotations
 
+import errno
 import itertools
 import math
 from collections import deque
@@ -17,9 +18,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _c
 from ._c import Work
-from ._dtypes import as_copied, as_element, as_numpy, supported
+from ._dtypes import as_copied, as_element, as_numpy, check_cast, name_of, supported
 from ._errors import ArgumentError, OutOfMemoryError
-from ._overlap import is_same, may_overlap, repeats_elements
+from ._formula import layout_of, part_of, stored_whole
+from ._overlap import may_overlap, reads_in_place, repeats_elements
 from ._pinned import pinned_array, resident_view
 from ._view import Shape, View, Viewed, fold
 
@@ -30,7 +32,7 @@ _MAX_STAGING = 2 << 20
 _MAX_SMALL_STAGING = 256 << 10
 
 
-def _low_rank_parts(*views: View) -> Iterator[list[View]]:
+def low_rank_parts(*views: View) -> Iterator[list[View]]:
     """Cuts views of one shape into parts that the library takes, looping over the shortest axes."""
     if len(views[0].shape) <= _c.MAX_RANK:
         yield list(views)
@@ -55,8 +57,32 @@ def _check_destination(view: View) -> None:
 
 
 def _copy_apart(work: Work, destination: View, source: View) -> None:
-    for to, origin in _low_rank_parts(destination, source):
-        work.copy(to, origin)
+    for to, origin in low_rank_parts(destination, source):
+        work.copy(to, cast(work, origin, to.dtype))
+
+
+def cast(work: Work, view: View, dtype: np.dtype[Any]) -> View:
+    """An expression for a view of a rank that the library takes."""
+    if view.dtype == dtype:
+        return view
+    text = f"{name_of(dtype)}(a)"
+    try:
+        return _c.expression(work.link, text, [view])
+    except ArgumentError as error:
+        if error.code != errno.E2BIG:
+            raise
+    return _c.expression(work.link, text, [in_memory(work, view)])
+
+
+def in_memory(work: Work, view: View) -> View:
+    """The view itself or, if it is of an expression, the same layout of that once it is stored."""
+    whole = _c.whole_expression(view)
+    return view if whole is None else part_of(stored_whole(work, whole), layout_of(view))
+
+
+def source_view(work: Work, value: object) -> View | None:
+    """As resident_view(), for a value that this work reads."""
+    return value._read_view(work) if isinstance(value, Viewed) else resident_view(work.link, value)
 
 
 def packed_copy(work: Work, view: View) -> View:
@@ -79,19 +105,19 @@ def copy(work: Work, destination: View, source: View) -> None:
     """As if all of the source were read before any of the destination is written."""
     source = source.broadcast(destination.shape, "the source")
     _check_destination(destination)
-    if may_overlap(destination, source) and not is_same(destination, source):
+    if may_overlap(destination, source) and not reads_in_place(destination, source):
         source = snapshot(work, source)
     _copy_apart(work, destination, source)
 
 
 def fill(work: Work, destination: View, value: ArrayLike) -> None:
-    source = resident_view(work.link, value)
-    if source is not None and work.is_awaitable and not source.shape:
+    source = source_view(work, value) if work.is_awaitable else None
+    if source is not None and not source.shape:
         copy(work, destination, source)  # the stream's earlier operations may be writing it
         return
     bits = as_element(value, destination.dtype).tobytes()
     _check_destination(destination)
-    for (part,) in _low_rank_parts(destination):
+    for (part,) in low_rank_parts(destination):
         work.fill(part, bits)
 
 
@@ -173,9 +199,10 @@ def _shares_memory(view: View, array: NDArray[Any]) -> bool:
 
 def assign(work: Work, destination: View, value: ArrayLike) -> None:
     """As NumPy's `destination[...] = value`."""
-    source = resident_view(work.link, value)
-    # NumPy would convert it now, before a stream's earlier operations have written it.
-    if source is not None and (source.dtype == destination.dtype or work.is_awaitable):
+    if isinstance(value, Viewed) and work.queue.plan is None:
+        destination.buffer.prepare_write(work.queue)  # The value may be among its readers.
+    source = source_view(work, value)
+    if source is not None:
         copy(work, destination, source.select(_spare_axes(source.shape, destination)))
         return
     if np.isscalar(value):
@@ -201,8 +228,10 @@ def assign(work: Work, destination: View, value: ArrayLike) -> None:
 
 def copy_to(work: Work, destination: View, value: ArrayLike) -> None:
     """As numpy.copyto(), which unlike an assignment refuses to turn floats into integers."""
-    is_resident = resident_view(work.link, value) is not None
-    assign(work, destination, value if is_resident else as_copied(value, destination.dtype))
+    source = resident_view(work.link, value)
+    if source is not None:
+        check_cast(source.dtype, destination.dtype, "same_kind")
+    assign(work, destination, as_copied(value, destination.dtype) if source is None else value)
 
 
 def download(work: Work, array: NDArray[Any], source: View) -> None:
@@ -228,7 +257,7 @@ def check_writable(value: object) -> None:
 
 def writable_view(work: Work, value: object) -> View | None:
     check_writable(value)
-    return resident_view(work.link, value)
+    return value._written_view() if isinstance(value, Viewed) else resident_view(work.link, value)
 
 
 def destination_view(work: Work, value: object) -> View:
@@ -258,7 +287,7 @@ def duplicate(work: Work, value: ArrayLike, dtype: np.dtype[Any] | None = None) 
 
 def operand(work: Work, value: ArrayLike) -> View:
     """`value` in place if the daemon can read it there, and otherwise uploaded."""
-    view = resident_view(work.link, value)
+    view = source_view(work, value)
     return duplicate(work, value) if view is None else view
 
 

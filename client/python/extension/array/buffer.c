@@ -42,7 +42,11 @@ static PyObject *buffer_construct(PyTypeObject *Py_UNUSED(type), PyObject *argum
 
 static void buffer_free(struct buffer *buffer)
 {
-    gpuoffload_buffer_free(buffer->handle);
+    if (buffer->inputs)
+        gpuoffload_expression_free(buffer->expression);
+    else
+        gpuoffload_buffer_free(buffer->handle);
+    Py_XDECREF(buffer->inputs);
     Py_XDECREF(buffer->readers);
     Py_DECREF(buffer->link);
     instance_free(buffer);
@@ -65,27 +69,27 @@ static int readers_prune(struct buffer *buffer)
     return PyList_SetSlice(buffer->readers, kept, count, NULL);
 }
 
-static PyObject *buffer_add_reader(struct buffer *buffer, PyObject *reader)
+int buffer_add_reader(struct buffer *buffer, PyObject *reader)
 {
     OWNED *reference = PyWeakref_NewRef(reader, NULL);
     OWNED *first = reference && !buffer->readers ? PyList_New(0) : NULL;
     if (first && !buffer->readers)
         buffer->readers = reference_new(first);
     if (!reference || !buffer->readers || PyList_Append(buffer->readers, reference) < 0)
-        return NULL;
-    bool is_due = PyList_Size(buffer->readers) >= buffer->prune_at;
-    return none_unless_failed(is_due ? readers_prune(buffer) : 0);
+        return -1;
+    return PyList_Size(buffer->readers) >= buffer->prune_at ? readers_prune(buffer) : 0;
 }
 
 /* A reader stays listed while it is evaluated, so that another thread's write waits for it too. */
-int buffer_prepare_write(struct buffer *buffer)
+int buffer_prepare_write(struct buffer *buffer, PyObject *queue)
 {
     PyObject *readers = buffer->readers;
     for (Py_ssize_t count; readers && (count = PyList_Size(readers)) > 0;) {
         OWNED *reference = reference_new(PyList_GetItem(readers, count - 1));
         OWNED *reader = PyObject_CallObject(reference, NULL);
-        OWNED *outcome = reader && reader != Py_None ? PyObject_CallMethod(reader, "evaluate", NULL)
-                                                     : reference_new(Py_None);
+        OWNED *outcome = reader && reader != Py_None
+                             ? PyObject_CallMethod(reader, "evaluate", "O", queue)
+                             : reference_new(Py_None);
         if (!reader || !outcome)
             return -1;
         count = PyList_Size(readers);
@@ -105,9 +109,19 @@ static PyObject *buffer_mark_unwritten(struct buffer *buffer, PyObject *argument
         error_check(gpuoffload_buffer_mark_unwritten(buffer->handle, offset, size)));
 }
 
-static PyObject *buffer_device(struct buffer *buffer, void *Py_UNUSED(unused))
+static PyObject *buffer_release_readers(struct buffer *buffer, PyObject *queue)
 {
-    return PyLong_FromLong(gpuoffload_buffer_device(buffer->handle));
+    return none_unless_failed(buffer_prepare_write(buffer, queue));
+}
+
+int buffer_device(const struct buffer *buffer)
+{
+    return buffer->inputs ? buffer->device : gpuoffload_buffer_device(buffer->handle);
+}
+
+static PyObject *buffer_get_device(struct buffer *buffer, void *Py_UNUSED(unused))
+{
+    return PyLong_FromLong(buffer_device(buffer));
 }
 
 static PyObject *buffer_size(struct buffer *buffer, void *Py_UNUSED(unused))
@@ -121,7 +135,7 @@ static PyObject *buffer_address(struct buffer *buffer, void *Py_UNUSED(unused))
 }
 
 static PyMethodDef buffer_methods[] = {
-    {"add_reader", (PyCFunction)buffer_add_reader, METH_O},
+    {"prepare_write", (PyCFunction)buffer_release_readers, METH_O},
     {"mark_unwritten", (PyCFunction)buffer_mark_unwritten, METH_VARARGS},
     {"__reduce__", instance_refuse_pickling, METH_NOARGS},
     {NULL},
@@ -129,11 +143,12 @@ static PyMethodDef buffer_methods[] = {
 
 static PyMemberDef buffer_members[] = {
     {"link", T_OBJECT, offsetof(struct buffer, link), READONLY},
+    {"inputs", T_OBJECT, offsetof(struct buffer, inputs), READONLY},
     {NULL},
 };
 
 static PyGetSetDef buffer_properties[] = {
-    {"device", (getter)buffer_device},
+    {"device", (getter)buffer_get_device},
     {"size", (getter)buffer_size},
     {"address", (getter)buffer_address},
     {NULL},

@@ -1,4 +1,5 @@
-/* Buffer, a device's memory or pinned memory, and the lazy values that still have to read it. */
+/* Buffer: a device's memory, pinned memory or an expression, and those who still have to read it.
+ */
 #ifndef CLIENT_PYTHON_EXTENSION_ARRAY_BUFFER_H
 #define CLIENT_PYTHON_EXTENSION_ARRAY_BUFFER_H
 
@@ -10,6 +11,11 @@ struct buffer {
     struct gpuoffload_buffer *handle;
     PyObject *readers;   /* a list of weak references, or NULL */
     Py_ssize_t prune_at; /* the length at which the dead ones are removed */
+
+    /* Only an expression has these. Its handle is the stand-in that the expression's view names. */
+    struct gpuoffload_expression *expression;
+    PyObject *inputs; /* a list of the Views of memory that it reads */
+    int device;
 };
 
 extern PyTypeObject *buffer_type;
@@ -22,10 +28,15 @@ struct buffer *buffer_new(struct link *link);
 /* `device` may be GPUOFFLOAD_HOST, and only then can there be `flags`. */
 struct buffer *buffer_allocate(struct link *link, int device, uint64_t size, uint32_t flags);
 
+int buffer_device(const struct buffer *buffer);
+
+/* Keeps a weak reference to the reader. */
+int buffer_add_reader(struct buffer *buffer, PyObject *reader);
+
 /*
- * Every write passes through here before it is submitted. Calls evaluate() on each live reader and
- * then forgets it. If one raises, it and the rest remain, and the write must not be submitted.
+ * Every write passes through here before it is submitted. Calls evaluate(queue) on each live reader
+ * and then forgets it. If one raises, it and the rest remain, and the write must not be submitted.
  */
-int buffer_prepare_write(struct buffer *buffer);
+int buffer_prepare_write(struct buffer *buffer, PyObject *queue);
 
 #endif

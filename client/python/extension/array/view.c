@@ -182,6 +182,21 @@ static PyObject *view_broadcast(struct view *view, PyObject *arguments)
     return NULL;
 }
 
+/* An expression cannot join axes that its arrays do not have adjacent. The library knows which. */
+static bool view_can_be_sent(PyObject *view)
+{
+    struct operand operand;
+    struct gpuoffload_expression *same = NULL;
+    if (!((struct view *)view)->buffer->inputs)
+        return true;
+    if (((struct view *)view)->rank > GPUOFFLOAD_MAX_RANK || !operand_convert(view, &operand))
+        return false;
+    int status =
+        gpuoffload_expression_new("a", &(struct gpuoffload_variable){"a", operand.sent}, 1, &same);
+    gpuoffload_expression_free(same);
+    return status == 0;
+}
+
 static PyObject *view_reshape(struct view *view, PyObject *shape)
 {
     struct layout layout;
@@ -191,9 +206,10 @@ static PyObject *view_reshape(struct view *view, PyObject *shape)
         return reference_new(view);
     if (axes_size(layout.axes, layout.rank) != view->size)
         return shape_refuse(-EINVAL, "shape %R has another number of elements", &layout);
-    if (layout_reshape(&layout, view->axes, view->rank, gpuoffload_dtype_size(view->dtype)))
-        return view_derive(view, &layout);
-    return reference_new(Py_None);
+    if (!layout_reshape(&layout, view->axes, view->rank, gpuoffload_dtype_size(view->dtype)))
+        return reference_new(Py_None);
+    OWNED *reshaped = view_derive(view, &layout);
+    return reshaped ? reference_new(view_can_be_sent(reshaped) ? reshaped : Py_None) : NULL;
 }
 
 static bool view_is_packed(const struct view *view, bool is_fortran)

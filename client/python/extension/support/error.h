@@ -9,6 +9,9 @@ int error_register(PyObject *module);
 /* Raises `status` with a message in the format of PyUnicode_FromFormat(), and returns it. */
 int error_raise(int status, const char *format, ...);
 
+/* Warns of each enum gpuoffload_warning. It fails if the caller has made warnings errors. */
+int warnings_issue(int warnings);
+
 /* Raises `status` with the library's message if it is negative, and returns it. */
 static inline int error_check(int status)
 {

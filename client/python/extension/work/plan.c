@@ -39,11 +39,11 @@ static PyObject *plan_finish(struct plan *plan, PyObject *Py_UNUSED(unused))
     return none_unless_failed(call_end(&call, gpuoffload_plan_finish(plan->handle)));
 }
 
-int plan_prepare_writes(struct plan *plan)
+int plan_prepare_writes(struct plan *plan, PyObject *queue)
 {
     OWNED *buffers = PySequence_Tuple(plan->written);
     for (Py_ssize_t i = 0; buffers && i < PyTuple_Size(buffers); i++)
-        if (buffer_prepare_write((struct buffer *)PyTuple_GetItem(buffers, i)) < 0)
+        if (buffer_prepare_write((struct buffer *)PyTuple_GetItem(buffers, i), queue) < 0)
             return -1;
     return buffers ? 0 : -1;
 }

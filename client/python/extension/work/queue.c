@@ -60,7 +60,8 @@ int queue_settle(struct queue *queue, int status)
     if (status == -EINTR)
         queue_cancel(queue);
     failure_acknowledge(queue->link, status);
-    return status;
+    int warnings = status < 0 ? 0 : gpuoffload_stream_take_warnings(queue->stream);
+    return warnings > 0 ? warnings_issue(warnings) : status;
 }
 
 static PyObject *queue_synchronize(struct queue *queue, PyObject *timeout)

@@ -23,7 +23,8 @@ static int write_announce(struct work *work, const struct operand *destination)
         return error_raise(-EINVAL, "the destination is None");
     struct buffer *buffer = destination->view->buffer;
     struct plan *plan = work->queue->plan;
-    return plan ? PySet_Add(plan->written, (PyObject *)buffer) : buffer_prepare_write(buffer);
+    return plan ? PySet_Add(plan->written, (PyObject *)buffer)
+                : buffer_prepare_write(buffer, (PyObject *)work->queue);
 }
 
 static int work_make_room(struct work *work)
@@ -182,8 +183,8 @@ PyObject *submit_run(struct work *work, PyObject *arguments)
 {
     struct plan *plan;
     struct submission s;
-    if (!PyArg_ParseTuple(arguments, "O!", plan_type, &plan) || plan_prepare_writes(plan) < 0 ||
-        submission_begin(&s, work) < 0)
+    if (!PyArg_ParseTuple(arguments, "O!", plan_type, &plan) ||
+        plan_prepare_writes(plan, (PyObject *)work->queue) < 0 || submission_begin(&s, work) < 0)
         return NULL;
     return submission_end(&s, gpuoffload_plan_run(s.stream, plan->handle, s.submit));
 }

@@ -115,6 +115,7 @@ static PyObject *work_exit(struct work *work, PyObject *arguments)
     PyObject *kind, *value, *traceback;
     if (!PyArg_ParseTuple(arguments, "OOO", &kind, &value, &traceback))
         return NULL;
+    work->has_left = true;
     if (kind != Py_None && !PyErr_GivenExceptionMatches(kind, PyExc_Exception) &&
         !work->queue->plan)
         queue_cancel(work->queue);
@@ -196,6 +197,7 @@ static PyMemberDef work_members[] = {
     {"submitted", T_PYSSIZET, offsetof(struct work, submitted), READONLY},
     {"token", T_PYSSIZET, offsetof(struct work, token), READONLY},
     {"is_awaitable", T_BOOL, offsetof(struct work, is_awaitable), READONLY},
+    {"has_left", T_BOOL, offsetof(struct work, has_left), READONLY},
     {NULL},
 };
 

@@ -13,6 +13,7 @@ struct work {
     Py_ssize_t succeeded; /* how many at the front are known to have */
     Py_ssize_t token;     /* by which Link.dispatch() reports the last one's end */
     bool is_awaitable;
+    bool has_left; /* its `with` statement, so that it gets no more operations */
 };
 
 int work_register(PyObject *module);

@@ -1,0 +1,126 @@
+"""NumPy's elementwise functions that are not ufuncs. NotImplemented leaves a call to NumPy."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Callable
+
+import numpy as np
+
+from ._dtypes import as_copied
+from ._ufuncs import as_operands, store
+from ._view import Viewed
+
+
+def _compute(template: str, *values: Any, out: Any = None) -> Any:
+    operands = as_operands(values)
+    array: Any = next((x for x in (*values, out) if isinstance(x, Viewed)), None)
+    if operands is None or array is None:
+        return NotImplemented
+    if out is None:
+        return array._compute(template, operands)
+    return store(array, out, template, operands, True, "same_kind")
+
+
+def _where(condition: Any, /, *choices: Any) -> Any:
+    if not choices:
+        return np.nonzero(condition)
+    return (
+        _compute("where({0}, {1}, {2})", condition, *choices)
+        if len(choices) == 2
+        else NotImplemented
+    )
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **others: Any) -> Any:
+    low, high = others.pop("min", a_min), others.pop("max", a_max)
+    if others or (low is None and high is None):
+        return NotImplemented
+    if low is not None and high is not None:
+        return _compute("clip({0}, {1}, {2})", a, low, high, out=out)
+    bound = high if low is None else low
+    if type(bound) is int and isinstance(a, Viewed) and (dtype := a._view.dtype).kind in "iu":
+        limits = np.iinfo(dtype)  # NumPy ignores a bound that can never apply.
+        bound = min(bound, limits.max) if low is None else max(bound, limits.min)
+    return _compute("minimum({0}, {1})" if low is None else "maximum({0}, {1})", a, bound, out=out)
+
+
+def _round(a: Any, decimals: Any = 0, out: Any = None) -> Any:
+    return _compute(f"round({{0}}, {operator.index(decimals)})", a, out=out)
+
+
+def _nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    if not isinstance(x, Viewed) or any(np.ndim(value) for value in (nan, posinf, neginf)):
+        return NotImplemented
+    dtype = x._view.dtype
+    if dtype.kind != "f":
+        return _compute("{0}", x) if copy else x
+    limits = np.finfo(dtype)
+    values = nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
+    template = "where(isnan({0}), {1}, where({0} == inf, {2}, where({0} == -inf, {3}, {0})))"
+    return _compute(template, x, *map(dtype.type, values), out=None if copy else x)
+
+
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    operands = as_operands([a, b])
+    if operands is None:
+        return NotImplemented
+    y = "({1} * 1.0)"  # An integer becomes a float, so that its magnitude cannot wrap.
+    template = f"((abs({{0}} - {y}) <= {{3}} + {{2}} * abs({y})) & isfinite({y})) | ({{0}} == {y})"
+    template += " | (isnan({0}) & isnan({1}))" if equal_nan else ""
+    return _compute(template, *operands, rtol, atol)
+
+
+def _all_of(flags: Any) -> Any:
+    return flags if flags is NotImplemented else bool(flags.all())
+
+
+def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
+    operands = as_operands([a1, a2])
+    if operands is None or not np.ndim(a1):
+        return NotImplemented
+    template = "({0} == {1})" + (" | (isnan({0}) & isnan({1}))" if equal_nan else "")
+    return np.shape(a1) == np.shape(a2) and _all_of(_compute(template, *operands))
+
+
+def _diff(a: Any, n: int = 1, axis: int = -1, *ends: Any, **named_ends: Any) -> Any:
+    if ends or named_ends or n < 0 or not -a.ndim <= axis < a.ndim:
+        return NotImplemented
+    before = (slice(None),) * (axis % a.ndim)
+    for _ in range(n):
+        later, earlier = a[(*before, slice(1, None))], a[(*before, slice(None, -1))]
+        a = later != earlier if a.dtype == bool else later - earlier
+    return a
+
+
+def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> Any:
+    operands = as_operands([src])
+    if operands is None or not isinstance(dst, Viewed):
+        return NotImplemented
+    if type(src) in (int, float):
+        operands = (as_copied(src, dst._view.dtype, casting),)
+    return (
+        NotImplemented
+        if store(dst, dst, "{0}", operands, where, casting) is NotImplemented
+        else None
+    )
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "where": _where,
+    "clip": _clip,
+    "round": _round,
+    "around": _round,
+    "fix": lambda x, out=None: np.trunc(x, out=out),
+    "nan_to_num": _nan_to_num,
+    "isposinf": lambda x, out=None: _compute("{0} == inf", x, out=out),
+    "isneginf": lambda x, out=None: _compute("{0} == -inf", x, out=out),
+    "isclose": _isclose,
+    "allclose": lambda *arguments, **keywords: _all_of(_isclose(*arguments, **keywords)),
+    "array_equal": _array_equal,
+    "diff": _diff,
+    "copyto": _copyto,
+    "astype": lambda x, dtype, /, *, copy=True, device=None: x.astype(dtype, copy=copy),
+}

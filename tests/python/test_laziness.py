@@ -1,0 +1,143 @@
+"""An operator's result takes no memory, yet behaves as if it had been computed at once."""
+
+import functools
+import gc
+import operator
+
+import numpy as np
+import pytest
+from package import gpuoffload
+
+LENGTH = 1 << 18
+
+
+def device_bytes(gpu):
+    gc.collect()
+    return sum(client["device_bytes"] for client in gpu.status()["clients"])
+
+
+def test_twelve_arrays_and_64_operations_take_no_memory(cpu):
+    hosts = np.random.default_rng(1).integers(0, 100, (12, LENGTH), "int32")
+    arrays = [cpu.to_device(host) for host in hosts]
+    before = device_bytes(cpu)
+
+    def compute(columns):
+        value = columns[0]
+        for i in range(1, 33):
+            value = (value ^ columns[i % 12]) + i
+        return value
+
+    value = compute(arrays)
+    assert value.sum() == compute(hosts).sum()
+    assert value[5::3].max() == compute(hosts)[5::3].max()
+    assert device_bytes(cpu) == before
+
+
+def test_a_result_keeps_its_values_through_every_kind_of_write(gpu):
+    x, stream = gpu.device_zeros(3), gpu.stream()
+    source = gpu.to_device(np.full((2, 3), 5.0))
+    with gpu.plan() as plan:
+        plan.stream().fill(x, 9)
+    writes = [
+        lambda: x.__setitem__(0, 7),
+        lambda: x.fill(7),
+        lambda: operator.iadd(x[1:], 1),
+        lambda: np.copyto(x, 7),
+        lambda: np.put(x, 0, 7),
+        lambda: source.sum(axis=0, out=x),
+        lambda: stream.copy(x, source[0]).result(),
+        lambda: stream.reduce(source, "max", axis=0, out=x).result(),
+        lambda: stream.run(plan).result(),
+    ]
+    for write in writes:
+        x[:] = [1, 2, 3]
+        doubled = x * 2
+        part, further = doubled[1:], doubled + 1
+        write()
+        assert x.tolist() != [1, 2, 3]
+        assert [doubled.tolist(), part.tolist(), further.tolist()] == [[2, 4, 6], [4, 6], [3, 5, 7]]
+
+
+def test_numpy_operands_are_read_at_once(cpu):
+    pinned, ordinary = cpu.zeros(2), np.zeros(2)
+    results = cpu.asarray(pinned) + 1, cpu.to_device([1, 1]) + pinned, cpu.to_device([1]) + ordinary
+    pinned[:] = ordinary[:] = 5
+    assert [result.tolist() for result in results] == [[1, 1]] * 3
+
+
+def test_a_result_and_its_views_share_their_elements(cpu):
+    x, row = cpu.to_device(np.zeros((2, 3))), cpu.to_device([1.0, 2, 3])
+    y = x + row
+    flat, column, before = y.reshape(-1), y.T[1], y + 0
+    column[:] = 8
+    flat[0] = 9
+    assert y.tolist() == [[9, 8, 3], [1, 8, 3]] and before.tolist() == [[1, 2, 3]] * 2
+    assert x.sum() == 0
+    assert (x + row).publish("computed").sum() == cpu.open("computed").sum() == 12
+
+
+def test_the_bits_do_not_depend_on_evaluating(cpu):
+    host = np.random.default_rng(2).normal(size=(300, 70)) * 1e3
+    for x in cpu.to_device(host), cpu.to_device(host).T:
+        lazy, stored, mask = x * 1.1, (x * 1.1).copy(), x > 0
+        assert lazy.T.sum() == stored.T.sum() and lazy.sum() == stored.sum()
+        assert x.sum(where=mask) == x.sum(where=mask.copy())
+
+
+def test_evaluating_lets_go_of_the_operands(cpu):
+    before = device_bytes(cpu)
+    x = cpu.device_zeros(LENGTH)
+    y = x + 1
+    part = y[:2]
+    del x
+    y[0] = 3
+    assert device_bytes(cpu) - before == y.nbytes and part.tolist() == [3, 1]
+
+
+def test_one_that_is_too_large_is_split(gpu):
+    hosts = np.arange(60 * 5).reshape(60, 5)
+    arrays = [gpu.to_device(host) for host in hosts]
+    assert sum(arrays).tolist() == hosts.sum(axis=0).tolist()
+    source, mask = sum(arrays[:14]), sum(arrays[20:34]) % 4 == 1
+    assert source.sum(where=mask) == hosts[:14].sum(0).sum(where=hosts[20:34].sum(0) % 4 == 1) > 0
+    assert source.histogram(1, (0, 1e9), weights=sum(arrays[40:55])).counts == hosts[40:55].sum()
+    long = functools.reduce(lambda value, i: value * 3 + i, range(700), arrays[0])
+    assert long.tolist() == functools.reduce(lambda v, i: v * 3 + i, range(700), hosts[0]).tolist()
+
+
+def test_a_write_waits_for_another_stream_that_reads_the_operand(cpu):
+    x, slow = cpu.to_device([1.0, 2.0]), cpu.to_device([1.0]).broadcast_to(2**28)
+    stream = cpu.stream()
+    stream.reduce(slow, "sum")
+    pending = stream.reduce(x * 2, "sum")
+    x.fill(0)
+    assert pending.result().sum == 6
+
+
+def test_a_plan_reads_its_expressions_afresh(gpu):
+    x, pinned, total = gpu.to_device([1.0, 2.0]), gpu.zeros(2), gpu.zeros(1)
+    many = [gpu.to_device([1.0, 1.0]) for _ in range(20)]
+    early = x * 10
+    with gpu.plan() as plan:
+        steps = plan.stream()
+        steps.reduce(early + gpu.asarray(pinned) * 100 + sum(many), "sum", out=total)
+        steps.copy(x, x[::-1] + 1)
+    for value, expected in (1, 30 + 200 + 40), (2, 50 + 400 + 80):
+        pinned[:] = value
+        for each in many:
+            each.fill(value)
+        gpu.default_stream().run(plan).result()
+        assert total[0] == expected
+    assert x.tolist() == [3, 4] and early.tolist() == [10, 20]
+
+
+def test_a_plan_refuses_what_it_cannot_read_afresh(cpu):
+    x, total = cpu.to_device([1.0, 2.0]), cpu.zeros(1)
+    evaluated, over_pinned = x * 2, cpu.asarray(cpu.zeros(2)) + 1
+    x[0] = 5
+    steps = cpu.plan().stream()
+    for source in evaluated, evaluated + 1, over_pinned, x + np.ones(2):
+        with pytest.raises(gpuoffload.ArgumentError, match="afresh"):
+            steps.reduce(source, "sum", out=total)
+    evaluated[0] = 1
+    steps.reduce(evaluated + 1, "sum", out=total)

@@ -1,0 +1,154 @@
+"""NumPy's functions give NumPy's answers on Arrays, and stay on the device where they can."""
+
+import warnings
+
+import numpy as np
+import pytest
+from package import gpuoffload
+
+# Each is run with `m` a matrix, `v` one of its rows and `w` a column.
+ON_DEVICE = """
+np.sum(m); np.sum(m, 0); np.sum(m, (0, 1), keepdims=True); np.sum(m, dtype="i2")
+np.sum(m, where=m > 1)
+np.sum(m, 1, initial=3); np.sum(m, dtype=bool); np.nansum(m, 1); np.add.reduce(m); np.trace(m)
+np.mean(m); np.mean(m, 1, "f8"); np.nanmean(m, axis=0); np.average(m)
+np.average(m, 1, v + 1.0, True)
+np.var(m, ddof=1); np.std(m, 0); np.nanvar(m); np.nanstd(m, 1, keepdims=True)
+np.average(m, weights=m > 0)
+np.min(m); np.amax(m, 1); np.nanmin(m, 0); np.nanmax(m); np.max(m, 0, initial=2, where=m < 4)
+np.maximum.reduce(m, 1); np.fmin.reduce(m, None); np.logical_or.reduce(m); np.ptp(m + 0, 1)
+np.argmin(m); np.argmax(m, 1, keepdims=True); np.nanargmax(m); np.nanargmin(m, axis=0)
+np.any(m); np.all(m, 0); np.count_nonzero(m); np.count_nonzero(m, axis=1, keepdims=True)
+m @ v; w @ m; v @ v; m @ HOST_V; HOST_V @ v; np.dot(m, v); np.dot(w, m); np.inner(v, m)
+np.vdot(m, m)
+np.vecdot(m, v); np.vecdot(m, m, axis=0); np.matvec(m, v); np.vecmat(w, m)
+np.linalg.norm(m); np.linalg.norm(v, 1); np.linalg.norm(m, axis=1); np.linalg.norm(m, np.inf, 0)
+np.linalg.norm(m, 1); np.linalg.norm(m, -np.inf); np.linalg.norm(v, 0); np.linalg.norm(v, 3)
+np.linalg.norm(m, "fro", keepdims=True); np.linalg.vector_norm(m, ord=-np.inf)
+np.histogram(m + 0, 4, (0, 8)); np.histogram(m + 0, [0, 1, 5], density=True)
+np.histogram(v + 0, 3, (0, 9), weights=v + 1)
+np.where(m > 2, m, -1.5); np.where(v, 1, m); np.clip(m, 1, 3); np.clip(m, None, 2); m.clip(max=1.5)
+np.round(m * 1.26, 1); np.nan_to_num(m, nan=7); np.isclose(m, 2); np.allclose(m, m); np.isposinf(m)
+np.array_equal(m, m, equal_nan=True); np.array_equal(m, v); np.diff(m, 2, 0); np.astype(m, "f4")
+np.reshape(m, -1); np.reshape(m, (4, -1), order="F"); np.ravel(m.T); m.T.ravel("K"); m.flatten()
+np.copy(m)
+np.transpose(m); np.swapaxes(m, 0, 1); np.moveaxis(m[None], 0, -1); np.squeeze(m[:1])
+np.flip(m + 0, 1)
+np.expand_dims(v, 1); np.broadcast_to(v, (2, 4)); np.atleast_2d(v); np.rot90(m)
+np.diagonal(m * 2, 1)
+np.concatenate([m, HOST_V[None]]); np.concatenate((m, w), None); np.stack([v, v * 2], axis=1)
+np.shape(m); np.ndim(m); np.size(m, 1); np.result_type(m, 1.0); np.zeros_like(m); np.full_like(m, 3)
+"""
+
+BY_NUMPY = """
+np.sort(m); np.cumsum(m, 1); np.median(m); m @ m.T; np.tan(m); np.add.accumulate(v)
+np.add.outer(v, w)
+np.linalg.norm(m > 1, 2); np.sum(m[:0], 0); np.mean(m, dtype=complex); m * 1j; m == None
+np.unique(v)
+np.hstack([v, w]); np.full_like(m, v); np.histogram(w + 0, "sqrt"); np.prod(v)
+m + np.ma.array(HOST_V)
+"""
+
+HOST_V = np.array([1, 0, 2, 1], "int8")
+
+
+def calls(text):
+    return [call.strip() for line in text.strip().splitlines() for call in line.split(";")]
+
+
+def matrix(dtype):
+    host = np.array([[1, 2, 0, 5], [7, 100, 3, 0], [2, 2, 6, 90]]).astype(dtype)
+    if host.dtype.kind == "f":
+        host[1, 2] = np.nan
+    return host
+
+
+def run(call, m):
+    return eval(call, {"np": np, "m": m, "v": m[0], "w": m[:, 0], "HOST_V": HOST_V})
+
+
+def assert_agree(ours, theirs, call):
+    if isinstance(theirs, tuple):
+        for pair in zip(ours, theirs):
+            assert_agree(*pair, call)
+    elif isinstance(theirs, np.dtype):
+        assert ours == theirs, call
+    else:
+        assert np.isscalar(ours) == np.isscalar(theirs), call
+        ours, theirs = np.asarray(ours), np.asarray(theirs)
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), call
+        tolerance = 8 * np.finfo(theirs.dtype).eps if theirs.dtype.kind == "f" else 0
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, err_msg=call)
+
+
+@pytest.fixture
+def every_download_warns(monkeypatch):
+    monkeypatch.setattr("gpuoffload._fallback._SILENT_BYTES", -1)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("text", "downloads"), [(ON_DEVICE, False), (BY_NUMPY, True)], ids=["", ""]
+)
+def test_answers_are_numpys(cpu, every_download_warns, dtype, text, downloads):
+    host = matrix(dtype)
+    x = cpu.to_device(host)
+    for call in calls(text):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            if "i2" in call and host.dtype.kind == "f":
+                continue  # NumPy's cast of a NaN is arbitrary.
+            assert_agree(run(call, x), run(call, host), call)
+        assert any(each.category is gpuoffload.DownloadWarning for each in caught) == downloads, (
+            call
+        )
+
+
+def test_only_large_downloads_warn_and_name_the_function(cpu):
+    x = cpu.device_zeros(2**17 + 1)
+    with pytest.warns(gpuoffload.DownloadWarning, match="numpy.sort downloads 1.0 MiB") as caught:
+        np.sort(x)
+    assert caught[0].filename == __file__
+    with pytest.warns(gpuoffload.DownloadWarning, match="numpy.add.accumulate"):
+        np.add.accumulate(x)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        np.sort(x[1:]), np.asarray(x), np.array(x), x.to_numpy()
+
+
+def test_integers_are_exact_and_wrap_as_numpys(cpu):
+    host = np.array([2**62 + 1, 2**62 + 3, 2**62 + 5])
+    x = cpu.to_device(host)
+    assert x @ [1, -1, 0] == -2
+    assert np.sum(x) == np.sum(host) and x @ x == host @ host
+    assert np.histogram(x[:1], [0, 1e19], weights=x[:1])[0] == host[0]
+
+
+def test_what_numpy_writes_reaches_the_array(cpu):
+    x, out = cpu.to_device([1.0, 2.0, 3.0]), cpu.device_zeros(3)
+    assert np.cumsum(x, out=out) is out and out.tolist() == [1, 3, 6]
+    assert np.sum(x.broadcast_to((2, 3)), 0, out=out) is out and out.tolist() == [2, 4, 6]
+    np.add.at(x, [0, 0], 1)
+    np.cumsum(x, 0, None, out)
+    np.putmask(x, x > 2, [-1])
+    assert x.tolist() == [-1, 2, -1] and out.tolist() == [3, 5, 8]
+    np.flip(x)[0] = 4
+    assert x[2] == 4
+
+
+def test_other_libraries_get_their_turn(cpu):
+    class Foreign:
+        def __array_ufunc__(self, *arguments, **keywords):
+            return "ufunc"
+
+        def __array_function__(self, *arguments):
+            return "function"
+
+    class Aloof:
+        __array_ufunc__ = None
+
+        def __radd__(self, other):
+            return "reflected"
+
+    x = cpu.to_device([1])
+    assert (x + Foreign(), np.dot(x, Foreign()), x + Aloof()) == ("ufunc", "function", "reflected")
