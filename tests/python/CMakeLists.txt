@@ -1,9 +1,9 @@
 # Under a sanitizer, only the suites that try the extension's C hardest are worth their time.
 set(suites core lifetimes)
 if(NOT GPUOFFLOAD_SANITIZE)
-    list(APPEND suites histogram_types idle_memory)
-    list(APPEND suites administration aliasing arrays cancelling conversions guide
-                       header long_histograms names overlap processes real_data reductions streams waiting)
+    list(APPEND suites administration aliasing arrays cancelling conversions guide header
+                       histogram_types idle_memory laziness long_histograms names numpy_functions
+                       operators overlap processes queries real_data reductions streams waiting)
 elseif(NOT GPUOFFLOAD_SANITIZE MATCHES address)
     return()
 endif()
