@@ -31,7 +31,7 @@ struct watch {
     struct list unarmed_link; /* links a watch that libevent had no memory for */
     uint64_t due_ns;          /* when a timer should fire */
     bool is_started;
-    uint8_t firings; /* since its call last joined the line */
+    uint8_t firings; /* since one found that its call was not yet due */
 };
 
 int loop_open(struct error *error);

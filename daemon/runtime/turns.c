@@ -51,7 +51,7 @@ bool lines_are_waiting(void)
 }
 
 /* Calls that join during the turn wait for the next, behind those that this turn did not reach. */
-static void line_make_calls(struct line *line, uint64_t start_ns)
+static void line_make_several_calls(struct line *line, uint64_t start_ns)
 {
     struct list due;
     list_init(&due);
@@ -70,12 +70,23 @@ static void line_make_calls(struct line *line, uint64_t start_ns)
     }
 }
 
+/* A lone client's request is the usual case. */
+static inline void line_make_calls(struct line *line, uint64_t start_ns)
+{
+    if (line->calls.next != line->calls.previous) {
+        line_make_several_calls(line, start_ns);
+    } else if (!list_is_empty(&line->calls)) {
+        struct call *call = container_of(list_pop(&line->calls), struct call, link);
+        call->function(call);
+    }
+}
+
 /*
  * Only the thread's own clock leaves out the time that other
  * processes had the core. Reading it costs a system call, so that is done only for a line that has
  * lately seemed to overrun.
  */
-static void line_take_contested_turn(struct line *line, uint64_t start_ns)
+__attribute__((noinline)) static void line_take_contested_turn(struct line *line, uint64_t start_ns)
 {
     bool is_metered = start_ns < line->metered_until_ns;
     uint64_t used_ns = is_metered ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) : 0;

@@ -95,10 +95,11 @@ static int connection_charge_buffers(struct client *client)
 static bool connection_update_watches(struct client *client)
 {
     struct connection *connection = &client->connection;
-    if (frame_writer_pending(&connection->writer) == 0)
-        watch_stop(&connection->writable);
-    else if (!watch_start(&connection->writable))
+    bool has_output = frame_writer_pending(&connection->writer) > 0;
+    if (has_output && !watch_start(&connection->writable))
         return false;
+    if (!has_output && watch_is_started(&connection->writable))
+        watch_stop(&connection->writable);
     if (!connection_may_read(client)) {
         watch_stop(&connection->readable);
         rings_unwatch(client);
