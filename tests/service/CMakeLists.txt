@@ -15,6 +15,7 @@ foreach(subject abuse bad_requests command_line configuration defaults limits pr
     add_pytest(service_${subject} test_${subject}.py)
 endforeach()
 
-label_suites(plain_too service_defaults service_limits)
+label_suites(plain_too service_limits)
+label_suites(plain_only service_defaults)
 label_suites(threads service_slow_driver service_stopping)
 slow_suites(service_abuse)

@@ -194,12 +194,16 @@ def test_one_user_s_slow_pins_leave_a_thread_for_others(service):
     assert {alice.wait(number).code for number in pins} == {pb.CODE_OK}
 
 
-def test_users_take_turns_at_getting_device_memory(service):
-    """The pool has room for half of what Alice asks for, so Bob gets none if he waits for her."""
-    alice, bob = service.start().connect(ALICE), service.connect(BOB)
-    requests = [alice.request(allocate={"handle": 100 + n, "size": MIB + 1}) for n in range(60)]
-    service.reload(f"[memory]\ncpu_device_limit = {30 * (MIB + 4 * KIB)}")
+@pytest.mark.parametrize("order", [1, -1], ids=["bob last", "bob first"])
+def test_users_take_turns_at_getting_device_memory(service, order):
+    """The pool has room for two buffers, so Bob gets none if he waits for all of Alice's."""
+    service.start("[memory]\ncpu_device_limit = 4M")
+    clients = {service.connect(ALICE): 10, (bob := service.connect(BOB)): 1}
     with service.frozen():
-        number = bob.submit(allocate={"handle": 100, "size": MIB + 1})
-        alice.send(*requests)
-    expect(bob.wait(number), "OK")
+        numbers = {
+            each: each.send(
+                *[each.request(allocate={"handle": 100 + n, "size": 2 * MIB}) for n in range(count)]
+            )
+            for each, count in list(clients.items())[::order]
+        }
+    expect(bob.wait(numbers[bob][0]), "OK")
