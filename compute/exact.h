@@ -6,7 +6,7 @@
 #ifndef COMPUTE_EXACT_H
 #define COMPUTE_EXACT_H
 
-#include "compute/portable.h"
+#include "compute/scale.h"
 
 #define EXACT_LIMBS 68
 #define EXACT_DIGIT_MASK UINT64_C(0xffffffff)
@@ -91,7 +91,10 @@ COMPUTE_INLINE uint64_t exact_magnitude_digit(const struct exact *sum, int index
     return (negative ? ~limb + (index == lowest) : limb) & EXACT_DIGIT_MASK;
 }
 
-/* The bits of the absolute value of a carried, nonzero sum, rounded to nearest, ties to even. */
+/*
+ * The bits of the absolute value of a carried, nonzero sum, rounded to nearest, ties to even. The
+ * exponent of a sum beyond float64 runs on into the sign bit.
+ */
 COMPUTE_INLINE uint64_t exact_round_magnitude(const struct exact *sum, int lowest, bool negative)
 {
     int top = EXACT_LIMBS - 1;
@@ -107,25 +110,39 @@ COMPUTE_INLINE uint64_t exact_round_magnitude(const struct exact *sum, int lowes
     uint64_t window = upper << zeros | lower >> 32;
     window |= (lower & EXACT_DIGIT_MASK) != 0 || lowest < top - 2;
     uint64_t bits = ((uint64_t)(32 * (unsigned)top + 31 - zeros - 52) << 52) + (window >> 11);
-    bits += (window & 0x7ff) + (bits & 1) > 0x400;
-    return bits < INFINITY_BITS ? bits : INFINITY_BITS;
+    return bits + ((window & 0x7ff) + (bits & 1) > 0x400);
+}
+
+/* The correctly rounded value of a carried sum, with a scale if it is beyond float64. */
+COMPUTE_INLINE struct scaled exact_round_scaled(const struct exact *sum)
+{
+    struct scaled rounded = {0, SCALE_PLAIN};
+    if (sum->specials) {
+        uint64_t sign = sum->specials == EXACT_MINUS_INFINITY ? SIGN_BIT : 0;
+        rounded.value = double_from_bits(sum->specials == EXACT_NAN ? CANONICAL_NAN_BITS
+                                                                    : INFINITY_BITS | sign);
+        return rounded;
+    }
+    int lowest = 0;
+    while (lowest < EXACT_LIMBS && sum->limbs[lowest] == 0)
+        lowest++;
+    if (lowest == EXACT_LIMBS)
+        return rounded;
+    uint64_t sign = sum->limbs[EXACT_LIMBS - 1] & SIGN_BIT;
+    uint64_t bits = exact_round_magnitude(sum, lowest, sign != 0);
+    if (bits >= INFINITY_BITS) {
+        bits -= bits_from_double(LARGE_SUM_UNIT) - bits_from_double(1);
+        rounded.scale = SCALE_LARGE;
+    }
+    rounded.value = double_from_bits((bits < INFINITY_BITS ? bits : INFINITY_BITS) | sign);
+    return rounded;
 }
 
 /* The correctly rounded value of a carried sum. */
 COMPUTE_INLINE double exact_round(const struct exact *sum)
 {
-    if (sum->specials == EXACT_NAN)
-        return double_from_bits(CANONICAL_NAN_BITS);
-    if (sum->specials)
-        return double_from_bits(INFINITY_BITS |
-                                (sum->specials == EXACT_MINUS_INFINITY ? SIGN_BIT : 0));
-    int lowest = 0;
-    while (lowest < EXACT_LIMBS && sum->limbs[lowest] == 0)
-        lowest++;
-    if (lowest == EXACT_LIMBS)
-        return 0;
-    uint64_t sign = sum->limbs[EXACT_LIMBS - 1] & SIGN_BIT;
-    return double_from_bits(exact_round_magnitude(sum, lowest, sign != 0) | sign);
+    struct scaled rounded = exact_round_scaled(sum);
+    return rounded.scale == SCALE_PLAIN ? rounded.value : sum_times(rounded, 1);
 }
 
 #endif

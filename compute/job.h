@@ -137,7 +137,7 @@ enum outcome_code {
     OUTCOME_NO_MEMORY,
     OUTCOME_BAD_SEGMENT, /* `index` is the first row that segment_is_valid() refuses */
     OUTCOME_BAD_EDGES,   /* `index` is the first bin out of order; nothing was written */
-    OUTCOME_OVERFLOW,    /* `index` is the first row that overflows; never with JOB_WHOLE */
+    OUTCOME_REFUSED_ROW, /* `index` is the first by recipe_refuses_row(); never with JOB_WHOLE */
 };
 
 struct outcome {
@@ -178,17 +178,20 @@ COMPUTE_INLINE bool segment_is_valid(uint64_t start, uint64_t end, uint64_t leng
     return start <= end && end <= length;
 }
 
-/* Finishes one row into the job's outputs. */
-COMPUTE_INLINE void job_write_row(const struct job *job, uint64_t row, const struct state *state,
-                                  double exact_sum)
+COMPUTE_INLINE void job_write_result(const struct job *job, const struct output *output,
+                                     uint64_t row, const struct state *state)
 {
-    for (uint32_t i = 0; i < job->reduce.output_count; i++) {
-        const struct output *output = &job->reduce.outputs[i];
-        int64_t offset = shape_offset(&job->rows, output->row_strides, row);
-        element_write(output->address + (uint64_t)offset,
-                      dtype_size(op_result_dtype(output->op, job->reduce.recipe.dtype)),
-                      op_finish(output->op, &job->reduce.recipe, state, exact_sum));
-    }
+    int64_t offset = shape_offset(&job->rows, output->row_strides, row);
+    element_write(output->address + (uint64_t)offset,
+                  dtype_size(op_result_dtype(output->op, job->reduce.recipe.dtype)),
+                  op_finish(output->op, &job->reduce.recipe, state));
+}
+
+/* Finishes one row into the job's outputs. With NEED_EXACT, the state has taken its exact sum. */
+COMPUTE_INLINE void job_write_row(const struct job *job, uint64_t row, const struct state *state)
+{
+    for (uint32_t i = 0; i < job->reduce.output_count; i++)
+        job_write_result(job, &job->reduce.outputs[i], row, state);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #ifndef COMPUTE_OP_H
 #define COMPUTE_OP_H
 
+#include "compute/exact.h"
 #include "compute/state.h"
 
 /* Operation `op` is bit `1 << op` on the wire and in the public header. */
@@ -30,23 +31,48 @@ enum op {
 
 #define OPS_ALL ((1u << OP_END) - 1)
 #define OPS_EXTREMA (1u << OP_MIN | 1u << OP_MAX | 1u << OP_ARGMIN | 1u << OP_ARGMAX)
+#define OPS_POSITIONS (1u << OP_ARGMIN | 1u << OP_ARGMAX)
+
+/* The operations whose results the second look of compute/refold.h can change. */
+#define OPS_REFOLDED                                                                               \
+    (1u << OP_SUM | 1u << OP_MEAN | 1u << OP_VAR | 1u << OP_STD | 1u << OP_NORM2 | 1u << OP_DOT)
+
+enum recipe_option {
+    RECIPE_SKIP_NAN = 1 << 0,
+    RECIPE_EXACT = 1 << 1,
+    RECIPE_BY_ROW = 1 << 2,   /* along an axis or over segments */
+    RECIPE_WRAP_DOT = 1 << 3, /* an integer dot gives its lowest 64 bits, instead of a float64 */
+};
 
 /* What a caller asked for, apart from the data. */
 struct recipe {
     uint32_t ops;
-    uint32_t needs; /* recipe_needs() */
-    uint32_t dtype;
+    uint32_t needs;
+    uint32_t dtype, second_dtype;
     double ddof; /* finite, and never a negative zero */
+    uint32_t options;
 };
 
-COMPUTE_INLINE uint32_t op_needs(uint32_t op, uint32_t dtype, bool exact)
+COMPUTE_INLINE bool recipe_skips_nans(const struct recipe *recipe)
+{
+    return recipe->options & RECIPE_SKIP_NAN && dtype_is_float(recipe->dtype);
+}
+
+/* Whether a row of only NaNs is an error. A whole array is one whenever nothing is selected. */
+COMPUTE_INLINE bool recipe_refuses_nan_rows(const struct recipe *recipe)
+{
+    return recipe_skips_nans(recipe) && recipe->options & RECIPE_BY_ROW &&
+           recipe->ops & OPS_POSITIONS;
+}
+
+COMPUTE_INLINE uint32_t op_needs(uint32_t op, const struct recipe *recipe)
 {
     switch (op) {
     case OP_SUM:
     case OP_MEAN:
-        if (!dtype_is_float(dtype))
+        if (!dtype_is_float(recipe->dtype))
             return NEED_INTEGER_SUM;
-        return exact ? NEED_EXACT : NEED_SUM;
+        return recipe->options & RECIPE_EXACT ? NEED_EXACT : NEED_SUM;
     case OP_MIN:
     case OP_ARGMIN:
         return NEED_MIN;
@@ -65,19 +91,25 @@ COMPUTE_INLINE uint32_t op_needs(uint32_t op, uint32_t dtype, bool exact)
     case OP_NORMINF:
         return NEED_MIN | NEED_MAX;
     case OP_DOT:
-        return NEED_PRODUCTS;
+        if (dtype_is_float(recipe->dtype) || dtype_is_float(recipe->second_dtype))
+            return NEED_PRODUCTS;
+        return NEED_INTEGER_PRODUCTS;
     default:
         return NEED_NONZERO;
     }
 }
 
-COMPUTE_INLINE uint32_t recipe_needs(uint32_t ops, uint32_t dtype, bool exact)
+/* The recipe's `ddof` is zero, and may be set afterwards. Only a dot has a `second_dtype`. */
+COMPUTE_INLINE struct recipe recipe_make(uint32_t ops, uint32_t dtype, uint32_t second_dtype,
+                                         uint32_t options)
 {
-    uint32_t needs = 0;
+    struct recipe recipe = {ops, 0, dtype, second_dtype, 0, options};
     for (uint32_t op = 0; ops >> op; op++)
         if (ops >> op & 1)
-            needs |= op_needs(op, dtype, exact);
-    return needs;
+            recipe.needs |= op_needs(op, &recipe);
+    if (recipe_refuses_nan_rows(&recipe))
+        recipe.needs |= NEED_NANS;
+    return recipe;
 }
 
 COMPUTE_INLINE uint32_t op_result_dtype(uint32_t op, uint32_t dtype)
@@ -107,19 +139,57 @@ COMPUTE_INLINE bool recipe_overflows(const struct recipe *recipe, const struct s
            state->integer_sum.high != int128_from_wide(recipe->dtype, state->integer_sum.low).high;
 }
 
-/* Adding zero turns a negative zero into a positive one. */
-COMPUTE_INLINE double finish_total(const struct recipe *recipe, const struct state *state,
-                                   double exact_sum)
+/* Whether a line or a segment lacks one of its results. */
+COMPUTE_INLINE bool recipe_refuses_row(const struct recipe *recipe, const struct state *state)
 {
-    if (recipe->needs & NEED_INTEGER_SUM)
-        return int128_to_double(state->integer_sum);
-    return recipe->needs & NEED_EXACT ? exact_sum : state->sum + 0.0;
+    return recipe_overflows(recipe, state) ||
+           (recipe_refuses_nan_rows(recipe) && state->count == 0 && state->nans > 0);
 }
 
-COMPUTE_INLINE double finish_variance(const struct recipe *recipe, const struct state *state)
+/* With NEED_EXACT, this comes between a state's last merge and op_finish(). */
+COMPUTE_INLINE void state_take_exact_sum(struct state *state, const struct exact *carried)
 {
-    double freedom = (double)state->count - recipe->ddof;
-    return state->deviations / (freedom > 0 ? freedom : 0);
+    state_set_scaled(state, NEED_SUM, exact_round_scaled(carried));
+}
+
+/* A large sum is beyond float64. Adding zero turns a negative zero into a positive one. */
+COMPUTE_INLINE uint64_t finish_sum(struct scaled sum)
+{
+    uint64_t bits = bits_canonical(sum.value + 0.0);
+    return sum.scale == SCALE_PLAIN ? bits : (bits & SIGN_BIT) | INFINITY_BITS;
+}
+
+COMPUTE_INLINE double finish_mean(const struct recipe *recipe, const struct state *state)
+{
+    bool is_integer = recipe->needs & NEED_INTEGER_SUM;
+    double sum = is_integer ? int128_to_double(state->integer_sum) : state->sum + 0.0;
+    double mean = sum / (double)state->count;
+    bool is_large = !is_integer && state_scaled(state, NEED_SUM).scale != SCALE_PLAIN;
+    return is_large ? mean * LARGE_SUM_UNIT : mean;
+}
+
+/* What a variance divides by if the count is no more than ddof. NumPy's nanvar() gives NaN. */
+COMPUTE_INLINE double recipe_least_divisor(const struct recipe *recipe)
+{
+    return double_from_bits(recipe_skips_nans(recipe) ? CANONICAL_NAN_BITS : 0);
+}
+
+COMPUTE_INLINE struct scaled finish_variance(const struct recipe *recipe, const struct state *state)
+{
+    double divisor = (double)state->count - recipe->ddof;
+    bool is_positive = (int64_t)bits_from_double(divisor) > 0;
+    struct scaled variance = state_scaled(state, NEED_DEVIATIONS);
+    variance.value /= is_positive ? divisor : recipe_least_divisor(recipe);
+    return variance;
+}
+
+COMPUTE_INLINE uint64_t finish_dot(const struct recipe *recipe, const struct state *state)
+{
+    if (!(recipe->needs & NEED_INTEGER_PRODUCTS))
+        return finish_sum(state_scaled(state, NEED_PRODUCTS));
+    if (recipe->options & RECIPE_WRAP_DOT)
+        return state->integer_products.low;
+    return bits_from_double(int192_to_double(state->integer_products));
 }
 
 COMPUTE_INLINE double finish_norminf(uint32_t dtype, const struct state *state)
@@ -131,18 +201,15 @@ COMPUTE_INLINE double finish_norminf(uint32_t dtype, const struct state *state)
     return least > greatest ? least : greatest;
 }
 
-/*
- * The result of `op`, as the bits of op_result_dtype(). `exact_sum` is the row's rounded exact
- * sum, and matters only with NEED_EXACT.
- */
+/* The result of `op`, as the bits of op_result_dtype(). */
 COMPUTE_INLINE uint64_t op_finish(uint32_t op, const struct recipe *recipe,
-                                  const struct state *state, double exact_sum)
+                                  const struct state *state)
 {
     switch (op) {
     case OP_SUM:
         if (recipe->needs & NEED_INTEGER_SUM)
             return state->integer_sum.low;
-        return bits_canonical(finish_total(recipe, state, exact_sum));
+        return finish_sum(state_scaled(state, NEED_SUM));
     case OP_MIN:
         return extremum_to_wide(recipe->dtype, state->min, false);
     case OP_MAX:
@@ -152,11 +219,11 @@ COMPUTE_INLINE uint64_t op_finish(uint32_t op, const struct recipe *recipe,
     case OP_ARGMAX:
         return (uint64_t)((int64_t)state->max.place >> 1);
     case OP_MEAN:
-        return bits_canonical(finish_total(recipe, state, exact_sum) / (double)state->count);
+        return bits_canonical(finish_mean(recipe, state));
     case OP_VAR:
-        return bits_canonical(finish_variance(recipe, state));
+        return bits_canonical(squares_in(finish_variance(recipe, state), SCALE_PLAIN));
     case OP_STD:
-        return bits_canonical(sqrt(finish_variance(recipe, state)));
+        return bits_canonical(squares_root(finish_variance(recipe, state)));
     case OP_COUNT_NONZERO:
         return state->nonzero;
     case OP_COUNT_NAN:
@@ -168,11 +235,11 @@ COMPUTE_INLINE uint64_t op_finish(uint32_t op, const struct recipe *recipe,
     case OP_NORM1:
         return bits_canonical(state->magnitudes + 0.0);
     case OP_NORM2:
-        return bits_canonical(sqrt(state->squares + 0.0));
+        return bits_canonical(squares_root(state_scaled(state, NEED_SQUARES)));
     case OP_NORMINF:
         return bits_canonical(finish_norminf(recipe->dtype, state));
     default:
-        return bits_canonical(state->products + 0.0);
+        return finish_dot(recipe, state);
     }
 }
 

@@ -13,7 +13,8 @@
 #ifndef COMPUTE_STATE_H
 #define COMPUTE_STATE_H
 
-#include "compute/dtype.h"
+#include "compute/scale.h"
+#include "compute/wide_integer.h"
 
 #define TILE_LENGTH 1024
 
@@ -33,12 +34,11 @@ enum need {
     NEED_MIN = 1 << 8,
     NEED_MAX = 1 << 9,
     NEED_EXACT = 1 << 10, /* a struct exact, kept beside the state */
+    NEED_INTEGER_PRODUCTS = 1 << 11,
 };
 
-/* Two's complement. */
-struct int128 {
-    uint64_t low, high;
-};
+/* The accumulators that have a scale. */
+#define SCALED_NEEDS (NEED_SUM | NEED_DEVIATIONS | NEED_SQUARES | NEED_PRODUCTS)
 
 /*
  * A candidate for the minimum or the maximum. The lesser rank wins, then the lesser place, so
@@ -62,35 +62,11 @@ struct state {
     double squares;    /* the sum of x * x */
     double products;   /* the sum of x * y */
     struct extremum min, max;
+    /* The mean of a tight run is the sum of these two. Both are zero if the state has no center. */
+    double center, residual;
+    struct int192 integer_products;
+    uint64_t scales; /* see state_scaled() */
 };
-
-COMPUTE_INLINE struct int128 int128_add(struct int128 a, struct int128 b)
-{
-    struct int128 sum = {a.low + b.low, a.high + b.high};
-    sum.high += sum.low < a.low;
-    return sum;
-}
-
-COMPUTE_INLINE struct int128 int128_from_wide(uint32_t dtype, uint64_t wide)
-{
-    struct int128 value = {wide, !dtype_is_unsigned(dtype) && (wide & SIGN_BIT) ? UINT64_MAX : 0};
-    return value;
-}
-
-/* Correctly rounded. */
-COMPUTE_INLINE double int128_to_double(struct int128 value)
-{
-    bool negative = value.high & SIGN_BIT;
-    uint64_t low = negative ? 0 - value.low : value.low;
-    uint64_t high = negative ? ~value.high + (low == 0) : value.high;
-    double magnitude = (double)low;
-    if (high != 0) {
-        unsigned zeros = bits_leading_zeros(high);
-        uint64_t top = high << zeros | low >> 1 >> (63 - zeros) | (low << zeros != 0);
-        magnitude = (double)top * double_from_bits((uint64_t)(1023 + 64 - zeros) << 52);
-    }
-    return negative ? -magnitude : magnitude;
-}
 
 COMPUTE_INLINE struct extremum extremum_from_wide(uint32_t dtype, uint64_t wide, uint64_t position,
                                                   bool maximum)
@@ -130,18 +106,50 @@ COMPUTE_INLINE struct extremum extremum_merge(struct extremum a, struct extremum
 
 COMPUTE_INLINE struct state state_empty(void)
 {
-    struct state state = {0,
-                          0,
-                          0,
-                          {0, 0},
-                          0,
-                          0,
-                          0,
-                          0,
-                          0,
-                          {EXTREMUM_NONE, EXTREMUM_NONE},
-                          {EXTREMUM_NONE, EXTREMUM_NONE}};
+    struct extremum none = {EXTREMUM_NONE, EXTREMUM_NONE};
+    struct state state = {0, 0, 0, {0, 0}, 0, 0, 0, 0, 0, none, none, 0, 0, {0, 0, 0}, 0};
     return state;
+}
+
+/* Where `scales` has the two bits of one of SCALED_NEEDS. */
+COMPUTE_INLINE unsigned need_scale_shift(uint32_t need)
+{
+    return need == NEED_SUM ? 0 : need == NEED_DEVIATIONS ? 2 : need == NEED_SQUARES ? 4 : 6;
+}
+
+COMPUTE_INLINE struct scaled state_scaled(const struct state *state, uint32_t need)
+{
+    struct scaled total = {need == NEED_SUM          ? state->sum
+                           : need == NEED_DEVIATIONS ? state->deviations
+                           : need == NEED_SQUARES    ? state->squares
+                                                     : state->products,
+                           (uint32_t)state->scales >> need_scale_shift(need) & 3};
+    return total;
+}
+
+COMPUTE_INLINE void state_set_scaled(struct state *state, uint32_t need, struct scaled total)
+{
+    unsigned shift = need_scale_shift(need);
+    state->scales = ((uint32_t)state->scales & ~(3u << shift)) | total.scale << shift;
+    if (need == NEED_SUM)
+        state->sum = total.value;
+    else if (need == NEED_DEVIATIONS)
+        state->deviations = total.value;
+    else if (need == NEED_SQUARES)
+        state->squares = total.value;
+    else
+        state->products = total.value;
+}
+
+/*
+ * A run is tight if its standard deviation is below 2^-16 of its mean. The mean's rounding error
+ * is then too great for a variance, so a tight tile may also have a center.
+ */
+#define TIGHT_VARIANCE_RATIO 0x1p-32
+
+COMPUTE_INLINE bool run_is_tight(double count, double sum, double deviations)
+{
+    return deviations * count < sum * sum * TIGHT_VARIANCE_RATIO;
 }
 
 /* Chan's formula: what merging two runs adds to the sum of their deviations. */
@@ -155,8 +163,8 @@ COMPUTE_INLINE double deviations_between(uint64_t left_count, double left_sum, u
     return gap * gap * (left * right / (left + right));
 }
 
-/* Merges into `left` the run that follows it. */
-COMPUTE_INLINE void state_merge(struct state *left, const struct state *right, uint32_t needs)
+/* state_merge() for states that are known to need no scale and no center. */
+COMPUTE_INLINE void state_merge_plain(struct state *left, const struct state *right, uint32_t needs)
 {
     if (needs & NEED_DEVIATIONS)
         left->deviations = (left->deviations + right->deviations) +
@@ -176,10 +184,92 @@ COMPUTE_INLINE void state_merge(struct state *left, const struct state *right, u
         left->squares += right->squares;
     if (needs & NEED_PRODUCTS)
         left->products += right->products;
+    if (needs & NEED_INTEGER_PRODUCTS)
+        left->integer_products = int192_add(left->integer_products, right->integer_products);
     if (needs & NEED_MIN)
         left->min = extremum_merge(left->min, right->min);
     if (needs & NEED_MAX)
         left->max = extremum_merge(left->max, right->max);
+}
+
+/* The deviations of two runs together, in a scale, with means that are taken from their sums. */
+COMPUTE_INLINE double deviations_joined(const struct state *left, const struct state *right,
+                                        uint32_t scale)
+{
+    double factor = scale_factor(scale);
+    return (squares_in(state_scaled(left, NEED_DEVIATIONS), scale) +
+            squares_in(state_scaled(right, NEED_DEVIATIONS), scale)) +
+           deviations_between(left->count, sum_times(state_scaled(left, NEED_SUM), factor),
+                              right->count, sum_times(state_scaled(right, NEED_SUM), factor));
+}
+
+/* The center times `factor`. The mean serves a state that has none. */
+COMPUTE_INLINE double state_center(const struct state *state, double factor)
+{
+    if (state->center != 0)
+        return state->center * factor;
+    return sum_times(state_scaled(state, NEED_SUM), factor) / (double)state->count;
+}
+
+/* The same as deviations_joined() for runs that are tight together. It also moves the left center.
+ */
+COMPUTE_INLINE double centers_join(struct state *left, const struct state *right, uint32_t scale)
+{
+    double factor = scale_factor(scale), center = state_center(left, factor);
+    double gap = (state_center(right, factor) - center) +
+                 (right->residual * factor - left->residual * factor);
+    double share = (double)right->count / (double)(left->count + right->count);
+    left->center = center * scale_inverse(scale);
+    left->residual += gap * share * scale_inverse(scale);
+    return (squares_in(state_scaled(left, NEED_DEVIATIONS), scale) +
+            squares_in(state_scaled(right, NEED_DEVIATIONS), scale)) +
+           gap * gap * ((double)left->count * share);
+}
+
+/* This comes before the counts and the sums are merged. */
+COMPUTE_INLINE void deviations_merge(struct state *left, const struct state *right)
+{
+    if (left->count == 0) {
+        state_set_scaled(left, NEED_DEVIATIONS, state_scaled(right, NEED_DEVIATIONS));
+        left->center = right->center;
+        left->residual = right->residual;
+    }
+    if (left->count == 0 || right->count == 0)
+        return;
+    struct scaled left_sum = state_scaled(left, NEED_SUM),
+                  right_sum = state_scaled(right, NEED_SUM);
+    double total = deviations_joined(left, right, SCALE_PLAIN);
+    uint32_t scale =
+        deviations_scale(total, fabs(sum_times(left_sum, 1)) + fabs(sum_times(right_sum, 1)));
+    if (scale != SCALE_PLAIN)
+        total = deviations_joined(left, right, scale);
+    double factor = scale_factor(scale);
+    if ((left->center != 0 || right->center != 0) &&
+        run_is_tight((double)(left->count + right->count),
+                     sum_times(left_sum, factor) + sum_times(right_sum, factor), total))
+        total = centers_join(left, right, scale);
+    else
+        left->center = left->residual = 0;
+    state_set_scaled(left, NEED_DEVIATIONS, squares_settle(total, scale));
+}
+
+/* Merges into `left` the run that follows it. */
+COMPUTE_INLINE void state_merge(struct state *left, const struct state *right, uint32_t needs)
+{
+    if (needs & NEED_DEVIATIONS)
+        deviations_merge(left, right);
+    if (needs & NEED_SUM)
+        state_set_scaled(left, NEED_SUM,
+                         sum_merge(state_scaled(left, NEED_SUM), state_scaled(right, NEED_SUM)));
+    if (needs & NEED_SQUARES)
+        state_set_scaled(
+            left, NEED_SQUARES,
+            squares_merge(state_scaled(left, NEED_SQUARES), state_scaled(right, NEED_SQUARES)));
+    if (needs & NEED_PRODUCTS)
+        state_set_scaled(
+            left, NEED_PRODUCTS,
+            sum_merge(state_scaled(left, NEED_PRODUCTS), state_scaled(right, NEED_PRODUCTS)));
+    state_merge_plain(left, right, needs & ~(uint32_t)SCALED_NEEDS);
 }
 
 #endif

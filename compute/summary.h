@@ -13,17 +13,16 @@
 
 struct summary {
     struct recipe recipe;
-    bool skip_nan;
     uint64_t length; /* places, selected or not */
     struct state state;
     struct exact exact; /* carried; read only with NEED_EXACT */
 };
 
 /*
- * Gives one value for each operation, lowest bit first, and returns how many. Fails with -EDOM
- * for an extremum of nothing and -EOVERFLOW for an integer sum that does not fit.
+ * Gives one value for each operation of `length` places, lowest bit first, and returns how many.
+ * Fails with -EDOM for an extremum of nothing and -EOVERFLOW for an integer sum that does not fit.
  */
-int summary_finish(const struct recipe *recipe, const struct state *state,
+int summary_finish(const struct recipe *recipe, uint64_t length, const struct state *state,
                    const struct exact *exact, uint64_t values[OP_END], struct error *error);
 
 /* Whether the integer sum of a row this long can overflow. Elements of n bytes need 2^(63 - 8n). */

@@ -8,6 +8,7 @@ add_library(cpu_backend STATIC
     program/numbering.c
     reduction.c
     reduction_strategy.c
+    refold.c
     store.c
     strategy.c
     thread_pool.c

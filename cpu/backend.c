@@ -178,21 +178,28 @@ static bool job_is_tile_sum(const struct job *job)
            source->strides[0] == dtype_size(source->dtype) && !job->mask.dtype && !job->program;
 }
 
+/* Leaves a sum that may have overflowed to the usual way, which takes a second look. */
+static bool tile_sum_run(struct cpu_backend *cpu, const struct job *job, struct outcome *outcome)
+{
+    double sum = cpu->kernels->sum_tile(job, &cpu->inline_workspace);
+    if (!value_is_finite(sum))
+        return false;
+    outcome->code = OUTCOME_DONE;
+    outcome->state = state_empty();
+    outcome->state.count = job->walk.count;
+    outcome->state.sum = sum;
+    job_write_row(job, 0, &outcome->state);
+    return true;
+}
+
 static bool cpu_run_inline(struct backend *backend, struct submission *submission)
 {
     const struct job *job = submission->job;
     struct outcome *outcome = &submission->outcome;
     if (thread_flushes_subnormals())
         return false;
-    if (job_is_tile_sum(job)) {
-        outcome->code = OUTCOME_DONE;
-        outcome->state = state_empty();
-        outcome->state.count = job->walk.count;
-        outcome->state.sum =
-            cpu_of(backend)->kernels->sum_tile(job, &cpu_of(backend)->inline_workspace);
-        job_write_row(job, 0, &outcome->state, 0);
+    if (job_is_tile_sum(job) && tile_sum_run(cpu_of(backend), job, outcome))
         return true;
-    }
     struct cpu_job cpu_job;
     uint64_t inline_bytes = knobs_inline_bytes(&submission->knobs);
     cpu_job_init(&cpu_job, submission, cpu_of(backend)->kernels, inline_bytes);

@@ -43,7 +43,7 @@ static void open_work_release(struct open_work *work_left, const struct cpu_job 
 /* Drops the work that can no longer change the outcome. */
 static void cpu_job_prune(struct cpu_job *cpu_job)
 {
-    if (cpu_job->failure.code == OUTCOME_DONE || cpu_job->failure.code == OUTCOME_OVERFLOW)
+    if (cpu_job->failure.code == OUTCOME_DONE || cpu_job->failure.code == OUTCOME_REFUSED_ROW)
         return;
     list_for_each_safe(link, &cpu_job->open_work) {
         struct open_work *work_left = container_of(link, struct open_work, link);

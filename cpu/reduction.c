@@ -42,9 +42,12 @@ static void region_finish(struct slice_context *context, const struct region *re
     const struct job *job = context->strategy->job;
     bool is_whole = job->flags & JOB_WHOLE, rounds = job_is_exact(job) && job->reduce.output_count;
     for (uint64_t i = 0; i < region->rows; i++) {
-        job_write_row(job, region->row + i, &states[i], rounds ? exact_round(&exacts[i]) : 0);
-        if (!is_whole && recipe_overflows(&job->reduce.recipe, &states[i]))
-            failure_note(&context->failure, OUTCOME_OVERFLOW, region->row + i);
+        struct state state = states[i];
+        if (rounds)
+            state_take_exact_sum(&state, &exacts[i]);
+        job_write_row(job, region->row + i, &state);
+        if (!is_whole && recipe_refuses_row(&job->reduce.recipe, &state))
+            failure_note(&context->failure, OUTCOME_REFUSED_ROW, region->row + i);
     }
     if (is_whole)
         context->outcome->state = states[0];

@@ -34,6 +34,14 @@
 #define PRIVATE_TABLE_BYTES (576 * 1024)
 
 #define NEEDS_OF_EXTREMA (NEED_MIN | NEED_MAX)
+#define NEEDS_OF_PRODUCTS (NEED_PRODUCTS | NEED_INTEGER_PRODUCTS)
+
+/* Products of integers of up to 16 bits add up exactly in float64. Others are split in two. */
+static inline bool recipe_splits_products(const struct recipe *recipe)
+{
+    return recipe->needs & NEED_INTEGER_PRODUCTS &&
+           (dtype_size(recipe->dtype) > 2 || dtype_size(recipe->second_dtype) > 2);
+}
 
 /* What keeps memory busy while one accumulator reads a long row. Other work always prefetches. */
 enum prefetcher {

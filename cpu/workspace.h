@@ -37,6 +37,7 @@ enum total {
     TOTAL_DEVIATIONS,
     TOTAL_MAGNITUDES,
     TOTAL_SQUARES,
+    TOTAL_HIGH_PRODUCTS, /* split products of integers are this plus TOTAL_PRODUCTS */
     TOTAL_PRODUCTS,
     TOTAL_MEAN, /* TOTAL_SUM over TOTAL_COUNT, where deviations are needed */
     TOTAL_END

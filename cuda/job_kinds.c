@@ -101,7 +101,7 @@ void gpu_job_issue(struct gpu_job *gpu_job, struct gpu_slice *slice, struct slic
     scope->cost = slice_cost(gpu_job, scope);
 }
 
-/* An overflow stops nothing, because a later slice may find an earlier row, or a bad segment. */
+/* A refused row stops nothing, because a later slice may find an earlier row, or a bad segment. */
 static void report_read(struct gpu_job *gpu_job, const struct report *report,
                         const struct slice_scope *scope)
 {
@@ -111,16 +111,16 @@ static void report_read(struct gpu_job *gpu_job, const struct report *report,
         gpu_job_stop(gpu_job,
                      scope->scans_segments ? OUTCOME_BAD_SEGMENT : gpu_job->strategy.bad_data,
                      ~report->bad);
-    } else if (report->overflow &&
-               (outcome->code == OUTCOME_DONE || ~report->overflow < outcome->index)) {
-        outcome->code = OUTCOME_OVERFLOW;
-        outcome->index = ~report->overflow;
+    } else if (report->refused &&
+               (outcome->code == OUTCOME_DONE || ~report->refused < outcome->index)) {
+        outcome->code = OUTCOME_REFUSED_ROW;
+        outcome->index = ~report->refused;
     }
 }
 
 static bool gpu_job_is_stopped(const struct gpu_job *gpu_job)
 {
-    return gpu_job->outcome->code != OUTCOME_DONE && gpu_job->outcome->code != OUTCOME_OVERFLOW;
+    return gpu_job->outcome->code != OUTCOME_DONE && gpu_job->outcome->code != OUTCOME_REFUSED_ROW;
 }
 
 void gpu_job_retire(struct gpu_job *gpu_job, const struct gpu_slice *slice,

@@ -62,7 +62,7 @@ struct span {
  */
 struct report {
     uint64_t bad;       /* a segment or a bin */
-    uint64_t overflow;  /* a row */
+    uint64_t refused;   /* a row, by recipe_refuses_row() */
     uint64_t deferred;  /* how many segments are longer than a tile; at most MAX_SPANS are listed */
     uint64_t unscanned; /* the segment at which a scan went beyond its reach */
 };

@@ -115,9 +115,11 @@ static void results_issue(struct gpu_job *gpu_job, struct gpu_slice *slice, stru
     states_merge(slice, launch, 1, 0, true);
 }
 
-static bool job_can_overflow(const struct job *job)
+static bool job_can_refuse_rows(const struct job *job)
 {
-    return !(job->flags & JOB_WHOLE) && recipe_can_overflow(&job->reduce.recipe, job->walk.count);
+    const struct recipe *recipe = &job->reduce.recipe;
+    return !(job->flags & JOB_WHOLE) &&
+           (recipe_can_overflow(recipe, job->walk.count) || recipe_refuses_nan_rows(recipe));
 }
 
 /* The kernels find each output by its operation. */
@@ -136,7 +138,7 @@ static void reduce_issue(struct gpu_job *gpu_job, struct gpu_slice *slice,
     struct launch launch;
     row_group_begin_slice(gpu_job, slice, scope, &launch);
     outputs_index(&launch, &gpu_job->job->reduce);
-    if (!scope->reports && job_can_overflow(gpu_job->job))
+    if (!scope->reports && job_can_refuse_rows(gpu_job->job))
         report_request(slice, scope, &launch);
     if (scope->first || scope->places > 0) {
         places_issue(gpu_job, slice, scope, &launch);

@@ -22,6 +22,8 @@ static enum kernel_work work_choose(const struct job *job)
         return WORK_END;
     if (needs == NEED_PRODUCTS)
         return WORK_DOT;
+    if (needs == NEED_INTEGER_PRODUCTS)
+        return WORK_INTEGER_DOT;
     if (needs == NEED_EXACT)
         return job->source.dtype == DTYPE_FLOAT64 ? WORK_EXACT_FLOAT64 : WORK_EXACT_FLOAT32;
     return needs & ~STATISTICS_NEEDS ? WORK_END : kernel_work_for_type(job->source.dtype);
@@ -30,9 +32,9 @@ static enum kernel_work work_choose(const struct job *job)
 static enum kernel typed_kernel(const struct job *job, bool columns)
 {
     enum kernel_work work = work_choose(job);
-    if (work == WORK_END || (work > WORK_DOT && columns))
+    if (work == WORK_END || (work > WORK_INTEGER_DOT && columns))
         return KERNEL_END;
-    if (work <= WORK_DOT && job->walk.count <= SHORT_ROW_PLACES && !job->offsets.dtype &&
+    if (work <= WORK_INTEGER_DOT && job->walk.count <= SHORT_ROW_PLACES && !job->offsets.dtype &&
         !(job->flags & JOB_WHOLE))
         return KERNEL_SHORT_ROWS + work;
     return (columns ? KERNEL_COLUMNS : KERNEL_ROWS) + work;

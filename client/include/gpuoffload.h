@@ -6,7 +6,7 @@
  *
  *   -EINVAL      a bad argument, view or offset     -ECANCELED   cancelled, or after a failure
  *   -EOPNOTSUPP  the daemon or library is too old   -EOVERFLOW   an integer sum exceeds 64 bits
- *   -ENOMEM      out of memory                      -EDOM        min or max of no elements
+ *   -ENOMEM      out of memory                      -EDOM        an extremum of no elements
  *   -EDQUOT      over a quota                       -EIO         the device failed
  *   -ENOENT      no such name or client             -ESHUTDOWN   the daemon stopped or dropped us
  *   -EACCES      not permitted, or read-only        -ECONNRESET  the daemon went away
@@ -553,6 +553,8 @@ enum gpuoffload_reduce_flag {
  * A place for one operation's results, whose type must be gpuoffload_op_dtype(). Along an axis, its
  * shape is the source's without that axis. Over segments, it is a vector with one element for each
  * segment. For a whole array, it is any view of one element.
+ *
+ * The dot of two integer types may also go to int64 or uint64, which gets its value modulo 2^64.
  */
 struct gpuoffload_output {
     enum gpuoffload_op op;
@@ -675,8 +677,8 @@ struct gpuoffload_partial {
 /*
  * To get the bits of one call from several, cut the array into pieces of equal length, which must
  * be this number times a power of two. The last piece may be shorter. Merge piece 0 with 1, 2 with
- * 3, and so on, and then merge those results in the same way. Exact sums, integer sums, counts,
- * minima and maxima have the same bits for any cuts, if the pieces are merged in order.
+ * 3, and so on, and then merge those results in the same way. Exact sums, integer sums and dots,
+ * counts, minima and maxima have the same bits for any cuts, if the pieces are merged in order.
  */
 #define GPUOFFLOAD_TILE_LENGTH 1024
 

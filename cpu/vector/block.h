@@ -102,6 +102,14 @@ static void block_count_by_folding(struct cpu_block *block, const uint8_t *flags
                 zero_parameters, total);
 }
 
+INLINE enum term recipe_product_term(const struct recipe *recipe)
+{
+    if (!recipe_splits_products(recipe))
+        return TERM_PRODUCT;
+    bool is_wider = dtype_size(recipe->second_dtype) == 8 && dtype_size(recipe->dtype) < 8;
+    return is_wider ? TERM_WIDER_SPLIT : TERM_SPLIT_PRODUCT;
+}
+
 /* A product that is left out is zero even if one factor is infinite, so both are zeroed. */
 static void block_fold_products(struct cpu_block *block)
 {
@@ -114,8 +122,9 @@ static void block_fold_products(struct cpu_block *block)
         x = elements_select(block_elements(block), selected, 0, workspace->altered);
         y = elements_select(y, selected, 0, workspace->spare);
     }
-    block->fold(block, TERM_PRODUCT, block_share_lookahead(block, x), y.bytes, zero_parameters,
-                TOTAL_PRODUCTS);
+    enum term term = recipe_product_term(&block->job->reduce.recipe);
+    block->fold(block, term, block_share_lookahead(block, x), y.bytes, zero_parameters,
+                term == TERM_PRODUCT ? TOTAL_PRODUCTS : TOTAL_HIGH_PRODUCTS);
 }
 
 /*
@@ -146,7 +155,7 @@ INLINE void block_add_up(struct cpu_block *block, uint32_t needs)
         block_fold(block, TERM_MAGNITUDE, TOTAL_MAGNITUDES);
     if (needs & NEED_SQUARES)
         block_fold(block, TERM_DEVIATION, TOTAL_SQUARES);
-    if (needs & NEED_PRODUCTS)
+    if (needs & NEEDS_OF_PRODUCTS)
         block_fold_products(block);
 }
 

@@ -62,13 +62,14 @@ static void columns_fold(struct cpu_block *block, enum term term, struct element
     struct column_group *group = container_of(block, struct column_group, block);
     uint32_t last_count = group->last_places * group->columns;
     group->totals_set |= ((1u << term_parts(term)) - 1) << total;
-    fold_strips(term, &(struct fold){
-                          x, group->last_places == group->depth ? x.count : last_count,
-                          .others = others, .other_pitch = group->pitch,
-                          .other_mask =
-                              term == TERM_PRODUCT && strips_have_one_factor(group) ? 0 : SIZE_MAX,
-                          .parameters = parameters, .period = group->pitch,
-                          .sums = block->workspace->folded[total] + group->folded});
+    fold_strips(term,
+                &(struct fold){x, group->last_places == group->depth ? x.count : last_count,
+                               .others = others, .other_pitch = group->pitch,
+                               .other_mask = term_has_factors(term) && strips_have_one_factor(group)
+                                                 ? 0
+                                                 : SIZE_MAX,
+                               .parameters = parameters, .period = group->pitch,
+                               .sums = block->workspace->folded[total] + group->folded});
 }
 
 /* Finishes the fold of each total of the pass. Its terms are `spacing` places of all columns. */
@@ -275,10 +276,10 @@ static bool reduce_columns(struct slice_context *context, const struct region *r
         columns_add_up_tile(&group, tile.first, (uint32_t)tile.length);
     }
     if (job->walk.count <= TILE_LENGTH && !(recipe->needs & NEED_EXACT)) {
-        totals_finish(context, region->row, region->rows);
+        totals_finish(context, region->row, region->rows, NULL);
         return true;
     }
-    tiles_merge(workspace, recipe, tiles, region->rows);
+    tiles_merge(context, region);
     for (size_t row = 0; row < region->rows; row++) {
         workspace->states[row].min = totals_extremum(&workspace->totals, recipe, row, false);
         workspace->states[row].max = totals_extremum(&workspace->totals, recipe, row, true);

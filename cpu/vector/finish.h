@@ -4,18 +4,9 @@
 #define CPU_VECTOR_FINISH_H
 
 #include "cpu/kernels.h"
-#include "cpu/vector/load.h"
+#include "cpu/vector/doubt.h"
 #include "cpu/vector/prefetch.h"
 #include "cpu/walk.h"
-
-INLINE struct int128 totals_integer_sum(const struct totals *totals, uint32_t dtype, size_t row)
-{
-    if (dtype_size(dtype) < 8)
-        return int128_from_wide(DTYPE_INT64, (uint64_t)(int64_t)totals->of[TOTAL_SUM][row]);
-    int64_t high = (int64_t)(totals->of[TOTAL_HIGH][row] * 0x1p-32);
-    return int128_add((struct int128){(uint64_t)high << 32, (uint64_t)(high >> 32)},
-                      (struct int128){(uint64_t)(int64_t)totals->of[TOTAL_LOW][row], 0});
-}
 
 INLINE uint32_t need_of_extremum(bool maximum)
 {
@@ -26,11 +17,6 @@ INLINE uint32_t need_of_extremum(bool maximum)
 INLINE bool recipe_needs_winners(const struct recipe *recipe, bool maximum)
 {
     return recipe->ops & (1u << OP_NORMINF | 1u << (maximum ? OP_MAX : OP_MIN));
-}
-
-INLINE reals total_at(const struct totals *totals, enum total total, size_t row)
-{
-    return reals_at(totals->of[total] + row);
 }
 
 INLINE words words_canonical(reals values)
@@ -53,19 +39,39 @@ INLINE reals finish_sums(const struct totals *totals, const struct recipe *recip
     return total_at(totals, TOTAL_SUM, row) + 0.0;
 }
 
+/* The lowest 64 bits of a total in two parts, the first of which is a multiple of 2^32. */
+INLINE words finish_halves(const struct totals *totals, enum total high, size_t row)
+{
+    return (words)((integers_from_reals(total_at(totals, high, row) * 0x1p-32) << 32) +
+                   integers_from_reals(total_at(totals, high + 1, row)));
+}
+
 INLINE words finish_integer_sums(const struct totals *totals, const struct recipe *recipe,
                                  size_t row)
 {
     if (!recipe_sums_in_parts(recipe))
         return (words)integers_from_reals(total_at(totals, TOTAL_SUM, row));
-    return (words)((integers_from_reals(total_at(totals, TOTAL_HIGH, row) * 0x1p-32) << 32) +
-                   integers_from_reals(total_at(totals, TOTAL_LOW, row)));
+    return finish_halves(totals, TOTAL_HIGH, row);
+}
+
+INLINE words finish_dots(const struct totals *totals, const struct recipe *recipe, size_t row)
+{
+    reals products = total_at(totals, TOTAL_PRODUCTS, row);
+    bool is_split = recipe_splits_products(recipe);
+    if (recipe->options & RECIPE_WRAP_DOT)
+        return is_split ? finish_halves(totals, TOTAL_HIGH_PRODUCTS, row)
+                        : (words)integers_from_reals(products);
+    if (is_split)
+        return (words)(total_at(totals, TOTAL_HIGH_PRODUCTS, row) + products + 0.0);
+    return words_canonical(products + 0.0);
 }
 
 INLINE reals finish_variances(const struct totals *totals, const struct recipe *recipe, size_t row)
 {
-    reals divisor = reals_max(total_at(totals, TOTAL_COUNT, row) - recipe->ddof, (reals){0});
-    return total_at(totals, TOTAL_DEVIATIONS, row) / divisor;
+    reals divisor = total_at(totals, TOTAL_COUNT, row) - recipe->ddof;
+    return total_at(totals, TOTAL_DEVIATIONS, row) /
+           (reals)words_choose(divisor > 0, (words)divisor,
+                               (words)reals_splat(recipe_least_divisor(recipe)));
 }
 
 INLINE words finish_extrema(const struct totals *totals, uint32_t dtype, size_t row, bool maximum)
@@ -126,7 +132,7 @@ INLINE words finish_vector(uint32_t op, const struct totals *totals, const struc
     case OP_NORMINF:
         return finish_norminfs(totals, recipe->dtype, row);
     default:
-        return words_canonical(total_at(totals, TOTAL_PRODUCTS, row) + 0.0);
+        return finish_dots(totals, recipe, row);
     }
 }
 
@@ -141,7 +147,41 @@ static void totals_check_overflow(struct slice_context *context, uint64_t first_
     for (size_t row = 0, end = words_any(is_large) ? rows : 0; row < end; row++) {
         struct state state = {.integer_sum = totals_integer_sum(totals, recipe->dtype, row)};
         if (recipe_overflows(recipe, &state))
-            failure_note(&context->failure, OUTCOME_OVERFLOW, first_row + row);
+            failure_note(&context->failure, OUTCOME_REFUSED_ROW, first_row + row);
+    }
+}
+
+static void totals_check_nan_rows(struct slice_context *context, uint64_t first_row, size_t rows)
+{
+    const struct totals *totals = &context->workspace->totals;
+    for (size_t row = 0; row < rows; row++)
+        if (totals->of[TOTAL_COUNT][row] == 0 && totals->of[TOTAL_NANS][row] > 0)
+            failure_note(&context->failure, OUTCOME_REFUSED_ROW, first_row + row);
+}
+
+/* The checked places of a block's segments. Their starts count from `first`. */
+struct segment_places {
+    uint64_t first;
+    const int64_t *starts, *lengths;
+};
+
+/* Writes the results again of the rows whose totals are in doubt. */
+static void totals_refinish(const struct slice_context *context, uint64_t first_row, size_t rows,
+                            const struct segment_places *segments)
+{
+    const struct job *job = context->strategy->job;
+    const struct recipe *recipe = &job->reduce.recipe;
+    const struct totals *totals = &context->workspace->totals;
+    for (size_t row = 0; (row = totals_next_doubt(totals, recipe, row, rows, false)) < rows;
+         row++) {
+        struct region tile = {first_row + row, 1, .length = job->walk.count};
+        if (segments) {
+            tile.start = segments->first + (uint64_t)segments->starts[row];
+            tile.length = (uint64_t)segments->lengths[row];
+        }
+        struct tile_operands operands = tile_read(context, tile);
+        struct state state = totals_state(totals, recipe, row);
+        operands_refinish(job, &operands, &state, tile.row);
     }
 }
 
@@ -164,8 +204,9 @@ static void finish_rows(uint32_t op, const struct totals *totals, const struct r
             finish_rows_as(each, totals, *recipe, first, end, results);
 }
 
-/* Writes the results of whole rows. */
-static void totals_finish(struct slice_context *context, uint64_t first_row, size_t rows)
+/* Writes the results of whole rows. `segments` is NULL unless they are segments. */
+static void totals_finish(struct slice_context *context, uint64_t first_row, size_t rows,
+                          const struct segment_places *segments)
 {
     const struct job *job = context->strategy->job;
     const struct recipe recipe = job->reduce.recipe;
@@ -187,6 +228,10 @@ static void totals_finish(struct slice_context *context, uint64_t first_row, siz
     }
     if (recipe.needs & NEED_INTEGER_SUM && recipe_sums_in_parts(&recipe))
         totals_check_overflow(context, first_row, rows);
+    if (recipe_refuses_nan_rows(&recipe))
+        totals_check_nan_rows(context, first_row, rows);
+    if (recipe_doubtful_needs(&recipe))
+        totals_refinish(context, first_row, rows, segments);
 }
 
 #endif

@@ -170,7 +170,8 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
 INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
 {
     bool is_rare =
-        term == TERM_SELECTED_DEVIATION || (term == TERM_MAGNITUDE && !dtype_is_float(dtype));
+        term == TERM_SELECTED_DEVIATION || (term == TERM_MAGNITUDE && !dtype_is_float(dtype)) ||
+        (term == TERM_SPLIT_PRODUCT && dtype_size(dtype) < 4) || term == TERM_WIDER_SPLIT;
     return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
 }
 
@@ -214,7 +215,7 @@ INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double 
     reals sums[MAX_TERM_PARTS][VECTORS], parts[MAX_TERM_PARTS];
     for (size_t i = 0; i < VECTORS; i++) {
         lookahead_step(&fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
-        if (term == TERM_SAME_TYPE_PRODUCT)
+        if (term_has_same_type(term))
             lookahead_step(&fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
         fold_vector(dtype, term, FOLD_STRIPS, fold, i * LANES, reals_splat(parameter), parts);
         UNROLLED
@@ -276,6 +277,15 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
     each(dtype, TERM_DEVIATION) each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)
 #define FOR_EACH_SPECIAL_FOLD(each)                                                                \
     each(DTYPE_INT64, TERM_HALVES) each(DTYPE_UINT64, TERM_HALVES)                                 \
+    each(DTYPE_INT8, TERM_SPLIT_PRODUCT) each(DTYPE_UINT8, TERM_SPLIT_PRODUCT)                     \
+    each(DTYPE_INT16, TERM_SPLIT_PRODUCT) each(DTYPE_UINT16, TERM_SPLIT_PRODUCT)                   \
+    each(DTYPE_INT32, TERM_SPLIT_PRODUCT) each(DTYPE_UINT32, TERM_SPLIT_PRODUCT)                   \
+    each(DTYPE_INT64, TERM_SPLIT_PRODUCT) each(DTYPE_UINT64, TERM_SPLIT_PRODUCT)                   \
+    each(DTYPE_INT32, TERM_SAME_TYPE_SPLIT) each(DTYPE_UINT32, TERM_SAME_TYPE_SPLIT)               \
+    each(DTYPE_INT64, TERM_SAME_TYPE_SPLIT) each(DTYPE_UINT64, TERM_SAME_TYPE_SPLIT)               \
+    each(DTYPE_INT8, TERM_WIDER_SPLIT) each(DTYPE_UINT8, TERM_WIDER_SPLIT)                         \
+    each(DTYPE_INT16, TERM_WIDER_SPLIT) each(DTYPE_UINT16, TERM_WIDER_SPLIT)                       \
+    each(DTYPE_INT32, TERM_WIDER_SPLIT) each(DTYPE_UINT32, TERM_WIDER_SPLIT)                       \
     each(DTYPE_FLOAT16, TERM_CUT) each(DTYPE_BFLOAT16, TERM_CUT)                                   \
     each(DTYPE_FLOAT32, TERM_CUT) each(DTYPE_FLOAT64, TERM_CUT)
 /* clang-format on */
@@ -283,7 +293,7 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
 #define FOLD_FUNCTION(dtype, term)                                                                 \
     static void fold_strips_##dtype##_##term(struct fold *fold)                                    \
     {                                                                                              \
-        if ((term) != TERM_SAME_TYPE_PRODUCT)                                                      \
+        if (!term_has_same_type(term))                                                             \
             fold_strips_as(dtype, term, fold);                                                     \
     }                                                                                              \
     static void fold_tiles_##dtype##_##term(const struct fold *fold, size_t tiles)                 \

@@ -34,7 +34,7 @@ static void long_rows_fold(struct cpu_block *block, enum term term, struct eleme
 {
     const struct long_rows *rows = container_of(block, struct long_rows, block);
     size_t length = rows->length, bytes = length * dtype_size(x.dtype);
-    bool is_shared = term == TERM_PRODUCT && rows->shares_factors;
+    bool is_shared = term_has_factors(term) && rows->shares_factors;
     if (length == TILE_LENGTH) {
         fold_tiles(term, x, rows->rows, (struct elements){others}, is_shared, parameters,
                    block_totals(block, total));
@@ -93,9 +93,11 @@ INLINE uint32_t tiles_add_up_directly(struct long_rows *tiles, const struct cpu_
         needs &= ~(NEED_SUM | NEED_DEVIATIONS | (dtype_size(x.dtype) < 8 ? NEED_INTEGER_SUM : 0));
     }
     if (strategy->factors_have_same_type) {
-        fold_tiles(TERM_SAME_TYPE_PRODUCT, block_elements(block), tiles->rows, second, false,
-                   zero_parameters, block_totals(block, TOTAL_PRODUCTS));
-        needs &= ~(uint32_t)NEED_PRODUCTS;
+        bool splits = recipe_splits_products(&block->job->reduce.recipe);
+        fold_tiles(splits ? TERM_SAME_TYPE_SPLIT : TERM_SAME_TYPE_PRODUCT, block_elements(block),
+                   tiles->rows, second, false, zero_parameters,
+                   block_totals(block, splits ? TOTAL_HIGH_PRODUCTS : TOTAL_PRODUCTS));
+        needs &= ~(uint32_t)NEEDS_OF_PRODUCTS;
     }
     return needs;
 }
@@ -116,7 +118,7 @@ static bool long_rows_add_up(struct long_rows *rows, const struct cpu_strategy *
                              workspace->other);
     if (rows->length == TILE_LENGTH && !block->selected)
         needs = tiles_add_up_directly(rows, strategy, second, needs);
-    if (needs & NEED_PRODUCTS && !has_factors)
+    if (needs & NEEDS_OF_PRODUCTS && !has_factors)
         factors_widen(workspace, second, workspace->factors);
     return needs & ~NEEDS_OF_EXTREMA || block->selected
                ? block_add_up_rows(block, rows->rows, needs)
@@ -159,7 +161,7 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
         range->first += rows.rows;
         /* The results of several blocks are finished together, to fill the vectors. */
         if (range->first - unfinished >= 4 * LANES || range->first == range->end) {
-            totals_finish(context, unfinished, range->first - unfinished);
+            totals_finish(context, unfinished, range->first - unfinished, NULL);
             unfinished = range->first;
         }
     }
@@ -262,7 +264,7 @@ static void reduce_long_row(struct slice_context *context, const struct region *
             tiles_improve_extrema(&tiles.block, region->first + done, best, found);
         tiles.block.first_total += tiles.rows;
     }
-    tiles_merge(workspace, recipe, tiles.block.first_total, 1);
+    tiles_merge(context, region);
     for (int maximum = 0; maximum < 2; maximum++) {
         if (best[maximum].count == 0)
             continue;

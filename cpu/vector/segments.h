@@ -91,7 +91,7 @@ static void segments_fold(struct cpu_block *block, enum term term, struct elemen
         fold_strips(term, &fold);
         segments_sum(segments, fold.sums, total);
         if (term_parts(term) > 1)
-            segments_sum(segments, fold.sums + FOLDED_ROOM, TOTAL_LOW);
+            segments_sum(segments, fold.sums + FOLDED_ROOM, total + 1);
         if (term == TERM_CUT)
             segments_sum_remainders(segments, fold.sums + 2 * FOLDED_ROOM);
     }
@@ -280,7 +280,8 @@ static void segments_reduce_block(struct slice_context *context, struct segments
     }
     if (job->reduce.recipe.needs & NEEDS_OF_EXTREMA)
         segments_find_extrema(segments);
-    totals_finish(context, row, list->count);
+    totals_finish(context, row, list->count,
+                  &(struct segment_places){first, list->starts, list->lengths});
 }
 
 static void reduce_segments(struct slice_context *context, struct row_range *range)

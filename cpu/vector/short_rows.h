@@ -89,7 +89,7 @@ static void short_rows_reduce_block(struct slice_context *context, struct short_
     for (int maximum = 0; maximum < 2; maximum++)
         if (job->reduce.recipe.needs & need_of_extremum(maximum))
             short_rows_find_extrema(rows, maximum);
-    totals_finish(context, row, count);
+    totals_finish(context, row, count, NULL);
 }
 
 static void reduce_short_rows(struct slice_context *context, struct row_range *range)

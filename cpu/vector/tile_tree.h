@@ -2,6 +2,7 @@
 #ifndef CPU_VECTOR_TILE_TREE_H
 #define CPU_VECTOR_TILE_TREE_H
 
+#include "compute/tree.h"
 #include "cpu/vector/finish.h"
 
 /* A bit for each total that merges by addition. */
@@ -16,7 +17,7 @@ INLINE uint32_t recipe_added_totals(const struct recipe *recipe)
     totals |= needs & NEED_SUM ? 1u << TOTAL_SUM : 0;
     totals |= needs & NEED_MAGNITUDES ? 1u << TOTAL_MAGNITUDES : 0;
     totals |= needs & NEED_SQUARES ? 1u << TOTAL_SQUARES : 0;
-    return totals | (needs & NEED_PRODUCTS ? 1u << TOTAL_PRODUCTS : 0);
+    return totals | (needs & NEEDS_OF_PRODUCTS ? 1u << TOTAL_PRODUCTS : 0);
 }
 
 INLINE void totals_merge_deviations(struct totals *totals, size_t left, size_t right)
@@ -28,40 +29,45 @@ INLINE void totals_merge_deviations(struct totals *totals, size_t left, size_t r
                                           (uint32_t)counts[right], sums[right]);
 }
 
-/* The state of one row, without its extrema. */
-INLINE struct state totals_state(const struct totals *totals, const struct recipe *recipe,
-                                 size_t row)
+/* Merges one row's tiles by the scalar definition, after a second look at those in doubt. */
+static struct state tiles_merge_as_states(const struct slice_context *context,
+                                          const struct region *region, size_t row)
 {
-    struct state state = state_empty();
-    uint32_t needs = recipe->needs;
-    state.count = (uint32_t)totals->of[TOTAL_COUNT][row];
-    if (needs & NEED_NONZERO)
-        state.nonzero = (uint32_t)totals->of[TOTAL_NONZERO][row];
-    if (needs & NEED_NANS && dtype_is_float(recipe->dtype))
-        state.nans = (uint32_t)totals->of[TOTAL_NANS][row];
-    if (needs & NEED_INTEGER_SUM)
-        state.integer_sum = totals_integer_sum(totals, recipe->dtype, row);
-    if (needs & NEED_SUM)
-        state.sum = totals->of[TOTAL_SUM][row];
-    if (needs & NEED_DEVIATIONS)
-        state.deviations = totals->of[TOTAL_DEVIATIONS][row];
-    if (needs & NEED_MAGNITUDES)
-        state.magnitudes = totals->of[TOTAL_MAGNITUDES][row];
-    if (needs & NEED_SQUARES)
-        state.squares = totals->of[TOTAL_SQUARES][row];
-    if (needs & NEED_PRODUCTS)
-        state.products = totals->of[TOTAL_PRODUCTS][row];
-    return state;
+    const struct job *job = context->strategy->job;
+    const struct recipe *recipe = &job->reduce.recipe;
+    const struct totals *totals = &context->workspace->totals;
+    struct region line = {region->row + row, 1, region->start, region->first, region->length};
+    struct tree tree;
+    tree.leaves = 0;
+    for (size_t tile = 0, at = row; tile * TILE_LENGTH < region->length;
+         tile++, at += region->rows) {
+        struct state state = totals_state(totals, recipe, at);
+        if (totals_next_doubt(totals, recipe, at, at + 1, true) == at) {
+            struct tile_operands operands =
+                tile_read(context, region_part(&line, tile, TILE_LENGTH));
+            operands_refold(job, &operands, &state);
+        }
+        tree_append(&tree, &state, recipe->needs);
+    }
+    return tree_root(&tree, recipe->needs);
 }
 
 /*
  * The totals are those of all rows for the first tile, then for the second, and so on. There are at
- * most MAX_TOTALS, so counts and integer sums stay exact in float64.
+ * most MAX_TOTALS, so counts and integer sums stay exact in float64. Split products would not.
  */
-static void tiles_merge(struct workspace *workspace, const struct recipe *recipe, size_t tiles,
-                        size_t rows)
+static void tiles_merge(const struct slice_context *context, const struct region *region)
 {
+    const struct recipe *recipe = &context->strategy->job->reduce.recipe;
+    struct workspace *workspace = context->workspace;
     struct totals *totals = &workspace->totals;
+    size_t rows = region->rows, tiles = divide_up(region->length, TILE_LENGTH);
+    if (recipe_splits_products(recipe) ||
+        totals_next_doubt(totals, recipe, 0, tiles * rows, true) < tiles * rows) {
+        for (size_t row = 0; row < rows; row++)
+            workspace->states[row] = tiles_merge_as_states(context, region, row);
+        return;
+    }
     uint32_t added = recipe_added_totals(recipe);
     for (size_t gap = rows, end = tiles * rows; gap < end; gap *= 2) {
         for (size_t row = 0; row < rows && recipe->needs & NEED_DEVIATIONS; row++)

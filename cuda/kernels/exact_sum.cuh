@@ -67,7 +67,7 @@ DEVICE_INLINE void values_add_exactly(float (&values)[SLOTS], const share &share
 template <typename Value>
 struct exact_sum {
     /* reduce_merge writes the results, once every team has added to the row's sum. */
-    static constexpr uint32_t OPS = 0;
+    static constexpr uint32_t OPS = 0, REFOLDED = 0;
     static constexpr bool MAY_PACK = sizeof(Value) < 8, HAS_SECOND = false;
 
     exact *row;
@@ -81,7 +81,7 @@ struct exact_sum {
 
     static MEMBER_INLINE recipe recipe_of(const launch &)
     {
-        return {OPS, NEED_EXACT, DTYPE_FLOAT64, 0};
+        return {OPS, NEED_EXACT, DTYPE_FLOAT64};
     }
 
     template <int SLOTS>
@@ -96,7 +96,8 @@ struct exact_sum {
         values_add_exactly(values, tile.share, sum);
     }
 
-    MEMBER_INLINE state conclude(const launch &, const warp_team &team, uint32_t, uint64_t) const
+    MEMBER_INLINE state conclude(const launch &, const warp_team &team, const chunk_places &,
+                                 uint64_t) const
     {
         expansion_close(sum, row, team.size, team.member, 1);
         state state = state_empty();

@@ -9,12 +9,29 @@
  */
 #include "cuda/kernels/batch.cuh"
 #include "cuda/kernels/expansion.cuh"
+#include "cuda/kernels/refold.cuh"
 #include "cuda/kernels/results.cuh"
 
 namespace general
 {
 
 constexpr uint32_t COUNTER_LEVELS = 8; /* a lone thread has 2^7 batches in a tile */
+
+/* A team as cuda/kernels/refold.cuh sees it. */
+struct strided_team {
+    uint32_t size, member, lane_stride;
+
+    template <typename T>
+    MEMBER_INLINE T exchange(T value, uint32_t distance) const
+    {
+        return lane_exchange(value, distance * lane_stride);
+    }
+
+    MEMBER_INLINE bool all(bool holds) const
+    {
+        return __all_sync(ALL_LANES, holds);
+    }
+};
 
 struct progress {
     struct team team;
@@ -64,6 +81,19 @@ DEVICE_INLINE void extrema_add(progress &progress, const launch &launch, const b
     }
 }
 
+DEVICE_INLINE void integer_products_add(progress &progress, const launch &launch,
+                                        const batch &batch, const batch_words &wide)
+{
+    const job &job = launch.job;
+    int192 &sum = progress.state.integer_products;
+    batch_words second;
+    batch_load(second, batch, launch, job.second, progress.row.second);
+    batch_each([&](int i) {
+        sum =
+            int192_add(sum, int192_product(job.source.dtype, wide[i], job.second.dtype, second[i]));
+    });
+}
+
 /* The accumulators that do not depend on order. Integers that are not selected are zero. */
 DEVICE_INLINE void unordered_add(progress &progress, const launch &launch, const batch &batch,
                                  const batch_words &wide, const batch_doubles &values)
@@ -76,6 +106,8 @@ DEVICE_INLINE void unordered_add(progress &progress, const launch &launch, const
             state.integer_sum =
                 int128_add(state.integer_sum, int128_from_wide(launch.job.source.dtype, wide[i]));
         });
+    if (progress.needs & NEED_INTEGER_PRODUCTS)
+        integer_products_add(progress, launch, batch, wide);
     if (progress.needs & (NEED_MIN | NEED_MAX))
         extrema_add(progress, launch, batch, wide);
     if (progress.needs & NEED_EXACT)
@@ -176,6 +208,21 @@ DEVICE_INLINE void tile_reduce(progress &progress, const launch &launch, uint64_
     state.count = keep ? count : state.count;
 }
 
+/* Takes the second look at the team's tiles, which begin at `origin`, if any needs it. */
+DEVICE_INLINE void tiles_check(progress &progress, const launch &launch, uint64_t origin)
+{
+    constexpr int PLACE_LEVELS = 10;
+    static_assert(1 << PLACE_LEVELS == TILE_LENGTH);
+    strided_team team = {launch.team, progress.team.member, launch.lane_stride};
+    uint32_t needs = progress.needs & SCALED_NEEDS, dtype = launch.job.source.dtype;
+    if (!needs || !launch_may_refold(launch) ||
+        team.all(state_is_ordinary(&progress.state, needs, dtype, true)))
+        return;
+    uint32_t length = span_remaining(progress.team.span, origin, launch.tiles * TILE_LENGTH);
+    tiles_refold<PLACE_LEVELS>(launch, team, {progress.row, origin, length, launch.tiles},
+                               progress.state, needs, dtype);
+}
+
 DEVICE_INLINE exact *row_exact(const progress &progress, const launch &launch)
 {
     return pointer_to<exact>(launch.cells) + progress.team.row;
@@ -199,6 +246,7 @@ DEVICE_INLINE void reduce(const launch &launch)
 #pragma unroll 1
     for (uint32_t tile = 0; tile < launch.tiles; tile++, origin += TILE_LENGTH)
         tile_reduce(progress, launch, origin, tile == team.member);
+    tiles_check(progress, launch, origin - launch.tiles * TILE_LENGTH);
 #pragma unroll 1
     for (uint32_t width = 1; width < launch.team; width *= 2)
         state_merge_lane(progress.state, width * launch.lane_stride, progress.needs);
@@ -209,7 +257,7 @@ DEVICE_INLINE void reduce(const launch &launch)
     if (!team.leads)
         return;
     if (!(SERVED & NEED_EXACT) && launch.finish)
-        row_finish<OPS_ALL>(launch, launch.job.reduce.recipe, team.span.row, progress.state, 0);
+        row_finish<OPS_ALL>(launch, launch.job.reduce.recipe, team.span.row, progress.state);
     else
         team_store(team, launch, progress.state);
 }
@@ -238,5 +286,5 @@ KERNEL(general_all, 1)
 
 KERNEL(general_exact, 1)
 {
-    general::reduce<~(uint32_t)NEED_INTEGER_SUM>(launch);
+    general::reduce<~(uint32_t)(NEED_INTEGER_SUM | NEED_INTEGER_PRODUCTS)>(launch);
 }

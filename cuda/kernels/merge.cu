@@ -24,12 +24,10 @@ KERNEL(reduce_merge, 1)
         pointer_to<struct state>(launch.merged)[number] = state;
     if (!launch.finish)
         return;
-    double exact_sum = 0;
     if (needs & NEED_EXACT) {
         exact *sum = pointer_to<exact>(launch.cells) + row;
         exact_carry(sum);
-        exact_sum = exact_round(sum);
+        state_take_exact_sum(&state, sum);
     }
-    row_finish<OPS_ALL>(launch, launch.job.reduce.recipe, row_span(launch, row).row, state,
-                        exact_sum);
+    row_finish<OPS_ALL>(launch, launch.job.reduce.recipe, row_span(launch, row).row, state);
 }

@@ -1,6 +1,7 @@
 /*
- * Dot products of any two types. Each operand becomes float64 as it arrives, so one kernel serves
- * every pair. Two whole shares would not fit the registers: the even groups go first, then the odd.
+ * Dot products with a float factor. Each operand becomes float64 as it arrives, so one kernel
+ * serves every pair. Two whole shares would not fit the registers: the even groups go first, then
+ * the odd.
  */
 #ifndef CUDA_KERNELS_PRODUCTS_CUH
 #define CUDA_KERNELS_PRODUCTS_CUH
@@ -92,8 +93,33 @@ struct any_words {
     }
 };
 
+/* Calls action(half) with the even groups of a share, and then with the odd ones. */
+template <typename Action>
+DEVICE_INLINE void halves_each(const share &whole, Action action)
+{
+#pragma unroll 1
+    for (int first = 0; first <= GROUP_SLOTS && first < whole.filled; first += GROUP_SLOTS) {
+        share half = whole;
+        half.team = value_fresh(half.team); /* Steps are cheaper to work out than to keep. */
+        int filled = half.filled - first;
+        half.first += first * half.team;
+        half.filled = (filled >> 3) * GROUP_SLOTS + min(filled & 7, GROUP_SLOTS);
+        action(half);
+    }
+}
+
+/* One bit for each slot of such a half that lies in the row and that the mask selects. */
+template <int SLOTS>
+DEVICE_INLINE uint32_t half_selection_read(const launch &launch, const share &half,
+                                           const row_addresses &chunk)
+{
+    if (!launch.job.mask.dtype)
+        return share_filled_bits(half);
+    return mask_read<SLOTS, HALF_PITCH>(half, cursor_find(half, launch.job.mask, chunk.mask));
+}
+
 struct products {
-    static constexpr uint32_t OPS = 1u << OP_DOT;
+    static constexpr uint32_t OPS = 1u << OP_DOT, REFOLDED = NEED_PRODUCTS;
     static constexpr bool MAY_PACK = true, HAS_SECOND = true;
 
     /* Member i keeps these of the chunk's tile i. */
@@ -107,7 +133,7 @@ struct products {
 
     static MEMBER_INLINE recipe recipe_of(const launch &)
     {
-        return {OPS, NEED_PRODUCTS, DTYPE_FLOAT64, 0};
+        return {OPS, NEED_PRODUCTS, DTYPE_FLOAT64, DTYPE_FLOAT64};
     }
 
     /* Folds every other group of a tile, and adds the selected slots to `count`. */
@@ -119,10 +145,7 @@ struct products {
         const job &job = launch.job;
         any_words<SLOTS> source, second;
         source.read(share, cursor_find(share, job.source, chunk.source), launch.source_size);
-        uint32_t selected = share_filled_bits(share);
-        if (job.mask.dtype)
-            selected =
-                mask_read<SLOTS, HALF_PITCH>(share, cursor_find(share, job.mask, chunk.mask));
+        uint32_t selected = half_selection_read<SLOTS>(launch, share, chunk);
         second.read(share, cursor_find(share, job.second, chunk.second), launch.second_size);
         bool skip_nan = job.flags & JOB_SKIP_NAN;
         double x[SLOTS];
@@ -141,19 +164,12 @@ struct products {
     {
         slot_sums<GROUP_SLOTS> sums = {};
         uint32_t selected = 0;
-#pragma unroll 1
-        for (int first = 0; first <= GROUP_SLOTS && first < tile.share.filled;
-             first += GROUP_SLOTS) {
-            share half = tile.share;
-            half.team = value_fresh(half.team); /* Steps are cheaper to work out than to keep. */
-            int filled = half.filled - first;
-            half.first += first * half.team;
-            half.filled = (filled >> 3) * GROUP_SLOTS + min(filled & 7, GROUP_SLOTS);
+        halves_each(tile.share, [&](const share &half) {
             slot_sums<GROUP_SLOTS> more = groups_add<SLOTS / 2>(launch, half, tile.chunk, selected);
 #pragma unroll
             for (int i = 0; i < GROUP_SLOTS; i++)
                 sums.of[i] += more.of[i];
-        }
+        });
         double folded = slot_sums_fold(team, tile.share, sums);
         bool selects = launch.job.mask.dtype || launch.job.flags & JOB_SKIP_NAN;
         selected = selects ? members_fold(team, selected, team.size) : tile.length;
@@ -162,12 +178,14 @@ struct products {
     }
 
     template <typename Team>
-    MEMBER_INLINE state conclude(const launch &, Team &team, uint32_t tiles, uint64_t) const
+    MEMBER_INLINE state conclude(const launch &launch, Team &team, const chunk_places &chunk,
+                                 uint64_t) const
     {
         state state = state_empty();
         state.count = count;
         state.products = total;
-        tiles_merge(team, state, tiles, NEED_PRODUCTS);
+        tiles_conclude<REFOLDED>(launch, team, chunk, state, NEED_PRODUCTS,
+                                 launch.job.source.dtype);
         return state;
     }
 };

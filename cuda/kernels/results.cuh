@@ -26,7 +26,7 @@ DEVICE_INLINE row_indices row_indices_find(const launch &launch, uint64_t row)
 /* Writes the results among OPS that are wanted. One test passes over them all if none is. */
 template <uint32_t OPS>
 DEVICE_INLINE void results_write(const launch &launch, const recipe &recipe,
-                                 const row_indices &indices, const state &state, double exact_sum)
+                                 const row_indices &indices, const state &state)
 {
     if (!(launch.written_ops & OPS))
         return;
@@ -41,7 +41,7 @@ DEVICE_INLINE void results_write(const launch &launch, const recipe &recipe,
             address += value_fresh(indices.of[1]) * output.row_strides[1] +
                        indices.of[2] * output.row_strides[2] +
                        indices.of[3] * output.row_strides[3];
-        uint64_t result = op_finish(op, &recipe, &state, exact_sum);
+        uint64_t result = op_finish(op, &recipe, &state);
         if (op == OP_ANY || op == OP_ALL)
             *pointer_to<uint8_t>(address) = (uint8_t)result;
         else
@@ -49,28 +49,39 @@ DEVICE_INLINE void results_write(const launch &launch, const recipe &recipe,
     }
 }
 
-/*
- * Writes a row's results, which are among OPS, and reports an overflow. `recipe` is the job's, with
- * as much of it constant as the kernel knows.
- */
 template <uint32_t OPS>
-DEVICE_INLINE void row_finish(const launch &launch, const recipe &recipe, uint64_t row,
-                              const state &state, double exact_sum)
+DEVICE_INLINE void results_write_in_groups(const launch &launch, const recipe &recipe,
+                                           const row_indices &indices, const state &state)
 {
     constexpr uint32_t SUMS = 1u << OP_SUM | 1u << OP_MEAN, SPREADS = 1u << OP_VAR | 1u << OP_STD;
     constexpr uint32_t COUNTS =
         1u << OP_COUNT_NONZERO | 1u << OP_COUNT_NAN | 1u << OP_ANY | 1u << OP_ALL;
-    if (launch.report && !(launch.job.flags & JOB_WHOLE) && recipe_overflows(&recipe, &state))
-        report_index(&pointer_to<report>(launch.report)->overflow, row);
-    const row_indices indices = row_indices_find(launch, row);
-    results_write<OPS & SUMS>(launch, recipe, indices, state, exact_sum);
+    results_write<OPS & SUMS>(launch, recipe, indices, state);
     if (!(launch.written_ops & ~SUMS))
         return;
-    results_write<OPS & SPREADS>(launch, recipe, indices, state, exact_sum);
-    results_write<OPS & OPS_EXTREMA>(launch, recipe, indices, state, exact_sum);
-    results_write<OPS & COUNTS>(launch, recipe, indices, state, exact_sum);
-    results_write<OPS & ~(SUMS | SPREADS | OPS_EXTREMA | COUNTS)>(launch, recipe, indices, state,
-                                                                  exact_sum);
+    results_write<OPS & SPREADS>(launch, recipe, indices, state);
+    results_write<OPS & OPS_EXTREMA>(launch, recipe, indices, state);
+    results_write<OPS & COUNTS>(launch, recipe, indices, state);
+    results_write<OPS & ~(SUMS | SPREADS | OPS_EXTREMA | COUNTS)>(launch, recipe, indices, state);
+}
+
+/*
+ * Writes a row's results, which are among OPS, and reports it if it is refused. `recipe` is the
+ * job's, with as much of it constant as the kernel knows. Scales are rare, so all results are first
+ * written as if there were none.
+ */
+template <uint32_t OPS, bool MAY_SCALE = true>
+DEVICE_INLINE void row_finish(const launch &launch, const recipe &recipe, uint64_t row,
+                              const state &state)
+{
+    if (launch.report && !(launch.job.flags & JOB_WHOLE) && recipe_refuses_row(&recipe, &state))
+        report_index(&pointer_to<report>(launch.report)->refused, row);
+    const row_indices indices = row_indices_find(launch, row);
+    struct state plain = state;
+    plain.scales = 0;
+    results_write_in_groups<OPS>(launch, recipe, indices, plain);
+    if (MAY_SCALE && (uint32_t)state.scales != 0)
+        results_write<OPS & OPS_REFOLDED>(launch, recipe, indices, state);
 }
 
 #endif

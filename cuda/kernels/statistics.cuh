@@ -107,11 +107,10 @@ struct integer_sum {
     template <typename Value, typename Team>
     MEMBER_INLINE int128 conclude(Team &team) const
     {
-        int128 sum = int128_from_wide(DTYPE_INT64, members_fold(team, low, team.size));
+        int64_t lower = members_fold(team, low, team.size);
         if constexpr (sizeof(Value) < 8)
-            return sum;
-        int64_t upper = members_fold(team, high, team.size);
-        return int128_add(sum, {(uint64_t)upper << 32, (uint64_t)(upper >> 32)});
+            return int128_from_wide(DTYPE_INT64, lower);
+        return int128_from_halves(members_fold(team, high, team.size), lower);
     }
 };
 
@@ -157,6 +156,9 @@ struct statistics {
     static constexpr uint32_t OPS = OPS_ALL & ~(1u << OP_DOT);
     static constexpr bool MAY_PACK = sizeof(Value) < 8, HAS_SECOND = false;
     static constexpr uint32_t SERVED = STATISTICS_NEEDS & ~(IS_FLOAT ? NEED_INTEGER_SUM : 0);
+    static constexpr uint32_t REFOLDED = sizeof(Value) < 8 ? 0
+                                         : IS_FLOAT        ? SERVED & SCALED_NEEDS
+                                                           : NEED_DEVIATIONS;
 
     /* Member i keeps these of the chunk's tile i. */
     uint32_t count = 0;
@@ -166,7 +168,7 @@ struct statistics {
     kept_fold<Value, NEED_SQUARES> squares;
 
     /* Each member keeps these of its own shares. */
-    uint32_t nonzero = 0, nans = 0, first_nan = NO_PLACE;
+    uint32_t nonzero = 0, nans = 0, first_nan = NO_PLACE, zero_tiles = 0;
     integer_sum integers;
     leader<Value, false> least;
     leader<Value, true> greatest;
@@ -181,7 +183,7 @@ struct statistics {
         const recipe &given = launch.job.reduce.recipe;
         /* No result tells one type of float from another. */
         uint32_t dtype = IS_FLOAT ? DTYPE_FLOAT64 : min(given.dtype, (uint32_t)DTYPE_UINT64);
-        return {given.ops, given.needs & SERVED, dtype, given.ddof};
+        return {given.ops, given.needs & SERVED, dtype, DTYPE_NONE, given.ddof, given.options};
     }
 
     /* Counts the selected NaNs, and returns the slots that stay selected. */
@@ -216,6 +218,19 @@ struct statistics {
         flip();
     }
 
+    /* Zeros are common, and look like underflow. Noting them here saves reading them again. */
+    template <typename Exact, int SLOTS>
+    MEMBER_INLINE void zeros_note(const Exact (&values)[SLOTS], const share &share, double total)
+    {
+        if constexpr (std::is_same_v<Value, double>) {
+            if (value_is_nonzero(total))
+                return;
+            bool any = false;
+            slots_each<SLOTS>(share, [&](int slot) { any |= value_is_nonzero(values[slot]); });
+            zero_tiles |= (uint32_t)!any << share.first / TILE_LENGTH;
+        }
+    }
+
     template <typename Exact, int SLOTS, typename Team>
     MEMBER_INLINE void folds_add(const Exact (&values)[SLOTS], Team &team, const tile &tile,
                                  uint32_t needs, uint32_t selected, uint32_t tile_count)
@@ -229,6 +244,7 @@ struct statistics {
         if (needs & NEED_SUM) {
             double total = fold(sum, x);
             if (needs & NEED_DEVIATIONS) {
+                zeros_note(values, tile.share, total);
                 double mean = mean_of(total, tile_count);
                 selected = value_fresh(selected);
                 fold(deviations, [&](int slot) {
@@ -241,11 +257,13 @@ struct statistics {
             return;
         if (needs & NEED_MAGNITUDES)
             fold(magnitudes, [&](int slot) { return fabs(x(slot)); });
-        if (needs & NEED_SQUARES)
-            fold(squares, [&](int slot) {
+        if (needs & NEED_SQUARES) {
+            double total = fold(squares, [&](int slot) {
                 double value = x(slot);
                 return value * value;
             });
+            zeros_note(values, tile.share, total);
+        }
     }
 
     static MEMBER_INLINE double mean_of(double total, uint32_t count)
@@ -291,10 +309,13 @@ struct statistics {
         }
     }
 
-    /* The state of a chunk of `tiles` tiles that begins at `origin`. Only member 0 gets it all. */
+    /* The state of a chunk that begins at `origin`. Only member 0 gets it all. */
     template <typename Team>
-    MEMBER_INLINE state conclude(const launch &launch, Team &team, uint32_t tiles, uint64_t origin)
+    MEMBER_INLINE state conclude(const launch &launch, Team &team, chunk_places chunk,
+                                 uint64_t origin)
     {
+        const uint32_t tiles = chunk.tiles;
+        chunk.zero_tiles = zero_tiles;
         const recipe recipe = recipe_of(launch);
         const uint32_t needs = recipe.needs;
         state state = state_empty();
@@ -303,7 +324,7 @@ struct statistics {
         state.deviations = deviations.get(team, tiles, needs);
         state.magnitudes = magnitudes.get(team, tiles, needs);
         state.squares = squares.get(team, tiles, needs);
-        tiles_merge(team, state, tiles, needs & FOLDED_NEEDS);
+        tiles_conclude<REFOLDED>(launch, team, chunk, state, needs & FOLDED_NEEDS, recipe.dtype);
         if (!(needs & ~FOLDED_NEEDS))
             return state;
         if (needs & NEED_NONZERO)

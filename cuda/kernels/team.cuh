@@ -243,6 +243,16 @@ DEVICE_INLINE void state_merge_lane(state &own, uint32_t distance, uint32_t need
         right.squares = lane_exchange(own.squares, distance);
     if (needs & NEED_PRODUCTS)
         right.products = lane_exchange(own.products, distance);
+    if (needs & SCALED_NEEDS)
+        right.scales = lane_exchange((uint32_t)own.scales, distance);
+    if (needs & NEED_DEVIATIONS) {
+        right.center = lane_exchange(own.center, distance);
+        right.residual = lane_exchange(own.residual, distance);
+    }
+    if (needs & NEED_INTEGER_PRODUCTS)
+        right.integer_products = {lane_exchange(own.integer_products.low, distance),
+                                  lane_exchange(own.integer_products.middle, distance),
+                                  lane_exchange(own.integer_products.high, distance)};
     if (needs & NEED_MIN)
         right.min = extremum_exchange(own.min, distance);
     if (needs & NEED_MAX)

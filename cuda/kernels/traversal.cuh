@@ -4,9 +4,10 @@
  *
  *     Work(launch, team, row)               an empty chunk of the launch's row `row`
  *     add<SLOTS>(launch, team, tile)        loads this thread's share of a tile, and adds it
- *     conclude(launch, team, tiles, origin) the chunk's state, in member 0
+ *     conclude(launch, team, chunk, origin) the chunk's state, in member 0
  *     recipe_of(launch)                     the job's recipe, with what the Work knows as constants
  *     OPS, MAY_PACK, HAS_SECOND             the results that it can write, and what it can load
+ *     REFOLDED                              the needs whose folds may want a second look
  *
  * Every thread of a team makes the same calls, since they exchange values. So do the spare
  * teams at the end of a launch, on empty chunks.
@@ -14,6 +15,7 @@
 #ifndef CUDA_KERNELS_TRAVERSAL_CUH
 #define CUDA_KERNELS_TRAVERSAL_CUH
 
+#include "cuda/kernels/refold.cuh"
 #include "cuda/kernels/results.cuh"
 #include "cuda/kernels/segments.cuh"
 #include "cuda/kernels/share.cuh"
@@ -87,7 +89,7 @@ struct tile {
 };
 
 /* Merges the count and the folds that member i keeps of tile i into member 0's, by the tree. */
-template <typename Team>
+template <bool IS_PLAIN, typename Team>
 DEVICE_INLINE void tiles_merge(Team &team, state &own, uint32_t tiles, uint32_t needs)
 {
 #pragma unroll 1
@@ -104,9 +106,40 @@ DEVICE_INLINE void tiles_merge(Team &team, state &own, uint32_t tiles, uint32_t 
             right.squares = team.exchange(own.squares, width);
         if (needs & NEED_PRODUCTS)
             right.products = team.exchange(own.products, width);
+        if constexpr (IS_PLAIN) {
+            state_merge_plain(&own, &right, needs);
+            continue;
+        }
+        right.scales = team.exchange((uint32_t)own.scales, width);
+        if (needs & NEED_DEVIATIONS) {
+            right.center = team.exchange(own.center, width);
+            right.residual = team.exchange(own.residual, width);
+        }
         state_merge(&own, &right, needs);
     }
 }
+
+/* The same, after a second look if any tile's folds among REFOLDED are not ordinary. */
+template <uint32_t REFOLDED, typename Team>
+DEVICE_INLINE void tiles_conclude(const launch &launch, Team &team, const chunk_places &chunk,
+                                  state &own, uint32_t needs, uint32_t dtype)
+{
+    constexpr bool IS_LONE = std::is_same_v<Team, lone_team>;
+    bool is_merged = !IS_LONE && (!launch.finish || launch.places > TILE_LENGTH);
+    if (!(needs & REFOLDED) || (REFOLDED & NEED_PRODUCTS && !launch_may_refold(launch)) ||
+        team.all(state_is_ordinary(&own, needs & REFOLDED, dtype, is_merged))) {
+        tiles_merge<true>(team, own, chunk.tiles, needs);
+        return;
+    }
+    constexpr int SLOT_LEVELS = 5;
+    static_assert(1 << SLOT_LEVELS == TILE_SLOTS);
+    tiles_refold<SLOT_LEVELS>(launch, team, chunk, own, needs & REFOLDED, dtype);
+    tiles_merge<false>(team, own, chunk.tiles, needs);
+}
+
+/* Integers are folded again only for their deviations, which never need a scale. */
+template <typename Work>
+constexpr bool MAY_SCALE = (Work::REFOLDED & ~NEED_DEVIATIONS) != 0;
 
 /* Up to 32 tiles of one row. */
 struct chunk {
@@ -147,7 +180,8 @@ DEVICE_INLINE state chunk_reduce(const launch &launch, Team &team, const chunk &
         tile.is_kept = number == team.member;
         work.template add<SLOTS>(launch, team, tile);
     } while (++number < tiles);
-    return work.conclude(launch, team, tiles, launch.first_place + value_fresh(chunk.skipped));
+    return work.conclude(launch, team, {tile.chunk, 0, chunk.length, tiles},
+                         launch.first_place + value_fresh(chunk.skipped));
 }
 
 /*
@@ -159,7 +193,8 @@ DEVICE_INLINE void chunk_deliver(const launch &launch, const chunk &chunk, const
 {
     uint32_t row = value_fresh(chunk.row);
     if (launch.finish) {
-        row_finish<Work::OPS>(launch, Work::recipe_of(launch), row_span(launch, row).row, state, 0);
+        row_finish<Work::OPS, MAY_SCALE<Work>>(launch, Work::recipe_of(launch),
+                                               row_span(launch, row).row, state);
         return;
     }
     uint32_t warps = max(launch.team / WARP_THREADS, 1u);
@@ -168,6 +203,7 @@ DEVICE_INLINE void chunk_deliver(const launch &launch, const chunk &chunk, const
 }
 
 /* Merges the states of a block's warps, which took neighbouring chunks, into thread 0's. */
+template <bool IS_PLAIN>
 DEVICE_INLINE void warps_merge(state &own, uint32_t needs)
 {
     __shared__ state states[BLOCK_WARPS];
@@ -178,8 +214,12 @@ DEVICE_INLINE void warps_merge(state &own, uint32_t needs)
         return;
 #pragma unroll 1
     for (uint32_t width = 1; width < BLOCK_WARPS; width *= 2) {
-        if (threadIdx.x < BLOCK_WARPS && (threadIdx.x & (2 * width - 1)) == 0)
-            state_merge(&states[threadIdx.x], &states[threadIdx.x + width], needs);
+        if (threadIdx.x < BLOCK_WARPS && (threadIdx.x & (2 * width - 1)) == 0) {
+            if constexpr (IS_PLAIN)
+                state_merge_plain(&states[threadIdx.x], &states[threadIdx.x + width], needs);
+            else
+                state_merge(&states[threadIdx.x], &states[threadIdx.x + width], needs);
+        }
         __syncwarp();
     }
     own = states[0];
@@ -212,7 +252,8 @@ DEVICE_INLINE void short_rows_reduce(const launch &launch)
     for (uint32_t row = rows.next + thread_lane(); row < rows.end; row += WARP_THREADS) {
         chunk chunk = {row, 0, length, {launch.first_row + row}};
         state state = chunk_reduce<Work, SHORT_ROW_PLACES>(launch, team, chunk, 1, launch.packs);
-        row_finish<Work::OPS>(launch, Work::recipe_of(launch), chunk.span.row, state, 0);
+        row_finish<Work::OPS, MAY_SCALE<Work>>(launch, Work::recipe_of(launch), chunk.span.row,
+                                               state);
     }
 }
 
@@ -285,7 +326,7 @@ DEVICE_INLINE void rows_reduce(const launch &launch)
         chunk.length = is_spare ? 0 : chunk.length;
         state state = chunk_reduce<Work, TILE_SLOTS>(launch, team, chunk, tiles, launch.packs);
         if (shares_row) {
-            warps_merge(state, Work::recipe_of(launch).needs);
+            warps_merge<Work::REFOLDED == 0>(state, Work::recipe_of(launch).needs);
             leads = threadIdx.x == 0;
         }
         if (leads)

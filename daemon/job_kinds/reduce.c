@@ -99,11 +99,18 @@ static int outputs_add(struct work *work, struct view *views, const WireReduce *
     return (int)seen;
 }
 
+/* An integer dot may also go to an output of 64-bit integers, where it wraps. */
+static bool output_wraps(const struct rows *rows, const struct view *view, uint32_t op)
+{
+    return op == OP_DOT && (view->dtype == DTYPE_INT64 || view->dtype == DTYPE_UINT64) &&
+           !dtype_is_float(rows->source.dtype) && !dtype_is_float(rows->second.dtype);
+}
+
 static int output_check(const struct rows *rows, const struct view *view, uint32_t op,
                         struct error *error)
 {
     uint32_t dtype = op_result_dtype(op, rows->source.dtype);
-    if (view->dtype != dtype)
+    if (view->dtype != dtype && !output_wraps(rows, view, op))
         return error_set(error, -EINVAL, "the output for %s of %s must be %s, not %s", op_name(op),
                          dtype_name(rows->source.dtype), dtype_name(dtype),
                          dtype_name(view->dtype));
@@ -126,11 +133,24 @@ static int outputs_bind(struct work *work, const struct rows *rows, const struct
         for (size_t earlier = 0; earlier < i; earlier++)
             if (work_check_apart(&views[i], &views[earlier], error) < 0)
                 return error->code;
+        if (output_wraps(rows, &views[i], output->op))
+            work->job.reduce.recipe.options |= RECIPE_WRAP_DOT;
         output->address = buffer_address(views[i].buffer, work->device) + views[i].offset;
         output->is_on_host = !buffer_device(views[i].buffer);
         maps[i] = (struct stride_map){views[i].strides, output->row_strides};
     }
     return 0;
+}
+
+static struct recipe recipe_of_request(const WireReduce *reduce, const struct rows *rows)
+{
+    uint32_t options = (reduce->flags & FLAG(SKIP_NAN) ? RECIPE_SKIP_NAN : 0) |
+                       (reduce->flags & FLAG(EXACT) ? RECIPE_EXACT : 0) |
+                       (rows->is_whole ? 0 : RECIPE_BY_ROW);
+    uint32_t second_dtype = reduce->ops & 1u << OP_DOT ? rows->second.dtype : DTYPE_NONE;
+    struct recipe recipe = recipe_make(reduce->ops, rows->source.dtype, second_dtype, options);
+    recipe.ddof = (double)reduce->ddof + reduce->correction;
+    return recipe;
 }
 
 static int reduce_prepare(struct work *work, const ProtobufCMessage *message, struct error *error)
@@ -151,17 +171,17 @@ static int reduce_prepare(struct work *work, const ProtobufCMessage *message, st
     if (!rows.is_whole && unstored)
         return error_set(error, -EINVAL, "along an axis or over segments, %s needs an output",
                          op_name((uint32_t)__builtin_ctz(unstored)));
+    if (reduce->flags & FLAG(ALONG_AXIS) && reduce->ops & OPS_EXTREMA &&
+        rows.source.shape[rows.axis] == 0)
+        return error_set(error, -EDOM, "%s is undefined: axis %d is empty",
+                         op_name((uint32_t)__builtin_ctz(reduce->ops & OPS_EXTREMA)), reduce->axis);
 
+    struct job *job = &work->job;
     struct stride_map maps[OP_END];
+    job->reduce.recipe = recipe_of_request(reduce, &rows);
     if (outputs_bind(work, &rows, outputs, reduce->n_outputs, maps, error) < 0)
         return error->code;
-    struct job *job = &work->job;
-    uint32_t dtype = rows.source.dtype;
-
     job->flags |= rows.is_whole ? JOB_WHOLE : 0;
-    job->reduce.recipe =
-        (struct recipe){reduce->ops, recipe_needs(reduce->ops, dtype, reduce->flags & FLAG(EXACT)),
-                        dtype, (double)reduce->ddof + reduce->correction};
     if (job->reduce.recipe.needs & (NEED_MIN | NEED_MAX))
         rows.position_strides = job->reduce.position_strides;
     rows_lay_out(&rows, work, maps, job->reduce.output_count);
@@ -201,12 +221,17 @@ static void reduce_read_outcome(const struct work *work, const struct outcome *o
                                 struct job_values *values, struct error *error)
 {
     const struct job *job = &work->job;
-    if (outcome->code == OUTCOME_OVERFLOW) {
-        error_format(error, -EOVERFLOW, "the sum of %s %" PRIu64 " does not fit %s",
-                     job->offsets.dtype ? "segment" : "row", outcome->index,
-                     dtype_name(dtype_wide(job->reduce.recipe.dtype)));
+    const struct recipe *recipe = &job->reduce.recipe;
+    const char *row = job->offsets.dtype ? "segment" : "row";
+    if (outcome->code == OUTCOME_REFUSED_ROW && dtype_is_float(recipe->dtype)) {
+        error_format(error, -EDOM, "%s is undefined: %s %" PRIu64 " has only NaNs",
+                     op_name((uint32_t)__builtin_ctz(recipe->ops & OPS_POSITIONS)), row,
+                     outcome->index);
+    } else if (outcome->code == OUTCOME_REFUSED_ROW) {
+        error_format(error, -EOVERFLOW, "the sum of %s %" PRIu64 " does not fit %s", row,
+                     outcome->index, dtype_name(dtype_wide(recipe->dtype)));
     } else if (reduce_finishes_on_loop(work)) {
-        int count = summary_finish(&job->reduce.recipe, &outcome->state, &outcome->exact,
+        int count = summary_finish(recipe, job->walk.count, &outcome->state, &outcome->exact,
                                    values->bits, error);
         values->count = count < 0 ? 0 : (size_t)count;
     }
@@ -217,8 +242,7 @@ __attribute__((noinline)) static void reduce_reply_partial(const struct job *job
                                                            const struct outcome *outcome,
                                                            job_reply_sender *send, void *context)
 {
-    struct summary summary = {job->reduce.recipe, job->flags & JOB_SKIP_NAN, job->walk.count,
-                              outcome->state, outcome->exact};
+    struct summary summary = {job->reduce.recipe, job->walk.count, outcome->state, outcome->exact};
     uint8_t bytes[PARTIAL_SIZE];
     summary_encode(&summary, bytes);
     WireReply reply = WIRE(REPLY__INIT);

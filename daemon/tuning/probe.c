@@ -87,8 +87,7 @@ static void probe_reduce(struct probe *probe, const struct form *form, bool on_h
     job->flags = JOB_WHOLE;
     job->source = probe_operand(probe, on_host, 0);
     job->source.strides[0] *= form->step;
-    job->reduce.recipe =
-        (struct recipe){form->ops, recipe_needs(form->ops, DTYPE_FLOAT32, false), DTYPE_FLOAT32};
+    job->reduce.recipe = recipe_make(form->ops, DTYPE_FLOAT32, DTYPE_FLOAT32, 0);
     probe_run(probe, then);
 }
 

@@ -29,6 +29,9 @@ endif()
 
 add_pytest(example_programs test_examples.py)
 add_pytest(api_differential test_differential.py)
+if(NOT GPUOFFLOAD_SANITIZE)
+    add_pytest(api_extremes test_extremes.py)
+endif()
 preload_sanitizer(api_differential)
 
 label_suites(plain_only api_conformance_cpu api_differential api_same_bits_cuda)

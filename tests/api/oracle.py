@@ -89,6 +89,8 @@ def rational_results(x, length, ddof, exact):
 
 
 def rational_dot(x, y, length):
+    if "f" not in (x.dtype.kind, y.dtype.kind):
+        return Fraction(float(sum(a * b for a, b in zip(x.tolist(), y.tolist(), strict=True)))), 0
     products = [a * b for a, b in zip(units(x), units(y), strict=True)]
     magnitude = Fraction(sum(map(abs, products)), UNIT**2)
     return Fraction(sum(products), UNIT**2), depth(length) * ROUNDOFF * magnitude

@@ -178,7 +178,9 @@ bool reference_allows(const struct reference *reference, enum gpuoffload_op op, 
     *expected = NAN;
     if (op & (GPUOFFLOAD_VAR | GPUOFFLOAD_STD) &&
         (double)reference->count <= reference->request->ddof)
-        return !isfinite(actual);
+        return isnan(actual) ||
+               (isinf(actual) && !(reference->request->flags & GPUOFFLOAD_SKIP_NAN &&
+                                   dtype_is_floating(reference->request->source.view.dtype)));
     struct estimate estimate = estimate_result(reference, op);
     *expected = estimate.value;
     if (isnan(estimate.value))

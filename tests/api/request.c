@@ -152,6 +152,29 @@ static void result_check(const struct reference *reference, const struct gpuoffl
     }
 }
 
+/* Whether docs/numerics.md says that the request fails for want of elements. */
+static bool rows_lack_a_result(const struct rows *rows)
+{
+    struct request counting = rows->request;
+    bool whole = request_is_whole(&counting);
+    bool skips =
+        counting.flags & GPUOFFLOAD_SKIP_NAN && dtype_is_floating(counting.source.view.dtype);
+    bool wants_positions = counting.ops & (GPUOFFLOAD_ARGMIN | GPUOFFLOAD_ARGMAX);
+    if (!(counting.ops & EXTREMUM_OPS))
+        return false;
+    if (rows->length == 0 && !counting.segments.mirror)
+        return true;
+    if (skips ? !wants_positions : !whole || !counting.mask.mirror)
+        return false;
+    counting.ops = 0;
+    for (uint64_t row = 0; row < rows->count; row++) {
+        struct reference reference = reference_reduce(&counting, rows_get(rows, row));
+        if (reference.count == 0 && (whole || reference.nans > 0))
+            return true;
+    }
+    return false;
+}
+
 static uint64_t reduction_check(struct client *client, const struct request *request)
 {
     struct rows rows = rows_of(request);
@@ -171,9 +194,8 @@ static uint64_t reduction_check(struct client *client, const struct request *req
     struct gpuoffload_result result = {.size = sizeof result};
     int status = gpuoffload_reduce_wait(client->stream, request->source.view, request->ops,
                                         &options, whole ? &result : NULL);
-    if (whole && request->ops & EXTREMUM_OPS && status < 0) {
-        assert_fails(status, -EDOM, "empty");
-        assert_int_equal(reference_reduce(&rows.request, rows_get(&rows, 0)).count, 0);
+    if (rows_lack_a_result(&rows)) {
+        assert_fails(status, -EDOM, "undefined");
         return 0;
     }
     assert_ok(status);
@@ -184,10 +206,8 @@ static uint64_t reduction_check(struct client *client, const struct request *req
         struct reference reference = reference_reduce(&rows.request, rows_get(&rows, row));
         for (size_t i = 0; i < options.output_count; i++)
             value_check(&reference, row, outputs[i].op, array_get(&arrays[i], row));
-        if (whole) {
-            assert_true(reference.count > 0 || !(request->ops & EXTREMUM_OPS));
+        if (whole)
             result_check(&reference, &result, &hash);
-        }
     }
     return hash;
 }

@@ -169,6 +169,10 @@ def reduction_trial(rng, put, dtype, shape, options):
         given = {"exact": exact, "ddof": ddof, "allow_empty": True, **case.options}
         return case.array.reduce(*ops, out=out, other=other, **given)
 
+    if settings["skip_nan"] and any(row.count == 0 < row.numpy["count_nan"] for row, _ in rows):
+        with pytest.raises(ValueError, match="NaNs"):
+            run(*OPS)
+        return set()
     together, reached = run(*OPS), set()
     for op in OPS:
         for (row, shows), actual in zip(rows, together[op].ravel().tolist(), strict=True):

@@ -189,9 +189,10 @@ static void test_skipping_every_element_leaves_empty_input(void **state)
     struct gpuoffload_result result =
         reduce_whole(client, nans.view, GPUOFFLOAD_SUM | GPUOFFLOAD_COUNT_NAN, options.flags);
     assert_true(result.count == 0 && result.count_nan == 2 && result.sum.real == 0);
+    assert_same(reduce_whole(client, nans.view, GPUOFFLOAD_MIN, options.flags).min.real, NAN);
     assert_fails(
-        gpuoffload_reduce_wait(client->stream, nans.view, GPUOFFLOAD_MIN, &options, &result), -EDOM,
-        "min");
+        gpuoffload_reduce_wait(client->stream, nans.view, GPUOFFLOAD_ARGMIN, &options, &result),
+        -EDOM, "argmin", "NaNs");
 }
 
 static void test_half_precision_ones_do_not_saturate(void **state)
@@ -335,6 +336,37 @@ static void test_integer_sums_are_exact_or_fail(void **state)
                  -EOVERFLOW, "int64");
 }
 
+static void test_an_integer_dot_wraps_in_an_integer_output(void **state)
+{
+    struct client *client = *state;
+    struct array x =
+        vector_of(client, client->device, GPUOFFLOAD_INT64, VALUES(INT64_MAX, 4, -7, 0x1p35L + 1));
+    struct array y = vector_of(client, client->device, GPUOFFLOAD_INT32, VALUES(3, INT32_MAX));
+    struct array dots = vector_new(client, client->device, GPUOFFLOAD_INT64, 2);
+    struct gpuoffload_output output = {GPUOFFLOAD_DOT, dots.view};
+    struct gpuoffload_reduce_options options = {.size = sizeof options,
+                                                .flags = GPUOFFLOAD_ALONG_AXIS,
+                                                .axis = 1,
+                                                .second = y.view,
+                                                .outputs = &output,
+                                                .output_count = 1};
+    struct gpuoffload_view square =
+        gpuoffload_array(x.view.buffer, GPUOFFLOAD_INT64, 2, (uint64_t[]){2, 2});
+    assert_ok(gpuoffload_reduce(client->stream, square, GPUOFFLOAD_DOT, &options, &blocking));
+    assert_holds(client, &dots, VALUES(-0x1p63L + 0x1p33L - 7, -0x1p35L + INT32_MAX - 21));
+
+    options.flags = options.axis = 0;
+    output.view.shape[0] = 1;
+    struct gpuoffload_result result = {.size = sizeof result};
+    struct gpuoffload_view last = gpuoffload_slice(x.view, 0, 2, 2, 1);
+    assert_ok(gpuoffload_reduce_wait(client->stream, last, GPUOFFLOAD_DOT, &options, &result));
+    assert_same(result.dot, (double)((0x1p35L + 1) * INT32_MAX - 21));
+    assert_holds(client, &dots, VALUES(-0x1p35L + INT32_MAX - 21, -0x1p35L + INT32_MAX - 21));
+    options.second.dtype = GPUOFFLOAD_FLOAT32;
+    assert_fails(gpuoffload_reduce(client->stream, last, GPUOFFLOAD_DOT, &options, &blocking),
+                 -EINVAL, "must be float64");
+}
+
 int edge_tests_run(void)
 {
     const struct CMUnitTest tests[] = {
@@ -355,6 +387,7 @@ int edge_tests_run(void)
         CLIENT_TEST(test_more_segments_than_16_bits_count),
         CLIENT_TEST(test_exact_sums_round_once),
         CLIENT_TEST(test_integer_sums_are_exact_or_fail),
+        CLIENT_TEST(test_an_integer_dot_wraps_in_an_integer_output),
     };
     return cmocka_run_group_tests_name("edge cases", tests, NULL, NULL);
 }

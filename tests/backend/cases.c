@@ -254,6 +254,36 @@ static void outline_any_shape(struct sketch *sketch, struct random *random)
     outlines[random_between(random, 0, 7)](sketch, random);
 }
 
+static void outline_refolded(struct sketch *sketch, struct random *random)
+{
+    static const enum flavour flavours[] = {FLAVOUR_HUGE, FLAVOUR_EDGE, FLAVOUR_EDGE,
+                                            FLAVOUR_TIGHT};
+    static const uint32_t ops[] = {1 << OP_MEAN, 1 << OP_NORM2, 1 << OP_DOT,
+                                   1 << OP_VAR | 1 << OP_STD,
+                                   1 << OP_MEAN | 1 << OP_STD | 1 << OP_NORM2 | 1 << OP_DOT};
+    outline_any_shape(sketch, random);
+    sketch->dtype = DTYPE_FLOAT64;
+    sketch->flavour = flavours[random_between(random, 0, 3)];
+    sketch->ops = ops[random_between(random, 0, 4)];
+    if (random_one_in(random, 4)) {
+        sketch->dtype = random_one_in(random, 2) ? DTYPE_INT64 : DTYPE_UINT64;
+        sketch->flavour = FLAVOUR_TIGHT;
+        sketch->ops |= 1 << OP_VAR;
+    }
+}
+
+static void outline_integer_dots(struct sketch *sketch, struct random *random)
+{
+    static const enum flavour flavours[] = {FLAVOUR_HUGE, FLAVOUR_EDGE, FLAVOUR_SPREAD,
+                                            FLAVOUR_CONSTANT};
+    outline_any_shape(sketch, random);
+    sketch->dtype = (uint32_t)random_between(random, DTYPE_BOOL, DTYPE_UINT64);
+    sketch->second_dtype = (uint32_t)random_between(random, DTYPE_BOOL, DTYPE_UINT64);
+    sketch->second_dtype = random_one_in(random, 3) ? sketch->dtype : sketch->second_dtype;
+    sketch->flavour = flavours[random_between(random, 0, 3)];
+    sketch->ops = 1 << OP_DOT | (random_one_in(random, 4) ? 1 << OP_MEAN : 0);
+}
+
 static void outline_exact(struct sketch *sketch, struct random *random)
 {
     outline_any_shape(sketch, random);
@@ -518,6 +548,8 @@ const struct test_case test_cases[CASE_COUNT] = {
     {"program_segments", outline_computed_segments},
     {"program_histograms", outline_computed_histogram},
     {"program_forms", .run = run_every_form},
+    {"refolded_tiles", outline_refolded},
+    {"integer_dots", outline_integer_dots},
 };
 
 bool case_run(const struct test_case *test_case, struct rig *rig, unsigned rounds)

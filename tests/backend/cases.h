@@ -4,7 +4,7 @@
 
 #include "tests/backend/sketch.h"
 
-#define CASE_COUNT 35
+#define CASE_COUNT 37
 
 struct test_case {
     const char *name;

@@ -197,7 +197,8 @@ static void test_jobs_end_while_a_client_rewrites_their_memory(void **state)
             rig_prepare(&rig, &trial.ticket, &trial.job, 1);
             rig_submit(&rig, &trial.ticket);
             rig_wait(&rig, &trial.ticket);
-            assert_in_range(trial.ticket.submission.outcome.code, OUTCOME_DONE, OUTCOME_OVERFLOW);
+            assert_in_range(trial.ticket.submission.outcome.code, OUTCOME_DONE,
+                            OUTCOME_REFUSED_ROW);
         }
         atomic_store(&scribbler.stop, true);
         pthread_join(thread, NULL);

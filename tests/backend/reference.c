@@ -118,12 +118,13 @@ static void run_copy_or_fill(const struct job *job)
 static void tile_load(struct tile *tile, const struct job *job, struct row row, uint64_t first)
 {
     tile->dtype = job->source.dtype;
+    tile->second_dtype = job->second.dtype;
     tile->skip_nan = job->flags & JOB_SKIP_NAN;
     tile->length = row.length - first < TILE_LENGTH ? (uint32_t)(row.length - first) : TILE_LENGTH;
     for (uint32_t i = 0; i < tile->length; i++) {
         uint64_t place = first + i;
         tile->wide[i] = element_load(job, &job->source, row, place);
-        tile->second[i] = job->second.dtype ? element_value(job, &job->second, row, place) : 0;
+        tile->second[i] = job->second.dtype ? element_load(job, &job->second, row, place) : 0;
         tile->unmasked[i] = element_is_unmasked(job, row, place);
         tile->position[i] =
             job->flags & JOB_TRANSPOSED
@@ -146,10 +147,13 @@ static void reduce_row(const struct job *job, uint64_t number, struct outcome *o
     }
     outcome->state = tree_root(&tree, job->reduce.recipe.needs);
     exact_carry(&outcome->exact);
-    job_write_row(job, number, &outcome->state, exact_round(&outcome->exact));
+    struct state finished = outcome->state;
+    if (job->reduce.recipe.needs & NEED_EXACT)
+        state_take_exact_sum(&finished, &outcome->exact);
+    job_write_row(job, number, &finished);
     if (!(job->flags & JOB_WHOLE) && outcome->code == OUTCOME_DONE &&
-        recipe_overflows(&job->reduce.recipe, &outcome->state)) {
-        outcome->code = OUTCOME_OVERFLOW;
+        recipe_refuses_row(&job->reduce.recipe, &outcome->state)) {
+        outcome->code = OUTCOME_REFUSED_ROW;
         outcome->index = number;
     }
 }

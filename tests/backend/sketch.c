@@ -153,9 +153,15 @@ static void offsets_build(struct trial *trial, enum segments segments)
 static void reduction_build(const struct sketch *sketch, struct trial *trial)
 {
     struct job *job = &trial->model;
-    job->reduce.recipe =
-        (struct recipe){sketch->ops, recipe_needs(sketch->ops, sketch->dtype, sketch->exact),
-                        sketch->dtype, (uint32_t)random_between(&trial->random, 0, 2)};
+    uint32_t options =
+        (sketch->exact ? RECIPE_EXACT : 0) | (job->flags & JOB_SKIP_NAN ? RECIPE_SKIP_NAN : 0);
+    /* A refused row hides every result, so most jobs go without that rule. */
+    if (!(job->flags & JOB_WHOLE) && random_one_in(&trial->random, 3))
+        options |= RECIPE_BY_ROW;
+    job->reduce.recipe = recipe_make(sketch->ops, sketch->dtype, job->second.dtype, options);
+    job->reduce.recipe.ddof = (double)random_between(&trial->random, 0, 6) / 2 - 1;
+    if (job->reduce.recipe.needs & NEED_INTEGER_PRODUCTS && random_one_in(&trial->random, 2))
+        job->reduce.recipe.options |= RECIPE_WRAP_DOT;
     if (job->flags & JOB_TRANSPOSED) {
         struct axes axes = {0};
         axes_add(&axes, &job->walk, job->reduce.position_strides);
@@ -295,6 +301,13 @@ static void results_build(const struct sketch *sketch, struct trial *trial, bool
     inputs_build(sketch, trial);
 }
 
+/* Only there do great values on both sides leave a result that can be wrong. */
+static bool job_multiplies_integers(const struct sketch *sketch)
+{
+    return sketch->kind == JOB_REDUCE && !dtype_is_float(sketch->dtype) &&
+           !dtype_is_float(sketch->second_dtype);
+}
+
 static void sources_build(const struct sketch *sketch, struct trial *trial, bool has_second)
 {
     struct random *random = &trial->random;
@@ -302,7 +315,8 @@ static void sources_build(const struct sketch *sketch, struct trial *trial, bool
     operand_build(&job->source, trial, sketch->dtype, sketch->layout, sketch->flavour);
     if (has_second)
         operand_build(&job->second, trial, sketch->second_dtype, sketch->second_layout,
-                      random_one_in(random, 3) ? sketch->flavour : FLAVOUR_RARE);
+                      random_one_in(random, 3) || job_multiplies_integers(sketch) ? sketch->flavour
+                                                                                  : FLAVOUR_RARE);
     if (sketch->masked) {
         const enum flavour flavours[] = {FLAVOUR_TIES, FLAVOUR_ZEROS, FLAVOUR_SPREAD,
                                          FLAVOUR_SPECIAL};

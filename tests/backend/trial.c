@@ -92,6 +92,13 @@ static bool extremum_matches(struct extremum expected, struct extremum actual)
            word_matches("an extremum's place", expected.place, actual.place);
 }
 
+static bool products_match(struct int192 expected, struct int192 actual)
+{
+    return word_matches("integer_products.low", expected.low, actual.low) &&
+           word_matches("integer_products.middle", expected.middle, actual.middle) &&
+           word_matches("integer_products.high", expected.high, actual.high);
+}
+
 static bool state_matches(const struct state *a, const struct state *b, uint32_t needs)
 {
     return word_matches("count", a->count, b->count) &&
@@ -107,6 +114,11 @@ static bool state_matches(const struct state *a, const struct state *b, uint32_t
             float_matches("magnitudes", a->magnitudes, b->magnitudes)) &&
            (!(needs & NEED_SQUARES) || float_matches("squares", a->squares, b->squares)) &&
            (!(needs & NEED_PRODUCTS) || float_matches("products", a->products, b->products)) &&
+           (!(needs & SCALED_NEEDS) || word_matches("scales", a->scales, b->scales)) &&
+           (!(needs & NEED_DEVIATIONS) || (float_matches("center", a->center, b->center) &&
+                                           float_matches("residual", a->residual, b->residual))) &&
+           (!(needs & NEED_INTEGER_PRODUCTS) ||
+            products_match(a->integer_products, b->integer_products)) &&
            (!(needs & NEED_MIN) || extremum_matches(a->min, b->min)) &&
            (!(needs & NEED_MAX) || extremum_matches(a->max, b->max));
 }

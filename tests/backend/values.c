@@ -31,6 +31,8 @@ static uint64_t float_draw(struct random *random, uint32_t dtype, enum flavour f
         return sign | random_between(random, 0, top < 300 ? top - 1 : 250) * unit | mantissa;
     case FLAVOUR_SPREAD:
         return sign | random_between(random, 0, top - 1) * unit | mantissa;
+    case FLAVOUR_HUGE:
+        return sign | random_between(random, top - 8, top - 1) * unit | mantissa;
     case FLAVOUR_TIES:
         return sign | (bits % 4 ? (one + bits % 4 - 1) * unit : 0);
     case FLAVOUR_ZEROS:
@@ -52,6 +54,8 @@ static uint64_t integer_draw(struct random *random, uint32_t dtype, enum flavour
     case FLAVOUR_BANDED:
     case FLAVOUR_SPREAD:
         return bits;
+    case FLAVOUR_HUGE:
+        return bits % (UINT64_C(1) << (36 + below_zero)) - (below_zero << 36);
     case FLAVOUR_TIES:
         return bits % 4 - 2 * below_zero;
     case FLAVOUR_ZEROS:
@@ -102,9 +106,48 @@ static void floats_shift(struct random *random, uint64_t address, uint64_t count
     }
 }
 
+/* The lowest `varied` bits of each element are random, and those above are the same in all. */
+static void values_vary(struct random *random, uint64_t address, uint64_t count, uint32_t size,
+                        uint64_t common, uint64_t varied)
+{
+    for (uint64_t i = 0; i < count; i++)
+        element_write(address + i * size, size, common ^ (random_bits(random) & varied));
+}
+
+static void values_fill_at_edge(struct random *random, uint64_t address, uint64_t count,
+                                uint32_t dtype)
+{
+    static const int exponents[] = {-1021, -540, -456, -450, -398, -390, 392,
+                                    436,   446,  494,  512,  996,  1014};
+    uint64_t common = 0, varied = UINT64_MAX >> random_between(random, 20, 33);
+    if (dtype == DTYPE_INT64 && random_one_in(random, 2))
+        common = UINT64_MAX;
+    if (dtype == DTYPE_FLOAT64) {
+        common = (uint64_t)(1023 + exponents[random_between(random, 0, 12)]) << 52;
+        varied = UINT64_MAX >> 10 | (random_one_in(random, 2) ? SIGN_BIT : 0);
+    }
+    values_vary(random, address, count, dtype_size(dtype), common, varied);
+}
+
+static void values_fill_tight(struct random *random, uint64_t address, uint64_t count,
+                              uint32_t dtype)
+{
+    uint64_t common = random_bits(random) >> random_between(random, 0, 32);
+    if (dtype == DTYPE_FLOAT64)
+        common = random_between(random, 1023 + 495, 2046) << 52 | random_bits(random) >> 12;
+    uint64_t varied = (UINT64_C(1) << random_between(random, 0, 44)) - 1;
+    values_vary(random, address, count, dtype_size(dtype), common,
+                random_one_in(random, 4) ? 0 : varied);
+}
+
 void values_fill(struct random *random, uint64_t address, uint64_t count, uint32_t dtype,
                  enum flavour flavour)
 {
+    if (flavour == FLAVOUR_EDGE || flavour == FLAVOUR_TIGHT) {
+        (flavour == FLAVOUR_EDGE ? values_fill_at_edge : values_fill_tight)(random, address, count,
+                                                                            dtype);
+        return;
+    }
     uint32_t size = dtype_size(dtype);
     uint64_t constant = value_draw(random, dtype, FLAVOUR_SPECIAL);
     for (uint64_t i = 0; i < count; i++)

@@ -15,6 +15,9 @@ enum flavour {
     FLAVOUR_SPECIAL,    /* NaNs, infinities, subnormals and the type's extremes */
     FLAVOUR_CONSTANT,   /* one special value throughout */
     FLAVOUR_SHIFTING,   /* plain, at a scale that jumps between tiles; then their negatives */
+    FLAVOUR_HUGE,       /* floats whose sums overflow; integers of up to 36 bits */
+    FLAVOUR_EDGE,       /* a size at which totals change their scale, or integers their way */
+    FLAVOUR_TIGHT,      /* huge, and nearly or wholly equal */
     FLAVOUR_END
 };
 

@@ -53,6 +53,15 @@ def test_scalars_and_empty_arrays(ctl):
     assert ctl.reduce("sum", np.zeros((2, 0, 3), order="F"), "--axis", 2) == {"sum": [[], []]}
 
 
+def test_extreme_values_survive_streaming(ctl):
+    stamps = 1_700_000_000_000_000_000 + np.arange(5000)
+    assert_close(ctl.reduce("std", stamps)["std"], np.arange(5000).std())
+    assert ctl.reduce("dot", stamps, "--with", np.resize([-1, 1], 5000))["dot"] == 2500
+    assert_close(ctl.reduce("norm2", np.array([3e200, 4e200]))["norm2"], 5e200)
+    assert ctl.reduce("mean", np.full(2, 1.5e308), "--exact")["mean"] == 1.5e308
+    assert np.isnan(float(ctl.reduce("max", np.full(2, np.nan), "--skip-nan")["max"]))
+
+
 def test_ddof_skip_nan_and_exact(ctl):
     array = sample("float64", (4, 50))
     for ddof in (3, 1.5, -1):

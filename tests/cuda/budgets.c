@@ -271,12 +271,11 @@ static void destination_add(struct grid_case *one, struct job *job)
 static void reduction_add(struct grid_case *one, struct job *job)
 {
     const struct work *work = one->work;
-    uint32_t dtype = job->source.dtype;
-    job->reduce.recipe =
-        (struct recipe){work->ops, recipe_needs(work->ops, dtype, work->is_exact), dtype};
     uint32_t other = one->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     if (work->ops & 1u << OP_DOT)
         job->second = input_add(one, work->has_other_type ? other : one->dtype, job->walk.count);
+    job->reduce.recipe = recipe_make(work->ops, job->source.dtype, job->second.dtype,
+                                     work->is_exact ? RECIPE_EXACT : 0);
     job->flags |= one->layout->form < ROWS ? JOB_WHOLE : 0;
     for (uint32_t op = 0; op < OP_END && !(job->flags & JOB_WHOLE); op++) {
         if (!(work->ops >> op & 1))

@@ -79,7 +79,7 @@ static void assert_reduction_crosses(uint64_t width)
     uint32_t ops = 1u << OP_SUM | 1u << OP_ARGMAX;
     struct job job = job_over_bytes(JOB_REDUCE, width);
     job.flags = JOB_WHOLE;
-    job.reduce.recipe = (struct recipe){ops, recipe_needs(ops, DTYPE_UINT8, false), DTYPE_UINT8};
+    job.reduce.recipe = recipe_make(ops, DTYPE_UINT8, DTYPE_NONE, 0);
 
     struct gpu_job gpu_job = {0};
     struct outcome outcome;
@@ -96,9 +96,8 @@ static void assert_reduction_crosses(uint64_t width)
     gpu_job_end(&gpu_job, false);
 
     assert_int_equal(outcome.state.count, LENGTH);
-    assert_int_equal(op_finish(OP_SUM, &job.reduce.recipe, &outcome.state, 0), sum);
-    assert_int_equal(op_finish(OP_ARGMAX, &job.reduce.recipe, &outcome.state, 0),
-                     FIRST + LENGTH - 1);
+    assert_int_equal(op_finish(OP_SUM, &job.reduce.recipe, &outcome.state), sum);
+    assert_int_equal(op_finish(OP_ARGMAX, &job.reduce.recipe, &outcome.state), FIRST + LENGTH - 1);
 }
 
 static void test_typed_reduction(void **state)

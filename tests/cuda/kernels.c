@@ -88,9 +88,26 @@ struct kernel_name {
 static struct kernel_name kernel_for(const char *family, const struct sketch *sketch)
 {
     struct kernel_name name;
+    bool has_float = dtype_is_float(sketch->dtype) || dtype_is_float(sketch->second_dtype);
     snprintf(name.text, sizeof name.text, "%s_%s%s", family, sketch->exact ? "exact_" : "",
-             sketch->ops == DOT ? "dot" : value_names[sketch->dtype]);
+             sketch->ops == DOT ? (has_float ? "dot" : "integer_dot") : value_names[sketch->dtype]);
     return name;
+}
+
+/* Whether a tile may take the second look of compute/refold.h, which reads it again. */
+static bool sketch_may_refold(const struct sketch *sketch)
+{
+    enum flavour flavour = sketch->flavour;
+    if (sketch->kind != JOB_REDUCE || sketch->exact)
+        return false;
+    if (sketch->ops == DOT)
+        return (dtype_size(sketch->dtype) == 8 && dtype_is_float(sketch->second_dtype)) ||
+               sketch->dtype == DTYPE_FLOAT64 || sketch->second_dtype == DTYPE_FLOAT64;
+    if (sketch->dtype == DTYPE_FLOAT64)
+        return flavour != FLAVOUR_PLAIN && flavour != FLAVOUR_CANCELLING &&
+               flavour != FLAVOUR_TIES && flavour != FLAVOUR_ZEROS;
+    return dtype_size(sketch->dtype) == 8 &&
+           (flavour == FLAVOUR_CONSTANT || flavour == FLAVOUR_TIGHT);
 }
 
 /* Misaligned with a ragged end, then aligned: each input byte once, by coalesced loads. */
@@ -105,8 +122,10 @@ static void assert_streams(const char *family, struct sketch sketch)
     struct traffic traffic = launches_since(mark, kernel.text);
     uint64_t size = dtype_size(sketch.dtype) + sketch.masked +
                     (sketch.ops == DOT ? dtype_size(sketch.second_dtype) : 0);
-    assert_int_equal(traffic.loaded, sketch.walk[0] * size);
-    assert_int_equal(traffic.distinct, traffic.loaded);
+    assert_int_equal(traffic.distinct, sketch.walk[0] * size);
+    if (sketch_may_refold(&sketch))
+        return;
+    assert_int_equal(traffic.loaded, traffic.distinct);
     assert_int_equal(traffic.uncoalesced, 0);
     if (sketch.ops != DOT && (sketch.dtype == DTYPE_INT32 || sketch.dtype == DTYPE_FLOAT32))
         assert_int_equal(traffic.by_vectors, sketch.walk[0] * 4);

@@ -39,6 +39,12 @@ def reductions(array, other, **options):
     return list(array.reduce(*OPS, other=other, **options))
 
 
+def factors(dtype, count, seed):
+    """Wide integers become float64, since these digests hold rounded products of them."""
+    array = random_array(dtype, count, seed)
+    return array.astype("f8") if "int" in dtype and array.itemsize > 2 else array
+
+
 def histogram(array, *binning, **options):
     found = array.histogram(*binning, **options)
     return [found.counts, found.underflow, found.overflow, found.nan]
@@ -46,7 +52,7 @@ def histogram(array, *binning, **options):
 
 def short_results(gpu, dtype):
     count = SHAPE[0] * SHAPE[1]
-    flat, other = (gpu.to_device(random_array(dtype, count, seed)) for seed in (1, 2))
+    flat, other = map(gpu.to_device, (random_array(dtype, count, 1), factors(dtype, count, 2)))
     with_nans = gpu.to_device(random_array(dtype, count, 3, has_nans=True))
     mask, weights = random_array("bool", count, 4), random_array("float32", count, 5)
     table, other_table = flat.reshape(SHAPE), other.reshape(SHAPE)
@@ -58,6 +64,7 @@ def short_results(gpu, dtype):
         "segments": reductions(flat, other, segments=SEGMENTS),
         "nans": reductions(with_nans, other),
         "selected": reductions(with_nans, other, where=mask, skip_nan=True),
+        "own_dot": [table.dot(table[0]), flat.dot(flat[::-1])],
         "exact": list(flat.reduce("sum", "mean", exact=True)),
         "equal_bins": histogram(with_nans, 49, np.array([-3.3, 70.1])),
         "weighted_edges": histogram(flat, [-1e9, -1, 0, 0.1, 1, 100, 1e11], weights=weights),
@@ -65,7 +72,7 @@ def short_results(gpu, dtype):
 
 
 def long_results(gpu, dtype):
-    flat, other = (gpu.to_device(random_array(dtype, LONG, seed)) for seed in (6, 7))
+    flat, other = map(gpu.to_device, (random_array(dtype, LONG, 6), factors(dtype, LONG, 7)))
     tall, other_tall = (array[3:].reshape(-1, 10) for array in (flat, other))
     return {
         "long": reductions(flat, other),

@@ -50,13 +50,12 @@ static struct job sum_job(uint64_t address, uint64_t host, uint64_t bytes)
 {
     uint64_t count = bytes / sizeof(double) - 5;
     uint32_t ops = 1u << OP_SUM;
-    return (struct job){
-        .kind = JOB_REDUCE,
-        .flags = JOB_WHOLE,
-        .rows = {1, {1, 1, 1, 1}, 1},
-        .walk = {count, {count, 1, 1, 1}, 1},
-        .source = {address, host, {sizeof(double)}, {0}, DTYPE_FLOAT64},
-        .reduce.recipe = {ops, recipe_needs(ops, DTYPE_FLOAT64, false), DTYPE_FLOAT64}};
+    return (struct job){.kind = JOB_REDUCE,
+                        .flags = JOB_WHOLE,
+                        .rows = {1, {1, 1, 1, 1}, 1},
+                        .walk = {count, {count, 1, 1, 1}, 1},
+                        .source = {address, host, {sizeof(double)}, {0}, DTYPE_FLOAT64},
+                        .reduce.recipe = recipe_make(ops, DTYPE_FLOAT64, DTYPE_NONE, 0)};
 }
 
 static uint64_t sum_expected(uint64_t bytes)
@@ -64,7 +63,7 @@ static uint64_t sum_expected(uint64_t bytes)
     struct job job = sum_job((uintptr_t)on_host.model, 0, bytes);
     struct outcome outcome;
     reference_run(&job, &outcome);
-    uint64_t bits = op_finish(OP_SUM, &job.reduce.recipe, &outcome.state, 0);
+    uint64_t bits = op_finish(OP_SUM, &job.reduce.recipe, &outcome.state);
     double in_turn = 0;
     for (uint64_t i = 0; i < job.walk.count; i++)
         in_turn += ((const double *)on_host.model)[i];
@@ -86,7 +85,7 @@ static uint64_t sum_check(const struct knob *knob, uint64_t bytes, uint64_t expe
         rig_wait(&rig, &ticket);
     }
     assert_int_equal(ticket.submission.outcome.code, OUTCOME_DONE);
-    assert_int_equal(op_finish(OP_SUM, &job.reduce.recipe, &ticket.submission.outcome.state, 0),
+    assert_int_equal(op_finish(OP_SUM, &job.reduce.recipe, &ticket.submission.outcome.state),
                      expected);
     return rig.ops->progress(rig.backend, rig.device) - before;
 }

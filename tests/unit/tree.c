@@ -76,12 +76,12 @@ static void test_a_tile_folds_by_halves(void **state)
 /* The values go in two tiles, so that their states have to merge. */
 static uint64_t result_of(uint32_t op, const double *values, uint32_t length, uint32_t split)
 {
-    struct recipe recipe = {1u << op, recipe_needs(1u << op, DTYPE_FLOAT64, false), DTYPE_FLOAT64,
-                            1};
+    struct recipe recipe = recipe_make(1u << op, DTYPE_FLOAT64, DTYPE_NONE, 0);
+    recipe.ddof = 1;
     struct state left = state_of(values, split, 0, recipe.needs);
     struct state right = state_of(values + split, length - split, split, recipe.needs);
     state_merge(&left, &right, recipe.needs);
-    return op_finish(op, &recipe, &left, 0);
+    return op_finish(op, &recipe, &left);
 }
 
 static void test_the_first_nan_or_the_first_of_a_tie_wins(void **state)

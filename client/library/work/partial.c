@@ -57,8 +57,8 @@ static int partial_finish(const struct gpuoffload_partial *partial,
     if (status < 0)
         return status;
     struct result_bits bits = {.count = summary.state.count};
-    status = summary_finish(&summary.recipe, &summary.state, &summary.exact, bits.values,
-                            thread_error());
+    status = summary_finish(&summary.recipe, summary.length, &summary.state, &summary.exact,
+                            bits.values, thread_error());
     if (status < 0)
         return status;
     result_write(result, summary.recipe.ops, summary.recipe.dtype, &bits);
