@@ -1,3 +1,4 @@
-foreach(suite reduce histogram expressions files formats streaming names status usage outside_data surroundings)
+foreach(suite reduce histogram expressions tpch files formats streaming names status usage
+              outside_data surroundings)
     add_pytest(cli_${suite} test_${suite}.py)
 endforeach()

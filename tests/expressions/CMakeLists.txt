@@ -1,4 +1,5 @@
 add_pytest(expressions_language test_language.py)
 add_pytest(expressions_numpy test_numpy.py)
-add_pytest(expressions_tpch test_tpch.py)
 preload_sanitizer(expressions_language expressions_numpy)
+
+label_suites(plain_only expressions_numpy)

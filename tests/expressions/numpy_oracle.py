@@ -135,6 +135,13 @@ def difference(connection, text, **variables):
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"{text} of {types}: {actual.dtype}{actual.shape}, not {expected!r}"
     wrong = actual.view(f"u{actual.itemsize}") != canonical_bits(expected)
+    if not wrong.any() and (actual.itemsize < 4 or actual.dtype == "u4"):
+        # A store wraps and rounds, which would hide that the last operation had not done so.
+        actual, expected = (
+            connection.evaluate(f"float64({text})", **variables),
+            expected.astype("f8"),
+        )
+        wrong = actual.view("u8") != canonical_bits(expected)
     if not wrong.any():
         return None
     at = tuple(np.argwhere(wrong)[0])

@@ -112,7 +112,7 @@ def test_a_mistake_is_refused_at_its_column(cpu, marked, kind, message):
 
 
 def test_text_at_the_limits_is_accepted(cpu):
-    assert difference(cpu, "(" * 64 + "x" + ")" * 64 + " " * (4096 - 129), x=X) is None
+    assert difference(cpu, "(" * 64 + "x" + ")" * 64 + " " * (4096 - 129), x=X.astype("i4")) is None
 
 
 def test_16_arrays_and_64_operations_fit_with_a_cast_for_each(cpu):
