@@ -9,6 +9,7 @@ add_library(cpu_backend STATIC
     reduction.c
     reduction_strategy.c
     refold.c
+    search.c
     store.c
     strategy.c
     thread_pool.c
@@ -19,7 +20,7 @@ target_link_libraries(cpu_backend PUBLIC compute Threads::Threads)
 
 # The compiler vectorises these loops, which it can only if comparisons are known not to trap.
 if(NOT GPUOFFLOAD_SANITIZE)
-    set_property(SOURCE vector/histogram.c vector/instructions.c
+    set_property(SOURCE vector/histogram.c vector/instructions.c vector/search.c
                  PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 endif()
 
@@ -28,14 +29,16 @@ set_property(SOURCE vector/kernels.c PROPERTY COMPILE_OPTIONS -fno-tree-vectoriz
 
 # These checks would double the time to compile the loops. ASan still checks every access.
 if(GPUOFFLOAD_SANITIZE MATCHES "address.*undefined" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
-    set_property(SOURCE vector/kernels.c vector/instructions.c APPEND PROPERTY COMPILE_OPTIONS
+    set_property(SOURCE vector/kernels.c vector/instructions.c vector/search.c
+                 APPEND PROPERTY COMPILE_OPTIONS
                  -fno-sanitize=null,alignment,object-size,pointer-overflow
                  -fno-sanitize-address-use-after-scope)
 endif()
 
 # add_kernels(NAME FLAG...) compiles the vector loops once more, as the table kernels_NAME.
 function(add_kernels name)
-    add_library(cpu_kernels_${name} OBJECT vector/histogram.c vector/instructions.c vector/kernels.c)
+    add_library(cpu_kernels_${name} OBJECT
+                vector/histogram.c vector/instructions.c vector/kernels.c vector/search.c)
     # Tracking variables through this much inlining would take longer than compiling it.
     target_compile_options(cpu_kernels_${name} PRIVATE ${ARGN} $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_compile_definitions(cpu_kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}")

@@ -59,7 +59,7 @@ struct cpu_job_kind {
 };
 
 extern const struct cpu_job_kind cpu_transfer_kind, cpu_reduction_kind, cpu_histogram_kind,
-    cpu_store_kind;
+    cpu_store_kind, cpu_search_kind;
 
 /* Finds the job's kind in the table of cpu/job_kinds.c. */
 const struct cpu_job_kind *cpu_job_kind_of(const struct job *job);

@@ -7,6 +7,7 @@
 
 #include "cpu/histogram_loops.h"
 #include "cpu/job_kind.h"
+#include "cpu/search_loops.h"
 
 struct kernels {
     const char *name;
@@ -21,6 +22,7 @@ struct kernels {
     void (*reduce_many[TRAVERSAL_END])(struct slice_context *context, struct row_range *rows);
     const struct histogram_loops *histogram;
     const struct instruction_loops *instructions;
+    const struct search_loops *search;
 };
 
 extern const struct kernels kernels_baseline;

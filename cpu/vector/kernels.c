@@ -16,4 +16,5 @@ const struct kernels KERNELS = {
                     [TRAVERSAL_SEGMENTS] = reduce_segments},
     .histogram = &HISTOGRAM_LOOPS(KERNELS),
     .instructions = &INSTRUCTION_LOOPS(KERNELS),
+    .search = &SEARCH_LOOPS(KERNELS),
 };

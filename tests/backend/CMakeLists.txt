@@ -18,9 +18,9 @@ endforeach()
 
 add_cmocka_test(backend_cpu_device SOURCES cpu_device.c LIBRARIES backend_suite cpu_backend)
 add_cmocka_test(backend_cpu_traversals SOURCES cpu_traversals.c LIBRARIES backend_suite cpu_backend)
-add_cmocka_test(backend_cpu_search SOURCES cpu_search.c LIBRARIES cpu_backend)
+add_cmocka_test(backend_cpu_find SOURCES cpu_find.c LIBRARIES cpu_backend)
 # It includes the loops, and uses only one.
-target_compile_options(backend_cpu_search PRIVATE -Wno-unused-function)
+target_compile_options(backend_cpu_find PRIVATE -Wno-unused-function)
 
 # The driver for Arm. Its native build only shows it to the linters.
 add_library(backend_cross OBJECT EXCLUDE_FROM_ALL cross.c)

@@ -7,6 +7,7 @@
 
 #include "cpu/strategy.h"
 #include "tests/backend/cases.h"
+#include "tests/backend/search_cases.h"
 #include "tests/backend/suite.h"
 
 #define SKIPPED 77
@@ -23,6 +24,16 @@ static bool long_cases_pass(const struct backend_options *options, enum prefetch
     for (const struct test_case *one = test_cases; one < test_cases + CASE_COUNT; one++)
         if (strncmp(one->name, "long", 4) == 0)
             all_right &= case_run(one, &rig, rounds);
+    rig_close(&rig);
+    return all_right;
+}
+
+static bool searches_pass(const struct backend_options *options, unsigned rounds)
+{
+    struct rig rig;
+    rig_open(&rig, &cpu_backend_ops, options);
+    bool all_right = search_cases_run(&rig, rounds / 10 + 1, 300) &&
+                     search_cases_run(&rig, rounds / 20 + 1, 100000);
     rig_close(&rig);
     return all_right;
 }
@@ -51,6 +62,7 @@ int main(int argc, char **argv)
         setting.isa = options.isa;
         printf("%u threads, slices of %zu bytes\n", setting.threads, (size_t)setting.slice_bytes);
         failures += backend_suite_run(&cpu_backend_ops, &setting, rounds);
+        failures += !searches_pass(&setting, rounds);
     }
     failures += !long_cases_pass(&options, PREFETCHER_HARDWARE, rounds);
     failures += !long_cases_pass(&options, PREFETCHER_SOFTWARE, rounds);
