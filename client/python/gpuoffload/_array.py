@@ -308,9 +308,11 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
             return work.finish(submit_reduction(work, self, ops, **options))
 
     def _reduce_one(self, name: str, axis: Axis, options: MethodOptions) -> Any:
-        if not options and self._formula is None:
-            queue = self._connection._default_queue(self._device)
-            if (value := _c.reduce_directly(queue, self._own_view, OPS[name], axis)) is not None:
+        if not options and self._layout is None:
+            queue, view = self._connection._default_queue(self._device), self._view
+            value = _c.reduce_directly(queue, view, OPS[name], axis)
+            # If another thread has stored an expression meanwhile, its operands may have changed.
+            if value is not None and (self._formula is None or self._formula.view is view):
                 return value
         return self.reduce(name, axis=axis, **options)[name]
 
