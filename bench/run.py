@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import scaling
 import small
+from expressions import Expressions
 from grid import report
 from grid.cases import cases_list
 from grid.real_data import matrix_load, real_data_time
@@ -28,11 +29,18 @@ MIB = 1 << 20
 NOTABLY_STOLEN = 0.05
 
 # Each group's default size in MiB, and samples for each side.
-GROUPS = {"grid": (128, 3), "data": (1024, 7), "large": (1024, 7), "small": (1024, 7)}
+GROUPS = {
+    "grid": (128, 3),
+    "data": (1024, 7),
+    "large": (1024, 7),
+    "expressions": (1024, 9),
+    "small": (1024, 7),
+}
 TITLES = {
     "grid": "The grid, at {} MiB",
     "data": "Real data, at {} MiB",
     "large": "Large arrays, at {} MiB",
+    "expressions": "Expressions, with {} MiB as the full size",
     "small": "Small operations, with {} MiB as large",
 }
 
@@ -98,7 +106,8 @@ def rows(arguments: argparse.Namespace, group: str, size: int) -> Iterator[Row]:
         yield from (row for row in small.rows(size, arguments.wanted) if arguments.wanted(row.work))
         return
     with daemon() as server, gpuoffload.connect(str(server.socket)) as gpu:
-        yield from Large(gpu, size).rows(arguments.wanted)
+        maker = Expressions if group == "expressions" else Large
+        yield from maker(gpu, size).rows(arguments.wanted)
 
 
 def rows_run(arguments: argparse.Namespace, group: str) -> dict[str, Any] | None:
