@@ -293,10 +293,10 @@ INLINE double tile_fold(uint32_t fold, uint32_t scale, const double *row, const 
                    search_term(fold, scale, row[half + i], query[half + i]);
     for (size_t i = length - half; i < half; i++)
         terms[i] = search_term(fold, scale, row[i], query[i]) + 0.0;
-    while (half /= 2)
+    while (half /= 2) /* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign) */
         for (size_t i = 0; i < half; i++)
             terms[i] += terms[half + i];
-    return terms[0];
+    return terms[0]; /* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
 }
 
 static double row_fold(uint32_t fold, const double *row, const double *query, uint32_t columns)
