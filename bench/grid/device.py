@@ -46,7 +46,7 @@ class Device:
 
     def repeated(self, role: str, piece: Host, copies: int) -> gpuoffload.Array:
         slot = self.slot(role, piece.dtype.name, piece.size * copies)
-        whole = slot.array[: piece.size * copies].reshape(copies, *piece.shape)
+        whole: gpuoffload.Array = slot.array[: piece.size * copies].reshape(copies, *piece.shape)
         if slot.piece is not piece or slot.copies < copies:
             whole[...] = self.gpu.to_device(piece).broadcast_to(whole.shape)
             slot.piece, slot.copies = piece, copies
@@ -58,7 +58,8 @@ class Device:
         if slot.piece is not piece or slot.copies < copies:
             slot.array[:count] = offsets_repeat(piece, copies)
             slot.piece, slot.copies = piece, copies
-        return slot.array[:count]
+        offsets: gpuoffload.Array = slot.array[:count]
+        return offsets
 
     def operands(self, piece: Piece, copies: int) -> dict[str, Any]:
         options: dict[str, Any] = {"skip_nan": piece.case.layout == "nans"}
