@@ -128,7 +128,20 @@ DEVICE_INLINE uint32_t slots_within(uint32_t length, uint32_t lane)
     return slots;
 }
 
-/* Returns the warnings. */
+DEVICE_INLINE void stripes_run(const evaluation &evaluation, stripe stripe, uint32_t lane,
+                               uint32_t length, tile_totals &totals, uint32_t &warnings)
+{
+#pragma unroll 1
+    for (uint32_t done = 0; done < length; done += STRIPE_LENGTH, stripe.inner += STRIPE_LENGTH) {
+        if ((done & (evaluation.prefetch_length - 1)) == 0)
+            inputs_prefetch(evaluation, stripe, lane,
+                            min(length - done, evaluation.prefetch_length));
+        stripe.slots = slots_within(length - done, lane);
+        stripe_run(evaluation, stripe, done / STRIPE_LENGTH, totals, warnings);
+    }
+}
+
+/* Returns the warnings. A tile whose sum must be refolded is evaluated a second time. */
 DEVICE_INLINE uint32_t tile_run(const evaluation &evaluation, uint32_t tile, uint32_t lane)
 {
     const uint32_t first = tile * TILE_LENGTH, outer = pitch_divide(evaluation, first);
@@ -144,22 +157,21 @@ DEVICE_INLINE uint32_t tile_run(const evaluation &evaluation, uint32_t tile, uin
     }
     const uint32_t length = min(max(end, inner) - inner, TILE_LENGTH);
 
-    tile_totals totals;
     uint32_t warnings = 0;
 #pragma unroll 1
-    for (uint32_t done = 0; done < length; done += STRIPE_LENGTH, stripe.inner += STRIPE_LENGTH) {
-        if ((done & (evaluation.prefetch_length - 1)) == 0)
-            inputs_prefetch(evaluation, stripe, lane,
-                            min(length - done, evaluation.prefetch_length));
-        stripe.slots = slots_within(length - done, lane);
-        stripe_run(evaluation, stripe, done / STRIPE_LENGTH, totals, warnings);
-    }
-    if (evaluation.states) {
+    for (uint32_t refolds = false;; refolds = value_fresh(1u)) {
+        tile_totals totals = {refolds};
+        stripes_run(evaluation, stripe, lane, length, totals, warnings);
+        if (!evaluation.states)
+            return warnings;
         state state = totals.conclude(evaluation.needs, length);
+        /* Only infinite terms make a sum of float32 infinite, and no scale changes that. */
+        if (!refolds && evaluation.dtype == DTYPE_FLOAT64 && !value_is_finite(state.sum))
+            continue;
         if (lane == 0)
             pointer_to<struct state>(evaluation.states)[tile] = state;
+        return warnings;
     }
-    return warnings;
 }
 
 DEVICE_INLINE void image_copy(const evaluation &evaluation)

@@ -9,6 +9,7 @@
  * slot. Those two partial folds wait in the register file.
  */
 struct tile_totals {
+    uint32_t refolds; /* whether this is REFOLD_SUM (compute/refold.h) */
     uint32_t count = 0, nonzero = 0, nans = 0;
     uint32_t folds = 0;        /* the address of the partial folds */
     int64_t low = 0, high = 0; /* The halves of integers are summed apart. */
@@ -62,6 +63,11 @@ struct tile_totals {
     MEMBER_INLINE void terms_add(stripe_words &terms, uint32_t stripe_number)
     {
         uint32_t fold = folds + stripe_number % 2 * WIDE_REGISTER_BYTES;
+        if (refolds)
+            unrolled<STRIPE_SLOTS>([&](int i) {
+                terms[i] = bits_from_double(double_from_bits(value_fresh(terms[i])) *
+                                            (1 / LARGE_SUM_UNIT));
+            });
         if (stripe_number >= 2) {
             stripe_words earlier;
             values_read<DTYPE_FLOAT64>(earlier, fold);
@@ -139,6 +145,8 @@ struct tile_totals {
             state.nans = lanes_fold(nans);
         if (needs & NEED_SUM)
             state.sum = sum_fold(length);
+        if (refolds)
+            state_set_scaled(&state, NEED_SUM, sum_settle(value_fresh(state.sum)));
         if (needs & NEED_INTEGER_SUM) {
             int64_t upper = lanes_fold(high);
             state.integer_sum = int128_add(int128_from_wide(DTYPE_INT64, lanes_fold(low)),

@@ -71,8 +71,9 @@ static void assert_fuses(struct sketch sketch)
     assert_int_equal(own.launches, 1);
     assert_int_equal(all.launches, 1 + launches_since(mark, "reduce_merge").launches);
     uint64_t places = sketch.walk[0] * (sketch.rows[0] ?: 1);
-    assert_int_equal(own.loaded, places * (dtype_size(sketch.dtype) + sketch.masked));
-    assert_int_equal(own.distinct, own.loaded);
+    assert_int_equal(own.distinct, places * (dtype_size(sketch.dtype) + sketch.masked));
+    bool may_refold = sketch.dtype == DTYPE_FLOAT64 && sketch.flavour != FLAVOUR_PLAIN;
+    assert_in_range(own.loaded, own.distinct, (1 + may_refold) * own.distinct);
 }
 
 static void test_sums_and_counts_need_no_piece(void **state)
@@ -94,6 +95,18 @@ static void test_sums_and_counts_need_no_piece(void **state)
                                      .masked = random_one_in(&random, 2),
                                      .ops = SUM | (random_one_in(&random, 2) ? COUNTS : 0)});
     }
+}
+
+/* The first tile's fold overflows both ways, and the sums of the other two overflow and cancel. */
+static void test_a_sum_that_overflows_is_folded_again(void **state)
+{
+    (void)state;
+    doubling_start((struct sketch){
+        JOB_REDUCE, JOB_WHOLE, {3 * TILE_LENGTH}, .dtype = DTYPE_FLOAT64, .ops = SUM});
+    double *values = (double *)trial.model_program.inputs[0].address;
+    for (uint32_t i = 0; i < 3 * TILE_LENGTH; i += i < TILE_LENGTH ? 1 : 8)
+        values[i] = (i < TILE_LENGTH ? i % 2 : i < 2 * TILE_LENGTH) ? 0x1p1020 : -0x1p1020;
+    job_run();
 }
 
 static void test_aligned_inputs_are_loaded_in_pairs(void **state)
@@ -261,6 +274,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_sums_and_counts_need_no_piece),
+        cmocka_unit_test(test_a_sum_that_overflows_is_folded_again),
         cmocka_unit_test(test_aligned_inputs_are_loaded_in_pairs),
         cmocka_unit_test(test_columns_are_read_side_by_side),
         cmocka_unit_test(test_a_long_job_takes_several_pieces),
