@@ -48,7 +48,8 @@ def test_scalars_and_empty_arrays(ctl):
         assert results == {"sum": 0.0, "mean": "nan", "any": False, "all": True}
         ctl.refuses("reduce", "min", np.zeros(shape), saying="empty")
     empty = np.zeros((2, 0), np.int32)
-    assert ctl.reduce("sum,argmin", empty, "--axis", 1) == {"sum": [0, 0], "argmin": [-1, -1]}
+    assert ctl.reduce("sum", empty, "--axis", 1) == {"sum": [0, 0]}
+    ctl.refuses("reduce", "argmin", empty, "--axis", 1, saying="axis 1 is empty")
     assert ctl.reduce("sum", empty, "--axis", 0) == {"sum": []}
     assert ctl.reduce("sum", np.zeros((2, 0, 3), order="F"), "--axis", 2) == {"sum": [[], []]}
 
