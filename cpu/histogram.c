@@ -10,14 +10,10 @@
 #define CARRY_INTERVAL (EXACT_MAX_ADDITIONS / 2)
 
 /* The index follows the table in scratch. */
-static uint64_t table_bytes(const struct cpu_strategy *strategy)
-{
-    return (uint64_t)(strategy->cells + SPARE_CELLS) * strategy->cell_bytes;
-}
-
 static struct cell_index *index_of(const struct cpu_strategy *strategy)
 {
-    return (void *)(strategy->job->scratch + table_bytes(strategy));
+    return (void *)(strategy->job->scratch +
+                    (strategy->cells + SPARE_CELLS) * (uint64_t)strategy->cell_bytes);
 }
 
 static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
@@ -32,9 +28,8 @@ static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_byte
     strategy->table_is_large =
         (uint64_t)strategy->cells * strategy->cell_bytes > PRIVATE_TABLE_BYTES;
     strategy->row_cost = 32 + (uint64_t)strategy->cells * strategy->cell_bytes / 8;
-    uint64_t counting = job->second.dtype || strategy->table_is_large ? 48
-                        : binning->scale == 0                         ? 12
-                                                                      : 4;
+    uint64_t finding = binning->scale == 0 ? 12 : 4;
+    uint64_t counting = job->second.dtype || strategy->table_is_large ? 48 : finding;
     strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy) + counting);
     if (strategy->table_is_large || job->walk.count > strategy->piece_length)
         strategy->table_pieces =
@@ -43,8 +38,11 @@ static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_byte
 
 static uint64_t histogram_scratch_bytes(const struct cpu_strategy *strategy)
 {
-    uint64_t index = cell_index_bytes(strategy->job, strategy->job->walk.count);
-    return strategy->table_pieces ? table_bytes(strategy) + index : 0;
+    uint64_t patterns = dtype_size(strategy->job->source.dtype) <= 2 ? 1 << 16 : 0;
+    uint64_t index = sizeof(struct cell_index) + strategy->cells * sizeof(uint64_t) +
+                     (MAX_SLOTS(strategy->cells) + patterns) * sizeof(uint32_t);
+    return strategy->table_pieces ? (uintptr_t)index_of(strategy) - strategy->job->scratch + index
+                                  : 0;
 }
 
 static void *table_count_privately(const struct slice_context *context, const struct region *region,
@@ -59,12 +57,11 @@ static void *table_count_privately(const struct slice_context *context, const st
 
 static void table_add(const struct cpu_strategy *strategy, void *table, const void *other)
 {
-    for (uint32_t cell = 0; cell < strategy->cells; cell++) {
+    for (uint32_t cell = 0; cell < strategy->cells; cell++)
         if (strategy->job->second.dtype)
             exact_merge((struct exact *)table + cell, (const struct exact *)other + cell);
         else
             ((uint64_t *)table)[cell] += ((const uint64_t *)other)[cell];
-    }
 }
 
 static void table_finish(const struct job *job, void *table, uint64_t row, uint64_t first,
@@ -92,9 +89,11 @@ static void histogram_run_whole(struct slice_context *context, const struct regi
 {
     const struct cpu_strategy *strategy = context->strategy;
     struct cell_index *index = (void *)context->workspace->index;
-    /* The bounds take at most half of its room, and at this length the rest fits the other. */
-    uint64_t length = lesser(region->length, PRIVATE_TABLE_BYTES / 8 * (PLACES_FOR_AN_ENTRY - 1));
-    strategy->kernels->histogram->index_fill(strategy->job, length, index);
+    /* It serves the whole slice. At this length, all but its bounds fit half of the room. */
+    uint64_t length = lesser(strategy_work(strategy), lesser(strategy->slice_work, 1 << 19));
+    if (!context->has_index)
+        strategy->kernels->histogram->index_fill(strategy->job, length, index);
+    context->has_index = true;
     table_finish(strategy->job, table_count_privately(context, region, index), region->row, 0,
                  strategy->cells);
 }
@@ -124,10 +123,6 @@ static void histogram_run_piece(struct slice_context *context, struct split_regi
 {
     const struct cpu_strategy *strategy = context->strategy;
     uint64_t shares = strategy->table_pieces, first_finishing = split->pieces - shares;
-    if (piece >= shares && piece < first_finishing) {
-        histogram_count_piece(context, split, piece - shares);
-        return;
-    }
     char *table = (char *)strategy->job->scratch;
     uint64_t share = piece < shares ? piece : piece - first_finishing;
     uint64_t first = strategy->cells * share / shares, end = strategy->cells * (share + 1) / shares;
@@ -136,6 +131,8 @@ static void histogram_run_piece(struct slice_context *context, struct split_regi
                                                  index_of(strategy));
     if (piece < shares)
         memset(table + first * strategy->cell_bytes, 0, (end - first) * strategy->cell_bytes);
+    else if (piece < first_finishing)
+        histogram_count_piece(context, split, piece - shares);
     else
         table_finish(strategy->job, table, split->region.row, first, end);
 }
@@ -143,12 +140,9 @@ static void histogram_run_piece(struct slice_context *context, struct split_regi
 static void histogram_check_edges(struct slice_context *context)
 {
     const struct binning *binning = &context->strategy->job->histogram.binning;
-    for (uint32_t bin = 0; bin < binning->bins; bin++) {
-        if (!binning_bin_is_ordered(binning, bin)) {
+    for (uint32_t bin = 0; bin < binning->bins && context->failure.code == OUTCOME_DONE; bin++)
+        if (!binning_bin_is_ordered(binning, bin))
             failure_note(&context->failure, OUTCOME_BAD_EDGES, bin);
-            return;
-        }
-    }
 }
 
 const struct cpu_job_kind cpu_histogram_kind = {

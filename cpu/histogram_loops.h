@@ -7,31 +7,19 @@
 
 #include "cpu/program/evaluator.h"
 
-/* The loops may use this many counts past the cells, for elements that belong in none. */
-#define SPARE_CELLS 32
+#define SPARE_CELLS 32 /* past the cells, where the loops count what belongs in none */
+#define MAX_SLOTS(bins) lesser(UINT64_C(16) * (bins), 1 << 18)
 
-#define PLACES_FOR_AN_ENTRY 8 /* of an index; in a shorter row it would not repay its filling */
-#define MAX_SLOTS (1 << 18)
-
-/* Shortens the way to a cell. Its arrays follow it in memory, and are NULL if they would not pay.
- */
+/* Shortens the way to a cell. Its arrays follow it, and are volatile to rule out slow gathers. */
 struct cell_index {
-    /* For bins that have to be searched, the least key that reaches each edge, or passes the last.
-     * No key reaches more than `reachable` of them. */
-    int64_t *bounds;
-    uint32_t reachable;
-    /* For each slot of values, the first of the `window` cells that they can be in. */
-    uint32_t *slots, slot_count, window;
+    const volatile uint32_t *patterns; /* the cell of each bit pattern of a narrow type, or NULL */
+    /* A value's slot has the first of its `window` cells. With no window, bins are not searched. */
+    uint32_t *slots, last_slot, window;
+    uint32_t reachable;  /* no key reaches more bounds than this */
+    bool is_logarithmic; /* slots go by the upper bits of a value, rather than the value */
     double origin, scale;
-    uint32_t *patterns; /* the cell of each bit pattern of a narrow type */
+    volatile uint64_t bounds[]; /* the least key that reaches each edge, or passes the last */
 };
-
-/* The memory for the index of a row of at most this length. */
-static inline uint64_t cell_index_bytes(const struct job *job, uint64_t length)
-{
-    uint64_t entries = lesser(length / PLACES_FOR_AN_ENTRY, MAX_SLOTS) + 1;
-    return sizeof(struct cell_index) + 8 * (job->histogram.binning.bins + 1 + entries);
-}
 
 struct histogram_loops {
     void (*index_fill)(const struct job *job, uint64_t length, struct cell_index *index);

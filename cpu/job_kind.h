@@ -21,6 +21,7 @@ struct slice_context {
     struct workspace *workspace;
     struct outcome *outcome; /* only for the state of a JOB_WHOLE */
     struct slice_failure failure;
+    bool has_index; /* whether the workspace has the index of this job's histogram */
 };
 
 /* What the pieces of a long region share. */
