@@ -1,7 +1,7 @@
 # Under a sanitizer, only the suites that try the extension's C hardest are worth their time.
 set(suites core lifetimes)
 if(NOT GPUOFFLOAD_SANITIZE)
-    list(APPEND suites administration aliasing arrays cancelling conversions guide header
+    list(APPEND suites administration aliasing arrays beside_numpy cancelling conversions guide header
                        histogram_types idle_memory laziness long_histograms names numpy_functions
                        operators overlap processes queries real_data reductions streams waiting)
 elseif(NOT GPUOFFLOAD_SANITIZE MATCHES address)
