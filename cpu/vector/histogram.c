@@ -163,7 +163,7 @@ static void bounds_fill(const struct job *job, uint32_t slots, struct cell_index
     for (uint32_t edge = 0; edge <= bins; edge++) {
         double x = binning_edge(binning, edge);
         int64_t bound = (int64_t)((double_key(x) + (edge == bins)) ^ SIGN_BIT);
-        if (binning_compares_integers(binning, dtype) &&
+        if (binning->edges && binning_compares_integers(binning, dtype) &&
             !binning_integer_bound(binning, dtype, edge, &bound))
             index->reachable = (uint32_t)lesser(index->reachable, edge);
         index->bounds[edge] = (uint64_t)bound ^ SIGN_BIT;
@@ -228,7 +228,7 @@ COMPUTE_INLINE void step_count(uint64_t *counts, const volatile uint32_t *cells)
 {
 #pragma GCC unroll 64
     for (size_t i = 0; i < STEP; i++)
-        counts[cells[i]]++;
+        counts[cells[i]]++; /* NOLINT(*ArraySubscript): no block is empty */
 }
 
 /*
