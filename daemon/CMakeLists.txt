@@ -40,11 +40,15 @@ add_library(daemon STATIC
     check/view.c
     check/work.c
     run/early_jobs.c
+    run/pass.c
     run/run.c
+    run/search_queue.c
+    run/search_run.c
     job_kinds/copy.c
     job_kinds/fill.c
     job_kinds/histogram.c
     job_kinds/reduce.c
+    job_kinds/search.c
     job_kinds/store.c
     job_kinds/table.c
     stream/event.c

@@ -24,6 +24,14 @@ follows its option after a space or an equals sign.
 	max, argmin, argmax, count_nonzero, count_nan, any, all, norm1, norm2,
 	norminf, dot or histogram. The source is _FILE_, or that of *--expression*.
 
+*search* _MATRIX_ _QUERIES_ [*--top* _K_] [*--metric* dot|cosine|l2]
+	Find the best _K_ rows of a matrix, by default 10, for one query or for each
+	row of _QUERIES_. The best row has the largest dot product, which is the
+	default, the largest cosine, or the smallest squared distance. Both arrays
+	may be a _FILE_ or @_NAME_. It takes *--mask* or *--where* to select rows,
+	and *--json*, *--device* and *--wait*, all as reduce does. Give *--dtype*
+	bfloat16 for a matrix file of that type.
+
 *store* _FILE_|@_NAME_ *--expression* _TEXT_ [_VARIABLE_=_FILE_...]
 	Compute an expression, in C order. Save its values as *get* does, with
 	*--raw* if you like, or name them as *put* does, with *--access*.

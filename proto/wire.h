@@ -41,6 +41,7 @@ typedef Gpuoffload__Wire__Reduce WireReduce;
 typedef Gpuoffload__Wire__Reply WireReply;
 typedef Gpuoffload__Wire__Request WireRequest;
 typedef Gpuoffload__Wire__Results WireResults;
+typedef Gpuoffload__Wire__Search WireSearch;
 typedef Gpuoffload__Wire__Step WireStep;
 typedef Gpuoffload__Wire__StepWait WireStepWait;
 typedef Gpuoffload__Wire__Store WireStore;

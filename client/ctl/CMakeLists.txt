@@ -7,6 +7,7 @@ add_executable(gpuoffloadctl
     commands/metrics.c
     commands/names.c
     commands/reduce.c
+    commands/search.c
     commands/selftest.c
     commands/status.c
     commands/store.c

@@ -13,6 +13,7 @@
 static const struct command *const commands[] = {
     &status_command,     //
     &reduce_command,     //
+    &search_command,     //
     &store_command,      //
     &put_command,        //
     &get_command,        //

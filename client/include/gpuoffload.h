@@ -667,6 +667,72 @@ int gpuoffload_histogram(struct gpuoffload_stream *stream, struct gpuoffload_vie
 int gpuoffload_histogram_edges(enum gpuoffload_dtype source_dtype, uint32_t bins,
                                const struct gpuoffload_histogram_options *options, double *edges);
 
+/* ---- Searches (docs/search.md defines the scores) ---- */
+
+#define GPUOFFLOAD_MAX_SEARCH_COLUMNS 16384
+#define GPUOFFLOAD_MAX_SEARCH_K 65536
+
+enum gpuoffload_metric {
+    GPUOFFLOAD_METRIC_DOT,    /* The largest dot product is best. */
+    GPUOFFLOAD_METRIC_COSINE, /* The largest cosine is best. */
+    GPUOFFLOAD_METRIC_L2,     /* The smallest squared distance is best. */
+};
+
+struct gpuoffload_search_options {
+    size_t size;
+    enum gpuoffload_metric metric;
+    /* Only rows where this is not zero are searched. It is a vector or an expression of bool, int8
+     * or uint8, with an element for each row. In memory it may also have a row for each query. */
+    struct gpuoffload_view filter;
+    uint64_t first_row; /* the number that the hits give to the matrix's first row */
+};
+
+/*
+ * Finds the best k rows of a matrix for one query, which is a vector, or for each row of `queries`.
+ * The matrix and the queries may each have any float type, int8 or uint8. `scores` is float64 and
+ * `rows` is int64. Their shape is (k) for one query and (n, k) for n.
+ *
+ * The best hit comes first, and the lowest row wins a tie. A row whose score is NaN is no hit. If
+ * there are fewer than k, the rest have row -1 and the worst score, which is an infinity. A query
+ * with a NaN or an infinity fails the operation with -EINVAL.
+ *
+ * Searches of one matrix that are waiting on different streams share a pass over it, even between
+ * processes. That changes no bit. A cancelled search that shares a pass ends when the pass does.
+ */
+int gpuoffload_search(struct gpuoffload_stream *stream, struct gpuoffload_view scores,
+                      struct gpuoffload_view rows, struct gpuoffload_view matrix,
+                      struct gpuoffload_view queries,
+                      const struct gpuoffload_search_options *options,
+                      const struct gpuoffload_submit *submit);
+
+/* ---- Merging the best of several pieces ---- */
+
+enum gpuoffload_best_flag {
+    GPUOFFLOAD_BEST_SMALLEST = 1 << 0, /* as for GPUOFFLOAD_METRIC_L2 */
+};
+
+/*
+ * Lists in ordinary memory of the best values and their positions, such as a search's scores and
+ * rows. Each has the best first, and then the lowest position. NaN counts as above infinity. A
+ * negative position marks a missing entry, and those come last.
+ */
+struct gpuoffload_best {
+    size_t size;
+    enum gpuoffload_dtype dtype; /* of the values */
+    uint32_t flags;              /* enum gpuoffload_best_flag */
+    size_t list_count, k;        /* Both arrays have this shape, in C order. */
+    void *values;
+    int64_t *positions;
+};
+
+/*
+ * Replaces each list of `best` with the best k entries of itself and the same list of `other`,
+ * whose k may differ. Pieces of an array can be merged in any order, and give the answer for the
+ * whole, if their positions count from the start of the whole. It needs no daemon, and changes
+ * nothing if it fails, as it does for a list that is out of order.
+ */
+int gpuoffload_best_merge(const struct gpuoffload_best *best, const struct gpuoffload_best *other);
+
 /* ---- Partial results ---- */
 
 /* The state of a reduction, as versioned bytes that can be stored or sent to any machine. */

@@ -1,7 +1,7 @@
 /*
- * Partial results under MPI: a datatype, and an operation that merges them in rank order, for
- * MPI_Allreduce(), MPI_Scan() and the like. It is all in this header, so libgpuoffload links no
- * MPI.
+ * Partial results and lists of the best under MPI. Each has a datatype, and an operation that
+ * merges them, for MPI_Allreduce(), MPI_Scan() and the like. It is all in this header, so
+ * libgpuoffload links no MPI.
  *
  * An MPI operation cannot return an error. A merge that fails therefore yields a record of the
  * failure, which passes through every later merge to gpuoffload_mpi_finish(). The record is not a
@@ -12,8 +12,10 @@
 
 #include <errno.h>
 #include <gpuoffload.h>
+#include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #ifdef __cplusplus
@@ -106,6 +108,128 @@ static inline int gpuoffload_mpi_finish(const struct gpuoffload_partial *partial
     if (message)
         *message = status < 0 ? gpuoffload_error() : "";
     return status;
+}
+
+/* ---- Lists of the best, from searches and top k ---- */
+
+/*
+ * Pack your lists into `record`, reduce one element of `type` with `merge`, and unpack the result.
+ * Every rank's lists must have the same shape and type.
+ */
+struct gpuoffload_mpi_best {
+    MPI_Datatype type;
+    MPI_Op merge;
+    void *record;
+    size_t record_size;
+};
+
+/* A record has this, then the positions, then the values. Its pointers mean nothing. */
+struct gpuoffload_mpi_best_header {
+    struct gpuoffload_partial failure; /* zeros, or as gpuoffload_mpi_fail() leaves it */
+    struct gpuoffload_best lists;
+};
+
+/* MPI may put a record at any address, which gpuoffload_best_merge() allows for. */
+static inline struct gpuoffload_mpi_best_header gpuoffload_mpi_best_read(void *record)
+{
+    struct gpuoffload_mpi_best_header header;
+    memcpy(&header, record, sizeof header);
+    char *positions = (char *)record + sizeof header;
+    memcpy(&header.lists.positions, &positions, sizeof positions);
+    header.lists.values = positions + header.lists.list_count * header.lists.k * sizeof(int64_t);
+    return header;
+}
+
+static inline void gpuoffload_mpi_best_merge(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    int size = 0;
+    MPI_Type_size(*type, &size);
+    for (size_t at = 0; at < (size_t)*count * (size_t)size; at += (size_t)size) {
+        struct gpuoffload_mpi_best_header from = gpuoffload_mpi_best_read((char *)in + at);
+        struct gpuoffload_mpi_best_header into = gpuoffload_mpi_best_read((char *)inout + at);
+        if (gpuoffload_mpi_has_failed(&into.failure))
+            continue;
+        if (!gpuoffload_mpi_has_failed(&from.failure)) {
+            int status = gpuoffload_best_merge(&into.lists, &from.lists);
+            if (status < 0)
+                gpuoffload_mpi_fail(&from.failure, status);
+        }
+        memcpy((char *)inout + at, &from.failure, sizeof from.failure);
+    }
+}
+
+/* Prepares for lists like `best`. Returns an MPI error code; on failure there is nothing to free.
+ */
+static inline int gpuoffload_mpi_best_init(struct gpuoffload_mpi_best *mpi,
+                                           const struct gpuoffload_best *best)
+{
+    size_t header = sizeof(struct gpuoffload_mpi_best_header);
+    size_t entry = sizeof(int64_t) + gpuoffload_dtype_size(best->dtype);
+    if (best->k > 0 && best->list_count > (INT_MAX - header) / entry / best->k)
+        return MPI_ERR_COUNT;
+    mpi->record_size = header + best->list_count * best->k * entry;
+    int status = MPI_Type_contiguous((int)mpi->record_size, MPI_BYTE, &mpi->type);
+    if (status != MPI_SUCCESS)
+        return status;
+    mpi->record = calloc(1, mpi->record_size);
+    status = mpi->record ? MPI_Type_commit(&mpi->type) : MPI_ERR_NO_MEM;
+    if (status == MPI_SUCCESS)
+        status = MPI_Op_create(gpuoffload_mpi_best_merge, /* commute */ 1, &mpi->merge);
+    if (status != MPI_SUCCESS) {
+        free(mpi->record);
+        MPI_Type_free(&mpi->type);
+    }
+    return status;
+}
+
+static inline void gpuoffload_mpi_best_free(struct gpuoffload_mpi_best *mpi)
+{
+    free(mpi->record);
+    MPI_Op_free(&mpi->merge);
+    MPI_Type_free(&mpi->type);
+}
+
+/*
+ * `best` is like the lists that gpuoffload_mpi_best_init() was given. `status` is what the call
+ * that made them has just returned; if that is a failure, every rank gets it in place of the
+ * result.
+ */
+static inline void gpuoffload_mpi_best_pack(struct gpuoffload_mpi_best *mpi,
+                                            const struct gpuoffload_best *best, int status)
+{
+    struct gpuoffload_mpi_best_header header;
+    memset(&header, 0, sizeof header);
+    header.lists = *best;
+    if (status < 0)
+        gpuoffload_mpi_fail(&header.failure, status);
+    memcpy(mpi->record, &header, sizeof header);
+    header = gpuoffload_mpi_best_read(mpi->record);
+    size_t count = best->list_count * best->k;
+    if (status >= 0 && count > 0) {
+        memcpy(header.lists.positions, best->positions, count * sizeof(int64_t));
+        memcpy(header.lists.values, best->values, count * gpuoffload_dtype_size(best->dtype));
+    }
+}
+
+/*
+ * Copies the record's lists to `best`, or returns a failure from any rank or merge. `*message`,
+ * unless `message` is NULL, then names the cause, and lasts as long as the record.
+ */
+static inline int gpuoffload_mpi_best_unpack(const struct gpuoffload_mpi_best *mpi,
+                                             const struct gpuoffload_best *best,
+                                             const char **message)
+{
+    struct gpuoffload_mpi_best_header header = gpuoffload_mpi_best_read(mpi->record);
+    size_t count = best->list_count * best->k;
+    if (message)
+        *message = (const char *)mpi->record + GPUOFFLOAD_MPI_FAILURE_MESSAGE;
+    if (gpuoffload_mpi_has_failed(&header.failure))
+        return -header.failure.bytes[GPUOFFLOAD_MPI_FAILURE_CODE];
+    if (count > 0) {
+        memcpy(best->positions, header.lists.positions, count * sizeof(int64_t));
+        memcpy(best->values, header.lists.values, count * gpuoffload_dtype_size(best->dtype));
+    }
+    return 0;
 }
 
 #ifdef __cplusplus

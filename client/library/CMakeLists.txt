@@ -40,6 +40,7 @@ add_library(gpuoffload SHARED
     transport/poll_descriptor.c
     transport/sealed_file.c
     transport/socket_search.c
+    work/best.c
     work/cancel.c
     work/copy.c
     work/equal_bins.c
@@ -50,6 +51,7 @@ add_library(gpuoffload SHARED
     work/program.c
     work/reduce.c
     work/result.c
+    work/search.c
     work/submission.c
     work/transfer.c
 )

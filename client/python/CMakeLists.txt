@@ -21,6 +21,7 @@ if(Python_FOUND)
         extension/support/cpython.c
         extension/support/error.c
         extension/support/numpy.c
+        extension/work/best.c
         extension/work/bins.c
         extension/work/event.c
         extension/work/plan.c

@@ -30,6 +30,8 @@ void work_release(struct work *work)
         charge_release(&work->program_charge);
     }
     work->job.program = work->program = NULL;
+    free(work->details);
+    work->details = NULL;
 }
 
 static bool work_updates_host_memory(const struct work *work)

@@ -27,6 +27,7 @@ struct work {
     const struct knob_values *knobs; /* the tuner's values, or NULL for the device's own */
     struct program *program;         /* the job's, which the work owns */
     struct charge program_charge;    /* only with a program */
+    void *details;                   /* NULL, or memory of the kind's that the work frees */
     struct job job;
     struct buffer *buffers[WORK_MAX_BUFFERS];
     struct byte_range written[WORK_MAX_DESTINATIONS]; /* of each buffer that the job writes */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/buffer/arena.h"
 #include "daemon/request/state.h"
+#include "daemon/run/pass.h"
 #include "daemon/runtime/json.h"
 #include "daemon/stream/statistics.h"
 #include "daemon/tuning/tuning.h"
@@ -177,15 +178,16 @@ static json_t *totals_to_json(const struct daemon_state *state, const struct cli
 
 static json_t *status_to_json(const struct daemon_state *state, const struct client *viewer)
 {
-    return json_pack(
-        "{ss si sf sb so so so so so so so so so}", "version", GPUOFFLOAD_VERSION_TEXT, "pid",
-        getpid(), "uptime_seconds", (double)(clock_now_ns() - state->started_ns) / 1e9, "stopping",
-        state->clients.stopping.code != 0, "default_device",
-        number(state->devices.preferred->index), "fallback_reason",
-        text_or_null(state->devices.fallback_reason), "totals", totals_to_json(state, viewer),
-        "devices", devices_to_json(state), "pools", pools_to_json(state), "clients",
-        clients_to_json(state, viewer), "users", users_to_json(state, viewer), "names",
-        names_to_json(state, viewer), "operations", statistics_to_json());
+    return json_pack("{ss si sf sb so so so so so so so so so so}", "version",
+                     GPUOFFLOAD_VERSION_TEXT, "pid", getpid(), "uptime_seconds",
+                     (double)(clock_now_ns() - state->started_ns) / 1e9, "stopping",
+                     state->clients.stopping.code != 0, "default_device",
+                     number(state->devices.preferred->index), "fallback_reason",
+                     text_or_null(state->devices.fallback_reason), "totals",
+                     totals_to_json(state, viewer), "devices", devices_to_json(state), "pools",
+                     pools_to_json(state), "clients", clients_to_json(state, viewer), "users",
+                     users_to_json(state, viewer), "names", names_to_json(state, viewer),
+                     "operations", statistics_to_json(), "searches", passes_to_json());
 }
 
 int status_handle(struct client *client, const WireRequest *request, struct error *error)

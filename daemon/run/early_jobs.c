@@ -40,7 +40,7 @@ static void early_job_on_returned(struct device_job *device_job)
 static bool work_may_go_early(const struct work *work)
 {
     const struct device *device = work->device;
-    if (work->is_empty || work->job.flags & JOB_ACCUMULATE)
+    if (work->is_empty || work->job.flags & JOB_ACCUMULATE || work->job.kind == JOB_SEARCH)
         return false;
     /* A job that may run inline in its turn is quicker so than on any other thread. */
     if (device->ops->run_inline && work->may_run_inline && work->bytes <= BACKEND_MAX_INLINE_BYTES)

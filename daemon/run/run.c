@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "daemon/run/search_run.h"
 #include "daemon/session/client.h"
 
 /* Returns the buffer that the job adds to, or NULL. Only one job at a time may add to a buffer. */
@@ -205,6 +206,25 @@ static void run_on_left_line(struct call *call)
     run->done(run);
 }
 
+static void run_on_searched(struct run *run)
+{
+    if (run->error->code == 0)
+        run_read_outcome(run);
+    run->phase = RUN_NOT_ON_DEVICE;
+    run->done(run);
+}
+
+static bool run_start_search(struct run *run)
+{
+    run->started_ns = run->is_timed ? clock_now_ns() : 0;
+    if (!search_run_start(run, run_on_searched)) {
+        error_no_memory(run->error);
+        return true;
+    }
+    run->phase = RUN_SEARCHING;
+    return false;
+}
+
 bool run_start(struct run *run, const struct work *work)
 {
     assert(run->phase == RUN_NOT_ON_DEVICE && !run->scratch && run->error->code == 0);
@@ -226,6 +246,8 @@ bool run_start(struct run *run, const struct work *work)
     struct buffer *accumulator = run_accumulator(run);
     if (run->is_cancelled)
         return run_end_unstarted(run);
+    if (work->job.kind == JOB_SEARCH)
+        return run_start_search(run);
     if (accumulator && accumulator->is_accumulating) {
         run->phase = RUN_WAITING_TO_ACCUMULATE;
         call_init(&run->turn_to_accumulate, run_on_turn);
@@ -263,6 +285,8 @@ void run_cancel(struct run *run)
         atomic_store(&run->device_job.submission.is_cancelled, true);
     } else if (run->phase == RUN_SENT_EARLY) {
         early_jobs_cancel(&run->early_jobs, run->work);
+    } else if (run->phase == RUN_SEARCHING) {
+        search_run_cancel(run->searching);
     } else if (run->phase == RUN_WAITING_TO_ACCUMULATE) {
         run->phase = RUN_NOT_ON_DEVICE;
         list_remove(&run->turn_to_accumulate.link);

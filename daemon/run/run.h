@@ -20,6 +20,7 @@ enum run_phase {
     RUN_WAITING_TO_ACCUMULATE,
     RUN_SENT_IN_TURN,
     RUN_SENT_EARLY,
+    RUN_SEARCHING, /* A search run has it, because a search is more than one job. */
     RUN_RECALLING, /* It has failed, and waits for the early jobs to come back as cancelled. */
 };
 
@@ -40,6 +41,7 @@ struct run {
     struct call turn_to_accumulate;
     struct slab_request scratch_request;
     struct hold *scratch;
+    struct search_run *searching;
 
     /* These are valid after success. */
     uint64_t started_ns; /* only if it is timed */

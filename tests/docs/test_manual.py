@@ -32,7 +32,7 @@ SCRIPTS = {
 }
 CONFIGURATIONS = [("docs/operations.md", "[quota]"), ("man/gpuoffload.conf.5.scd", "[quota]")]
 REDUCING = [("docs/command-line.md", "numpy.save"), ("docs/command-line.md", "--bins 2")]
-REDUCING += [("docs/command-line.md", "--where")]
+REDUCING += [("docs/command-line.md", "--where"), ("docs/command-line.md", "--metric")]
 MISTAKE = ("docs/expressions.md", "sqrt(2) & 1")
 NAMING = ("docs/command-line.md", "put vectors")
 STATUS = ("docs/monitoring.md", "$ gpuoffloadctl status")
@@ -44,6 +44,7 @@ HERE += [MISTAKE]
 
 # These suites take every block of a language from the page.
 WHOLE_LANGUAGES = {("docs/c-guide.md", "c"), ("docs/python.md", "python")}
+WHOLE_LANGUAGES |= {("docs/search.md", "python")}
 ELSEWHERE = {
     ("README.md", "int main"): "api/test_examples.py",
     ("README.md", "scripts/demo"): "install/test_checkout.py",

@@ -103,6 +103,24 @@ def programs(client, stream, device, host):
     assert total.results.values == [7 * SIZE] and client.memory(host) == b"\7" * SIZE
 
 
+def searches(client, _stream, _device, host):
+    """Of equal rows, the lowest win. The second search has a program that loads its filter."""
+    byte, word = pb.DTYPE_UINT8, pb.DTYPE_INT32
+    code = [0, byte, word, 0, 0, 0, 0, 1, word, byte, 0, 0, 0, 0]
+    program = {"arrays": [view(host, 8, offset=32)], "instructions": bytes(code)}
+    search = {
+        "matrix": view(host, 8, 4, offset=32),
+        "queries": view(host, 4, offset=32),
+        "rows": view(host, 2, dtype=INT64),
+        "scores": view(host, 2, dtype=pb.DTYPE_FLOAT64, offset=16),
+    }
+    filtered = {**search, "filter": view(0, 8), "program": program, "first_row": 5}
+    stream = client.new_stream(cpu_of(client))
+    client.memory(host)[:] = b"\3" * SIZE
+    client.batch((stream, {"search": search}), (stream, {"search": filtered}))
+    assert struct.unpack_from("<2q2d", client.memory(host)) == (5, 6, 36, 36)
+
+
 def slices(client, _stream, _device, host):
     """On the CPU, since that much would keep the simulated driver for long."""
     client.memory(host)[:] = b"\2" * SIZE
@@ -168,7 +186,17 @@ def names(client, stream, device, _):
 def work(client):
     """Every request that is not for administration."""
     stream, device, host = client.new_stream(), client.allocate(SIZE), client.allocate_host(SIZE)
-    for part in reductions, programs, slices, events, plans, failures, cancellations, names:
+    for part in (
+        reductions,
+        programs,
+        searches,
+        slices,
+        events,
+        plans,
+        failures,
+        cancellations,
+        names,
+    ):
         part(client, stream, device, host)
     assert client.call(least_loaded={}).number == 0
     if not client.rings:

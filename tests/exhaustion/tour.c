@@ -140,6 +140,33 @@ static int visit_expressions(struct tour *tour)
     return 0;
 }
 
+/* The low bytes of the ramp are a matrix of one column, and the second of them is the query. */
+static int visit_searches(struct tour *tour)
+{
+    struct gpuoffload_view ramp = gpuoffload_slice(tour->session.ramp, 0, 0, 100, 1);
+    ramp.dtype = GPUOFFLOAD_UINT8;
+    struct gpuoffload_view matrix = ramp;
+    matrix.rank = 2;
+    matrix.shape[1] = 1;
+    struct gpuoffload_view scores = gpuoffload_vector(tour->results, GPUOFFLOAD_FLOAT64, 1);
+    struct gpuoffload_view rows = gpuoffload_vector(tour->results, GPUOFFLOAD_INT64, 1);
+    rows.offset = sizeof(double);
+    struct gpuoffload_submit submit = {.size = sizeof submit, .flags = GPUOFFLOAD_BLOCK};
+    int status = gpuoffload_search(tour->session.stream, scores, rows, matrix,
+                                   gpuoffload_slice(ramp, 0, 1, 1, 1), NULL, &submit);
+    if (status < 0)
+        return status;
+    double score = -1, *found = gpuoffload_buffer_data(tour->results);
+    int64_t row = 0;
+    struct gpuoffload_best best = {sizeof best, GPUOFFLOAD_FLOAT64, 0, 1, 1, &score, &row};
+    struct gpuoffload_best other = best;
+    other.values = found;
+    other.positions = (int64_t *)(found + 1);
+    status = gpuoffload_best_merge(&best, &other);
+    require(status < 0 || row == 99);
+    return status;
+}
+
 static int visit_failures(struct tour *tour)
 {
     struct gpuoffload_stream *stream = tour->session.stream;
@@ -245,10 +272,10 @@ static int visit_administration(struct tour *tour)
 int tour_run(struct tour *tour, const char *socket)
 {
     static int (*const visits[])(struct tour *) = {
-        visit_devices,       visit_transfers,  visit_callbacks,   visit_results,
-        visit_partials,      visit_histograms, visit_expressions, visit_failures,
-        visit_cancellations, visit_events,     visit_plans,       visit_names,
-        visit_administration};
+        visit_devices,  visit_transfers,     visit_callbacks,   visit_results,
+        visit_partials, visit_histograms,    visit_expressions, visit_searches,
+        visit_failures, visit_cancellations, visit_events,      visit_plans,
+        visit_names,    visit_administration};
     struct gpuoffload_connect_options options = {.size = sizeof options, .socket = socket};
     int status = session_connect(&tour->session, socket);
     status = status ?: gpuoffload_connect(&options, &tour->evicted);

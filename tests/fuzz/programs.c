@@ -1,4 +1,4 @@
-/* Sends the daemon stores, reductions and histograms whose programs are valid, or nearly so. */
+/* Sends the daemon operations whose programs are valid, or nearly so. */
 #include "tests/backend/random_program.h"
 #include "tests/fuzz/peer.h"
 #include "tests/fuzz/work.h"
@@ -44,7 +44,7 @@ static WireProgram *choose_program(struct choices *choices, WireView *operands[R
 
 static WireRequest *choose_request(struct choices *choices, struct peer *peer)
 {
-    static const unsigned kinds[] = {KIND(STORE), KIND(REDUCE), KIND(HISTOGRAM)};
+    static const unsigned kinds[] = {KIND(STORE), KIND(REDUCE), KIND(HISTOGRAM), KIND(SEARCH)};
     WireRequest *request = peer_request(peer, kinds[choose(choices, COUNT_OF(kinds))]);
     if (request->kind_case == KIND(STORE)) {
         WireCopy copy;
@@ -52,6 +52,11 @@ static WireRequest *choose_request(struct choices *choices, struct peer *peer)
         request->store->destination = copy.destination;
         request->store->source = copy.source;
         request->store->program = choose_program(choices, (WireView *[RESULT_END]){copy.source});
+    } else if (request->kind_case == KIND(SEARCH)) {
+        WireSearch *search = request->search;
+        choose_search(choices, search);
+        if (search->filter)
+            search->program = choose_program(choices, (WireView *[RESULT_END]){search->filter});
     } else if (request->kind_case == KIND(REDUCE)) {
         WireReduce *reduce = request->reduce;
         choose_reduce(choices, reduce, false);

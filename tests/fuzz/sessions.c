@@ -92,6 +92,9 @@ static void choose_operation(struct choices *choices, WireRequest *request)
     case KIND(HISTOGRAM):
         choose_histogram(choices, request->histogram);
         break;
+    case KIND(SEARCH):
+        choose_search(choices, request->search);
+        break;
     case KIND(RECORD_EVENT):
     case KIND(AWAIT_EVENT):
         request->record_event->handle = HANDLE_EVENT + choice / 8;
@@ -166,7 +169,7 @@ static void request_play(struct choices *choices, struct peer *peer, unsigned ki
 {
     WireRequest *request = peer_request(peer, kind);
     uint64_t id = request->id;
-    if (kind <= KIND(ACKNOWLEDGE))
+    if (kind <= KIND(ACKNOWLEDGE) || kind == KIND(SEARCH))
         choose_operation(choices, request);
     else
         choose_other(choices, request, peer);
@@ -198,6 +201,8 @@ static bool action_play(struct choices *choices, uint32_t *number)
         peer_close(peer);
     else if (action == KIND(HELLO)) /* A peer has greeted already, so this number is free. */
         request_play(choices, peer, choose_rarely(choices, 8) ? KIND(UNWRITTEN) : KIND(CANCEL));
+    else if (action == KIND(LEAST_LOADED)) /* That has little to try, so it shares its number. */
+        request_play(choices, peer, choose_rarely(choices, 8) ? action : KIND(SEARCH));
     else if (action < ACTION_SWITCH_PEER)
         request_play(choices, peer, action);
     return true;

@@ -225,6 +225,36 @@ void choose_histogram(struct choices *choices, WireHistogram *histogram)
                                          rows.second ? DTYPE_FLOAT64 : DTYPE_INT64, rows.shape);
 }
 
+static uint32_t choose_search_dtype(struct choices *choices)
+{
+    static const uint32_t dtypes[] = {DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_FLOAT16, DTYPE_BFLOAT16,
+                                      DTYPE_INT8,    DTYPE_UINT8,   DTYPE_INT32};
+    return dtypes[choose(choices, COUNT_OF(dtypes))];
+}
+
+void choose_search(struct choices *choices, WireSearch *search)
+{
+    uint64_t rows = choose_length(choices), columns = choose_length(choices);
+    uint64_t count = choose_length(choices), k = choose_length(choices);
+    uint32_t options = choose(choices, 8);
+    struct shape queries = {1, {columns}}, hits = {1, {k}}, filter = {1, {rows}};
+    if (options & 1) {
+        queries = (struct shape){2, {count, columns}};
+        hits = (struct shape){2, {count, k}};
+    }
+    if (options & 4)
+        filter = (struct shape){2, {count, rows}};
+    search->matrix = choose_view(choices, HANDLE_SOURCE, 0, choose_search_dtype(choices),
+                                 (struct shape){2, {rows, columns}});
+    search->queries = choose_view(choices, HANDLE_HOST, 0, choose_search_dtype(choices), queries);
+    search->scores = choose_view(choices, HANDLE_DESTINATION, 0, DTYPE_FLOAT64, hits);
+    search->rows = choose_view(choices, HANDLE_DESTINATION, BUFFER_SIZE / 2, DTYPE_INT64, hits);
+    if (options & 2)
+        search->filter = choose_view(choices, HANDLE_HOST, 0, DTYPE_BOOL, filter);
+    search->metric = choose(choices, 4);
+    search->first_row = choose_number(choices);
+}
+
 void choose_contents(struct choices *choices, uint8_t *memory, size_t size)
 {
     uint32_t dtype = choose(choices, 2) ? choose_dtype(choices) : DTYPE_INT64;

@@ -14,6 +14,7 @@ void choose_copy(struct choices *choices, WireCopy *copy);
 void choose_fill(struct choices *choices, WireFill *fill);
 void choose_reduce(struct choices *choices, WireReduce *reduce, bool needs_outputs);
 void choose_histogram(struct choices *choices, WireHistogram *histogram);
+void choose_search(struct choices *choices, WireSearch *search);
 
 /* A view for a program to read, which broadcasts to the source's shape. */
 WireView *choose_array(struct choices *choices, const WireView *source, uint32_t dtype);

@@ -5,9 +5,12 @@ endif()
 
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)
-    add_executable(mpi_merge merge.c)
-    set_target_properties(mpi_merge PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    target_link_libraries(mpi_merge PRIVATE gpuoffload MPI::MPI_C)
+    foreach(program best merge)
+        add_executable(mpi_${program} ${program}.c)
+        set_target_properties(mpi_${program} PROPERTIES
+                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+        target_link_libraries(mpi_${program} PRIVATE gpuoffload MPI::MPI_C)
+    endforeach()
 endif()
 
 foreach(suite guide merge solver)

@@ -95,6 +95,11 @@ def test_a_failure_on_any_rank_reaches_every_rank_with_its_cause(results, way):
             assert lines[way, odd].startswith(f"error {code}: ") and cause in lines[way, odd]
 
 
+def test_searches_of_the_ranks_pieces_merge_into_that_of_the_whole(request):
+    require_mpi()
+    mpirun([request.getfixturevalue("cpu_daemon")] * RANKS, BUILD / "tests" / "mpi_best")
+
+
 @pytest.mark.parametrize(("compiler", "standard"), [("mpicc", "c11"), ("mpicxx", "c++17")])
 def test_the_header_compiles_strictly(tmp_path, compiler, standard):
     require_mpi()

@@ -1,6 +1,7 @@
 foreach(subject base cgroup dtype exact fair_queue histogram tree)
     add_cmocka_test(unit_${subject} SOURCES ${subject}.c LIBRARIES compute)
 endforeach()
+add_cmocka_test(unit_search SOURCES search.c ../backend/search_data.c LIBRARIES compute)
 
 pkg_check_modules(MPFR IMPORTED_TARGET mpfr)
 if(MPFR_FOUND)

@@ -21,6 +21,7 @@ struct section {
 static const struct section root = {NULL};
 static const struct section version = {NULL, {{"version", "version"}}};
 static const struct section totals = {"totals"};
+static const struct section searches = {"searches"};
 static const struct section devices = {"devices", {{"device", "index"}}};
 static const struct section device_details = {
     "devices", {{"device", "index"}, {"backend", "backend"}, {"name", "name"}, {"uuid", "uuid"}}};
@@ -43,6 +44,10 @@ static const struct metric {
     {"queued_operations", "gauge", &totals, "queued_operations", "Operations not yet complete."},
     {"connections_total", "counter", &totals, "connections_accepted", "Connections accepted."},
     {"quota_refusals_total", "counter", &totals, "quota_refusals", "Requests over a quota."},
+    {"search_queries_total", "counter", &searches, "queries", "Queries that passes have run."},
+    {"search_passes_total", "counter", &searches, "passes", "Passes over a matrix."},
+    {"search_shared_passes_total", "counter", &searches, "shared_passes",
+     "Passes that served several searches."},
     {"device_info", "gauge", &device_details, NULL, "What each device is."},
     {"device_healthy", "gauge", &devices, "healthy", "1 if the device is usable."},
     {"device_memory_bytes", "gauge", &devices, "memory_bytes", "The device's total memory."},
@@ -183,6 +188,21 @@ static void operations_print(json_t *operations)
     }
 }
 
+static void batch_sizes_print(const json_t *counts)
+{
+    const json_t *buckets = json_object_get(counts, "batch_sizes");
+    struct text passes = value_text(counts, "passes");
+    family_print("search_batch_size", "histogram", "Queries in each pass over a matrix.");
+    for (size_t i = 0; i < json_array_size(buckets); i++) {
+        const json_t *bucket = json_array_get(buckets, i);
+        printf(PREFIX "search_batch_size_bucket{le=\"%s\"} %s\n",
+               value_text(bucket, "le_queries").chars, value_text(bucket, "count").chars);
+    }
+    printf(PREFIX "search_batch_size_bucket{le=\"+Inf\"} %s\n", passes.chars);
+    printf(PREFIX "search_batch_size_sum %s\n", value_text(counts, "queries").chars);
+    printf(PREFIX "search_batch_size_count %s\n", passes.chars);
+}
+
 static int metrics_run(const struct invocation *invocation)
 {
     struct session session;
@@ -194,6 +214,7 @@ static int metrics_run(const struct invocation *invocation)
     quotas_print(users, "quota_used", "used", "How much of a resource is charged to a user.");
     quotas_print(users, "quota_limit", "limit", "How much of a resource a user may have.");
     operations_print(json_object_get(status, "operations"));
+    batch_sizes_print(json_object_get(status, "searches"));
     json_decref(status);
     session_close(&session);
     return EXIT_SUCCESS;

@@ -103,15 +103,20 @@ static void shapes_check(const struct reduction *reduction)
     }
 }
 
+void operands_open_each(struct reduction *reduction)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (reduction->request.paths[role])
+            operand_open(reduction, role);
+    session_start_stream(&reduction->session);
+    expressions_check(reduction);
+}
+
 void operands_open(struct reduction *reduction)
 {
     struct request *request = &reduction->request;
     const struct operand *operands = reduction->operands;
-    for (enum role role = 0; role < ROLE_COUNT; role++)
-        if (request->paths[role])
-            operand_open(reduction, role);
-    session_start_stream(&reduction->session);
-    expressions_check(reduction);
+    operands_open_each(reduction);
     source_find_shape(reduction);
     if (request->paths[ROLE_MASK])
         mask_check(request, &operands[ROLE_MASK]);

@@ -5,6 +5,9 @@
 #include "client/ctl/reduce/reduction.h"
 
 /* Opens each file or name of the request, without reading its elements, and starts the stream. */
+void operands_open_each(struct reduction *reduction);
+
+/* Does the same, and checks that they fit together element by element. */
 void operands_open(struct reduction *reduction);
 void operands_close(struct reduction *reduction);
 

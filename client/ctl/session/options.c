@@ -19,6 +19,8 @@ static const struct {
 } options[OPTION_COUNT] = {
     [OPTION_JSON] = {"--json", NULL, "print JSON, with nothing left out"},
     [OPTION_WATCH] = {"--watch", NULL, "refresh every second until interrupted"},
+    [OPTION_TOP] = {"--top", "K", "how many of the best to find (default 10)"},
+    [OPTION_METRIC] = {"--metric", "METRIC", "dot (default), cosine, or l2 for squared distance"},
     [OPTION_EXPRESSION] = {"--expression", "TEXT", "compute the elements, as in 'a * (1 - b)'"},
     [OPTION_WHERE] = {"--where", "TEXT", "take only the elements where this is true"},
     [OPTION_AXIS] = {"--axis", "N", "reduce along this axis; -1 is the last"},

@@ -10,6 +10,8 @@
 enum option_id {
     OPTION_JSON,
     OPTION_WATCH,
+    OPTION_TOP,
+    OPTION_METRIC,
     OPTION_EXPRESSION,
     OPTION_WHERE,
     OPTION_AXIS,

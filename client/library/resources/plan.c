@@ -197,6 +197,10 @@ int plan_record(struct gpuoffload_stream *stream, const WireRequest *request,
         step.kind_case = WIRE(STEP__KIND_HISTOGRAM);
         step.histogram = request->histogram;
         break;
+    case WIRE(REQUEST__KIND_SEARCH):
+        step.kind_case = WIRE(STEP__KIND_SEARCH);
+        step.search = request->search;
+        break;
     case WIRE(REQUEST__KIND_STORE):
         step.kind_case = WIRE(STEP__KIND_STORE);
         step.store = request->store;

@@ -12,6 +12,7 @@
 #include "client/python/extension/connection/batch.h"
 #include "client/python/extension/support/error.h"
 #include "client/python/extension/support/numpy.h"
+#include "client/python/extension/work/best.h"
 #include "client/python/extension/work/bins.h"
 #include "client/python/extension/work/event.h"
 #include "client/python/extension/work/result.h"
@@ -37,6 +38,11 @@ static const struct {
     {CONSTANT(HISTOGRAM_OVERFLOW)},
     {CONSTANT(HISTOGRAM_NAN)},
     {CONSTANT(HISTOGRAM_EXTRAS)},
+    {CONSTANT(METRIC_DOT)},
+    {CONSTANT(METRIC_COSINE)},
+    {CONSTANT(METRIC_L2)},
+    {CONSTANT(MAX_SEARCH_K)},
+    {CONSTANT(BEST_SMALLEST)},
     {CONSTANT(ACCESS_OWNER)},
     {CONSTANT(ACCESS_GROUP)},
     {CONSTANT(ACCESS_EVERYONE)},
@@ -92,7 +98,7 @@ static int (*const parts[])(PyObject *) = {
     batch_register,          buffer_register, view_register,     expression_register,
     plan_register,           queue_register,  event_register,    work_register,
     bins_register,           result_register, shortcut_register, name_register,
-    administration_register,
+    administration_register, best_register,
 };
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): Python derives the name from the module's. */

@@ -29,6 +29,7 @@ from ._histogram import Histogram
 from ._operation import Operation, Timing
 from ._plan import Plan
 from ._results import Partial, Results
+from ._search import Hits, merge_best
 from ._stream import Event, Stream
 
 __version__: str = _c.VERSION
@@ -46,6 +47,7 @@ __all__ = [
     "Error",
     "Event",
     "Histogram",
+    "Hits",
     "NotFoundError",
     "Operation",
     "OutOfMemoryError",
@@ -60,6 +62,7 @@ __all__ = [
     "UnsupportedError",
     "bfloat16",
     "connect",
+    "merge_best",
 ]
 
 # Tracebacks and pickles use the public names, which outlast the private modules.

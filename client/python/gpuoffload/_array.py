@@ -31,6 +31,7 @@ from ._reduction import (
     submit_reduction,
 )
 from ._results import OPS, Partial, Results
+from ._search import Hits, SearchOptions, submit_search
 from ._transfer import assign, check_writable, copy, download, fill, packed_copy
 from ._view import (
     Shape,
@@ -336,6 +337,17 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
             options["axis"] = -1
         options["other"] = b
         return self.reduce("dot", **options)["dot"]
+
+    def search(self, queries: ArrayLike, k: int, **options: Unpack[SearchOptions]) -> Hits:
+        """The scores and numbers of this matrix's best k rows, for a vector or each row of several.
+
+        metric: "dot" (the default), "cosine", or "l2" for the least squared distance.
+        where: a truth for each row, or a row of those for each query.
+        first_row: the number of the first row, if this is a piece of a larger matrix.
+        out: a float64 array for the scores and an int64 one for the rows.
+        """
+        with self._begin(queries, options.get("where"), *(options.get("out") or ())) as work:
+            return work.finish(submit_search(work, self, queries, k, **options))
 
     def partial(self, *ops: str, **options: Unpack[PartialOptions]) -> Partial:
         """The unfinished state of reduce(), to merge with those of other pieces of an array."""

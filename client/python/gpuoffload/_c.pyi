@@ -12,6 +12,8 @@ import numpy as np
 _T = TypeVar("_T")
 # The two ends, and the code of their type or 0. An int stays exact if it fits 64 bits.
 _Range = tuple[float, float, int]
+# The bytes of the values and of their positions.
+_Lists = tuple[bytearray, bytearray]
 
 VERSION: str
 HOST: int
@@ -27,6 +29,11 @@ HISTOGRAM_UNDERFLOW: int
 HISTOGRAM_OVERFLOW: int
 HISTOGRAM_NAN: int
 HISTOGRAM_EXTRAS: int
+METRIC_DOT: int
+METRIC_COSINE: int
+METRIC_L2: int
+MAX_SEARCH_K: int
+BEST_SMALLEST: int
 ACCESS_OWNER: int
 ACCESS_GROUP: int
 ACCESS_EVERYONE: int
@@ -218,6 +225,17 @@ class Work:
         segments: View | None,
         /,
     ) -> None: ...
+    def search(
+        self,
+        scores: View,
+        rows: View,
+        matrix: View,
+        queries: View,
+        metric: int,
+        filter: View | None,
+        first_row: int,
+        /,
+    ) -> None: ...
     def record(self, event: Event, /) -> None: ...
     def wait_event(self, event: Event, /) -> None: ...
     def run(self, plan: Plan, /) -> None: ...
@@ -261,6 +279,7 @@ def histogram_edges(
 ) -> tuple[bytearray, np.dtype[Any]]:
     """The edges of equal bins as float64, and the type that they were rounded to."""
 
+def best_merge(dtype: int, flags: int, list_count: int, best: _Lists, other: _Lists, /) -> None: ...
 def partial_merge(first: bytes, following: bytes, /) -> bytes: ...
 def partial_finish(partial: bytes, /) -> tuple[dict[str, Any], int]: ...
 def publish(view: View, name: bytes, access: int, group: int, /) -> None: ...

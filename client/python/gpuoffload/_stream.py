@@ -13,6 +13,7 @@ from ._notifier import Notifier
 from ._operation import Operation
 from ._reduction import PartialOptions, ReduceOptions, submit_partial, submit_reduction
 from ._results import Partial, Results
+from ._search import Hits, SearchOptions, submit_search
 from ._transfer import copy_to, destination_view, fill
 
 if TYPE_CHECKING:
@@ -86,6 +87,12 @@ class Stream:
     ) -> Operation[Histogram]:
         """As Array.histogram(), but equal bins need a range."""
         return self._compute(lambda work: submit_histogram(work, source, bins, range, **options))
+
+    def search(
+        self, matrix: ArrayLike, queries: ArrayLike, k: int, **options: Unpack[SearchOptions]
+    ) -> Operation[Hits]:
+        """As Array.search(). Searches on different streams can share a pass."""
+        return self._compute(lambda work: submit_search(work, matrix, queries, k, **options))
 
     def copy(self, destination: Array | NDArray[Any], source: ArrayLike) -> Operation[None]:
         """As numpy.copyto(), to a device array or a pinned one."""

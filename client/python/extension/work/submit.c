@@ -157,6 +157,25 @@ PyObject *submit_histogram(struct work *work, PyObject *arguments)
         &s, gpuoffload_histogram(s.stream, cells.sent, source.sent, &options, s.submit));
 }
 
+PyObject *submit_search(struct work *work, PyObject *arguments)
+{
+    struct gpuoffload_search_options options = {.size = sizeof options};
+    struct operand scores, rows, matrix, queries, filter;
+    unsigned long long first_row;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&IO&K", operand_convert, &scores, operand_convert,
+                          &rows, operand_convert, &matrix, operand_convert, &queries,
+                          &options.metric, operand_convert, &filter, &first_row))
+        return NULL;
+    options.filter = filter.sent;
+    options.first_row = first_row;
+    struct submission s;
+    if (write_announce(work, &scores) < 0 || write_announce(work, &rows) < 0 ||
+        submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(&s, gpuoffload_search(s.stream, scores.sent, rows.sent, matrix.sent,
+                                                queries.sent, &options, s.submit));
+}
+
 PyObject *submit_record(struct work *work, PyObject *arguments)
 {
     struct event *event;

@@ -175,6 +175,7 @@ static PyMethodDef work_methods[] = {
     {"fill", (PyCFunction)submit_fill, METH_VARARGS},
     {"reduce", (PyCFunction)submit_reduce, METH_VARARGS},
     {"histogram", (PyCFunction)submit_histogram, METH_VARARGS},
+    {"search", (PyCFunction)submit_search, METH_VARARGS},
     {"record", (PyCFunction)submit_record, METH_VARARGS},
     {"wait_event", (PyCFunction)submit_wait_event, METH_VARARGS},
     {"run", (PyCFunction)submit_run, METH_VARARGS},
