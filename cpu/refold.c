@@ -23,6 +23,8 @@ static void tile_load(struct tile *tile, const struct job *job,
     elements_load(tile->wide, tile->dtype, operands->source, tile->length);
     if (operands->second)
         elements_load(tile->second, tile->second_dtype, operands->second, tile->length);
+    else
+        memset(tile->second, 0, tile->length * sizeof *tile->second);
     for (uint32_t i = 0; i < tile->length; i++)
         tile->unmasked[i] = !mask || mask[i];
 }
