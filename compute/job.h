@@ -2,7 +2,7 @@
  * The descriptors that cross into a back end, and what comes back. They are plain data. The
  * daemon has checked that every element they describe is aligned and inside its buffer, and that
  * nothing written overlaps anything else. Only what a job reads from buffers (segment offsets,
- * bin edges) is unchecked, and a client can change that at any moment.
+ * bin edges, indices) is unchecked, and a client can change that at any moment.
  *
  * A job has `rows.count` rows of `walk.count` places. An operand's element lies at
  *
@@ -57,6 +57,11 @@ enum job_kind {
     /* Writes what `program` computes to `destination`, in one row. An input may be the very same
      * elements as the destination, and then the job has JOB_READS_DESTINATION. */
     JOB_STORE,
+    /* Gathers the row of an array that each integer of `source` names. */
+    JOB_TAKE,
+    /* Gathers the rows of an array, in order, at the places where `source` has a byte other than 0.
+     * Without an array it gathers the elements of `second` or, without that, the positions. */
+    JOB_COMPRESS,
     /* Finds the best rows of `source` for several queries (compute/search/pass.h). */
     JOB_SEARCH,
     /* Finds the greatest or least elements of each row of `source` (compute/topk.h). */
@@ -95,6 +100,21 @@ struct histogram_job {
     struct binning binning;
 };
 
+/*
+ * The job has one row, which is walked in C order, and `destination` is contiguous. Each place
+ * stands for a row of the array: `array.strides` go with `leading` and find where a row starts,
+ * and `array.row_strides` go with `row`. For positions, `leading` is the mask's shape, and a row
+ * has a coordinate for each of its dimensions, slowest first.
+ */
+struct gather_job {
+    struct operand array;
+    struct shape leading, row;
+    /* The rest is for JOB_COMPRESS. */
+    uint64_t capacity;      /* how many places the destination has room for */
+    uint64_t group;         /* how many selected places count as one: at least 1 */
+    uint64_t count_address; /* where to write that count, as an int64; or 0 */
+};
+
 struct program;     /* compute/program.h */
 struct search_pass; /* compute/search/pass.h */
 struct topk_job;    /* compute/topk.h */
@@ -125,6 +145,7 @@ struct job {
         struct reduce_job reduce;
         struct fill_job fill;
         struct histogram_job histogram;
+        struct gather_job gather;
         /* These are in the daemon's memory, and last as long as the job. */
         struct search_pass *search;
         const struct topk_job *topk;
@@ -135,6 +156,8 @@ enum outcome_code {
     OUTCOME_DONE,
     OUTCOME_CANCELLED,
     OUTCOME_NO_MEMORY,
+    OUTCOME_BAD_INDEX,   /* `index` is the first place with one, and `value` is what it held */
+    OUTCOME_NO_ROOM,     /* `index` is the count, which is over the capacity */
     OUTCOME_BAD_SEGMENT, /* `index` is the first row that segment_is_valid() refuses */
     OUTCOME_BAD_EDGES,   /* `index` is the first bin out of order; nothing was written */
     OUTCOME_REFUSED_ROW, /* `index` is the first by recipe_refuses_row(); never with JOB_WHOLE */
@@ -143,7 +166,7 @@ enum outcome_code {
 struct outcome {
     uint32_t code;
     uint32_t warnings; /* enum program_warning; needs a value only if the job has a program */
-    uint64_t index;
+    uint64_t index, value;
     uint64_t busy_ns; /* on the device, without the time that other jobs had between slices */
     struct state state;
     struct exact exact;

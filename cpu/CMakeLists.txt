@@ -1,6 +1,7 @@
 add_library(cpu_backend STATIC
     backend.c
     cpu_job.c
+    gather.c
     histogram.c
     job_kinds.c
     knobs.c

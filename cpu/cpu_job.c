@@ -16,7 +16,8 @@ static struct open_work *cpu_job_first_open_work(const struct cpu_job *cpu_job)
 static void cpu_job_push_open_work(struct cpu_job *cpu_job, struct open_work *work_left,
                                    const struct region *region, uint64_t pieces)
 {
-    *work_left = (struct open_work){.split = {*region, pieces, PTHREAD_MUTEX_INITIALIZER}};
+    *work_left = (struct open_work){.split = {*region, pieces, PTHREAD_MUTEX_INITIALIZER,
+                                              .turn_passed = PTHREAD_COND_INITIALIZER}};
     list_init(&work_left->split.subtrees);
     list_append(cpu_job->open_work.next, &work_left->link);
 }
@@ -130,7 +131,7 @@ static bool region_take(struct slice_context *context, struct row_range *rows,
     const struct cpu_strategy *strategy = context->strategy;
     const struct job *job = strategy->job;
     *region = (struct region){rows->first, lesser(rows->end - rows->first, strategy->group_rows),
-                              .length = job->walk.count};
+                              .length = job->walk.count * strategy->place_length};
     if (job->rows.rank > 1 && region->rows > 1)
         region->rows =
             lesser(region->rows, job->rows.extents[0] - region->row % job->rows.extents[0]);
@@ -192,7 +193,7 @@ void slice_settle(const struct slice *slice)
     const struct cpu_strategy *strategy = &cpu_job->strategy;
     if (--cpu_job->running == 0 && strategy->job->flags & JOB_TIMED)
         cpu_job->busy_ns += clock_now_ns();
-    failure_note(&cpu_job->failure, slice->failure.code, slice->failure.index);
+    failure_merge(&cpu_job->failure, slice->failure);
     cpu_job->warnings |= slice->warnings;
     if (slice->work_left) {
         slice->work_left->running--;
@@ -222,6 +223,7 @@ bool cpu_job_conclude(struct cpu_job *cpu_job)
     struct outcome *outcome = &cpu_job->submission->outcome;
     outcome->code = cpu_job->failure.code;
     outcome->index = cpu_job->failure.index;
+    outcome->value = cpu_job->failure.value;
     outcome->warnings = cpu_job->warnings;
     outcome->busy_ns = cpu_job->busy_ns;
     return true;

@@ -12,7 +12,7 @@
 
 struct slice_failure {
     uint32_t code; /* enum outcome_code */
-    uint64_t index;
+    uint64_t index, value;
 };
 
 /* One thread's turn at a job. */
@@ -30,6 +30,9 @@ struct split_region {
     uint64_t pieces;
     pthread_mutex_t lock;
     struct list subtrees; /* finished, and waiting for their siblings */
+    /* The pieces of a JOB_COMPRESS add to the count in turn. */
+    pthread_cond_t turn_passed;
+    uint64_t turn, count;
 };
 
 /* The rows of a slice that are still to do, and the work that those before them took. */
@@ -60,7 +63,7 @@ struct cpu_job_kind {
 };
 
 extern const struct cpu_job_kind cpu_transfer_kind, cpu_reduction_kind, cpu_histogram_kind,
-    cpu_store_kind, cpu_search_kind;
+    cpu_store_kind, cpu_search_kind, cpu_gather_kind;
 
 /* Finds the job's kind in the table of cpu/job_kinds.c. */
 const struct cpu_job_kind *cpu_job_kind_of(const struct job *job);
@@ -76,11 +79,17 @@ void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
 void split_discard_subtrees(struct split_region *split);
 
 /* Keeps the failure that a single thread would report: the lowest code, then the lowest index. */
+static inline void failure_merge(struct slice_failure *failure, struct slice_failure other)
+{
+    if (other.code != OUTCOME_DONE &&
+        (failure->code == OUTCOME_DONE || other.code < failure->code ||
+         (other.code == failure->code && other.index < failure->index)))
+        *failure = other;
+}
+
 static inline void failure_note(struct slice_failure *failure, uint32_t code, uint64_t index)
 {
-    if (code != OUTCOME_DONE && (failure->code == OUTCOME_DONE || code < failure->code ||
-                                 (code == failure->code && index < failure->index)))
-        *failure = (struct slice_failure){code, index};
+    failure_merge(failure, (struct slice_failure){code, index});
 }
 
 #endif

@@ -6,6 +6,7 @@ static const struct cpu_job_kind *const kinds[JOB_KIND_END] = {
     [JOB_COPY] = &cpu_transfer_kind,    [JOB_FILL] = &cpu_transfer_kind,
     [JOB_REDUCE] = &cpu_reduction_kind, [JOB_HISTOGRAM] = &cpu_histogram_kind,
     [JOB_SEARCH] = &cpu_search_kind,    [JOB_STORE] = &cpu_store_kind,
+    [JOB_TAKE] = &cpu_gather_kind,      [JOB_COMPRESS] = &cpu_gather_kind,
 };
 
 const struct cpu_job_kind *cpu_job_kind_of(const struct job *job)
@@ -20,6 +21,7 @@ void strategy_init(struct cpu_strategy *strategy, const struct job *job,
     strategy->job = job;
     strategy->kernels = kernels;
     strategy->group_rows = 1;
+    strategy->place_length = 1;
     if (job->program)
         strategy_number_places(strategy);
     cpu_job_kind_of(job)->prepare(strategy, slice_bytes, prefetcher);

@@ -79,7 +79,8 @@ void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t slice_bytes, ui
 uint64_t strategy_work(const struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
-    uint64_t places = job->walk.count * (job->offsets.dtype ? 1 : job->rows.count), work;
+    uint64_t length = job->walk.count * strategy->place_length;
+    uint64_t places = length * (job->offsets.dtype ? 1 : job->rows.count), work;
     if (__builtin_mul_overflow(job->rows.count, strategy->row_cost, &work) ||
         __builtin_add_overflow(work, places, &work))
         return UINT64_MAX;

@@ -85,6 +85,7 @@ struct cpu_strategy {
 
     /* Work is counted in places. A row costs `row_cost` more than its length. */
     uint64_t slice_work, row_cost;
+    uint64_t place_length; /* what a place of the walk counts for in a region; 1 but in a gather */
     uint64_t group_rows;   /* how many rows make a region; 1 except for columns */
     uint64_t slice_rows;   /* about a slice's worth */
     uint64_t piece_length; /* a longer row is cut into pieces of this power of two of tiles */

@@ -80,7 +80,8 @@ struct workspace {
 
     struct evaluator evaluator;
 
-    /* A histogram's cells, and the index for a row that is not cut into pieces. */
+    /* A histogram's cells, and the index for a row that is not cut into pieces. A compress
+     * keeps what it selects in the table. */
     uint64_t table[PRIVATE_TABLE_BYTES / 8 + BLOCK_STEP], index[2 * PRIVATE_TABLE_BYTES / 8];
 };
 

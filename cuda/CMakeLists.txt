@@ -1,5 +1,5 @@
 # Each is a file of kernels/ and becomes a CUDA module of its own, so that they compile in parallel.
-set(modules reduce evaluate general histogram copy merge)
+set(modules reduce evaluate general histogram gather copy merge)
 set(evaluate_options ${GPUOFFLOAD_NVCC_JUMP_TABLES})
 
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
@@ -21,6 +21,7 @@ add_library(cuda_backend STATIC
     copy.c
     driver.c
     evaluate.c
+    gather.c
     gpu.c
     gpu_job.c
     gpu_thread.c

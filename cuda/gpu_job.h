@@ -16,7 +16,8 @@ enum pace {
 
 /* The part of a job that one slice covers, and what that slice sends to its mailbox. */
 struct slice_scope {
-    uint64_t places; /* of each row */
+    uint64_t first_place; /* set only by a kind that needs it to read its report */
+    uint64_t places;      /* of each row */
     uint32_t rows;
     uint32_t leaves;  /* states for each row */
     uint32_t cost;    /* up to FAIR_TURN */
@@ -77,7 +78,8 @@ struct gpu_job_kind {
                    const struct slice_scope *scope);
 };
 
-extern const struct gpu_job_kind gpu_copy_kind, gpu_reduce_kind, gpu_histogram_kind, gpu_store_kind;
+extern const struct gpu_job_kind gpu_copy_kind, gpu_reduce_kind, gpu_histogram_kind, gpu_store_kind,
+    gpu_gather_kind;
 
 /* Issues no more slices, and ends with this outcome. */
 void gpu_job_stop(struct gpu_job *gpu_job, enum outcome_code code, uint64_t index);

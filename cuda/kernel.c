@@ -86,6 +86,8 @@ static const char *const names[KERNEL_END] = {
     [KERNEL_HISTOGRAM_FINISH] = "histogram_finish",
     [KERNEL_EVALUATE] = "evaluate",
     [KERNEL_SEGMENTS_WINDOW] = "segments_window",
+    [KERNEL_GATHER_COUNT] = "gather_count",
+    [KERNEL_GATHER_ROWS] = "gather_rows",
 };
 
 const char *kernel_name(enum kernel kernel)

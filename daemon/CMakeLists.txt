@@ -46,6 +46,7 @@ add_library(daemon STATIC
     run/search_run.c
     job_kinds/copy.c
     job_kinds/fill.c
+    job_kinds/gather.c
     job_kinds/histogram.c
     job_kinds/reduce.c
     job_kinds/search.c

@@ -21,6 +21,8 @@ static const int errno_by_code[] = {
     [WIRE(CODE__CODE_PROTOCOL)] = EPROTO,
     [WIRE(CODE__CODE_BUSY)] = EBUSY,
     [WIRE(CODE__CODE_DISK_FULL)] = ENOSPC,
+    [WIRE(CODE__CODE_BAD_INDEX)] = ERANGE,
+    [WIRE(CODE__CODE_NO_ROOM)] = ENOBUFS,
 };
 
 #define CODE_COUNT (sizeof errno_by_code / sizeof *errno_by_code)

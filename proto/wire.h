@@ -18,6 +18,7 @@
 
 typedef Gpuoffload__Wire__Allocate WireAllocate;
 typedef Gpuoffload__Wire__Code WireCode;
+typedef Gpuoffload__Wire__Compress WireCompress;
 typedef Gpuoffload__Wire__Cancel WireCancel;
 typedef Gpuoffload__Wire__Unwritten WireUnwritten;
 typedef Gpuoffload__Wire__Copy WireCopy;
@@ -45,6 +46,7 @@ typedef Gpuoffload__Wire__Search WireSearch;
 typedef Gpuoffload__Wire__Step WireStep;
 typedef Gpuoffload__Wire__StepWait WireStepWait;
 typedef Gpuoffload__Wire__Store WireStore;
+typedef Gpuoffload__Wire__Take WireTake;
 typedef Gpuoffload__Wire__Timing WireTiming;
 typedef Gpuoffload__Wire__Tune WireTune;
 typedef Gpuoffload__Wire__View WireView;

@@ -14,7 +14,8 @@
  *   -EXDEV       operands on different devices      -ECHILD      the parent process's connection
  *   -ETIMEDOUT   the timeout passed                 -EAGAIN      see GPUOFFLOAD_NO_WAIT
  *   -EMFILE      out of file descriptors            -EPROTO      the peer broke the protocol
- *   -E2BIG       an expression is past a limit
+ *   -E2BIG       an expression is past a limit      -ERANGE      an index is out of range
+ *   -ENOBUFS     more is selected than fits
  *   -EINTR       see `is_interrupted` in struct gpuoffload_connect_options
  *
  * Ownership. What a function gives through a pointer to a pointer is yours, to release with the
@@ -279,8 +280,9 @@ int gpuoffload_expression_new(const char *text, const struct gpuoffload_variable
 /*
  * Returns a view with the expression's type and shape, which is valid until the expression is
  * freed. It can be sliced and indexed. It can be the source, second operand, mask or weights of a
- * reduction or a histogram, the source of a copy, or a variable. The expressions of one operation
- * count as one towards the limits, and past those the call fails with -E2BIG.
+ * reduction or a histogram, the source of a copy, an operand of a selection, or a variable. The
+ * expressions of one operation count as one towards the limits, and past those the call fails with
+ * -E2BIG.
  */
 struct gpuoffload_view gpuoffload_expression_view(const struct gpuoffload_expression *expression);
 
@@ -666,6 +668,45 @@ int gpuoffload_histogram(struct gpuoffload_stream *stream, struct gpuoffload_vie
  */
 int gpuoffload_histogram_edges(enum gpuoffload_dtype source_dtype, uint32_t bins,
                                const struct gpuoffload_histogram_options *options, double *edges);
+
+/* ---- Selection ---- */
+
+/*
+ * These write from the front of `destination`, in C order. It must be contiguous, and must not
+ * overlap what is read.
+ */
+
+/*
+ * Writes source[i], with the source's other axes, for each i in `indices`. Those have any integer
+ * type and shape, and may be an expression. Negative ones count from the end. The destination has
+ * the source's type and exactly as many elements as the result. The operation fails with -ERANGE
+ * if an index is out of range, and the destination's contents are then unspecified.
+ */
+int gpuoffload_take(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
+                    struct gpuoffload_view source, struct gpuoffload_view indices,
+                    const struct gpuoffload_submit *submit);
+
+/*
+ * Writes source[mask], and leaves the rest of the destination as it is. The mask is bool, int8 or
+ * uint8. It has the shape of the source's leading axes, so each element that is not zero selects
+ * a row with the other axes. Either may be an expression. The destination has the source's type.
+ *
+ * `count` is one int64, which gets the number of selected rows; a zeroed view leaves it out. If
+ * they do not all fit, the first ones are written, and so is the count, and the operation fails
+ * with -ENOBUFS.
+ */
+int gpuoffload_compress(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
+                        struct gpuoffload_view count, struct gpuoffload_view source,
+                        struct gpuoffload_view mask, const struct gpuoffload_submit *submit);
+
+/*
+ * Does the same, but writes the positions of what the mask selects, as int64. A destination of
+ * shape (capacity,) gets positions in C order, and one of shape (capacity, the mask's rank) gets
+ * coordinates.
+ */
+int gpuoffload_nonzero(struct gpuoffload_stream *stream, struct gpuoffload_view destination,
+                       struct gpuoffload_view count, struct gpuoffload_view mask,
+                       const struct gpuoffload_submit *submit);
 
 /* ---- Searches (docs/search.md defines the scores) ---- */
 

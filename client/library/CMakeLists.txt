@@ -45,6 +45,7 @@ add_library(gpuoffload SHARED
     work/copy.c
     work/equal_bins.c
     work/event.c
+    work/gather.c
     work/operation.c
     work/partial.c
     work/plan_run.c

@@ -32,14 +32,15 @@ static struct loop_operand *operand_find(struct evaluator *evaluator,
 }
 
 /*
- * Whether the next instruction would only copy this one's values to a result. A store job must make
- * its NaNs canonical, but a reduction cannot tell one NaN from another.
+ * Whether the next instruction would only copy this one's values to a result. A job that writes
+ * them out must make its NaNs canonical, but a reduction cannot tell one NaN from another.
  */
 static bool instruction_gives_result(const struct job *job, const struct instruction *instruction)
 {
     const struct instruction *next = instruction + 1;
     return next->form == FORM_STORE && next->operands[0] == instruction->target &&
-           job->kind != JOB_STORE && dtype_size(next->type) == dtype_size(next->result_type);
+           job->kind != JOB_STORE && job->kind != JOB_COMPRESS &&
+           dtype_size(next->type) == dtype_size(next->result_type);
 }
 
 static void step_decode(struct decoded_instruction *step, struct evaluator *evaluator,

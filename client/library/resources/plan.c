@@ -205,6 +205,14 @@ int plan_record(struct gpuoffload_stream *stream, const WireRequest *request,
         step.kind_case = WIRE(STEP__KIND_STORE);
         step.store = request->store;
         break;
+    case WIRE(REQUEST__KIND_TAKE):
+        step.kind_case = WIRE(STEP__KIND_TAKE);
+        step.take = request->take;
+        break;
+    case WIRE(REQUEST__KIND_COMPRESS):
+        step.kind_case = WIRE(STEP__KIND_COMPRESS);
+        step.compress = request->compress;
+        break;
     default:
         return report(-EINVAL, "a plan cannot be a step of a plan");
     }
