@@ -412,6 +412,32 @@ static void outline_computed_histogram(struct sketch *sketch, struct random *ran
     sketch->computed = true;
 }
 
+/* Rows are single elements, a few of them, or so many that a slice takes only part of one. */
+static void outline_take(struct sketch *sketch, struct random *random)
+{
+    static const enum layout layouts[] = {LAYOUT_DENSE, LAYOUT_DENSE, LAYOUT_COLUMNS, LAYOUT_PADDED,
+                                          LAYOUT_SCATTERED};
+    unsigned row_bits = random_one_in(random, 3) ? 0 : (unsigned)random_between(random, 1, 12);
+    *sketch = (struct sketch){JOB_TAKE, .dtype = sketch->dtype, .flavour = sketch->flavour};
+    draw_extents(sketch->rows, random_one_in(random, 3) ? 2 : 1, row_bits, random);
+    draw_extents(sketch->walk, (unsigned)random_between(random, 1, 3),
+                 (unsigned)random_between(random, 11, 15) - (row_bits < 11 ? row_bits : 11),
+                 random);
+    sketch->layout = layouts[random_between(random, 0, 4)];
+    sketch->second_layout = layouts[random_between(random, 0, 4)];
+    sketch->computed = row_bits < 8 && random_one_in(random, 3);
+    sketch->fails = random_one_in(random, 4);
+}
+
+static void outline_compress(struct sketch *sketch, struct random *random)
+{
+    outline_take(sketch, random);
+    sketch->kind = JOB_COMPRESS;
+    sketch->positions = random_one_in(random, 4);
+    if (random_one_in(random, 20))
+        memset(sketch->walk, 0, sizeof sketch->walk);
+}
+
 void case_draw(const struct test_case *test_case, struct trial *trial, struct rig *rig,
                uint64_t seed)
 {
@@ -550,6 +576,8 @@ const struct test_case test_cases[CASE_COUNT] = {
     {"program_forms", .run = run_every_form},
     {"refolded_tiles", outline_refolded},
     {"integer_dots", outline_integer_dots},
+    {"takes", outline_take},
+    {"compresses", outline_compress},
 };
 
 bool case_run(const struct test_case *test_case, struct rig *rig, unsigned rounds)

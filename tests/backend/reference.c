@@ -191,6 +191,58 @@ static void histogram_row(const struct job *job, uint64_t number)
     free(weights);
 }
 
+/* Writes what a place stands for, or the array's row of that number, as the destination's `row`. */
+static void row_gather(const struct job *job, uint64_t place, uint64_t row)
+{
+    const struct gather_job *gather = &job->gather;
+    const struct operand *array = &gather->array;
+    uint32_t size = dtype_size(job->destination.dtype);
+    for (uint64_t column = 0; column < gather->row.count; column++) {
+        int64_t unit[MAX_RANK] = {0};
+        uint64_t raw;
+        if (array->dtype) {
+            raw = element_read(array->address +
+                                   (uint64_t)shape_offset(&gather->leading, array->strides, place) +
+                                   (uint64_t)shape_offset(&gather->row, array->row_strides, column),
+                               size);
+        } else if (job->second.dtype) {
+            raw = element_read(element_address(job, &job->second, row_at(job, 0), place), size);
+        } else {
+            unit[gather->row.count - 1 - column] = 1;
+            raw = (uint64_t)shape_offset(&gather->leading, unit, place);
+        }
+        element_write(job->destination.address + (row * gather->row.count + column) * size, size,
+                      raw);
+    }
+}
+
+static void run_take(const struct job *job, struct outcome *outcome)
+{
+    __int128 length = job->gather.leading.count;
+    for (uint64_t place = 0; place < job->walk.count; place++) {
+        uint64_t wide = element_load(job, &job->source, row_at(job, 0), place);
+        __int128 index = dtype_is_unsigned(job->source.dtype) ? (__int128)wide : (int64_t)wide;
+        if (index < -length || index >= length) {
+            *outcome = (struct outcome){OUTCOME_BAD_INDEX, .index = place, .value = wide};
+            return;
+        }
+        row_gather(job, (uint64_t)((index + length) % length), place);
+    }
+}
+
+static void run_compress(const struct job *job, struct outcome *outcome)
+{
+    uint64_t count = 0;
+    for (uint64_t place = 0; place < job->walk.count; place++)
+        if (element_load(job, &job->source, row_at(job, 0), place) &&
+            count++ < job->gather.capacity)
+            row_gather(job, place, count - 1);
+    if (job->gather.count_address)
+        element_write(job->gather.count_address, sizeof count, count);
+    if (count > job->gather.capacity)
+        *outcome = (struct outcome){OUTCOME_NO_ROOM, .index = count};
+}
+
 static enum outcome_code job_check(const struct job *job, uint64_t *index)
 {
     bool has_edges = job->kind == JOB_HISTOGRAM && job->histogram.binning.edges;
@@ -225,6 +277,10 @@ void reference_run(const struct job *job, struct outcome *outcome)
             reduce_row(job, number, outcome);
         else if (job->kind == JOB_HISTOGRAM)
             histogram_row(job, number);
+        else if (job->kind == JOB_TAKE)
+            run_take(job, outcome);
+        else if (job->kind == JOB_COMPRESS)
+            run_compress(job, outcome);
         else
             run_copy_or_fill(job);
     }

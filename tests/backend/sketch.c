@@ -326,6 +326,107 @@ static void sources_build(const struct sketch *sketch, struct trial *trial, bool
     }
 }
 
+static void array_build(const struct sketch *sketch, struct trial *trial)
+{
+    struct gather_job *gather = &trial->model.gather;
+    struct axes axes = {0};
+    if (sketch->layout == LAYOUT_COLUMNS)
+        axes_add(&axes, &gather->leading, gather->array.strides);
+    axes_add(&axes, &gather->row, gather->array.row_strides);
+    if (sketch->layout != LAYOUT_COLUMNS)
+        axes_add(&axes, &gather->leading, gather->array.strides);
+    gather->array.dtype = sketch->dtype;
+    gather->array.address =
+        axes_place(&axes, trial, sketch->dtype, sketch->layout, FLAVOUR_SPECIAL, false);
+}
+
+static uint64_t vector_place(struct trial *trial, uint32_t dtype, uint64_t count)
+{
+    int64_t stride;
+    struct axes axes = {1, {count ? count : 1}, {&stride}};
+    return axes_place(&axes, trial, dtype, LAYOUT_DENSE, FLAVOUR_SPREAD, true);
+}
+
+static uint64_t selector_address(const struct job *job, uint64_t place)
+{
+    return job->source.address + (uint64_t)shape_offset(&job->walk, job->source.strides, place);
+}
+
+/* A program's results are anything, so they are bytes, and all good if the array has 256 rows. */
+static void indices_build(const struct sketch *sketch, struct trial *trial)
+{
+    struct job *job = &trial->model;
+    struct random *random = &trial->random;
+    uint64_t length =
+        sketch->computed ? (sketch->fails ? 100 : 256) : random_between(random, 1, 99);
+    job->gather.leading = shape_from((uint64_t[MAX_RANK]){length}, false);
+    if (sketch->computed) {
+        job->source.dtype = random_one_in(random, 2) ? DTYPE_INT8 : DTYPE_UINT8;
+        return;
+    }
+    uint32_t dtype = (uint32_t)random_between(random, DTYPE_INT8, DTYPE_UINT64);
+    operand_build(&job->source, trial, dtype, sketch->second_layout, FLAVOUR_ZEROS);
+    for (uint64_t place = 0; place < job->walk.count; place++) {
+        const uint64_t bad[] = {length, ~length, dtype_greatest(dtype), random_bits(random)};
+        uint64_t index = random_between(random, 0, length - 1);
+        index -= !dtype_is_unsigned(dtype) && random_one_in(random, 2) ? length : 0;
+        if (sketch->fails && random_one_in(random, job->walk.count / 3 + 1))
+            index = bad[random_between(random, 0, 3)];
+        element_write(selector_address(job, place), dtype_size(dtype), index);
+    }
+}
+
+static void selector_mask_build(const struct sketch *sketch, struct trial *trial)
+{
+    static const uint64_t odds[] = {1, 2, 2, 9, 500, UINT64_MAX};
+    struct job *job = &trial->model;
+    struct random *random = &trial->random;
+    uint64_t one_in = odds[random_between(random, 0, 5)];
+    job->gather.leading = job->walk;
+    job->source.dtype = random_one_in(random, 3) ? DTYPE_UINT8 : DTYPE_BOOL;
+    if (sketch->computed)
+        return;
+    operand_build(&job->source, trial, job->source.dtype, sketch->second_layout, FLAVOUR_ZEROS);
+    for (uint64_t place = 0; place < job->walk.count; place++)
+        element_write(selector_address(job, place), 1,
+                      random_one_in(random, one_in) ? random_between(random, 1, 255) : 0);
+}
+
+static void gather_build(const struct sketch *sketch, struct trial *trial)
+{
+    struct job *job = &trial->model;
+    struct gather_job *gather = &job->gather;
+    struct random *random = &trial->random;
+    *gather = (struct gather_job){.row = job->rows, .capacity = job->walk.count, .group = 1};
+    job->rows = shape_from((uint64_t[MAX_RANK]){0}, false);
+    job->destination.dtype = sketch->positions ? DTYPE_INT64 : sketch->dtype;
+    if (job->kind == JOB_TAKE) {
+        indices_build(sketch, trial);
+    } else {
+        selector_mask_build(sketch, trial);
+        gather->capacity =
+            sketch->fails ? random_between(random, 0, job->walk.count / 2) : job->walk.count;
+        gather->count_address = random_one_in(random, 8) ? 0 : vector_place(trial, DTYPE_INT64, 1);
+    }
+    if (sketch->positions) {
+        if (random_one_in(random, 2))
+            gather->leading = shape_from((uint64_t[MAX_RANK]){job->walk.count}, true);
+        gather->row = shape_from((uint64_t[MAX_RANK]){gather->leading.rank}, false);
+    } else if (job->kind == JOB_COMPRESS && sketch->computed && random_one_in(random, 2)) {
+        job->second.dtype = sketch->dtype;
+        gather->leading = gather->row = job->rows;
+    } else {
+        array_build(sketch, trial);
+    }
+    if (sketch->computed) {
+        random_program_draw(&trial->model_program, random,
+                            (uint32_t[RESULT_END]){job->source.dtype, job->second.dtype});
+        inputs_build(sketch, trial);
+    }
+    job->destination.address =
+        vector_place(trial, job->destination.dtype, gather->capacity * gather->row.count);
+}
+
 void sketch_build(const struct sketch *sketch, struct trial *trial)
 {
     struct job *job = &trial->model;
@@ -337,6 +438,10 @@ void sketch_build(const struct sketch *sketch, struct trial *trial)
     }
     if (job->kind == JOB_STORE) {
         store_build(sketch, trial);
+        return;
+    }
+    if (job->kind == JOB_TAKE || job->kind == JOB_COMPRESS) {
+        gather_build(sketch, trial);
         return;
     }
     if (sketch->segments)

@@ -39,6 +39,8 @@ struct sketch {
     uint32_t bins;
     bool computed; /* The source, the second and the mask come from a program. */
     uint32_t form; /* A store has only one instruction of this form, unless it is 0. */
+    /* A gather's `rows` is the shape of each row of its array. */
+    bool positions, fails;
 };
 
 /* Fills in a started trial's job and buffers. */

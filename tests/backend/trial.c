@@ -42,6 +42,11 @@ static uint32_t job_output_count(const struct job *job)
     return job->kind == JOB_REDUCE ? job->reduce.output_count : 0;
 }
 
+static bool job_gathers(const struct job *job)
+{
+    return job->kind == JOB_TAKE || job->kind == JOB_COMPRESS;
+}
+
 void trial_stage(struct trial *trial, uint64_t client)
 {
     struct rig *rig = trial->rig;
@@ -63,6 +68,10 @@ void trial_stage(struct trial *trial, uint64_t client)
             trial_relocate(trial, &job->reduce.outputs[i].address) != 0;
     if (job->kind == JOB_HISTOGRAM)
         trial_relocate(trial, &job->histogram.binning.edges);
+    if (job_gathers(job)) {
+        job->gather.array.host = trial_relocate(trial, &job->gather.array.address);
+        trial_relocate(trial, &job->gather.count_address);
+    }
     trial->scratch_bytes = rig->ops->scratch_bytes(rig->backend, rig->device, job, &rig->knobs);
     if (trial->scratch_bytes) {
         trial->device_only = true;
@@ -136,6 +145,9 @@ static bool outcome_matches(const struct job *job, const struct outcome *expecte
 {
     if (!word_matches("the outcome's code", expected->code, actual->code))
         return false;
+    if (expected->code == OUTCOME_BAD_INDEX &&
+        !word_matches("the bad index", expected->value, actual->value))
+        return false;
     if (expected->code != OUTCOME_DONE)
         return expected->code == OUTCOME_CANCELLED ||
                word_matches("the failure's index", expected->index, actual->index);
@@ -163,6 +175,13 @@ static void trial_excuse_results(const struct trial *trial)
     const struct job *job = &trial->model;
     const struct operand *destination = &job->destination;
     const struct output *outputs = job->reduce.outputs;
+    if (job_gathers(job)) {
+        trial_excuse(trial, destination->address,
+                     job->gather.capacity * job->gather.row.count * dtype_size(destination->dtype));
+        if (job->gather.count_address)
+            trial_excuse(trial, job->gather.count_address, sizeof(int64_t));
+        return;
+    }
     struct shape written = job->walk;
     if (job->kind == JOB_HISTOGRAM) {
         uint64_t cells = job->histogram.binning.bins + HISTOGRAM_EXTRAS;
@@ -260,7 +279,8 @@ bool trial_finish(struct trial *trial)
         reference_run(&trial->model, &expected);
     for (uint32_t i = 0; i < trial->buffer_count; i++)
         mirror_download(&trial->buffers[i], trial->rig);
-    if (expected.code != OUTCOME_DONE && expected.code != OUTCOME_BAD_EDGES)
+    if (expected.code != OUTCOME_DONE && expected.code != OUTCOME_BAD_EDGES &&
+        expected.code != OUTCOME_NO_ROOM)
         trial_excuse_results(trial);
     if (trial->scratch_bytes)
         trial_excuse(trial, (uintptr_t)trial->buffers[trial->buffer_count - 1].model,

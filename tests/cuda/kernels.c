@@ -428,6 +428,17 @@ static void test_programs(void **state)
     assert_reaches("segments_window", sketch);
 }
 
+/* The last of these has more runs than one bundle. */
+static void test_gathers_read_a_mask_once(void **state)
+{
+    (void)state;
+    assert_reaches("gather_rows", (struct sketch){JOB_TAKE, 0, {300}, {64}, DTYPE_FLOAT32});
+    for (uint64_t length = 6000; length <= 600000; length *= 100) {
+        struct sketch sketch = {JOB_COMPRESS, 0, {length}, .dtype = DTYPE_INT16};
+        assert_int_equal(launches_since(sketch_run(&sketch, false), "gather_count").loaded, length);
+    }
+}
+
 static void test_no_kernel_is_left_untested(void **state)
 {
     (void)state;
@@ -453,6 +464,7 @@ int main(void)
         cmocka_unit_test(test_a_huge_segment_is_spread_like_a_row),
         cmocka_unit_test(test_more_long_segments_than_a_scan_lists),
         cmocka_unit_test(test_programs),
+        cmocka_unit_test(test_gathers_read_a_mask_once),
         cmocka_unit_test(test_no_kernel_is_left_untested),
     };
     launches_start();
