@@ -138,7 +138,7 @@ def test_elements_compare_by_value(cpu):
     [
         (lambda x: x[2], IndexError, "index 2 .* length 2"),
         (lambda x: x[0, 0, 0], IndexError, "too many"),
-        (lambda x: x[[0, 1]], IndexError, "not list"),
+        (lambda x: x[1.0], IndexError, "not float"),
         (lambda x: x[True], IndexError, "not bool"),
         (lambda x: x.reshape(4, -1), ValueError, r"\(2, 3\) to \(4, -1\)"),
         (lambda x: x.transpose(0, 0), ValueError, "twice"),

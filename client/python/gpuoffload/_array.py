@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _c
+from . import _c, _numpy_selection
 from ._arguments import encode
 from ._c import Queue, Work
 from ._dtypes import check_cast, name_of, supported
@@ -161,9 +161,26 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         return f"<Array {self.shape} of {name_of(self.dtype)} on device {self.device}{pinned}>"
 
     def __getitem__(self, key: object) -> Any:
-        """A view, by integers, slices, None and `...`. An integer for each axis gives a scalar."""
+        """A view, by integers, slices, None and `...`. An integer for each axis gives a scalar.
+
+        With one array of integers or bools among those, it is a copy, as in NumPy.
+        """
+        if _numpy_selection.has_array(key):
+            return _numpy_selection.get_item(self, key)
         selected = self._like(self._view.select(key))
         return selected.to_numpy()[()] if is_full_index(key, selected._view) else selected
+
+    def take(self, indices: ArrayLike, axis: int | None = None) -> Any:
+        """The elements or rows at these indices, as numpy.take() gives."""
+        return _numpy_selection.take(self, indices, axis)
+
+    def compress(self, condition: ArrayLike, axis: int | None = None) -> Any:
+        """The elements or rows where a vector is true, as numpy.compress() gives."""
+        return _numpy_selection.compress(condition, self, axis)
+
+    def nonzero(self) -> tuple[Array, ...]:
+        """For each axis, the coordinates of the elements that are not zero."""
+        return _numpy_selection.nonzero(self)
 
     def transpose(self, *axes: ShapeLike | None) -> Array:
         """A view with the axes in this order, or reversed."""
@@ -227,6 +244,9 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
 
     def __setitem__(self, key: object, value: ArrayLike) -> None:
         check_writable(self)
+        if _numpy_selection.has_array(key):
+            _numpy_selection.set_item(self, key, value)
+            return
         view = self._written_view().select(key)
         write = fill if is_full_index(key, view) else assign
         with self._begin(value) as work:

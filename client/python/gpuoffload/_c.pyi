@@ -212,6 +212,11 @@ class Work:
         outputs: tuple[tuple[int, View], ...],
         /,
     ) -> None: ...
+    def take(self, destination: View, source: View, indices: View, /) -> None: ...
+    def compress(
+        self, destination: View, count: View | None, source: View | None, mask: View, /
+    ) -> None:
+        """Without a source, it writes positions."""
     def histogram(
         self,
         cells: View,

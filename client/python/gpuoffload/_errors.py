@@ -68,6 +68,12 @@ class SumOverflowError(Error, OverflowError):
     """An integer sum does not fit 64 bits, or a result does not fit `out`."""
 
 
+class OutOfRangeError(Error, IndexError):
+    """An index is out of range, or an array does not suit the axes that it selects from."""
+
+    code = errno.ERANGE
+
+
 class TimedOutError(Error, TimeoutError):
     """The timeout passed. The operation carries on."""
 
@@ -82,6 +88,8 @@ _CLASSES: dict[int, type[Error]] = {
     errno.E2BIG: ArgumentError,
     errno.EDOM: ArgumentError,
     errno.ENAMETOOLONG: ArgumentError,
+    errno.ENOBUFS: ArgumentError,
+    errno.ERANGE: OutOfRangeError,
     errno.EOPNOTSUPP: UnsupportedError,
     errno.ENOMEM: OutOfMemoryError,
     errno.EDQUOT: QuotaError,

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from . import _numpy_elementwise, _numpy_reductions, _numpy_shapes
+from . import _numpy_elementwise, _numpy_reductions, _numpy_selection, _numpy_shapes
 from ._errors import SumOverflowError
 from ._fallback import call_on_copies
 from ._ufuncs import call_ufunc
@@ -22,7 +22,7 @@ def _find(name: str) -> object:
 
 _FUNCTIONS = {
     _find(name): function
-    for module in (_numpy_elementwise, _numpy_reductions, _numpy_shapes)
+    for module in (_numpy_elementwise, _numpy_reductions, _numpy_selection, _numpy_shapes)
     for name, function in module.FUNCTIONS.items()
 }
 

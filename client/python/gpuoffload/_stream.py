@@ -14,6 +14,7 @@ from ._operation import Operation
 from ._reduction import PartialOptions, ReduceOptions, submit_partial, submit_reduction
 from ._results import Partial, Results
 from ._search import Hits, SearchOptions, submit_search
+from ._selection import submit_compress, submit_take
 from ._transfer import copy_to, destination_view, fill
 
 if TYPE_CHECKING:
@@ -101,6 +102,36 @@ class Stream:
     def fill(self, destination: Array | NDArray[Any], value: ArrayLike) -> Operation[None]:
         """Sets every element of a device array or a pinned one."""
         return self._submit(lambda work: fill(work, destination_view(work, destination), value))
+
+    def take(
+        self, destination: Array | NDArray[Any], source: ArrayLike, indices: ArrayLike
+    ) -> Operation[None]:
+        """Writes source[indices] to a contiguous device array or pinned one of that shape."""
+        return self._submit(lambda work: submit_take(work, destination, source, indices))
+
+    def compress(
+        self,
+        destination: Array | NDArray[Any],
+        source: ArrayLike,
+        mask: ArrayLike,
+        *,
+        count: Array | NDArray[Any] | None = None,
+    ) -> Operation[int]:
+        """Writes source[mask] to the destination's first rows, and gives how many those are.
+
+        `count`, an array of one int64, gets that number too. A plan has no other way to give it.
+        """
+        return self._compute(lambda work: submit_compress(work, destination, source, mask, count))
+
+    def nonzero(
+        self,
+        destination: Array | NDArray[Any],
+        mask: ArrayLike,
+        *,
+        count: Array | NDArray[Any] | None = None,
+    ) -> Operation[int]:
+        """As compress(), but writes numpy.flatnonzero(mask) or, to a matrix, numpy.argwhere()."""
+        return self._compute(lambda work: submit_compress(work, destination, None, mask, count))
 
     def record(self, event: Event) -> Operation[None]:
         """Marks this point. Awaiting the operation waits for all that came before it."""

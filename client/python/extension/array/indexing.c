@@ -20,9 +20,7 @@ static int index_refuse(PyObject *item)
     OWNED *name = PyObject_GetAttrString((PyObject *)Py_TYPE(item), "__name__");
     if (name)
         PyErr_Format(PyExc_IndexError,
-                     "an index is an integer, a slice, None or ..., not %S; to select by a mask, "
-                     "reduce with where=",
-                     name);
+                     "an index is an integer, a slice, None, ... or an array, not %S", name);
     return -1;
 }
 

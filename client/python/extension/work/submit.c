@@ -176,6 +176,34 @@ PyObject *submit_search(struct work *work, PyObject *arguments)
                                                 queries.sent, &options, s.submit));
 }
 
+PyObject *submit_take(struct work *work, PyObject *arguments)
+{
+    struct operand destination, source, indices;
+    struct submission s;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", operand_convert, &destination, operand_convert,
+                          &source, operand_convert, &indices) ||
+        write_announce(work, &destination) < 0 || submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(
+        &s, gpuoffload_take(s.stream, destination.sent, source.sent, indices.sent, s.submit));
+}
+
+PyObject *submit_compress(struct work *work, PyObject *arguments)
+{
+    struct operand to, count, source, mask;
+    struct submission s;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&", operand_convert, &to, operand_convert, &count,
+                          operand_convert, &source, operand_convert, &mask) ||
+        write_announce(work, &to) < 0 || (count.view && write_announce(work, &count) < 0) ||
+        submission_begin(&s, work) < 0)
+        return NULL;
+    if (!source.view)
+        return submission_end(
+            &s, gpuoffload_nonzero(s.stream, to.sent, count.sent, mask.sent, s.submit));
+    return submission_end(
+        &s, gpuoffload_compress(s.stream, to.sent, count.sent, source.sent, mask.sent, s.submit));
+}
+
 PyObject *submit_record(struct work *work, PyObject *arguments)
 {
     struct event *event;

@@ -10,6 +10,8 @@ PyObject *submit_fill(struct work *work, PyObject *arguments);
 PyObject *submit_reduce(struct work *work, PyObject *arguments);
 PyObject *submit_histogram(struct work *work, PyObject *arguments);
 PyObject *submit_search(struct work *work, PyObject *arguments);
+PyObject *submit_take(struct work *work, PyObject *arguments);
+PyObject *submit_compress(struct work *work, PyObject *arguments);
 PyObject *submit_record(struct work *work, PyObject *arguments);
 PyObject *submit_wait_event(struct work *work, PyObject *arguments);
 PyObject *submit_run(struct work *work, PyObject *arguments);

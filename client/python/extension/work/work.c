@@ -176,6 +176,8 @@ static PyMethodDef work_methods[] = {
     {"reduce", (PyCFunction)submit_reduce, METH_VARARGS},
     {"histogram", (PyCFunction)submit_histogram, METH_VARARGS},
     {"search", (PyCFunction)submit_search, METH_VARARGS},
+    {"take", (PyCFunction)submit_take, METH_VARARGS},
+    {"compress", (PyCFunction)submit_compress, METH_VARARGS},
     {"record", (PyCFunction)submit_record, METH_VARARGS},
     {"wait_event", (PyCFunction)submit_wait_event, METH_VARARGS},
     {"run", (PyCFunction)submit_run, METH_VARARGS},
