@@ -36,6 +36,13 @@ follows its option after a space or an equals sign.
 	Compute an expression, in C order. Save its values as *get* does, with
 	*--raw* if you like, or name them as *put* does, with *--access*.
 
+*store* _FILE_|@_NAME_ [_SOURCE_] *--where* _TEXT_|*--mask* _FILE_|*--indices* _FILE_|*--nonzero*
+	Do the same for a selection from the file _SOURCE_, or from *--expression*.
+	*--where* and *--mask* give a vector of the selected elements, in C order.
+	*--indices* gives the rows that its integers name along the first axis; negative
+	ones count from the end. *--nonzero* gives the positions, in C order, of the
+	elements that are not zero.
+
 *put* _NAME_ _FILE_ [*--access* owner|group:_GROUP_|everyone]
 	Load an array onto a device and name it. It keeps its type, shape and order,
 	and replaces any earlier array of that name in one step. By default only its

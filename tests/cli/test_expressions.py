@@ -123,3 +123,27 @@ def test_a_file_may_have_an_equals_sign_in_its_name(cpu_ctl, tmp_path):
     np.save(tmp_path / "a=b.npy", np.arange(4))
     assert cpu_ctl.reduce("sum", "a=b.npy") == {"sum": 6}
     assert cpu_ctl.reduce("sum", "./a=b.npy", "--where", "x > 1") == {"sum": 5}
+
+
+def test_store_selects(ctl):
+    def stored(*arguments):
+        return np.load(io.BytesIO(ctl.output("store", "-", *arguments)))
+
+    x = np.asfortranarray(np.arange(24.0).reshape(4, 3, 2) % 5)
+    indices, mask = np.asfortranarray([[3, -4, 1], [0, 0, 2]], "i2"), np.array([True, False])
+    for arguments, expected in [
+        ((x, "--where", "x > 2"), x[x > 2]),
+        ((x, "--where", "x > 9"), x[x > 9]),
+        ((x, "--expression", "x + 1", "--mask", mask), x[..., 0].ravel() + 1),
+        ((x, "--nonzero"), np.flatnonzero(x)),
+        ((x, "--nonzero", "--expression", "x == 1"), np.flatnonzero(x == 1)),
+        ((x, "--indices", indices), x[indices]),
+        ((x.copy("C"), "--indices", indices), x[indices]),
+        ((x, "--indices", indices, "--expression", "-x"), -x[indices]),
+    ]:
+        result = stored(*arguments)
+        assert result.dtype == expected.dtype and np.array_equal(result, expected)
+    ctl.refuses("store", "-", x, "--indices", np.array([0, 4]), saying="index 4, at position 1")
+    ctl.refuses("store", "-", x, "--indices", np.ones(2), saying="integers, not float64")
+    ctl.refuses("store", "-", x, "--nonzero", "--mask", mask, saying="only one of", status=2)
+    ctl.refuses("store", "-", "--nonzero", saying="needs --expression", status=2)

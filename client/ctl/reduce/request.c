@@ -13,7 +13,7 @@
 
 static const enum option_id role_options[ROLE_COUNT] = {
     [ROLE_SECOND] = OPTION_WITH,       [ROLE_MASK] = OPTION_MASK,   [ROLE_WEIGHTS] = OPTION_WEIGHTS,
-    [ROLE_SEGMENTS] = OPTION_SEGMENTS, [ROLE_EDGES] = OPTION_EDGES,
+    [ROLE_SEGMENTS] = OPTION_SEGMENTS, [ROLE_EDGES] = OPTION_EDGES, [ROLE_INDICES] = OPTION_INDICES,
 };
 
 static const enum option_id expression_options[ROLE_VARIABLE] = {
@@ -170,7 +170,7 @@ void request_parse_arrays(struct request *request, const struct invocation *invo
     else if (invocation->argument_count == 2)
         request->unnamed = request->paths[ROLE_SOURCE] = invocation->arguments[1];
     else if (invocation->argument_count > 2)
-        fail_usage("unexpected argument '%s': reduce takes one FILE, unless there is an expression",
+        fail_usage("unexpected argument '%s': give one FILE, unless there is an expression",
                    invocation->arguments[2]);
     if (!request->paths[ROLE_SOURCE])
         fail_usage("too few arguments: reduce takes OP[,OP...] and FILE|-|@NAME or --expression");

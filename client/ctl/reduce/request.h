@@ -19,6 +19,7 @@ enum role {
     ROLE_WEIGHTS,
     ROLE_VARIABLE, /* the first of the arrays that only expressions read */
     ROLE_SEGMENTS = ROLE_VARIABLE + REQUEST_MAX_VARIABLES,
+    ROLE_INDICES,
     ROLE_EDGES,
     ROLE_COUNT
 };

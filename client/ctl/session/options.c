@@ -31,6 +31,8 @@ static const struct {
     [OPTION_WITH] = {"--with", "FILE", "the other operand of dot"},
     [OPTION_WITH_EXPRESSION] = {"--with-expression", "TEXT", "compute the other operand of dot"},
     [OPTION_MASK] = {"--mask", "FILE", "take only the elements where FILE is true"},
+    [OPTION_INDICES] = {"--indices", "FILE", "take the rows that these integers name"},
+    [OPTION_NONZERO] = {"--nonzero", NULL, "give the positions of the elements that are not 0"},
     [OPTION_BINS] = {"--bins", "N", "histogram: the number of equal bins (default 10)"},
     [OPTION_RANGE] = {"--range", "LO:HI", "histogram: their range (default: that of the data)"},
     [OPTION_EDGES] = {"--edges", "LIST|FILE", "histogram: the bins' edges, such as 0,1,10,inf"},
