@@ -121,6 +121,18 @@ def searches(client, _stream, _device, host):
     assert struct.unpack_from("<2q2d", client.memory(host)) == (5, 6, 36, 36)
 
 
+def selections(client, stream, device, host):
+    """Each byte of the device is 3, as an element, as an index and as a mask."""
+    threes, to = view(device, SIZE), view(host, SIZE)
+    client.call(stream=stream, **filling(device, 3))
+    for kind, selector in ("take", "indices"), ("compress", "mask"):
+        client.memory(host)[:] = bytes(SIZE)
+        client.call(
+            stream=stream, **{kind: {"destination": to, "source": threes, selector: threes}}
+        )
+        assert client.memory(host) == b"\3" * SIZE
+
+
 def slices(client, _stream, _device, host):
     """On the CPU, since that much would keep the simulated driver for long."""
     client.memory(host)[:] = b"\2" * SIZE
@@ -190,6 +202,7 @@ def work(client):
         reductions,
         programs,
         searches,
+        selections,
         slices,
         events,
         plans,

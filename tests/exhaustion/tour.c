@@ -167,6 +167,27 @@ static int visit_searches(struct tour *tour)
     return status;
 }
 
+/* The ramp is its own mask, as bytes, and then its own indices. */
+static int visit_selections(struct tour *tour)
+{
+    struct gpuoffload_stream *stream = tour->session.stream;
+    struct gpuoffload_view ramp = gpuoffload_slice(tour->session.ramp, 0, 0, 3, 1), mask = ramp;
+    struct gpuoffload_view kept = gpuoffload_vector(tour->results, ramp.dtype, 3);
+    struct gpuoffload_view words = gpuoffload_vector(tour->results, GPUOFFLOAD_INT64, 5);
+    struct gpuoffload_view count = gpuoffload_slice(words, 0, 2, 1, 1);
+    const int64_t *seen = gpuoffload_buffer_data(tour->results);
+    mask.dtype = GPUOFFLOAD_UINT8;
+    int status = gpuoffload_take(stream, kept, tour->session.ramp, ramp, NULL);
+    status = status ?: gpuoffload_compress(stream, kept, count, ramp, mask, NULL);
+    status =
+        status
+            ?: gpuoffload_nonzero(stream, gpuoffload_slice(words, 0, 3, 2, 1), count, mask, NULL);
+    status = status ?: gpuoffload_stream_wait(stream, PATIENCE_MS);
+    require(status < 0 || memcmp(seen, (int32_t[]){1, 2, 2}, sizeof(int32_t[3])) == 0);
+    require(status < 0 || (seen[2] == 2 && seen[3] == 1 && seen[4] == 2));
+    return status;
+}
+
 static int visit_failures(struct tour *tour)
 {
     struct gpuoffload_stream *stream = tour->session.stream;
@@ -272,10 +293,10 @@ static int visit_administration(struct tour *tour)
 int tour_run(struct tour *tour, const char *socket)
 {
     static int (*const visits[])(struct tour *) = {
-        visit_devices,  visit_transfers,     visit_callbacks,   visit_results,
-        visit_partials, visit_histograms,    visit_expressions, visit_searches,
-        visit_failures, visit_cancellations, visit_events,      visit_plans,
-        visit_names,    visit_administration};
+        visit_devices,    visit_transfers,  visit_callbacks,     visit_results,
+        visit_partials,   visit_histograms, visit_expressions,   visit_searches,
+        visit_selections, visit_failures,   visit_cancellations, visit_events,
+        visit_plans,      visit_names,      visit_administration};
     struct gpuoffload_connect_options options = {.size = sizeof options, .socket = socket};
     int status = session_connect(&tour->session, socket);
     status = status ?: gpuoffload_connect(&options, &tour->evicted);

@@ -44,7 +44,8 @@ static WireProgram *choose_program(struct choices *choices, WireView *operands[R
 
 static WireRequest *choose_request(struct choices *choices, struct peer *peer)
 {
-    static const unsigned kinds[] = {KIND(STORE), KIND(REDUCE), KIND(HISTOGRAM), KIND(SEARCH)};
+    static const unsigned kinds[] = {KIND(STORE),  KIND(REDUCE), KIND(HISTOGRAM),
+                                     KIND(SEARCH), KIND(TAKE),   KIND(COMPRESS)};
     WireRequest *request = peer_request(peer, kinds[choose(choices, COUNT_OF(kinds))]);
     if (request->kind_case == KIND(STORE)) {
         WireCopy copy;
@@ -62,6 +63,17 @@ static WireRequest *choose_request(struct choices *choices, struct peer *peer)
         choose_reduce(choices, reduce, false);
         reduce->program =
             choose_program(choices, (WireView *[]){reduce->source, reduce->second, reduce->mask});
+    } else if (request->kind_case == KIND(TAKE)) {
+        WireTake *take = request->take;
+        choose_take(choices, take);
+        if (choose(choices, 2))
+            take->program = choose_program(choices, (WireView *[RESULT_END]){take->indices});
+    } else if (request->kind_case == KIND(COMPRESS)) {
+        WireCompress *compress = request->compress;
+        choose_compress(choices, compress);
+        if (choose(choices, 2))
+            compress->program =
+                choose_program(choices, (WireView *[RESULT_END]){compress->mask, compress->source});
     } else {
         WireHistogram *histogram = request->histogram;
         choose_histogram(choices, histogram);

@@ -255,6 +255,41 @@ void choose_search(struct choices *choices, WireSearch *search)
     search->first_row = choose_number(choices);
 }
 
+static uint64_t shape_count_from(struct shape shape, size_t first_axis)
+{
+    uint64_t count = 1;
+    for (size_t axis = first_axis; axis < shape.rank; axis++)
+        count *= shape.lengths[axis];
+    return count;
+}
+
+void choose_take(struct choices *choices, WireTake *take)
+{
+    uint32_t dtype = choose_dtype(choices);
+    struct shape rows = choose_shape(choices), indices = choose_shape(choices);
+    struct shape result = {1, {shape_count_from(indices, 0) * shape_count_from(rows, 1)}};
+    take->source = choose_view(choices, HANDLE_SOURCE, 0, dtype, rows);
+    take->indices = choose_view(choices, HANDLE_HOST, 0, DTYPE_INT8 + choose(choices, 9), indices);
+    take->destination = choose_view(choices, HANDLE_DESTINATION, 0, dtype, result);
+}
+
+void choose_compress(struct choices *choices, WireCompress *compress)
+{
+    uint32_t options = choose(choices, 16),
+             dtype = options & 1 ? DTYPE_INT64 : choose_dtype(choices);
+    struct shape shape = choose_shape(choices);
+    if (!(options & 1))
+        compress->source = choose_view(choices, HANDLE_SOURCE, 0, dtype, shape);
+    shape.rank -= choose(choices, (uint32_t)shape.rank + 1);
+    compress->mask = choose_view(choices, HANDLE_HOST, 0, DTYPE_BOOL, shape);
+    struct shape room = {options & 2 ? 2 : 1, {choose_length(choices), shape.rank}};
+    compress->destination = choose_view(choices, HANDLE_DESTINATION, 8, dtype, room);
+    if (options & 4)
+        compress->count =
+            choose_view(choices, HANDLE_DESTINATION, 0, DTYPE_INT64, (struct shape){0});
+    compress->row_axes = options & 8 ? choose(choices, MOST_AXES + 1) : 0;
+}
+
 void choose_contents(struct choices *choices, uint8_t *memory, size_t size)
 {
     uint32_t dtype = choose(choices, 2) ? choose_dtype(choices) : DTYPE_INT64;

@@ -15,6 +15,8 @@ void choose_fill(struct choices *choices, WireFill *fill);
 void choose_reduce(struct choices *choices, WireReduce *reduce, bool needs_outputs);
 void choose_histogram(struct choices *choices, WireHistogram *histogram);
 void choose_search(struct choices *choices, WireSearch *search);
+void choose_take(struct choices *choices, WireTake *take);
+void choose_compress(struct choices *choices, WireCompress *compress);
 
 /* A view for a program to read, which broadcasts to the source's shape. */
 WireView *choose_array(struct choices *choices, const WireView *source, uint32_t dtype);

@@ -385,6 +385,36 @@ static void expressions_run(struct selftest *test)
     expressions_reduce(test, GPUOFFLOAD_FLOAT32);
 }
 
+/* Rows are moved in words of the element's size, and aligned rows of 16 elements in the widest. */
+static void selections_run(struct selftest *test, enum gpuoffload_dtype dtype)
+{
+    struct gpuoffload_view x = line(test, dtype, 0, LENGTH, 1), all = output(test, dtype, 4800);
+    struct gpuoffload_view rows = as_rows(x, 300, 16, 16);
+    struct gpuoffload_view mask = line(test, GPUOFFLOAD_BOOL, 0, LENGTH, 1);
+    struct gpuoffload_view indices = line(test, GPUOFFLOAD_INT8, 0, 4800, 1);
+    const struct named_case takes[] = {
+        {"take", {.source = x, .mask = indices, .destination = all}},
+        {"take of rows",
+         {.source = rows, .mask = gpuoffload_slice(indices, 0, 0, 300, 1), .destination = all}},
+    };
+    const struct named_case compresses[] = {
+        {"compress", {.source = x, .mask = mask, .destination = all}},
+        {"compress of rows",
+         {.source = rows, .mask = gpuoffload_slice(mask, 0, 0, 300, 1), .destination = all}},
+        {"compress of an expression",
+         {.source = x, .expression = "x // 3", .where = "x % 3 == 1", .destination = all}},
+    };
+    const struct named_case nonzero = {
+        "coordinates in an expression",
+        {.source = rows,
+         .where = "x % 5 == 1",
+         .destination = as_rows(output(test, GPUOFFLOAD_INT64, 0), 2000, 2, 2)}};
+    struct text suffix = text_format(" of %s", gpuoffload_dtype_name(dtype));
+    cases_run(test, SELFTEST_TAKE, takes, COUNT_OF(takes), suffix);
+    cases_run(test, SELFTEST_COMPRESS, compresses, COUNT_OF(compresses), suffix);
+    cases_run(test, SELFTEST_NONZERO, &nonzero, 1, suffix);
+}
+
 void selftest_run_cases(struct selftest *test)
 {
     for (unsigned way = 0; way < 4; way++)
@@ -401,5 +431,7 @@ void selftest_run_cases(struct selftest *test)
     histograms_run(test, GPUOFFLOAD_FLOAT32);
     histograms_run(test, GPUOFFLOAD_FLOAT64);
     expressions_run(test);
+    for (enum gpuoffload_dtype dtype = GPUOFFLOAD_UINT8; dtype <= GPUOFFLOAD_UINT64; dtype++)
+        selections_run(test, dtype);
     large_reduce(test);
 }

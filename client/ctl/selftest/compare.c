@@ -71,11 +71,20 @@ static int operation_submit(const struct selftest_case *trial, const struct plac
                             const struct gpuoffload_submit *submit)
 {
     struct gpuoffload_view destination = view_move(trial->destination, place->output);
+    struct gpuoffload_view count = gpuoffload_vector(place->output, GPUOFFLOAD_INT64, 1);
+    count.offset = SELFTEST_SMALL_BYTES - sizeof(int64_t);
     switch (trial->kind) {
     case SELFTEST_COPY:
         return gpuoffload_copy(place->stream, destination, place->source, submit);
     case SELFTEST_FILL:
         return gpuoffload_fill(place->stream, destination, &trial->value, submit);
+    case SELFTEST_TAKE:
+        return gpuoffload_take(place->stream, destination, place->source, place->mask, submit);
+    case SELFTEST_COMPRESS:
+        return gpuoffload_compress(place->stream, destination, count, place->source, place->mask,
+                                   submit);
+    case SELFTEST_NONZERO:
+        return gpuoffload_nonzero(place->stream, destination, count, place->mask, submit);
     case SELFTEST_HISTOGRAM:
         return histogram_submit(trial, place, submit);
     default:

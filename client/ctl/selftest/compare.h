@@ -12,6 +12,9 @@ enum selftest_kind {
     SELFTEST_HISTOGRAM,
     SELFTEST_COPY,
     SELFTEST_FILL,
+    SELFTEST_TAKE, /* Its indices are the mask. */
+    SELFTEST_COMPRESS,
+    SELFTEST_NONZERO,
 };
 
 /* Its views are of host_input and host_output; they are moved to where the case runs. */
