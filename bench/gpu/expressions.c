@@ -41,12 +41,15 @@ static const struct column {
 };
 
 #define COLUMN_COUNT (sizeof columns / sizeof *columns)
+#define PRICE_COLUMN 3
 
 enum use {
     USE_WHOLE,
     USE_SEGMENTS,
     USE_HISTOGRAM,
     USE_STORE,
+    USE_COMPRESS,
+    USE_TAKE, /* of prices, at the indices that the source gives */
 };
 
 static const struct query {
@@ -64,6 +67,8 @@ static const struct query {
     {"variance", USE_WHOLE, GPUOFFLOAD_VAR, 16, "price / (discount + 1)"},
     {"segments", USE_SEGMENTS, GPUOFFLOAD_SUM, 8, "pt * sinh(eta)", "pt > 20"},
     {"mass", USE_HISTOGRAM, 0, 12, "sqrt(2 * pt * pt * (cosh(eta) - cos(phi)))"},
+    {"compress", USE_COMPRESS, 0, 10, "pt", "eta > 0"},
+    {"take", USE_TAKE, 0, 24, "price * 7919 % rows"},
     {"functions", USE_STORE, 0, 16,
      "float32(sin(float64(pt) ** (40 * eta)) + log(float64(pt)) * tanh(float64(phi)) + "
      "cos(pt ** (8 * eta)) + exp(30 * phi) % pt)"},
@@ -72,7 +77,7 @@ static const struct query {
 /* The columns and the segments' offsets on one device. */
 struct table {
     struct site site;
-    struct gpuoffload_variable variables[COLUMN_COUNT];
+    struct gpuoffload_variable variables[COLUMN_COUNT + 1]; /* The last is their length. */
     struct gpuoffload_view offsets;
 };
 
@@ -107,6 +112,8 @@ static void table_fill(struct table *table)
             vector_repeated(&table->site, column->dtype, values, distinct_rows, copies)};
     }
     free(values);
+    table->variables[COLUMN_COUNT] =
+        (struct gpuoffload_variable){"rows", gpuoffload_integer((int64_t)rows)};
 
     int64_t *offsets = allocate(segments + 1, sizeof *offsets);
     for (uint64_t i = 1; i <= segments; i++)
@@ -119,12 +126,12 @@ static struct run run_open(const struct query *query, const struct table *table)
 {
     struct run run = {query, table};
     client_check(
-        gpuoffload_expression_new(query->source, table->variables, COLUMN_COUNT, &run.source));
+        gpuoffload_expression_new(query->source, table->variables, COLUMN_COUNT + 1, &run.source));
     if (query->mask)
         client_check(
             gpuoffload_expression_new(query->mask, table->variables, COLUMN_COUNT, &run.mask));
     struct gpuoffload_view source = gpuoffload_expression_view(run.source);
-    if (query->use == USE_STORE)
+    if (query->use == USE_STORE || query->use == USE_COMPRESS || query->use == USE_TAKE)
         run.result = vector_new(&table->site, source.dtype, source.shape[0]);
     else if (query->use == USE_HISTOGRAM)
         run.result = vector_new(&table->site, GPUOFFLOAD_INT64, BINS + GPUOFFLOAD_HISTOGRAM_EXTRAS);
@@ -148,6 +155,12 @@ static int run_submit(const struct run *run)
     struct gpuoffload_view source = gpuoffload_expression_view(run->source);
     if (query->use == USE_STORE)
         return gpuoffload_copy(stream, run->result, source, NULL);
+    if (query->use == USE_COMPRESS)
+        return gpuoffload_compress(stream, run->result, (struct gpuoffload_view){0}, source,
+                                   gpuoffload_expression_view(run->mask), NULL);
+    if (query->use == USE_TAKE)
+        return gpuoffload_take(stream, run->result, run->table->variables[PRICE_COLUMN].view,
+                               source, NULL);
     if (query->use == USE_HISTOGRAM) {
         struct gpuoffload_histogram_options options = {.size = sizeof options, .high = 300};
         return gpuoffload_histogram(stream, run->result, source, &options, NULL);
