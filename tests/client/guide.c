@@ -30,6 +30,13 @@ static void expressions(void **state)
     assert_true(mean_square_above(session->stream, matrix, 4.5) == 30.5);
     replace_nans(session->stream, matrix);
     assert_true(mean_square_above(session->stream, matrix, -1) == 12.5);
+    struct gpuoffload_buffer *room, *count;
+    assert_ok(gpuoffload_host_buffer_new(session->gpu, 64, 0, &room));
+    assert_ok(gpuoffload_host_buffer_new(session->gpu, 8, 0, &count));
+    struct gpuoffload_view kept = gpuoffload_vector(room, matrix.dtype, 8);
+    assert_int_equal(keep_positives(session->stream, kept, count, matrix), 5);
+    gpuoffload_buffer_free(room);
+    gpuoffload_buffer_free(count);
     gpuoffload_buffer_free(matrix.buffer);
 }
 
