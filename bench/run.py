@@ -21,6 +21,7 @@ from grid.real_data import matrix_load, real_data_time
 from grid.timing import Timer, grid_time
 from large import Large
 from measure import Figure, Result, Row, measure
+from selection import Selection
 from servers import daemon
 
 import gpuoffload
@@ -108,6 +109,8 @@ def rows(arguments: argparse.Namespace, group: str, size: int) -> Iterator[Row]:
     with daemon() as server, gpuoffload.connect(str(server.socket)) as gpu:
         maker = Expressions if group == "expressions" else Large
         yield from maker(gpu, size).rows(arguments.wanted)
+        if group == "expressions":
+            yield from Selection(gpu, size).rows(arguments.wanted)
 
 
 def rows_run(arguments: argparse.Namespace, group: str) -> dict[str, Any] | None:
