@@ -141,3 +141,50 @@ def test_a_plan_refuses_what_it_cannot_read_afresh(cpu):
             steps.reduce(source, "sum", out=total)
     evaluated[0] = 1
     steps.reduce(evaluated + 1, "sum", out=total)
+
+
+def test_evaluating_waits_for_a_streams_earlier_writes(cpu):
+    slow, stream = cpu.to_device([1.0]).broadcast_to(2**26), cpu.stream()
+    x, pinned = cpu.device_zeros(2), cpu.zeros(2)
+    others = [cpu.device_zeros(2) for _ in range(20)]
+    with cpu.plan() as plan:
+        plan.stream().fill(x, 5)
+
+    def in_place():
+        stream.copy(x, x + 1)
+        return x
+
+    def overwritten():
+        result = x + 1
+        stream.fill(x, 9)
+        return result
+
+    cases = in_place, overwritten, lambda: x + (pinned + 1), lambda: sum(others, x + 1)
+    for case in *cases, lambda: x[0, ...] + 1:
+        for write in lambda: stream.fill(x, 5), lambda: stream.run(plan):
+            x.fill(0)
+            with cpu.batch():
+                stream.reduce(slow, "sum")
+                write()
+                result = case()
+            stream.synchronize()
+            assert np.min(result) == 6
+
+
+def test_evaluating_does_not_wait_for_a_streams_other_work(cpu):
+    x, stream = cpu.device_zeros(2), cpu.stream()
+    stream.fill(x, 5)
+    endless = stream.reduce(cpu.to_device([1.0]).broadcast_to(2**45), "sum")
+    assert (x + cpu.zeros(2)).tolist() == [5, 5]
+    endless.cancel()
+
+
+def test_a_plan_reads_an_expression_of_rank_0_afresh(cpu):
+    x, total, shares = cpu.to_device([1.0, 2.0]), cpu.device_zeros(()), cpu.zeros(2)
+    with cpu.plan() as plan:
+        steps = plan.stream()
+        steps.reduce(x, "sum", out=total)
+        steps.copy(shares, x / (total + 1))
+    cpu.stream().run(plan).result()
+    assert shares.tolist() == [0.25, 0.5]
+    assert type(total + 1) is np.float64

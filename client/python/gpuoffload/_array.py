@@ -87,7 +87,10 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         if shape is not None:
             view = View.packed(view.buffer, view.dtype, shape)
         array = self._of_formula(formula, None if shape is None else layout_of(view))
-        return array if view.rank else array[()]
+        if view.rank or self._connection._is_recording():  # A plan cannot read a scalar afresh.
+            return array
+        self._connection._pending_writes.wait_for(view)
+        return array[()]
 
     def _store(self, template: str, operands: tuple[Any, ...], where: Any, casting: Any) -> None:
         """Writes the template's values here, with no copy of them if that can be helped."""

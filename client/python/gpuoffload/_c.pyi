@@ -187,6 +187,9 @@ class Work:
     @property
     def is_awaitable(self) -> bool: ...
     @property
+    def written(self) -> set[int] | None:
+        """The id() of each Buffer that it writes, if it is awaitable and there are any."""
+    @property
     def has_left(self) -> bool:
         """Whether its `with` statement has ended."""
     @property

@@ -23,7 +23,7 @@ from ._array import Array
 from ._c import Link, Queue, View, Work
 from ._dtypes import supported
 from ._errors import ArgumentError, DisconnectedError, NotFoundError, error_for
-from ._formula import PendingReads
+from ._formula import PendingReads, PendingWrites
 from ._notifier import Notifier
 from ._pinned import pinned_array, resident_view
 from ._plan import Plan
@@ -95,6 +95,7 @@ class Connection:
         self._defaults = _DefaultStreams()
         self._notifier = Notifier(link)
         self._pending_reads = PendingReads()
+        self._pending_writes = PendingWrites()
         self._plans_recording: list[weakref.ref[Plan]] = []
         self._devices = tuple(_describe_device(link, i) for i in range(link.device_count))
 
@@ -199,7 +200,10 @@ class Connection:
 
     def stream(self, device: int | None = None, *, timed: bool = False) -> Stream:
         """A new stream. With `timed`, its operations have a timing()."""
-        return Stream(Queue(self._link, resolve_device(self._link, device), timed), self._notifier)
+        queue = Queue(self._link, resolve_device(self._link, device), timed)
+        stream = Stream(queue, self._notifier)
+        self._pending_writes.watch(stream._writes)
+        return stream
 
     def default_stream(self, device: int | None = None) -> Stream:
         """The stream on which this thread's calls of Array methods run."""

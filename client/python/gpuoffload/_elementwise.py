@@ -187,6 +187,8 @@ class Elementwise:
             each = iter(parts)
             return self._expression([next(each) if isinstance(v, View) else v for v in self.values])
 
+        for view in views:
+            self.connection._pending_writes.wait_for(view)
         with self._begin() as work:
             views = [in_memory(work, view) for view in views]
             dtype = part_expression([view.restride((), ()) for view in views]).dtype

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import threading
 import time
+import weakref
+from collections import deque
 from typing import TYPE_CHECKING
 
 from . import _c
@@ -24,6 +26,9 @@ Recipe = tuple[View, tuple[tuple[View, View], ...]]
 
 # Of two threads that evaluate one formula at once, only the first may give it its memory.
 _evaluating = threading.Lock()
+
+# Asking whether work is done sends a batch early, so a stream asks only once it has this many.
+_UNCHECKED_WRITES = 64
 
 
 class Formula:
@@ -45,6 +50,7 @@ class Formula:
         expression = self.view
         if not expression.buffer.inputs:
             return
+        self.connection._pending_writes.wait_for(expression)
         with Work(self.connection._default_queue(self.device)) as work:
             stored = stored_whole(work, expression)
             work.wait()
@@ -71,6 +77,14 @@ def part_of(whole: View, layout: Layout | None) -> View:
     return View(whole.buffer, offset, whole.dtype, shape, strides)
 
 
+def _outlast(work: Work) -> None:
+    """Waiting for the work itself would take its failure from those who should see it."""
+    pause = 1e-5
+    while not work.is_done():
+        time.sleep(pause)
+        pause = min(2 * pause, 1e-2)
+
+
 class _PendingRead:
     """Work that reads an expression. Its caller may believe that it has no need of the operands."""
 
@@ -83,11 +97,8 @@ class _PendingRead:
         return self.work.has_left and self.work.is_done()
 
     def evaluate(self, writer: Queue | None) -> None:
-        """Waiting for the work itself would take its failure from those who should see it."""
-        pause = 1e-5
-        while writer is not self.work.queue and not self.work.is_done():
-            time.sleep(pause)
-            pause = min(2 * pause, 1e-2)
+        if writer is not self.work.queue:
+            _outlast(self.work)
 
 
 class PendingReads:
@@ -104,3 +115,42 @@ class PendingReads:
         read = _PendingRead(work)
         self._reads.add(read)
         _c.add_reader(expression, read)
+
+
+class StreamWrites:
+    """The work of one stream that writes, from the oldest that may not have ended."""
+
+    def __init__(self) -> None:
+        self.works: deque[Work] = deque()
+        self._pruning = threading.Lock()
+
+    def add(self, work: Work) -> None:
+        self.works.append(work)
+        if len(self.works) > _UNCHECKED_WRITES:
+            with self._pruning:
+                while len(self.works) > _UNCHECKED_WRITES // 2 and self.works[0].is_done():
+                    self.works.popleft()
+
+
+class PendingWrites:
+    """An expression is evaluated on the default stream, but after other streams' earlier writes."""
+
+    def __init__(self) -> None:
+        self._streams: set[weakref.ref[StreamWrites]] = set()
+        self._prune_at = 1
+
+    def watch(self, writes: StreamWrites) -> None:
+        if len(self._streams) >= self._prune_at:
+            self._streams.difference_update([each for each in list(self._streams) if not each()])
+            self._prune_at = 2 * len(self._streams) + 8
+        self._streams.add(weakref.ref(writes))
+
+    def wait_for(self, view: View) -> None:
+        """Until those writes have ended that could change what the view reads."""
+        read = {id(each.buffer) for each in view.buffer.inputs or [view]}
+        for reference in list(self._streams):
+            writes = reference()
+            for work in reversed(list(writes.works) if writes else []):
+                if not read.isdisjoint(work.written or ()):
+                    _outlast(work)
+                    break

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _c
 from ._c import Queue, Work
+from ._formula import StreamWrites
 from ._histogram import Histogram, HistogramOptions, submit_histogram
 from ._notifier import Notifier
 from ._operation import Operation
@@ -48,6 +49,7 @@ class Stream:
     def __init__(self, queue: Queue, notifier: Notifier) -> None:
         self._queue = queue
         self._notifier = notifier
+        self._writes = StreamWrites()
 
     @property
     def device(self) -> int:
@@ -57,6 +59,8 @@ class Stream:
         """`submit` gives the function that collects the result."""
         with Work(self._queue, True) as work:
             finish = submit(work)
+            if work.written:
+                self._writes.add(work)
             self._notifier.note_submission(work)
             return Operation(work, finish, self._notifier)
 

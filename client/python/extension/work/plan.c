@@ -1,6 +1,5 @@
 #include "client/python/extension/work/plan.h"
 
-#include "client/python/extension/array/buffer.h"
 #include "client/python/extension/connection/call.h"
 #include "client/python/extension/support/error.h"
 
@@ -37,15 +36,6 @@ static PyObject *plan_finish(struct plan *plan, PyObject *Py_UNUSED(unused))
     if (call_begin(&call, plan->link) < 0)
         return NULL;
     return none_unless_failed(call_end(&call, gpuoffload_plan_finish(plan->handle)));
-}
-
-int plan_prepare_writes(struct plan *plan, PyObject *queue)
-{
-    OWNED *buffers = PySequence_Tuple(plan->written);
-    for (Py_ssize_t i = 0; buffers && i < PyTuple_Size(buffers); i++)
-        if (buffer_prepare_write((struct buffer *)PyTuple_GetItem(buffers, i), queue) < 0)
-            return -1;
-    return buffers ? 0 : -1;
 }
 
 static PyMethodDef plan_methods[] = {{"finish", (PyCFunction)plan_finish, METH_NOARGS}, {NULL}};

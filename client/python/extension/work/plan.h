@@ -15,7 +15,4 @@ extern PyTypeObject *plan_type;
 
 int plan_register(PyObject *module);
 
-/* Does buffer_prepare_write() for each buffer that a step writes. */
-int plan_prepare_writes(struct plan *plan, PyObject *queue);
-
 #endif

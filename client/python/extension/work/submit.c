@@ -16,6 +16,28 @@ struct submission {
     struct gpuoffload_operation *operation;
 };
 
+/* Only awaitable work outlives its call. It holds no reference, which would keep the memory. */
+static int write_begin(struct work *work, struct buffer *buffer)
+{
+    if (buffer_prepare_write(buffer, (PyObject *)work->queue) < 0)
+        return -1;
+    if (!work->is_awaitable)
+        return 0;
+    if (!work->written)
+        work->written = PySet_New(NULL);
+    OWNED *identity = work->written ? PyLong_FromVoidPtr(buffer) : NULL;
+    return identity ? PySet_Add(work->written, identity) : -1;
+}
+
+static int plan_writes_begin(struct work *work, const struct plan *plan)
+{
+    OWNED *buffers = PySequence_Tuple(plan->written);
+    for (Py_ssize_t i = 0; buffers && i < PyTuple_Size(buffers); i++)
+        if (write_begin(work, (struct buffer *)PyTuple_GetItem(buffers, i)) < 0)
+            return -1;
+    return buffers ? 0 : -1;
+}
+
 /* A plan's step writes nothing now, but does at each replay. */
 static int write_announce(struct work *work, const struct operand *destination)
 {
@@ -23,8 +45,7 @@ static int write_announce(struct work *work, const struct operand *destination)
         return error_raise(-EINVAL, "the destination is None");
     struct buffer *buffer = destination->view->buffer;
     struct plan *plan = work->queue->plan;
-    return plan ? PySet_Add(plan->written, (PyObject *)buffer)
-                : buffer_prepare_write(buffer, (PyObject *)work->queue);
+    return plan ? PySet_Add(plan->written, (PyObject *)buffer) : write_begin(work, buffer);
 }
 
 static int work_make_room(struct work *work)
@@ -230,8 +251,8 @@ PyObject *submit_run(struct work *work, PyObject *arguments)
 {
     struct plan *plan;
     struct submission s;
-    if (!PyArg_ParseTuple(arguments, "O!", plan_type, &plan) ||
-        plan_prepare_writes(plan, (PyObject *)work->queue) < 0 || submission_begin(&s, work) < 0)
+    if (!PyArg_ParseTuple(arguments, "O!", plan_type, &plan) || plan_writes_begin(work, plan) < 0 ||
+        submission_begin(&s, work) < 0)
         return NULL;
     return submission_end(&s, gpuoffload_plan_run(s.stream, plan->handle, s.submit));
 }

@@ -27,6 +27,7 @@ static void work_free(struct work *work)
     for (Py_ssize_t i = 0; i < work->submitted; i++)
         gpuoffload_operation_free(work->operations[i]);
     PyMem_Free(work->operations);
+    Py_XDECREF(work->written);
     Py_DECREF(work->queue);
     instance_free(work);
 }
@@ -197,6 +198,7 @@ static PyMethodDef work_methods[] = {
 
 static PyMemberDef work_members[] = {
     {"queue", T_OBJECT, offsetof(struct work, queue), READONLY},
+    {"written", T_OBJECT, offsetof(struct work, written), READONLY},
     {"submitted", T_PYSSIZET, offsetof(struct work, submitted), READONLY},
     {"token", T_PYSSIZET, offsetof(struct work, token), READONLY},
     {"is_awaitable", T_BOOL, offsetof(struct work, is_awaitable), READONLY},

@@ -12,6 +12,7 @@ struct work {
     Py_ssize_t submitted, capacity;
     Py_ssize_t succeeded; /* how many at the front are known to have */
     Py_ssize_t token;     /* by which Link.dispatch() reports the last one's end */
+    PyObject *written;    /* a set of the id() of each Buffer that it writes, or NULL */
     bool is_awaitable;
     bool has_left; /* its `with` statement, so that it gets no more operations */
 };
