@@ -70,16 +70,20 @@ static const void *selector_read(struct slice_context *context, uint64_t first, 
 
 /* ---- Copying the rows of a list ---- */
 
+/* A run is from one to two words long, and is moved as its first word and its last. */
 COMPUTE_INLINE void runs_copy(char *to, uint64_t pitch, const uint64_t *list, size_t count,
-                              uint64_t offset, uint64_t bytes)
+                              uint64_t offset, uint64_t bytes, uint64_t word)
 {
     for (size_t i = 0; i < count; i++, to += pitch) {
+        const char *from = (const char *)(list[i] + offset);
         const char *ahead = (const char *)(list[i + PREFETCH_LEAD] + offset);
-        for (uint64_t at = 0; at < lesser(bytes, PREFETCHED_ROW_BYTES); at += LINE_BYTES)
+        for (uint64_t at = 0; at < lesser(word, PREFETCHED_ROW_BYTES); at += LINE_BYTES)
             __builtin_prefetch(ahead + at);
-        if (bytes > 16)
+        if (bytes > word || word > sizeof(uint64_t))
             __builtin_prefetch(ahead + lesser(bytes, PREFETCHED_ROW_BYTES) - 1);
-        memcpy(to, (const void *)(list[i] + offset), bytes);
+        memcpy(to, from, word);
+        if (bytes > word)
+            memcpy(to + bytes - word, from + bytes - word, word);
     }
 }
 
@@ -88,17 +92,17 @@ static void list_copy_runs(char *to, uint64_t pitch, const uint64_t *list, size_
                            uint64_t offset, uint64_t bytes)
 {
     if (bytes == 1)
-        runs_copy(to, pitch, list, count, offset, 1);
-    else if (bytes == 2)
-        runs_copy(to, pitch, list, count, offset, 2);
-    else if (bytes == 4)
-        runs_copy(to, pitch, list, count, offset, 4);
-    else if (bytes == 8)
-        runs_copy(to, pitch, list, count, offset, 8);
-    else if (bytes == 16)
-        runs_copy(to, pitch, list, count, offset, 16);
+        runs_copy(to, pitch, list, count, offset, 1, 1);
+    else if (bytes < 4)
+        runs_copy(to, pitch, list, count, offset, bytes, 2);
+    else if (bytes < 8)
+        runs_copy(to, pitch, list, count, offset, bytes, 4);
+    else if (bytes < 16)
+        runs_copy(to, pitch, list, count, offset, bytes, 8);
+    else if (bytes <= 32)
+        runs_copy(to, pitch, list, count, offset, bytes, 16);
     else
-        runs_copy(to, pitch, list, count, offset, bytes);
+        runs_copy(to, pitch, list, count, offset, bytes, bytes);
 }
 
 /* Copies the part's columns of each row in the list, to the destination's rows from `row` on. */
