@@ -61,11 +61,11 @@ struct span {
 /* What kernels found in the data. Indices are complemented: 0 is none, and the first is greatest.
  */
 struct report {
+    uint64_t gather[2]; /* as cuda/gathering.h says */
     uint64_t bad;       /* a segment or a bin */
     uint64_t refused;   /* a row, by recipe_refuses_row() */
     uint64_t deferred;  /* how many segments are longer than a tile; at most MAX_SPANS are listed */
     uint64_t unscanned; /* the segment at which a scan went beyond its reach */
-    uint64_t gather[2]; /* as cuda/gathering.h says */
 };
 
 enum prefetch {
