@@ -10,6 +10,7 @@ import pytest
 from harness import PATIENCE_SECONDS, wait_until
 
 import gpuoffload
+from gpuoffload import _transfer
 
 
 @pytest.fixture
@@ -143,6 +144,53 @@ def test_an_upload_that_stops_between_its_pieces_cannot_be_published(cpu):
         x.publish("upload")
     x[...] = np.ones(x.shape)
     assert x.publish("upload").sum() == x.size
+
+
+def test_a_strided_upload_that_stops_between_its_pieces_cannot_be_published(cpu):
+    x, values = cpu.device_zeros(1 << 21, "float32"), np.ones(1 << 20)
+    values[-1] = 1e300
+    with np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        x[::2] = values
+    for does_not_mend in (lambda: x[1::2].fill(0), lambda: np.add(x, 0, out=x)):
+        does_not_mend()
+        with pytest.raises(gpuoffload.CancelledError, match="write them again"):
+            x.publish("strided")
+    x[::2] = np.ones(values.shape)
+    assert x.publish("strided").sum() == values.size
+
+
+CORNER = (slice(1, None),) * 5
+
+
+@contextlib.contextmanager
+def ctrl_c_before_second_part(x):
+    """Interrupts the first write to `x` that has several parts, once its first part is done."""
+    whole, struck = _transfer.low_rank_parts, []
+
+    def parts(*views):
+        for index, part in enumerate(whole(*views)):
+            if index == 1 and views[0].buffer is x._view.buffer and not struck:
+                struck.append(x._connection.synchronize())
+                raise KeyboardInterrupt
+            yield part
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(_transfer, "low_rank_parts", parts)
+        yield
+
+
+@pytest.mark.parametrize("kind", ["fill", "copy", "upload"])
+def test_a_high_rank_write_that_stops_between_its_parts_cannot_be_published(cpu, kind):
+    x, ones = cpu.device_zeros((3,) * 5), np.ones((2,) * 5)
+    value = {"fill": 1, "copy": cpu.to_device(ones), "upload": ones}[kind]
+    with ctrl_c_before_second_part(x):
+        x[CORNER] = value
+    assert x.sum() == 16
+    with pytest.raises(gpuoffload.CancelledError, match="write them again"):
+        x.publish("parts")
+    x.fill(0)
+    cpu.stream().copy(x[CORNER], value)
+    assert x.publish("parts").sum() == 32
 
 
 def test_ctrl_c_stops_tuning(start_daemon):

@@ -33,6 +33,7 @@ from ._reduction import (
 from ._results import OPS, Partial, Results
 from ._search import Hits, SearchOptions, submit_search
 from ._transfer import assign, check_writable, copy, download, fill, packed_copy
+from ._unfinished import check_finished
 from ._view import (
     Shape,
     ShapeLike,
@@ -423,6 +424,7 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         if not can_publish(self._stored_view()):
             array = self._connection.to_device(self, device=self._device)
         with array._begin():  # Ctrl-C cancels the writes that it waits for.
+            check_finished(array._view.buffer)
             _c.publish(array._view, encode(name), *options)
         return array
 

@@ -86,6 +86,9 @@ class Buffer:
     @property
     def address(self) -> int:
         """Where pinned memory is mapped for as long as this lives, or 0."""
+    @property
+    def unfinished(self) -> list[Any]:
+        """The writes in several parts that are not yet known to have succeeded."""
     def mark_unwritten(self, offset: int, size: int, /) -> None:
         """Keeps it from being published until these bytes have been written."""
     @property
@@ -189,6 +192,9 @@ class Work:
     @property
     def written(self) -> set[int] | None:
         """The id() of each Buffer that it writes, if it is awaitable and there are any."""
+    @property
+    def succeeded(self) -> int:
+        """How many of its first operations a wait has seen succeed."""
     @property
     def has_left(self) -> bool:
         """Whether its `with` statement has ended."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ._c import View, whole_expression
 
 
-def _extent(view: View) -> tuple[int, int]:
+def extent_of(view: View) -> tuple[int, int]:
     """Its first byte, and the one after its last."""
     spans = [(length - 1) * stride for length, stride in zip(view.shape, view.strides)]
     low = view.offset + sum(span for span in spans if span < 0)
@@ -54,7 +54,7 @@ def may_overlap(a: View, b: View) -> bool:
         return any(may_overlap(a, each) for each in b.buffer.inputs)
     if a.buffer is not b.buffer or not a.size or not b.size:
         return False
-    (a_low, a_high), (b_low, b_high) = _extent(a), _extent(b)
+    (a_low, a_high), (b_low, b_high) = extent_of(a), extent_of(b)
     if a_high <= b_low or b_high <= a_low:
         return False
     return not _is_parallel(a, b) or repeats_elements(a) or _reaches(b_low - a_low, _steps(a))

@@ -23,6 +23,7 @@ from ._errors import ArgumentError, OutOfMemoryError
 from ._formula import layout_of, part_of, stored_whole
 from ._overlap import may_overlap, reads_in_place, repeats_elements
 from ._pinned import pinned_array, resident_view
+from ._unfinished import begin_write, end_write
 from ._view import Shape, View, Viewed, fold
 
 _SLOTS = 3
@@ -45,6 +46,10 @@ def low_rank_parts(*views: View) -> Iterator[list[View]]:
     ]
     for key in itertools.product(*choices):
         yield [view.select(key) for view in folded]
+
+
+def _has_parts(*views: View) -> bool:
+    return views[0].rank > _c.MAX_RANK and fold(*views)[0].rank > _c.MAX_RANK
 
 
 def _check_destination(view: View) -> None:
@@ -105,9 +110,12 @@ def copy(work: Work, destination: View, source: View) -> None:
     """As if all of the source were read before any of the destination is written."""
     source = source.broadcast(destination.shape, "the source")
     _check_destination(destination)
-    if may_overlap(destination, source) and not reads_in_place(destination, source):
+    is_update = may_overlap(destination, source)
+    if is_update and not reads_in_place(destination, source):
         source = snapshot(work, source)
+    write = begin_write(work, destination, _has_parts(destination, source))
     _copy_apart(work, destination, source)
+    end_write(destination, write, is_update)
 
 
 def fill(work: Work, destination: View, value: ArrayLike) -> None:
@@ -117,8 +125,10 @@ def fill(work: Work, destination: View, value: ArrayLike) -> None:
         return
     bits = as_element(value, destination.dtype).tobytes()
     _check_destination(destination)
+    write = begin_write(work, destination, _has_parts(destination))
     for (part,) in low_rank_parts(destination):
         work.fill(part, bits)
+    end_write(destination, write)
 
 
 def _piece_keys(shape: Shape, limit: int) -> Iterator[tuple[Any, ...]]:
@@ -161,6 +171,9 @@ def _transfer(work: Work, view: View, array: NDArray[Any], is_upload: bool) -> N
     if view.is_fortran:
         view, array = view.reversed(), array.T
     slots = _take_slots(work, view)
+    # The daemon itself follows the pieces of a contiguous upload.
+    has_parts = not view.is_packed and (view.size > slots[0].size or _has_parts(view))
+    write = begin_write(work, view, has_parts) if is_upload else None
     pending: deque[tuple[int, NDArray[Any], NDArray[Any]]] = deque()
 
     def finish_oldest() -> None:
@@ -181,6 +194,7 @@ def _transfer(work: Work, view: View, array: NDArray[Any], is_upload: bool) -> N
                 _mark_unwritten(view)
         _copy_apart(work, *((far, near) if is_upload else (near, far)))
         pending.append((work.submitted, array[key], staged))
+    end_write(view, write)
     while pending and not is_upload:
         finish_oldest()
 

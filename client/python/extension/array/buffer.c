@@ -48,6 +48,7 @@ static void buffer_free(struct buffer *buffer)
         gpuoffload_buffer_free(buffer->handle);
     Py_XDECREF(buffer->inputs);
     Py_XDECREF(buffer->readers);
+    Py_XDECREF(buffer->unfinished);
     Py_DECREF(buffer->link);
     instance_free(buffer);
 }
@@ -134,6 +135,14 @@ static PyObject *buffer_address(struct buffer *buffer, void *Py_UNUSED(unused))
     return PyLong_FromVoidPtr(gpuoffload_buffer_data(buffer->handle));
 }
 
+static PyObject *buffer_unfinished(struct buffer *buffer, void *Py_UNUSED(unused))
+{
+    OWNED *first = buffer->unfinished ? NULL : PyList_New(0);
+    if (first && !buffer->unfinished)
+        buffer->unfinished = reference_new(first);
+    return buffer->unfinished ? reference_new(buffer->unfinished) : NULL;
+}
+
 static PyMethodDef buffer_methods[] = {
     {"prepare_write", (PyCFunction)buffer_release_readers, METH_O},
     {"mark_unwritten", (PyCFunction)buffer_mark_unwritten, METH_VARARGS},
@@ -151,6 +160,7 @@ static PyGetSetDef buffer_properties[] = {
     {"device", (getter)buffer_get_device},
     {"size", (getter)buffer_size},
     {"address", (getter)buffer_address},
+    {"unfinished", (getter)buffer_unfinished},
     {NULL},
 };
 

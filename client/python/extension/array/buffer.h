@@ -9,8 +9,9 @@ struct buffer {
     PyObject ob_base;
     struct link *link;
     struct gpuoffload_buffer *handle;
-    PyObject *readers;   /* a list of weak references, or NULL */
-    Py_ssize_t prune_at; /* the length at which the dead ones are removed */
+    PyObject *readers;    /* a list of weak references, or NULL */
+    Py_ssize_t prune_at;  /* the length at which the dead ones are removed */
+    PyObject *unfinished; /* a list that _unfinished.py keeps, or NULL until it is first read */
 
     /* Only an expression has these. Its handle is the stand-in that the expression's view names. */
     struct gpuoffload_expression *expression;

@@ -200,6 +200,7 @@ static PyMemberDef work_members[] = {
     {"queue", T_OBJECT, offsetof(struct work, queue), READONLY},
     {"written", T_OBJECT, offsetof(struct work, written), READONLY},
     {"submitted", T_PYSSIZET, offsetof(struct work, submitted), READONLY},
+    {"succeeded", T_PYSSIZET, offsetof(struct work, succeeded), READONLY},
     {"token", T_PYSSIZET, offsetof(struct work, token), READONLY},
     {"is_awaitable", T_BOOL, offsetof(struct work, is_awaitable), READONLY},
     {"has_left", T_BOOL, offsetof(struct work, has_left), READONLY},
