@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -193,6 +194,45 @@ def test_a_high_rank_write_that_stops_between_its_parts_cannot_be_published(cpu,
     assert x.publish("parts").sum() == 32
 
 
+def test_ctrl_c_leaves_no_high_rank_update_half_done(cpu):
+    expected = np.arange(3.0**5).reshape((3,) * 5)
+    x = cpu.to_device(expected)
+    with ctrl_c_before_second_part(x):
+        x[CORNER] += 1
+    expected[CORNER] += 1
+    assert np.array_equal(x.publish("update").to_numpy(), expected)
+
+
+UPDATES = {
+    "assignment": lambda x: x.__setitem__(..., x * 2),
+    "reversal": lambda x: x.__setitem__(..., x[::-1]),
+    "operand": lambda x: np.add(x * 2, 1, out=x),
+}
+
+
+@pytest.mark.parametrize("name", UPDATES)
+def test_a_write_that_is_computed_from_its_destination_is_never_half_done(start_daemon, name):
+    """Ctrl-C comes as soon as another thread sees the first element change."""
+    before = np.arange(1, 1 << 21, dtype="int32")
+    after = before.copy()
+    UPDATES[name](after)
+    with gpuoffload.connect(start_daemon(config="[daemon]\nslice_size = 4K").socket) as gpu:
+        x = gpu.to_device(before)
+
+        def interrupt():
+            wait_until(lambda: any(x[1] != before[1] for _ in range(1000)), "the write")
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        watcher = threading.Thread(target=interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            watcher.start()
+            UPDATES[name](x)
+            time.sleep(PATIENCE_SECONDS)
+        watcher.join()
+        assert np.array_equal(x.publish("update").to_numpy(), after)
+
+
 def test_ctrl_c_stops_tuning(start_daemon):
     with gpuoffload.connect(start_daemon().socket) as gpu:
         before = gpu.status()["devices"][0]["tuning"]
@@ -239,6 +279,20 @@ def test_cancelling_a_task_cancels_its_operation(cpu, endless):
         return later.sum
 
     assert asyncio.run(main()) == 3
+
+
+def test_a_task_that_is_cancelled_before_its_first_step_cancels_too(cpu, endless):
+    async def main():
+        stream = cpu.stream()
+        task = asyncio.ensure_future(stream.reduce(endless, "sum"))
+        task.cancel()
+        await asyncio.wait([task])
+        assert task.cancelled()
+        later = stream.reduce(endless[: 2**24], "sum")
+        both = asyncio.gather(asyncio.shield(later), asyncio.shield(later))
+        return [results.sum for results in await asyncio.wait_for(both, 5)]
+
+    assert asyncio.run(main()) == [2**24] * 2
 
 
 STORM = """

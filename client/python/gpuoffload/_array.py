@@ -32,7 +32,7 @@ from ._reduction import (
 )
 from ._results import OPS, Partial, Results
 from ._search import Hits, SearchOptions, submit_search
-from ._transfer import assign, check_writable, copy, download, fill, packed_copy
+from ._transfer import assign, check_writable, copy, download, fill, packed_copy, reads
 from ._unfinished import check_finished
 from ._view import (
     Shape,
@@ -98,6 +98,7 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         check_writable(self)
         view, device = self._written_view(), self._device_for(operands)
         with Work(self._connection._default_queue(device)) as work:
+            is_update = where is not None or any(reads(each, view) for each in operands)
             view.buffer.prepare_write(work.queue)  # An operand may be among its readers.
             source = Elementwise(self._connection, device, template, operands).view()
             check_cast(source.dtype, view.dtype, casting)
@@ -105,7 +106,7 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
                 values = Array(self._connection, source, device)
                 choice = f"where({{0}}, {name_of(view.dtype)}({{1}}), {{2}})"
                 source = Elementwise(self._connection, device, choice, (where, values, self)).view()
-            copy(work, view, source)
+            copy(work, view, source, is_update)
             work.wait()
 
     def _device_for(self, operands: tuple[object, ...]) -> int:

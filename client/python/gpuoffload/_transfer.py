@@ -19,9 +19,9 @@ from numpy.typing import ArrayLike, NDArray
 from . import _c
 from ._c import Work
 from ._dtypes import as_copied, as_element, as_numpy, check_cast, name_of, supported
-from ._errors import ArgumentError, OutOfMemoryError
+from ._errors import ArgumentError, Error, OutOfMemoryError
 from ._formula import layout_of, part_of, stored_whole
-from ._overlap import may_overlap, reads_in_place, repeats_elements
+from ._overlap import is_same, may_overlap, reads_in_place, repeats_elements
 from ._pinned import pinned_array, resident_view
 from ._unfinished import begin_write, end_write
 from ._view import Shape, View, Viewed, fold
@@ -66,17 +66,19 @@ def _copy_apart(work: Work, destination: View, source: View) -> None:
         work.copy(to, cast(work, origin, to.dtype))
 
 
-def cast(work: Work, view: View, dtype: np.dtype[Any]) -> View:
-    """An expression for a view of a rank that the library takes."""
-    if view.dtype == dtype:
-        return view
-    text = f"{name_of(dtype)}(a)"
+def _expression(work: Work, text: str, view: View, *others: View) -> View:
+    """If `view` is an expression that leaves no room for more, it is stored first."""
     try:
-        return _c.expression(work.link, text, [view])
+        return _c.expression(work.link, text, [view, *others])
     except ArgumentError as error:
         if error.code != errno.E2BIG:
             raise
-    return _c.expression(work.link, text, [in_memory(work, view)])
+    return _c.expression(work.link, text, [in_memory(work, view), *others])
+
+
+def cast(work: Work, view: View, dtype: np.dtype[Any]) -> View:
+    """An expression for a view of a rank that the library takes."""
+    return view if view.dtype == dtype else _expression(work, f"{name_of(dtype)}(a)", view)
 
 
 def in_memory(work: Work, view: View) -> View:
@@ -106,16 +108,49 @@ def snapshot(work: Work, view: View) -> View:
     return distinct.broadcast(view.shape, "the source")
 
 
-def copy(work: Work, destination: View, source: View) -> None:
-    """As if all of the source were read before any of the destination is written."""
+def _replace(work: Work, destination: View, source: View) -> None:
+    """Copies by a store that reads its own destination, which the daemon never stops halfway."""
+    for to, origin in low_rank_parts(destination, source):
+        views = [cast(work, origin, to.dtype), to]
+        if not views[0].buffer.inputs:  # As integers, NaNs keep their bits.
+            bits = np.dtype(f"u{to.dtype.itemsize}")
+            views = [View(v.buffer, v.offset, bits, v.shape, v.strides) for v in views]
+        work.copy(views[1], _expression(work, "where(1, a, b)", *views))
+
+
+def _replace_in_parts(work: Work, destination: View, source: View) -> None:
+    """If Ctrl-C stops it between the parts, it writes them all again before it raises."""
+    work.wait()
+    try:
+        copy(work, destination, source)
+        work.wait()
+    except Error:
+        raise
+    except BaseException:
+        copy(again := Work(work.queue), destination, source)
+        again.wait()
+        raise
+
+
+def copy(work: Work, destination: View, source: View, is_update: bool = False) -> None:
+    """As if all of the source were read before any of the destination is written.
+
+    `is_update` says that the source was computed from the destination, though it lies apart. Half
+    an update would leave neither the old elements nor the new ones.
+    """
     source = source.broadcast(destination.shape, "the source")
     _check_destination(destination)
-    is_update = may_overlap(destination, source)
-    if is_update and not reads_in_place(destination, source):
+    overlaps, has_parts = may_overlap(destination, source), _has_parts(destination, source)
+    is_update = (is_update or overlaps) and not is_same(destination, source)
+    if is_update and has_parts and not work.is_awaitable:
+        _replace_in_parts(work, destination, snapshot(work, source) if overlaps else source)
+        return
+    is_in_place = overlaps and reads_in_place(destination, source)
+    if overlaps and not is_in_place:
         source = snapshot(work, source)
-    write = begin_write(work, destination, _has_parts(destination, source))
-    _copy_apart(work, destination, source)
-    end_write(destination, write, is_update)
+    write = begin_write(work, destination, has_parts)
+    (_replace if is_update and not is_in_place else _copy_apart)(work, destination, source)
+    end_write(destination, write, is_update or overlaps)
 
 
 def fill(work: Work, destination: View, value: ArrayLike) -> None:
@@ -211,13 +246,19 @@ def _shares_memory(view: View, array: NDArray[Any]) -> bool:
     return bool(is_pinned and np.may_share_memory(pinned_array(view), array))
 
 
+def reads(value: object, view: View) -> bool:
+    """Whether `value` is an Array whose elements lie in `view`, or are to be computed from it."""
+    return isinstance(value, Viewed) and may_overlap(view, value._view)
+
+
 def assign(work: Work, destination: View, value: ArrayLike) -> None:
     """As NumPy's `destination[...] = value`."""
+    is_update = reads(value, destination)
     if isinstance(value, Viewed) and work.queue.plan is None:
         destination.buffer.prepare_write(work.queue)  # The value may be among its readers.
     source = source_view(work, value)
     if source is not None:
-        copy(work, destination, source.select(_spare_axes(source.shape, destination)))
+        copy(work, destination, source.select(_spare_axes(source.shape, destination)), is_update)
         return
     if np.isscalar(value):
         fill(work, destination, value)
