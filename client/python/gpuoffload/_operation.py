@@ -29,6 +29,7 @@ class Operation(Generic[T]):
         self._notifier = notifier
         self._value: T
         self._finishing = threading.RLock()
+        self._awaits: dict[object, Generator[Any, None, T]] = {}
 
     def _running_work(self) -> Work:
         if self._work.queue.plan is not None:
@@ -65,3 +66,31 @@ class Operation(Generic[T]):
         if not self.done():
             yield from self._notifier.until_done(self._work).__await__()
         return self.result()
+
+    # With these three, asyncio takes it for a coroutine and runs it as a task directly. It would
+    # otherwise wrap it in one, which hears nothing if the task is cancelled before its first step.
+
+    def send(self, _: None, /) -> Any:
+        """For asyncio."""
+        return self._step(next)
+
+    def throw(self, *error: Any) -> Any:
+        """For asyncio."""
+        import asyncio
+
+        if asyncio.current_task() not in self._awaits:
+            self.cancel()
+        return self._step(lambda steps: steps.throw(*error))
+
+    def close(self) -> None:
+        """For asyncio."""
+
+    def _step(self, advance: Callable[[Generator[Any, None, T]], Any]) -> Any:
+        """Several tasks may await it at once, so each has its own place."""
+        import asyncio
+
+        task = asyncio.current_task()
+        steps = self._awaits.pop(task, None) or self.__await__()
+        awaited = advance(steps)
+        self._awaits[task] = steps
+        return awaited
