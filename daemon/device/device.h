@@ -11,6 +11,7 @@
 #include "compute/backend.h"
 #include "daemon/config/config.h"
 #include "daemon/device/slab.h"
+#include "daemon/device/throughput.h"
 
 #define MAX_DEVICES (BACKEND_MAX_DEVICES + 1)
 
@@ -27,6 +28,7 @@ struct device {
 
     uint64_t clients; /* the open clients that have used it */
     uint64_t running_jobs, jobs, bytes_processed;
+    struct throughput throughput;
     struct list outgoing; /* of struct device_job, not yet given to the back end */
     struct call send;
 

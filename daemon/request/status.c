@@ -47,14 +47,16 @@ static json_t *devices_to_json(const struct daemon_state *state)
          device < state->devices.all + state->devices.count; device++) {
         const struct device_info *info = device->info;
         array_add(&array,
-                  json_pack("{so ss ss ss ss sb so so so so so so so}", "index",
+                  json_pack("{so ss ss ss ss sb so so so so so so sf so}", "index",
                             number(device->index), "backend", device->ops->name, "name", info->name,
                             "uuid", info->uuid, "detail", info->detail, "healthy",
                             device_is_usable(device), "problem", text_or_null(info->problem),
                             "memory_bytes", number(info->memory_bytes), "clients",
                             number(device->clients), "running_jobs", number(device->running_jobs),
                             "jobs", number(device->jobs), "processed_bytes",
-                            number(device->bytes_processed), "tuning", tuning_to_json(device)));
+                            number(device->bytes_processed), "bytes_per_second",
+                            throughput_rate(device->throughput, clock_now_ns()), "tuning",
+                            tuning_to_json(device)));
     }
     return array;
 }

@@ -37,6 +37,8 @@ static void run_read_outcome(struct run *run)
     case OUTCOME_DONE:
         work->device->jobs++;
         work->device->bytes_processed += work->bytes;
+        throughput_add(&work->device->throughput, work->bytes,
+                       run->phase == RUN_NOT_ON_DEVICE ? loop_clock_latest() : loop_clock_read());
         run->warnings = work->program ? outcome->warnings : 0;
         if (run->warnings & WARNING_NEGATIVE_POWER) {
             error_format(run->error, -EINVAL,

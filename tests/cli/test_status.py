@@ -40,10 +40,28 @@ def test_status_shows_devices_pools_clients_and_names(ctl, daemon):
     assert status["pid"] == daemon.process.pid
     with idle_clients(ctl, ["trainer"]) as (client,):
         text = ctl.output("status").decode()
-    assert re.search(rf"^0\* {daemon.backend} .* ok +\[█.*\] +1.0 MiB .* 0 B/s$", text, re.M)
+    assert re.search(rf"^0\* {daemon.backend} .* ok +\[█.*\] +1.0 MiB .*B/s$", text, re.M)
     assert re.search(r"pinned memory +\[", text)
     assert re.search(rf"^ *\d+ +{client.pid} .* trainer$", text, re.M)
     assert re.search(r"^weights +uint8 +\(1048576,\) +1.0 MiB", text, re.M)
+
+
+def test_one_status_tells_the_recent_throughput(start_ctl):
+    ctl = start_ctl()
+    ctl.output("put", "ones", np.ones(1 << 17))
+
+    def rate():
+        return ctl.json("status")["devices"][0]["bytes_per_second"]
+
+    wait_until(lambda: rate() == 0, "the upload to be forgotten")
+    assert " 0 B/s\n" in ctl.output("status").decode()
+
+    def shows_one_sum():
+        """The 1 MiB is spread over 0.13 to 0.27 s."""
+        ctl.reduce("sum", "@ones")
+        return re.search(r" [3-7]\.\d MiB/s", ctl.output("status").decode())
+
+    wait_until(shows_one_sum, "the sum's throughput")
 
 
 def test_status_says_why_the_cpu_is_the_default(start_ctl):

@@ -1,6 +1,7 @@
 /*
  * The `status` command fits its output to the screen. Every device is shown, and clients and names
- * share the rows that remain. Throughput is the change in a counter between two samples.
+ * share the rows that remain. The first page has the daemon's own figure for throughput, and each
+ * later one the change in a counter since the page before.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -15,7 +16,6 @@
 #include "client/ctl/terminal/report.h"
 #include "client/ctl/terminal/table.h"
 
-#define SAMPLE_MICROSECONDS 200000
 #define WATCH_MICROSECONDS 1000000
 #define BAR_COLUMNS 10
 #define LIST_OVERHEAD 2 /* a blank line and the headings */
@@ -82,8 +82,11 @@ static void pool_add_cells(struct table *table, const json_t *status, const json
     table_add(table, unlimited ? "none" : number_bytes(limit).chars);
 }
 
-static struct text throughput_text(const struct page *page, size_t index)
+static double throughput_of(const struct page *page, size_t index)
 {
+    if (!page->earlier)
+        return member_number(json_array_get(json_object_get(page->status, "devices"), index),
+                             "bytes_per_second");
     const json_t *samples[] = {page->earlier, page->status};
     double bytes[2], seconds[2];
     for (int i = 0; i < 2; i++) {
@@ -91,8 +94,7 @@ static struct text throughput_text(const struct page *page, size_t index)
         bytes[i] = member_number(device, "processed_bytes");
         seconds[i] = member_number(samples[i], "uptime_seconds");
     }
-    double rate = (bytes[1] - bytes[0]) / fmax(seconds[1] - seconds[0], 1e-3);
-    return text_format("%s/s", number_bytes(rate).chars);
+    return (bytes[1] - bytes[0]) / fmax(seconds[1] - seconds[0], 1e-3);
 }
 
 static bool device_is_healthy(const json_t *device)
@@ -115,7 +117,7 @@ static void devices_print(struct page *page)
                       .chars);
         table_add(&table, device_is_healthy(device) ? "ok" : "FAILED");
         pool_add_cells(&table, page->status, index);
-        table_add(&table, throughput_text(page, i).chars);
+        table_add(&table, text_format("%s/s", number_bytes(throughput_of(page, i)).chars).chars);
     }
     table_add_row(&table, "   pinned memory|");
     pool_add_cells(&table, page->status, json_null());
@@ -258,10 +260,6 @@ static int status_run(const struct invocation *invocation)
     struct session session;
     session_open(&session, invocation, SESSION_QUERY_TIMEOUT_MS);
     json_t *earlier = NULL;
-    if (!json) {
-        earlier = session_status(&session);
-        usleep(SAMPLE_MICROSECONDS);
-    }
     /* A page leaves in one write, so that it does not flicker. */
     setvbuf(stdout, NULL, _IOFBF, 0);
     for (;; usleep(WATCH_MICROSECONDS)) {
