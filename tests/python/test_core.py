@@ -61,6 +61,16 @@ def test_each_back_end_reads_a_small_vector_from_pinned_memory(gpu):
     assert gpu.to_device(matrix).dot(vector).tolist() == (matrix @ vector).tolist()
 
 
+@pytest.mark.parametrize("shape", [(5,), (3, 5), (2, 1, 2, 1, 3, 5), (0, 5)])
+def test_the_operator_s_short_way_gives_what_matmul_does(cpu, shape):
+    values = np.random.default_rng(0).normal(size=shape)
+    for first, second in ("ff", "fd", "df", "dd", "ef"):
+        x, vector = cpu.to_device(values.astype(first)), np.linspace(0, 1, 5, dtype=second)
+        got, expected = x @ vector, np.matmul(x, vector)
+        assert (type(got), got.dtype) == (type(expected), expected.dtype)
+        assert np.array_equal(got, expected)
+
+
 def test_a_pinned_vector_is_read_in_its_turn(cpu):
     matrix, vector = cpu.to_device(np.ones((2, 3))), cpu.zeros(3)
     with cpu.batch():

@@ -51,6 +51,8 @@ if TYPE_CHECKING:
 
     from ._connection import Connection
 
+_FLOAT_PRODUCTS = {(np.dtype(a), np.dtype(b)): np.promote_types(a, b) for a in "fd" for b in "fd"}
+
 
 class Array(Viewed, Reducible, Operators, NumpyProtocols):
     """A strided view of device memory or, from Connection.asarray(), of pinned memory.
@@ -373,6 +375,15 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         """
         with self._begin(queries, options.get("where"), *(options.get("out") or ())) as work:
             return work.finish(submit_search(work, self, queries, k, **options))
+
+    def __matmul__(self, other: Any) -> Any:
+        """Floats times a NumPy vector go straight to dot(), which is quicker than NumPy's dispatch."""
+        view = self._view
+        if type(other) is np.ndarray and view.size and view.rank and other.shape == view.shape[-1:]:
+            dtype = _FLOAT_PRODUCTS.get((view.dtype, other.dtype))
+            if dtype is not None:
+                return self.dot(other).astype(dtype, copy=False)
+        return super().__matmul__(other)
 
     def partial(self, *ops: str, **options: Unpack[PartialOptions]) -> Partial:
         """The unfinished state of reduce(), to merge with those of other pieces of an array."""
