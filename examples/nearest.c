@@ -1,7 +1,7 @@
 /*
  * Named buffers. One process uploads a matrix of unit vectors and publishes it. Then 200 forked
- * workers, none with a CUDA context or a copy of the matrix, each find the row nearest to a query:
- * a row-wise dot product, then argmax, with no round trip between.
+ * workers, none with a CUDA context or a copy of the matrix, each find the row nearest to a query.
+ * Those whose searches arrive together share one pass over the matrix.
  *
  * The workers hold the matrix open until standard input ends, so that `gpuoffloadctl status` can
  * show what they cost.
@@ -47,35 +47,35 @@ static void matrix_publish(void)
     gpuoffload_disconnect(gpu);
 }
 
+/* One host buffer holds what goes to the daemon and what comes back. */
+struct exchange {
+    float query[COLUMNS];
+    double score;
+    int64_t row;
+};
+
 static int64_t nearest_row(struct gpuoffload *gpu, struct gpuoffload_buffer *matrix, int item)
 {
-    int device = gpuoffload_buffer_device(matrix);
-    struct gpuoffload_view rows = gpuoffload_buffer_view(matrix);
     struct gpuoffload_stream *stream;
-    struct gpuoffload_buffer *query, *scores;
-    check(gpuoffload_stream_new(gpu, device, &stream));
-    check(gpuoffload_host_buffer_new(gpu, COLUMNS * sizeof(float), 0, &query));
-    check(gpuoffload_device_buffer_new(gpu, device, rows.shape[0] * sizeof(double), &scores));
-    embed(item, gpuoffload_buffer_data(query));
+    struct gpuoffload_buffer *buffer;
+    check(gpuoffload_stream_new(gpu, gpuoffload_buffer_device(matrix), &stream));
+    check(gpuoffload_host_buffer_new(gpu, sizeof(struct exchange), 0, &buffer));
+    struct exchange *exchange = gpuoffload_buffer_data(buffer);
+    embed(item, exchange->query);
 
-    struct gpuoffload_output dots = {GPUOFFLOAD_DOT,
-                                     gpuoffload_vector(scores, GPUOFFLOAD_FLOAT64, rows.shape[0])};
-    struct gpuoffload_reduce_options each_row = {
-        .size = sizeof each_row,
-        .flags = GPUOFFLOAD_ALONG_AXIS,
-        .axis = 1,
-        .second = gpuoffload_vector(query, GPUOFFLOAD_FLOAT32, COLUMNS),
-        .outputs = &dots,
-        .output_count = 1,
-    };
-    struct gpuoffload_result best = {.size = sizeof best};
-    check(gpuoffload_reduce(stream, rows, GPUOFFLOAD_DOT, &each_row, NULL));
-    check(gpuoffload_reduce_wait(stream, dots.view, GPUOFFLOAD_ARGMAX, NULL, &best));
+    struct gpuoffload_view query = gpuoffload_vector(buffer, GPUOFFLOAD_FLOAT32, COLUMNS);
+    struct gpuoffload_view scores = gpuoffload_vector(buffer, GPUOFFLOAD_FLOAT64, 1);
+    struct gpuoffload_view rows = gpuoffload_vector(buffer, GPUOFFLOAD_INT64, 1);
+    scores.offset = offsetof(struct exchange, score);
+    rows.offset = offsetof(struct exchange, row);
+    struct gpuoffload_submit blocking = {.size = sizeof blocking, .flags = GPUOFFLOAD_BLOCK};
+    check(gpuoffload_search(stream, scores, rows, gpuoffload_buffer_view(matrix), query, NULL,
+                            &blocking));
+    int64_t row = exchange->row;
 
-    gpuoffload_buffer_free(scores);
-    gpuoffload_buffer_free(query);
+    gpuoffload_buffer_free(buffer);
     gpuoffload_stream_free(stream);
-    return best.argmax;
+    return row;
 }
 
 static int worker_run(int number)

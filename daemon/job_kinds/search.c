@@ -157,7 +157,7 @@ static void search_lay_out(struct work *work, struct search *search,
         search->filter_dtype = views->filter.dtype;
     else if (views->filter.buffer)
         first->filter = run_bind(work, &views->filter, &search->filter_stride);
-    for (uint32_t i = 0; i < views->inputs.count; i++) {
+    for (uint32_t i = 0; work->program && i < views->inputs.count; i++) {
         work_bind(work, &work->program->inputs[i], &views->inputs.views[i]);
         work->program->inputs[i].strides[0] = views->inputs.views[i].strides[0];
     }

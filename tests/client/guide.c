@@ -37,6 +37,7 @@ static void expressions(void **state)
     assert_int_equal(keep_positives(session->stream, kept, count, matrix), 5);
     gpuoffload_buffer_free(room);
     gpuoffload_buffer_free(count);
+    assert_int_equal(closest_row(session->gpu, matrix, gpuoffload_index(matrix, 0, 1)), 1);
     gpuoffload_buffer_free(matrix.buffer);
 }
 

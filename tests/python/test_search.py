@@ -154,6 +154,16 @@ def test_more_queries_and_hits_than_a_pass_takes(cpu):
     assert_exact(cpu.to_device(matrix), matrix, normal(2, 1), 65536, "dot")
 
 
+def test_passes_shrink_to_fit_a_quota(start_daemon):
+    with gpuoffload.connect(start_daemon(config="[quota]\ndevice_bytes = 512K").socket) as gpu:
+        matrix = normal(5000, 1)
+        x = gpu.to_device(matrix)
+        assert_exact(x, matrix, normal(16, 1), 4096, "l2")
+        assert 1 < gpu.status()["searches"]["passes"] < 16
+        with pytest.raises(gpuoffload.QuotaError, match="scratch memory"):
+            x.search([1], 65536)
+
+
 def test_mistakes_are_named(cpu):
     x, q = cpu.to_device(normal(5, 3)), [1, 2, 3]
     late = np.ones((200, 3))

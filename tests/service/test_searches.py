@@ -138,3 +138,27 @@ def test_one_who_cannot_pay_for_a_pass_fails_nobody_else(service, root):
             if poor.client.wait(number).code:
                 expect(poor.client.wait(number), "OVER_QUOTA", "scratch memory")
                 poor.client.call(stream=poor.streams[slot], acknowledge={})
+
+
+def test_bad_searches_are_refused(service, root):
+    one = Searcher(service, BOB)
+    store = bytes([1, pb.DTYPE_BOOL, pb.DTYPE_BOOL, 0, 48, 0, 0])
+    program = pb.Program(constants=[1], instructions=store)
+    for change, code, words in [
+        ({"metric": 3}, "UNSUPPORTED", "metric 3"),
+        ({"rows": view(one.host, 2, dtype=INT64, offset=16)}, "INVALID", "overlaps the array of"),
+        ({"rows": view(one.host, 2, dtype=INT64, offset=0)}, "INVALID", "overlaps"),
+        ({"rows": view(one.host, 3, dtype=INT64, offset=24)}, "INVALID", "needs (2,)"),
+        ({"rows": view(one.host, 2, dtype=FLOAT64, offset=24)}, "INVALID", "must be int64"),
+        ({"rows": view(one.matrix, 2, dtype=INT64)}, "DENIED", "read-only"),
+        ({"rows": None}, "INVALID", "the array of rows is missing"),
+        ({"scores": view(one.host, 0, dtype=FLOAT64)}, "INVALID", "k is 0"),
+        ({"matrix": None}, "INVALID", "the matrix is missing"),
+        ({"matrix": view(one.matrix, ROWS + 1, 1)}, "INVALID", "out of bounds"),
+        ({"filter": view(one.host, ROWS)}, "INVALID", "overlaps the filter"),
+        ({"program": program}, "INVALID", "needs a filter"),
+        ({"program": program, "filter": view(0, 1, ROWS)}, "INVALID", "the filter has shape"),
+    ]:
+        fields = {field.name: value for field, value in one.request(0, 9).search.ListFields()}
+        expect(one.client.attempt(search=fields | change), code, words)
+    one.check([9], one.send([9]))
