@@ -1,5 +1,5 @@
 # Each is a file of kernels/ and becomes a CUDA module of its own, so that they compile in parallel.
-set(modules reduce evaluate general histogram gather copy merge)
+set(modules reduce evaluate search general histogram gather copy merge)
 set(evaluate_options ${GPUOFFLOAD_NVCC_JUMP_TABLES})
 
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
@@ -34,6 +34,7 @@ add_library(cuda_backend STATIC
     reduce.c
     reduce_kernel.c
     row_group.c
+    search.c
     selection.c
     slice.c
     store.c

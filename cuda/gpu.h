@@ -9,6 +9,7 @@
 #include "cuda/driver.h"
 #include "cuda/evaluation.h"
 #include "cuda/kernel.h"
+#include "cuda/search_round.h"
 
 /*
  * A channel is a CUDA stream, which is not what a client calls a stream. Copies in each direction
@@ -67,6 +68,7 @@ struct mailbox {
     struct report report;
     struct state leaves[MAX_LEAVES];
     struct exact exacts[MAX_CARRIED_ROWS];
+    struct search_mail search;
     struct span spans[MAX_SPANS];
     uint64_t image[MAX_IMAGE_BYTES / sizeof(uint64_t)];
     uint32_t warnings[WARNING_COUNT];

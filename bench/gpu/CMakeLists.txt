@@ -29,6 +29,9 @@ target_link_libraries(gpu_grid PRIVATE gpu_grid_harness bench_grid_cases gpu_cei
 add_executable(gpu_expressions expressions.c)
 target_link_libraries(gpu_expressions PRIVATE gpu_grid_harness bench_grid_cases gpu_ceiling)
 
+add_executable(gpu_search search.c)
+target_link_libraries(gpu_search PRIVATE gpu_grid_harness bench_grid_cases gpu_ceiling)
+
 add_library(gpu_benchmark_harness OBJECT client.c fatal.c main.c offloaded.c problem.c process.c row.c)
 target_link_libraries(gpu_benchmark_harness PUBLIC gpuoffload m)
 

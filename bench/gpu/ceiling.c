@@ -1,5 +1,7 @@
 #include "bench/gpu/ceiling.h"
 
+#include <dlfcn.h>
+
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "bench/gpu/ceiling_kernels.h"
@@ -62,6 +64,41 @@ static double launches_time(CUfunction kernel, unsigned argument, unsigned queue
 double ceiling_read_rate(unsigned queued)
 {
     return (double)(blocks * BLOCK_BYTES * queued) / launches_time(plain_read, 1, queued);
+}
+
+/* cuBLAS is opened by name, so that neither the build nor the pack needs it. */
+double ceiling_product_ns(int rows, int columns, int queries, unsigned queued)
+{
+    enum {
+        AS_IT_IS,
+        TRANSPOSED
+    };
+    void *library = dlopen("libcublas.so.13", RTLD_NOW) ?: dlopen("libcublas.so.12", RTLD_NOW);
+    if (!library)
+        return 0;
+    int (*create)(void **) = dlsym(library, "cublasCreate_v2");
+    int (*set_stream)(void *, CUstream) = dlsym(library, "cublasSetStream_v2");
+    int (*multiply)(void *, int, int, int, int, int, const float *, CUdeviceptr, int, CUdeviceptr,
+                    int, const float *, CUdeviceptr, int) = dlsym(library, "cublasSgemm_v2");
+    void *handle;
+    if (!create || !set_stream || !multiply || create(&handle) != 0 ||
+        set_stream(handle, stream) != 0)
+        return 0;
+    CUdeviceptr products;
+    check(driver.memory_allocate(&products, sizeof(float) * rows * queries),
+          "allocating GPU memory");
+    const float one = 1, zero = 0;
+    uint64_t start = 0;
+    for (unsigned i = 0; i <= queued; i++) {
+        if (multiply(handle, TRANSPOSED, AS_IT_IS, rows, queries, columns, &one, memory, columns,
+                     memory, columns, &zero, products, rows) != 0)
+            fatal("cuBLAS's product failed");
+        if (i == 0 || i == queued)
+            check(driver.stream_synchronize(stream), "waiting for cuBLAS");
+        if (i == 0)
+            start = clock_now_ns();
+    }
+    return (double)(clock_now_ns() - start) / queued;
 }
 
 double ceiling_float64_rate(unsigned rounds)

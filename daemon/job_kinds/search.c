@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "daemon/check/program.h"
-#include "daemon/device/device.h"
 #include "daemon/job_kinds/kind.h"
 #include "daemon/runtime/shortage.h"
 
@@ -186,8 +185,6 @@ static int search_prepare(struct work *work, const ProtobufCMessage *message, st
         destination_check_apart(&views.scores, &views, error) < 0 ||
         destination_check_apart(&views.rows, &views, error) < 0)
         return error->code;
-    if (work->device != work->device->devices->cpu)
-        return error_set(error, -EOPNOTSUPP, "searches run only on the CPU device");
     work->details = calloc(1, sizeof(struct search));
     if (!work->details)
         return error_no_memory(error);

@@ -134,7 +134,7 @@ static int hit_compare(const void *a, const void *b)
     return hit_precedes(*right, *left) - hit_precedes(*left, *right);
 }
 
-static void reference_search(const struct job *job, const struct search_query *query)
+void search_reference(const struct job *job, const struct search_query *query)
 {
     uint32_t columns = (uint32_t)job->walk.count;
     struct search_vector vector = {query->elements, query->dtype};
@@ -162,7 +162,7 @@ static void query_resume(struct search_trial *trial, struct search_query *query)
 {
     struct search_query earlier = *query;
     earlier.row_count = random_between(&trial->random, 0, query->row_count);
-    reference_search(&trial->job, &earlier);
+    search_reference(&trial->job, &earlier);
     query->row_offset += (int64_t)earlier.row_count;
     query->resumes = true;
 }
@@ -278,7 +278,7 @@ static bool query_matches(struct search_trial *trial, uint32_t index)
     const struct mirror *hits = &trial->mirrors[REGION_HITS];
     uint64_t to_twin = (uintptr_t)hits->host - (uintptr_t)hits->model;
     if (!trial->pass.is_not_finite[index])
-        reference_search(&trial->job, query);
+        search_reference(&trial->job, query);
     for (uint32_t i = 0; i < query->k; i++) {
         uint64_t score_at = strided_address(query->scores, i);
         uint64_t row_at = strided_address(query->rows, i);

@@ -2,6 +2,7 @@
 #ifndef TESTS_BACKEND_SEARCH_CASES_H
 #define TESTS_BACKEND_SEARCH_CASES_H
 
+#include "compute/search/pass.h"
 #include "tests/backend/rig.h"
 
 /*
@@ -11,5 +12,8 @@
  * only the pass that a failure names.
  */
 bool search_cases_run(struct rig *rig, unsigned rounds, uint64_t size);
+
+/* Writes the hits of one query by brute force. All of the addresses are the host's. */
+void search_reference(const struct job *job, const struct search_query *query);
 
 #endif

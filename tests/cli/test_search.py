@@ -6,8 +6,7 @@ MATRIX = np.array([[1, 0], [0, 2], [3, 4], [-1, 0]], "float32")
 QUERY = np.array([1.0, 0.0])
 
 
-def test_metrics_names_and_orders(cpu_ctl):
-    ctl = cpu_ctl
+def test_metrics_names_and_orders(ctl):
     ctl.output("put", "docs", np.asfortranarray(MATRIX))
     assert ctl.json("search", "@docs", QUERY, "--top", 2) == {"scores": [3, 1], "rows": [2, 0]}
     assert ctl.json("search", MATRIX, QUERY, "--top", 2, "--metric", "cosine")["scores"] == [1, 0.6]

@@ -17,6 +17,7 @@
 #include "tests/backend/values.h"
 #include "tests/cuda/formula.h"
 #include "tests/cuda/launches.h"
+#include "tests/cuda/search_problem.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
@@ -373,13 +374,11 @@ static void label_exchange(const char *label, int width)
         fail_msg("the file of budgets has '%s' in place of '%s': record it again", word, label);
 }
 
-static bool case_fits(struct grid_case *one)
+/* Writes the counts to the file, or holds them to its next budget. */
+static bool counts_exchange(struct counts counts, double allowance, const char *work,
+                            const char *layout, uint32_t dtype)
 {
-    if (!case_exists(one)) {
-        label_exchange("-", 14);
-        return true;
-    }
-    struct counts counts = case_run(one), budget;
+    struct counts budget;
     char counted[32], recorded[32], *next;
     snprintf(counted, sizeof counted, "%.0f/%.1f/%.0f", counts.instructions,
              counts.float64_operations, counts.kib_in_flight);
@@ -388,12 +387,56 @@ static bool case_fits(struct grid_case *one)
     budget.instructions = strtod(recorded, &next);
     budget.float64_operations = strtod(next + (*next == '/'), &next);
     budget.kib_in_flight = strtod(next + (*next == '/'), &next);
-    budget.instructions *= one->work->write ? BRANCHES_ALLOWANCE : 1;
+    budget.instructions *= allowance;
     if (counts_fit(counts, budget))
         return true;
-    print_error("%s, %s, %s: counted %s, but the budget is %s\n", one->work->name,
-                one->layout->name, dtype_name(one->dtype), counted, recorded);
+    print_error("%s, %s, %s: counted %s, but the budget is %s\n", work, layout, dtype_name(dtype),
+                counted, recorded);
     return false;
+}
+
+static bool case_fits(struct grid_case *one)
+{
+    if (!case_exists(one)) {
+        label_exchange("-", 14);
+        return true;
+    }
+    return counts_exchange(case_run(one), one->work->write ? BRANCHES_ALLOWANCE : 1,
+                           one->work->name, one->layout->name, one->dtype);
+}
+
+/* Each line counts one kernel of a search, for every element of the matrix. */
+static const struct search_line {
+    const char *name, *kernel;
+    uint32_t rows, columns, queries;
+    bool has_narrow_types;
+} search_lines[] = {
+    {"one_768", "search_screen_1", 64, 768, 1, true},
+    {"one_100", "search_screen_1", 512, 100, 1, true},
+    {"one_301", "search_screen_1", 128, 301, 1},
+    {"16_of_384", "search_screen_16", 128, 384, 16},
+    {"128_of_384", "search_screen_128", 128, 384, 128},
+    {"rescore_768", "search_rescore", 64, 768, 1, true},
+};
+
+static bool search_fits(const struct search_line *line, uint32_t dtype)
+{
+    if (dtype != DTYPE_FLOAT32 && !(line->has_narrow_types && dtype_is_searchable(dtype))) {
+        label_exchange("-", 14);
+        return true;
+    }
+    struct search_problem problem = {dtype, line->rows, line->columns, line->queries, .k = 1};
+    /* A first round keeps every row. With these, the screen for several keeps none, as it mostly
+     * does later on. */
+    problem.has_zero_queries = line->queries > 1;
+    problem.metric = problem.has_zero_queries ? METRIC_COSINE : METRIC_DOT;
+    struct traffic traffic = launches_since(search_problem_run(&rig, problem), line->kernel);
+    double size = dtype_size(dtype), widening = fmax(4 / size, 1);
+    double lanes_per_unit = 32.0 * 4 / (size * widening * line->rows * line->columns);
+    struct counts counts = {(double)traffic.instructions * lanes_per_unit,
+                            (double)traffic.float64_operations * lanes_per_unit,
+                            (double)traffic.in_flight * widening / 1024};
+    return counts_exchange(counts, 1, "search", line->name, dtype);
 }
 
 static void line_end(void)
@@ -421,6 +464,13 @@ static void test_each_case_fits_its_budget(void **state)
                 misses += !case_fits(&(struct grid_case){work, layout, dtypes[i]});
             line_end();
         }
+    }
+    for (size_t line = 0; line < COUNT_OF(search_lines); line++) {
+        label_exchange("search", -11);
+        label_exchange(search_lines[line].name, -13);
+        for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+            misses += !search_fits(&search_lines[line], dtypes[i]);
+        line_end();
     }
     assert_int_equal(misses, 0);
 }

@@ -13,6 +13,7 @@
 #include "cuda/launch.h"
 #include "tests/backend/sketch.h"
 #include "tests/cuda/launches.h"
+#include "tests/cuda/search_problem.h"
 
 #define SUM (1u << OP_SUM)
 #define DOT (1u << OP_DOT)
@@ -439,6 +440,14 @@ static void test_gathers_read_a_mask_once(void **state)
     }
 }
 
+static void test_searches_of_every_width(void **state)
+{
+    (void)state;
+    for (uint32_t queries = 1; queries <= 128; queries = 2 * queries + 1)
+        search_problem_run(&rig, (struct search_problem){DTYPE_FLOAT32, 150, 44, queries, 3,
+                                                         queries % METRIC_END});
+}
+
 static void test_no_kernel_is_left_untested(void **state)
 {
     (void)state;
@@ -465,6 +474,7 @@ int main(void)
         cmocka_unit_test(test_more_long_segments_than_a_scan_lists),
         cmocka_unit_test(test_programs),
         cmocka_unit_test(test_gathers_read_a_mask_once),
+        cmocka_unit_test(test_searches_of_every_width),
         cmocka_unit_test(test_no_kernel_is_left_untested),
     };
     launches_start();

@@ -77,7 +77,15 @@ def test_the_whole_rehearsal(check, tmp_path):
         done = int(re.search(rf"== {step} ==\n(?:.*\n)*?(\d+) cases have", report)[1])
         counts = re.fullmatch(r"passed; LEFT OUT: (\d+) of (\d+) cases", results.pop(step))
         assert int(counts[2]) - int(counts[1]) == done > 0
-    whole_steps = ["arena", "conformance", "selftest", "benchmarks", "expressions", "churn"]
+    whole_steps = [
+        "arena",
+        "conformance",
+        "selftest",
+        "benchmarks",
+        "expressions",
+        "search",
+        "churn",
+    ]
     assert results == dict.fromkeys(whole_steps, "passed")
     assert_says(report, "card:    Simulated GPU 0", "driver:  CUDA 1", "[  PASSED  ]", "CPU's bits")
     assert re.search(r"^commit:  ([0-9a-f]{12}|unknown)", report, re.M)
@@ -159,7 +167,7 @@ def test_wrong_answers_fail_their_rows_and_lose_no_others(check):
 
 
 def test_wrong_answers_fail_the_steps_that_compare_with_the_cpu(check):
-    steps = ("bits", "expressions", "grid", "churn")
+    steps = ("bits", "expressions", "search", "grid", "churn")
     status, report = check("--only", ",".join(steps), env=settings(CORRUPT_KERNEL="1+"))
     assert status == 1
     assert all(summary(report)[step].startswith("FAILED") for step in steps)

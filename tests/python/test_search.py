@@ -14,11 +14,6 @@ SENTENCES = ROOT.parent / "shared" / "data" / "sentences.npy"
 METRICS = ["dot", "cosine", "l2"]
 
 
-@pytest.fixture(scope="module")
-def backend():
-    return "cpu"
-
-
 def fold(terms):
     """Adds the upper half of each row onto the lower half, as docs/numerics.md defines a sum."""
     padding = 2 ** (terms.shape[-1] - 1).bit_length() - terms.shape[-1]

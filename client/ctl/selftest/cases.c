@@ -415,6 +415,39 @@ static void selections_run(struct selftest *test, enum gpuoffload_dtype dtype)
     cases_run(test, SELFTEST_NONZERO, &nonzero, 1, suffix);
 }
 
+/* A GPU has a kernel for each of these numbers of queries. The rows hold NaNs and zeros too. */
+static void searches_run(struct selftest *test)
+{
+    static const struct search {
+        enum gpuoffload_dtype dtype;
+        enum gpuoffload_metric metric;
+        uint64_t queries, rows, columns;
+    } searches[] = {
+        {GPUOFFLOAD_FLOAT32, GPUOFFLOAD_METRIC_COSINE, 1, 7, 1100},
+        {GPUOFFLOAD_INT8, GPUOFFLOAD_METRIC_L2, 1, 200, 40},
+        {GPUOFFLOAD_FLOAT64, GPUOFFLOAD_METRIC_L2, 3, 140, 35},
+        {GPUOFFLOAD_UINT8, GPUOFFLOAD_METRIC_DOT, 17, 20, 40},
+        {GPUOFFLOAD_BFLOAT16, GPUOFFLOAD_METRIC_DOT, 33, 12, 20},
+        {GPUOFFLOAD_FLOAT16, GPUOFFLOAD_METRIC_DOT, 128, 9, 12},
+    };
+    const uint64_t k = 4;
+    for (const struct search *one = searches; one < searches + COUNT_OF(searches); one++) {
+        uint64_t columns = one->columns, count = one->rows * columns;
+        struct gpuoffload_view matrix = line(test, one->dtype, HALF - count / 8 * 4, count, 1);
+        struct gpuoffload_view queries = line(test, GPUOFFLOAD_FLOAT32, 0, HALF, 1);
+        struct selftest_case trial = {
+            .kind = SELFTEST_SEARCH,
+            .source = as_rows(matrix, one->rows, columns, columns),
+            .second = as_rows(queries, one->queries, columns, columns),
+            .destination = as_rows(output(test, GPUOFFLOAD_FLOAT64, 0), one->queries, k, k),
+            .metric = one->metric};
+        if (one->metric == GPUOFFLOAD_METRIC_L2)
+            trial.mask = line(test, GPUOFFLOAD_BOOL, 0, one->rows, 1);
+        selftest_compare(test, text_format("search of %s", gpuoffload_dtype_name(one->dtype)),
+                         trial);
+    }
+}
+
 void selftest_run_cases(struct selftest *test)
 {
     for (unsigned way = 0; way < 4; way++)
@@ -433,5 +466,6 @@ void selftest_run_cases(struct selftest *test)
     expressions_run(test);
     for (enum gpuoffload_dtype dtype = GPUOFFLOAD_UINT8; dtype <= GPUOFFLOAD_UINT64; dtype++)
         selections_run(test, dtype);
+    searches_run(test);
     large_reduce(test);
 }

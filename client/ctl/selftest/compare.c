@@ -67,6 +67,19 @@ static int histogram_submit(const struct selftest_case *trial, const struct plac
                                 place->source, &options, submit);
 }
 
+/* The destination takes the scores, and the rows follow them. */
+static int search_submit(const struct selftest_case *trial, const struct place *place,
+                         const struct gpuoffload_submit *submit)
+{
+    struct gpuoffload_view scores = view_move(trial->destination, place->output), rows = scores;
+    rows.dtype = GPUOFFLOAD_INT64;
+    rows.offset += scores.shape[0] * (uint64_t)scores.strides[0];
+    struct gpuoffload_search_options options = {
+        .size = sizeof options, .metric = trial->metric, .filter = place->mask};
+    return gpuoffload_search(place->stream, scores, rows, place->source,
+                             view_move(trial->second, place->input), &options, submit);
+}
+
 static int operation_submit(const struct selftest_case *trial, const struct place *place,
                             const struct gpuoffload_submit *submit)
 {
@@ -85,6 +98,8 @@ static int operation_submit(const struct selftest_case *trial, const struct plac
                                    submit);
     case SELFTEST_NONZERO:
         return gpuoffload_nonzero(place->stream, destination, count, place->mask, submit);
+    case SELFTEST_SEARCH:
+        return search_submit(trial, place, submit);
     case SELFTEST_HISTOGRAM:
         return histogram_submit(trial, place, submit);
     default:

@@ -15,6 +15,7 @@ enum selftest_kind {
     SELFTEST_TAKE, /* Its indices are the mask. */
     SELFTEST_COMPRESS,
     SELFTEST_NONZERO,
+    SELFTEST_SEARCH,
 };
 
 /* Its views are of host_input and host_output; they are moved to where the case runs. */
@@ -22,12 +23,13 @@ struct selftest_case {
     enum selftest_kind kind;
     bool reads_host, writes_host;
     struct gpuoffload_view source, destination;
-    struct gpuoffload_view second; /* of dot, or a histogram's weights */
+    struct gpuoffload_view second; /* of dot, a histogram's weights, or a search's queries */
     struct gpuoffload_view mask, segments, edges;
     /* These take the place of the source and the mask. They call the source x and the second y. */
     const char *expression, *where;
     uint32_t ops, flags;
     int32_t axis;
+    enum gpuoffload_metric metric;
     uint64_t rows;  /* results that a reduction writes for each operation; 0 to return them */
     uint64_t value; /* of a fill */
     bool is_large;  /* it may write all of the output, not just SELFTEST_SMALL_BYTES */
