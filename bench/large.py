@@ -128,6 +128,17 @@ class Large:
         require(np.array_equal(ours().counts, theirs()[0]), "histogram")
         return timed(ours), timed(theirs)
 
+    def topk(self, k: int, order: str, beside_numpy: bool = False) -> Sides:
+        host, x = self.array("float32")
+        if order != "random":
+            host = np.sort(host) if order == "rising" else np.ones_like(host)
+            x = self.gpu.to_device(host)
+        values, positions = x.topk(k)
+        expected = np.sort(np.partition(host, -k)[-k:])[::-1]
+        require(np.array_equal(values, expected) and (host[positions] == values).all(), "topk")
+        peer = timed(partial(np.argpartition, host, -k))
+        return timed(partial(x.topk, k)), peer if beside_numpy else read_loop(host, self.threads)
+
     def table(self) -> Iterator[tuple[str, str, float, Callable[[], Sides]]]:
         """Each row's work, peer and target, and what makes its two sides."""
         yield "sum, float32", "OpenMP loop", 0.95, self.sum_beside_openmp
@@ -143,6 +154,11 @@ class Large:
             for op in ("sum", "min", "argmax"):
                 yield f"{op}, {dtype}", "read loop", 0.9, partial(self.flat, op, dtype)
             yield f"dot, {dtype}", "read loop", 0.9, partial(self.dot, dtype)
+        for order in ("random", "rising", "equal"):
+            yield f"top 10, float32, {order}", "read loop", 0.8, partial(self.topk, 10, order)
+        for k in (1000, 65536):
+            sides = partial(self.topk, k, "random", beside_numpy=True)
+            yield f"top {k}, float32", "NumPy's argpartition", 5, sides
         yield "exact sum, float64", "read loop", 0.5, self.exact_sum
         yield "sum, float16", "NumPy", 20, partial(self.sum_beside_numpy, "float16", 1e-6)
         for dtype in ("float32", "float64"):

@@ -14,6 +14,8 @@ add_library(cpu_backend STATIC
     store.c
     strategy.c
     thread_pool.c
+    topk/shortlist.c
+    topk/topk.c
     transfer.c
     walk.c
 )
@@ -21,7 +23,7 @@ target_link_libraries(cpu_backend PUBLIC compute Threads::Threads)
 
 # The compiler vectorises these loops, which it can only if comparisons are known not to trap.
 if(NOT GPUOFFLOAD_SANITIZE)
-    set_property(SOURCE vector/histogram.c vector/instructions.c vector/search.c
+    set_property(SOURCE vector/histogram.c vector/instructions.c vector/sieve.c vector/search.c
                  PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 endif()
 
@@ -39,7 +41,7 @@ endif()
 # add_kernels(NAME FLAG...) compiles the vector loops once more, as the table kernels_NAME.
 function(add_kernels name)
     add_library(cpu_kernels_${name} OBJECT
-                vector/histogram.c vector/instructions.c vector/kernels.c vector/search.c)
+                vector/histogram.c vector/instructions.c vector/kernels.c vector/search.c vector/sieve.c)
     # Tracking variables through this much inlining would take longer than compiling it.
     target_compile_options(cpu_kernels_${name} PRIVATE ${ARGN} $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_compile_definitions(cpu_kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}")

@@ -1,5 +1,5 @@
 # Each is a file of kernels/ and becomes a CUDA module of its own, so that they compile in parallel.
-set(modules reduce evaluate search general histogram gather copy merge)
+set(modules reduce evaluate search general histogram gather copy topk merge)
 set(evaluate_options ${GPUOFFLOAD_NVCC_JUMP_TABLES})
 
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
@@ -39,6 +39,7 @@ add_library(cuda_backend STATIC
     slice.c
     store.c
     strategy.c
+    topk.c
 )
 set_source_files_properties(kernel.c PROPERTIES
     COMPILE_DEFINITIONS "KERNEL_FOLDER=\"${folder}\";KERNEL_MODULES=\"${module_names}\""

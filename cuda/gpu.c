@@ -203,11 +203,15 @@ static void channel_close(struct gpu *gpu, enum channel channel)
 /* The driver finishes loading a kernel at its first launch, and may wait for the GPU to do so. */
 static int kernels_warm_up(struct gpu *gpu, struct error *error)
 {
-    static const struct launch nothing = {.job.walk.rank = 1};
+    /* Some kernels take a larger parameter, which does nothing if it is otherwise zeros. */
+    static const struct {
+        struct launch launch;
+        char zeros[4096];
+    } nothing = {.launch.job.walk.rank = 1};
     struct gpu_slice *slice = &gpu->slices[CHANNEL_COMPUTE][0];
     for (enum kernel kernel = 0; kernel < KERNEL_END; kernel++)
         if (kernel != KERNEL_EVALUATE)
-            slice_launch(slice, kernel, &nothing, 1);
+            slice_launch(slice, kernel, &nothing.launch, 1);
     slice_launch_blocks(slice, KERNEL_EVALUATE, &(struct evaluation){0}, 1, EVALUATION_THREADS, 0);
     CUresult result = gpu->driver->stream_synchronize(slice->stream);
     return driver_check(gpu->driver, slice->result ? slice->result : result,

@@ -62,7 +62,8 @@ void plain_job_make(struct job *plain, const struct job *job)
 {
     *plain = *job;
     plain->program = NULL;
-    if (!(job->flags & JOB_TRANSPOSED && job->reduce.recipe.needs & (NEED_MIN | NEED_MAX))) {
+    if (!(job->flags & JOB_TRANSPOSED &&
+          (job->kind == JOB_TOPK || job->reduce.recipe.needs & (NEED_MIN | NEED_MAX)))) {
         plain->walk = (struct shape){job->walk.count, {job->walk.count, 1, 1, 1}, 1};
         plain->flags &= ~JOB_TRANSPOSED;
     }

@@ -52,6 +52,7 @@ add_library(daemon STATIC
     job_kinds/search.c
     job_kinds/store.c
     job_kinds/table.c
+    job_kinds/topk.c
     stream/event.c
     stream/job_operation.c
     stream/plan.c

@@ -32,6 +32,14 @@ follows its option after a space or an equals sign.
 	and *--json*, *--device* and *--wait*, all as reduce does. Give *--dtype*
 	bfloat16 for a matrix file of that type.
 
+*topk* _K_ [_FILE_] [_VARIABLE_=_FILE_...] [*--smallest*]
+	Print the positions and values of the _K_ largest or smallest elements, the
+	best first. It takes *--expression*, *--where*, *--mask*, *--axis*,
+	*--segments*, *--skip-nan*, *--dtype*, *--device* and *--wait* as *reduce*
+	does. With an axis or segments, each line starts with the number of its row.
+	*--json* gives "values" and "positions", with _K_ on their last axis and
+	position -1 where there are too few elements.
+
 *store* _FILE_|@_NAME_ *--expression* _TEXT_ [_VARIABLE_=_FILE_...]
 	Compute an expression, in C order. Save its values as *get* does, with
 	*--raw* if you like, or name them as *put* does, with *--access*.

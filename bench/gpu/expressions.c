@@ -50,6 +50,7 @@ enum use {
     USE_STORE,
     USE_COMPRESS,
     USE_TAKE, /* of prices, at the indices that the source gives */
+    USE_TOPK,
 };
 
 static const struct query {
@@ -59,6 +60,7 @@ static const struct query {
     unsigned row_bytes; /* read and written */
     const char *source, *mask;
     double target; /* the least share of a plain read's speed, or 0 */
+    uint64_t k;
 } queries[] = {
     {"store", USE_STORE, 0, 12, "2 * pt + eta"},
     {"q6", USE_WHOLE, GPUOFFLOAD_SUM, Q6_ROW_BYTES, "price * discount",
@@ -66,6 +68,8 @@ static const struct query {
     {"float_sum", USE_WHOLE, GPUOFFLOAD_SUM, 12, "pt * exp(-8 * eta)", "phi > 0"},
     {"variance", USE_WHOLE, GPUOFFLOAD_VAR, 16, "price / (discount + 1)"},
     {"segments", USE_SEGMENTS, GPUOFFLOAD_SUM, 8, "pt * sinh(eta)", "pt > 20"},
+    {"top_10", USE_TOPK, 0, 8, "price", .k = 10},
+    {"top_1000", USE_TOPK, 0, 8, "float64(pt * cosh(eta))", .k = 1000},
     {"mass", USE_HISTOGRAM, 0, 12, "sqrt(2 * pt * pt * (cosh(eta) - cos(phi)))"},
     {"compress", USE_COMPRESS, 0, 10, "pt", "eta > 0"},
     {"take", USE_TAKE, 0, 24, "price * 7919 % rows"},
@@ -133,6 +137,8 @@ static struct run run_open(const struct query *query, const struct table *table)
     struct gpuoffload_view source = gpuoffload_expression_view(run.source);
     if (query->use == USE_STORE || query->use == USE_COMPRESS || query->use == USE_TAKE)
         run.result = vector_new(&table->site, source.dtype, source.shape[0]);
+    else if (query->use == USE_TOPK)
+        run.result = vector_new(&table->site, GPUOFFLOAD_INT64, 2 * query->k);
     else if (query->use == USE_HISTOGRAM)
         run.result = vector_new(&table->site, GPUOFFLOAD_INT64, BINS + GPUOFFLOAD_HISTOGRAM_EXTRAS);
     else
@@ -164,6 +170,13 @@ static int run_submit(const struct run *run)
     if (query->use == USE_HISTOGRAM) {
         struct gpuoffload_histogram_options options = {.size = sizeof options, .high = 300};
         return gpuoffload_histogram(stream, run->result, source, &options, NULL);
+    }
+    if (query->use == USE_TOPK) {
+        /* The values follow the positions, and are as wide. */
+        struct gpuoffload_view values = gpuoffload_slice(run->result, 0, query->k, query->k, 1);
+        values.dtype = source.dtype;
+        return gpuoffload_topk(stream, values, gpuoffload_slice(run->result, 0, 0, query->k, 1),
+                               source, NULL, NULL);
     }
     struct gpuoffload_output output = {query->op, run->result};
     struct gpuoffload_reduce_options options = {

@@ -11,6 +11,7 @@ add_executable(gpuoffloadctl
     commands/selftest.c
     commands/status.c
     commands/store.c
+    commands/topk.c
     commands/tune.c
     files/array.c
     files/format_guess.c

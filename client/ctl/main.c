@@ -14,6 +14,7 @@ static const struct command *const commands[] = {
     &status_command,     //
     &reduce_command,     //
     &search_command,     //
+    &topk_command,       //
     &store_command,      //
     &put_command,        //
     &get_command,        //

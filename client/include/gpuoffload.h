@@ -622,6 +622,34 @@ int gpuoffload_reduce_wait(struct gpuoffload_stream *stream, struct gpuoffload_v
                            uint32_t ops, const struct gpuoffload_reduce_options *options,
                            struct gpuoffload_result *result);
 
+/* ---- Top k ---- */
+
+#define GPUOFFLOAD_MAX_TOPK 65536
+
+struct gpuoffload_topk_options {
+    size_t size;
+    uint32_t flags; /* GPUOFFLOAD_SKIP_NAN and GPUOFFLOAD_ALONG_AXIS */
+    int32_t axis;   /* as for a reduction */
+    bool smallest;  /* Find the smallest elements, rather than the largest. */
+    struct gpuoffload_view mask;
+    struct gpuoffload_view segments;
+    uint64_t first_position; /* is added to every position but -1 */
+};
+
+/*
+ * Finds the k largest elements of the source, in order, and their positions. `values` has the
+ * source's type, and `positions` is int64. Their last axis has k elements. Along an axis or over
+ * segments, the earlier axes are as for a reduction's output. Positions count as argmax's do.
+ *
+ * The lowest position wins a tie, and the two zeros tie. NaN is above infinity, unless it is
+ * skipped. If fewer than k elements are selected, the rest have position -1 and the worst value of
+ * the type, which for a float is an infinity.
+ */
+int gpuoffload_topk(struct gpuoffload_stream *stream, struct gpuoffload_view values,
+                    struct gpuoffload_view positions, struct gpuoffload_view source,
+                    const struct gpuoffload_topk_options *options,
+                    const struct gpuoffload_submit *submit);
+
 /* ---- Histograms ---- */
 
 /* These three cells follow the bins of a histogram. */

@@ -54,6 +54,7 @@ add_library(gpuoffload SHARED
     work/result.c
     work/search.c
     work/submission.c
+    work/topk.c
     work/transfer.c
 )
 add_library(gpuoffload::gpuoffload ALIAS gpuoffload)

@@ -3,10 +3,8 @@
 #define FIELDS(name) WIRE(REQUEST__KIND_##name), WIRE(STEP__KIND_##name)
 
 extern const struct job_kind_handlers copy_handlers, fill_handlers, reduce_handlers,
-    histogram_handlers, store_handlers, search_handlers, take_handlers, compress_handlers;
-
-/* This is for a kind that no request can ask for. */
-static const struct job_kind_handlers no_handlers;
+    histogram_handlers, store_handlers, search_handlers, take_handlers, compress_handlers,
+    topk_handlers;
 
 const struct job_kind_row job_kinds[JOB_KIND_END] = {
     [JOB_COPY] = {"copy", FIELDS(COPY), &copy_handlers},
@@ -17,5 +15,5 @@ const struct job_kind_row job_kinds[JOB_KIND_END] = {
     [JOB_TAKE] = {"take", FIELDS(TAKE), &take_handlers},
     [JOB_COMPRESS] = {"compress", FIELDS(COMPRESS), &compress_handlers},
     [JOB_SEARCH] = {"search", FIELDS(SEARCH), &search_handlers},
-    [JOB_TOPK] = {"topk", UINT32_MAX, UINT32_MAX, &no_handlers},
+    [JOB_TOPK] = {"topk", FIELDS(TOPK), &topk_handlers},
 };

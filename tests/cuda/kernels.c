@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "compute/topk.h"
 #include "cuda/launch.h"
 #include "tests/backend/sketch.h"
 #include "tests/cuda/launches.h"
@@ -448,6 +449,45 @@ static void test_searches_of_every_width(void **state)
                                                          queries % METRIC_END});
 }
 
+/* tests/python/test_topk.py holds the results to NumPy's. */
+static void test_top_k_reads_each_byte_once(void **state)
+{
+    (void)state;
+    enum {
+        LENGTH = 1 << 16,
+        K = 4
+    };
+    struct mirror source, results;
+    mirror_create(&source, &rig, LENGTH * sizeof(uint32_t), true);
+    mirror_create(&results, &rig, 4096, true);
+    for (uint32_t i = 0; i < LENGTH; i++)
+        ((uint32_t *)source.model)[i] = i * 40503 % LENGTH;
+    mirror_upload(&source, &rig);
+    const struct topk_job topk = {
+        .values = {results.device_address + 2048, .strides = {4}, .dtype = DTYPE_UINT32},
+        .positions = {results.device_address, .strides = {8}, .dtype = DTYPE_INT64},
+        .ranking = ranking_make(DTYPE_UINT32, false),
+        .k = K};
+    const struct job job = {
+        .kind = JOB_TOPK,
+        .rows = {1, {1, 1, 1, 1}, 1},
+        .walk = {LENGTH, {LENGTH, 1, 1, 1}, 1},
+        .source = {source.device_address, .strides = {4}, .dtype = DTYPE_UINT32},
+        .topk = &topk};
+    struct ticket ticket;
+    rig_prepare(&rig, &ticket, &job, 1);
+    long mark = launches_mark();
+    rig_submit(&rig, &ticket);
+    rig_wait(&rig, &ticket);
+    assert_int_equal(launches_since(mark, "topk_select").loaded, source.size);
+    assert_launched(mark, "topk_merge");
+    mirror_download(&results, &rig);
+    for (uint32_t i = 0; i < K; i++)
+        assert_int_equal(((uint64_t *)results.host)[i] * 40503 % LENGTH, LENGTH - 1 - i);
+    mirror_destroy(&source, &rig);
+    mirror_destroy(&results, &rig);
+}
+
 static void test_no_kernel_is_left_untested(void **state)
 {
     (void)state;
@@ -472,6 +512,7 @@ int main(void)
         cmocka_unit_test(test_histograms_with_the_most_bins),
         cmocka_unit_test(test_a_huge_segment_is_spread_like_a_row),
         cmocka_unit_test(test_more_long_segments_than_a_scan_lists),
+        cmocka_unit_test(test_top_k_reads_each_byte_once),
         cmocka_unit_test(test_programs),
         cmocka_unit_test(test_gathers_read_a_mask_once),
         cmocka_unit_test(test_searches_of_every_width),

@@ -88,6 +88,10 @@ def reductions(client, stream, device, host):
     client.call(stream=stream, histogram={"source": view(device, SIZE), **bins})
     assert client.integers(host, 5) == [0, SIZE, 0, 0, 0]
 
+    best = {"values": view(host, 2, offset=64), "positions": view(host, 2, dtype=INT64)}
+    client.call(stream=stream, topk={"source": view(device, SIZE), **best})
+    assert client.integers(host, 2) == [0, 1]
+
 
 def programs(client, stream, device, host):
     """The program loads a uint8 as an int32, adds the first constant to it, and stores that."""

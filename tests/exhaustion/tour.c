@@ -103,6 +103,19 @@ static int visit_partials(struct tour *tour)
     return status;
 }
 
+static int visit_topk(struct tour *tour)
+{
+    struct gpuoffload_view values = gpuoffload_vector(tour->results, GPUOFFLOAD_INT32, 2);
+    struct gpuoffload_view positions = gpuoffload_vector(tour->results, GPUOFFLOAD_INT64, 2);
+    const int64_t *found = gpuoffload_buffer_data(tour->results);
+    values.offset = 2 * sizeof *found;
+    int status =
+        gpuoffload_topk(tour->session.stream, values, positions, tour->session.ramp, NULL, NULL);
+    status = status ?: gpuoffload_stream_wait(tour->session.stream, PATIENCE_MS);
+    require(status < 0 || (found[0] == RAMP_LENGTH - 1 && found[1] == RAMP_LENGTH - 2));
+    return status;
+}
+
 static int visit_histograms(struct tour *tour)
 {
     struct gpuoffload_histogram_options options = {.size = sizeof options, .high = RAMP_LENGTH};
@@ -293,10 +306,10 @@ static int visit_administration(struct tour *tour)
 int tour_run(struct tour *tour, const char *socket)
 {
     static int (*const visits[])(struct tour *) = {
-        visit_devices,    visit_transfers,  visit_callbacks,     visit_results,
-        visit_partials,   visit_histograms, visit_expressions,   visit_searches,
-        visit_selections, visit_failures,   visit_cancellations, visit_events,
-        visit_plans,      visit_names,      visit_administration};
+        visit_devices,  visit_transfers,  visit_callbacks,   visit_results,
+        visit_partials, visit_histograms, visit_expressions, visit_searches,
+        visit_topk,     visit_selections, visit_failures,    visit_cancellations,
+        visit_events,   visit_plans,      visit_names,       visit_administration};
     struct gpuoffload_connect_options options = {.size = sizeof options, .socket = socket};
     int status = session_connect(&tour->session, socket);
     status = status ?: gpuoffload_connect(&options, &tour->evicted);

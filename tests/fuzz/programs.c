@@ -44,8 +44,8 @@ static WireProgram *choose_program(struct choices *choices, WireView *operands[R
 
 static WireRequest *choose_request(struct choices *choices, struct peer *peer)
 {
-    static const unsigned kinds[] = {KIND(STORE),  KIND(REDUCE), KIND(HISTOGRAM),
-                                     KIND(SEARCH), KIND(TAKE),   KIND(COMPRESS)};
+    static const unsigned kinds[] = {KIND(STORE), KIND(REDUCE),   KIND(HISTOGRAM), KIND(SEARCH),
+                                     KIND(TAKE),  KIND(COMPRESS), KIND(TOPK)};
     WireRequest *request = peer_request(peer, kinds[choose(choices, COUNT_OF(kinds))]);
     if (request->kind_case == KIND(STORE)) {
         WireCopy copy;
@@ -74,6 +74,10 @@ static WireRequest *choose_request(struct choices *choices, struct peer *peer)
         if (choose(choices, 2))
             compress->program =
                 choose_program(choices, (WireView *[RESULT_END]){compress->mask, compress->source});
+    } else if (request->kind_case == KIND(TOPK)) {
+        WireTopk *topk = request->topk;
+        choose_topk(choices, topk);
+        topk->program = choose_program(choices, (WireView *[]){topk->source, NULL, topk->mask});
     } else {
         WireHistogram *histogram = request->histogram;
         choose_histogram(choices, histogram);

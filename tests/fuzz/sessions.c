@@ -29,7 +29,8 @@ static ProtobufCBinaryData choose_name(struct choices *choices)
 static void choose_step(struct choices *choices, WireStep *step, uint32_t streams)
 {
     step->stream = choose(choices, streams);
-    message_select(step, WIRE(STEP__KIND_REDUCE) + choose(choices, 5));
+    uint32_t kind = choose(choices, 6);
+    message_select(step, kind < 5 ? WIRE(STEP__KIND_REDUCE) + kind : WIRE(STEP__KIND_TOPK));
     switch (step->kind_case) {
     case WIRE(STEP__KIND_REDUCE):
         choose_reduce(choices, step->reduce, true);
@@ -39,6 +40,9 @@ static void choose_step(struct choices *choices, WireStep *step, uint32_t stream
         break;
     case WIRE(STEP__KIND_FILL):
         choose_fill(choices, step->fill);
+        break;
+    case WIRE(STEP__KIND_TOPK):
+        choose_topk(choices, step->topk);
         break;
     case WIRE(STEP__KIND_HISTOGRAM):
         choose_histogram(choices, step->histogram);
@@ -88,6 +92,9 @@ static void choose_operation(struct choices *choices, WireRequest *request)
         break;
     case KIND(FILL):
         choose_fill(choices, request->fill);
+        break;
+    case KIND(TOPK):
+        choose_topk(choices, request->topk);
         break;
     case KIND(HISTOGRAM):
         choose_histogram(choices, request->histogram);
@@ -169,7 +176,7 @@ static void request_play(struct choices *choices, struct peer *peer, unsigned ki
 {
     WireRequest *request = peer_request(peer, kind);
     uint64_t id = request->id;
-    if (kind <= KIND(ACKNOWLEDGE) || kind == KIND(SEARCH))
+    if (kind <= KIND(ACKNOWLEDGE) || kind == KIND(SEARCH) || kind == KIND(TOPK))
         choose_operation(choices, request);
     else
         choose_other(choices, request, peer);
@@ -203,6 +210,8 @@ static bool action_play(struct choices *choices, uint32_t *number)
         request_play(choices, peer, choose_rarely(choices, 8) ? KIND(UNWRITTEN) : KIND(CANCEL));
     else if (action == KIND(LEAST_LOADED)) /* That has little to try, so it shares its number. */
         request_play(choices, peer, choose_rarely(choices, 8) ? action : KIND(SEARCH));
+    else if (action == KIND(HISTOGRAM) && choose(choices, 2))
+        request_play(choices, peer, KIND(TOPK));
     else if (action < ACTION_SWITCH_PEER)
         request_play(choices, peer, action);
     return true;

@@ -164,6 +164,22 @@ static struct rows choose_rows(struct choices *choices, bool has_second)
     return rows;
 }
 
+void choose_topk(struct choices *choices, WireTopk *topk)
+{
+    struct rows rows = choose_rows(choices, false);
+    topk->source = rows.source;
+    topk->mask = rows.mask;
+    topk->segments = rows.segments;
+    topk->flags = rows.flags;
+    topk->axis = rows.axis;
+    topk->smallest = choose(choices, 2) == 1;
+    topk->first_position = choose_rarely(choices, 4) ? choose_number(choices) : 0;
+    rows.shape.lengths[rows.shape.rank++] = choose_length(choices);
+    topk->values = choose_view(choices, HANDLE_DESTINATION, 0, rows.source->dtype, rows.shape);
+    topk->positions =
+        choose_view(choices, HANDLE_DESTINATION, BUFFER_SIZE / 2, DTYPE_INT64, rows.shape);
+}
+
 static void choose_outputs(struct choices *choices, WireReduce *reduce, struct shape shape)
 {
     uint64_t room = BUFFER_SIZE / (unsigned)__builtin_popcount(reduce->ops) / 8 * 8;

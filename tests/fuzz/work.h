@@ -17,6 +17,7 @@ void choose_histogram(struct choices *choices, WireHistogram *histogram);
 void choose_search(struct choices *choices, WireSearch *search);
 void choose_take(struct choices *choices, WireTake *take);
 void choose_compress(struct choices *choices, WireCompress *compress);
+void choose_topk(struct choices *choices, WireTopk *topk);
 
 /* A view for a program to read, which broadcasts to the source's shape. */
 WireView *choose_array(struct choices *choices, const WireView *source, uint32_t dtype);

@@ -16,8 +16,8 @@ struct command {
     int (*run)(const struct invocation *invocation);
 };
 
-extern const struct command status_command, reduce_command, search_command, store_command,
-    put_command, get_command, ls_command, rm_command, metrics_command, selftest_command,
-    tune_command, disconnect_command;
+extern const struct command status_command, reduce_command, search_command, topk_command,
+    store_command, put_command, get_command, ls_command, rm_command, metrics_command,
+    selftest_command, tune_command, disconnect_command;
 
 #endif

@@ -222,6 +222,31 @@ static struct gpuoffload_view cells(const struct selftest *test, enum gpuoffload
                 : output(test, dtype, count);
 }
 
+static void topk_run(struct selftest *test, enum gpuoffload_dtype dtype)
+{
+    struct gpuoffload_view odd = line(test, dtype, HALF, LENGTH, 1);
+    struct gpuoffload_view ten = output(test, GPUOFFLOAD_INT64, 10);
+    const struct named_case cases[] = {
+        {"top 10", {.source = odd, .destination = ten}},
+        {"bottom 10, masked and in host memory,",
+         {.source = odd,
+          .destination = ten,
+          .mask = line(test, GPUOFFLOAD_BOOL, 0, LENGTH, 1),
+          .ops = GPUOFFLOAD_MIN,
+          .flags = GPUOFFLOAD_SKIP_NAN,
+          .reads_host = true,
+          .writes_host = true}},
+        {"top 1100", {.source = odd, .destination = output(test, GPUOFFLOAD_INT64, 1100)}},
+        {"top 10 of segments of an expression",
+         {.source = odd,
+          .destination = as_rows(ten, SEGMENT_COUNT, 10, 10),
+          .segments = segments(test),
+          .expression = "x // 3"}},
+    };
+    cases_run(test, SELFTEST_TOPK, cases, COUNT_OF(cases),
+              text_format(" of %s", gpuoffload_dtype_name(dtype)));
+}
+
 static void histograms_run(struct selftest *test, enum gpuoffload_dtype dtype)
 {
     const enum gpuoffload_dtype counts = GPUOFFLOAD_INT64, sums = GPUOFFLOAD_FLOAT64;
@@ -463,6 +488,8 @@ void selftest_run_cases(struct selftest *test)
     histograms_run(test, GPUOFFLOAD_INT64);
     histograms_run(test, GPUOFFLOAD_FLOAT32);
     histograms_run(test, GPUOFFLOAD_FLOAT64);
+    topk_run(test, GPUOFFLOAD_INT64);
+    topk_run(test, GPUOFFLOAD_FLOAT32);
     expressions_run(test);
     for (enum gpuoffload_dtype dtype = GPUOFFLOAD_UINT8; dtype <= GPUOFFLOAD_UINT64; dtype++)
         selections_run(test, dtype);

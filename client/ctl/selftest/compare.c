@@ -80,6 +80,24 @@ static int search_submit(const struct selftest_case *trial, const struct place *
                              view_move(trial->second, place->input), &options, submit);
 }
 
+static int topk_submit(const struct selftest_case *trial, const struct place *place,
+                       const struct gpuoffload_submit *submit)
+{
+    struct gpuoffload_view positions = view_move(trial->destination, place->output);
+    struct gpuoffload_view values = positions;
+    values.dtype = place->source.dtype;
+    values.offset += positions.shape[0] * (uint64_t)positions.strides[0];
+    struct gpuoffload_topk_options options = {
+        .size = sizeof options,
+        .flags = trial->flags,
+        .axis = trial->axis,
+        .smallest = trial->ops == GPUOFFLOAD_MIN,
+        .mask = place->mask,
+        .segments = view_move(trial->segments, place->input),
+    };
+    return gpuoffload_topk(place->stream, values, positions, place->source, &options, submit);
+}
+
 static int operation_submit(const struct selftest_case *trial, const struct place *place,
                             const struct gpuoffload_submit *submit)
 {
@@ -100,6 +118,8 @@ static int operation_submit(const struct selftest_case *trial, const struct plac
         return gpuoffload_nonzero(place->stream, destination, count, place->mask, submit);
     case SELFTEST_SEARCH:
         return search_submit(trial, place, submit);
+    case SELFTEST_TOPK:
+        return topk_submit(trial, place, submit);
     case SELFTEST_HISTOGRAM:
         return histogram_submit(trial, place, submit);
     default:

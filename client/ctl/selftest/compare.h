@@ -10,6 +10,7 @@
 enum selftest_kind {
     SELFTEST_REDUCE,
     SELFTEST_HISTOGRAM,
+    SELFTEST_TOPK, /* Its destination has the positions, and the values follow them. */
     SELFTEST_COPY,
     SELFTEST_FILL,
     SELFTEST_TAKE, /* Its indices are the mask. */

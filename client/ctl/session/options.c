@@ -26,6 +26,7 @@ static const struct {
     [OPTION_AXIS] = {"--axis", "N", "reduce along this axis; -1 is the last"},
     [OPTION_SEGMENTS] = {"--segments", "FILE", "reduce between each offset in FILE and the next"},
     [OPTION_DDOF] = {"--ddof", "N", "var and std divide by the count minus N (default 0)"},
+    [OPTION_SMALLEST] = {"--smallest", NULL, "find the smallest elements, not the largest"},
     [OPTION_SKIP_NAN] = {"--skip-nan", NULL, "leave NaNs out"},
     [OPTION_EXACT] = {"--exact", NULL, "round sum only once, and take mean from it"},
     [OPTION_WITH] = {"--with", "FILE", "the other operand of dot"},

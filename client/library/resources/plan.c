@@ -193,6 +193,10 @@ int plan_record(struct gpuoffload_stream *stream, const WireRequest *request,
         step.kind_case = WIRE(STEP__KIND_FILL);
         step.fill = request->fill;
         break;
+    case WIRE(REQUEST__KIND_TOPK):
+        step.kind_case = WIRE(STEP__KIND_TOPK);
+        step.topk = request->topk;
+        break;
     case WIRE(REQUEST__KIND_HISTOGRAM):
         step.kind_case = WIRE(STEP__KIND_HISTOGRAM);
         step.histogram = request->histogram;

@@ -9,6 +9,7 @@
 #include "compute/program.h"
 #include "compute/search/pass.h"
 #include "compute/summary.h"
+#include "compute/topk.h"
 #include "proto/wire.h"
 
 #define SAME(left, right) _Static_assert((long)(left) == (long)(right), #left " is not " #right)
@@ -93,6 +94,7 @@ SAME(GPUOFFLOAD_MAX_SEARCH_COLUMNS, SEARCH_MAX_COLUMNS);
 SAME(GPUOFFLOAD_MAX_SEARCH_K, SEARCH_MAX_K);
 
 SAME(GPUOFFLOAD_MAX_RANK, MAX_RANK);
+SAME(GPUOFFLOAD_MAX_TOPK, TOPK_MAX_K);
 SAME(GPUOFFLOAD_MAX_NAMED_RANK, WIRE_MAX_NAMED_RANK);
 SAME(GPUOFFLOAD_TILE_LENGTH, TILE_LENGTH);
 SAME(sizeof(struct gpuoffload_partial), PARTIAL_SIZE);

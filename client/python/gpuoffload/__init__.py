@@ -32,6 +32,7 @@ from ._plan import Plan
 from ._results import Partial, Results
 from ._search import Hits, merge_best
 from ._stream import Event, Stream
+from ._topk import TopK
 
 __version__: str = _c.VERSION
 
@@ -61,6 +62,7 @@ __all__ = [
     "SumOverflowError",
     "TimedOutError",
     "Timing",
+    "TopK",
     "UnsupportedError",
     "bfloat16",
     "connect",

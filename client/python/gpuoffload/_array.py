@@ -32,6 +32,7 @@ from ._reduction import (
 )
 from ._results import OPS, Partial, Results
 from ._search import Hits, SearchOptions, submit_search
+from ._topk import TopK, TopKOptions, submit_topk
 from ._transfer import assign, check_writable, copy, download, fill, packed_copy, reads
 from ._unfinished import check_finished
 from ._view import (
@@ -389,6 +390,21 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         """The unfinished state of reduce(), to merge with those of other pieces of an array."""
         with self._begin(*options.values()) as work:
             return work.finish(submit_partial(work, self, ops, **options))
+
+    def topk(self, k: int, axis: int | None = -1, **options: Unpack[TopKOptions]) -> TopK:
+        """The k largest elements along an axis, in order, and their indices.
+
+        With axis=None they come from the whole array, and the indices count in C order. The lowest
+        index wins a tie. NaN is above infinity. Where there are fewer than k, the index is -1.
+
+        largest: False finds the smallest.
+        where, segments, skip_nan: as in reduce().
+        first_position: is added to each index, for a piece of a larger array.
+        out: a pair of arrays, for the values and the indices.
+        """
+        out = options.get("out")
+        with self._begin(*options.values(), *(out if isinstance(out, tuple) else ())) as work:
+            return work.finish(submit_topk(work, self, k, axis, **options))
 
     def histogram(
         self,

@@ -226,6 +226,19 @@ class Work:
         self, destination: View, count: View | None, source: View | None, mask: View, /
     ) -> None:
         """Without a source, it writes positions."""
+    def topk(
+        self,
+        values: View,
+        positions: View,
+        source: View,
+        flags: int,
+        axis: int,
+        smallest: bool,
+        first_position: int,
+        mask: View | None,
+        segments: View | None,
+        /,
+    ) -> None: ...
     def histogram(
         self,
         cells: View,

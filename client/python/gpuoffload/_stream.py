@@ -16,6 +16,7 @@ from ._reduction import PartialOptions, ReduceOptions, submit_partial, submit_re
 from ._results import Partial, Results
 from ._search import Hits, SearchOptions, submit_search
 from ._selection import submit_compress, submit_take
+from ._topk import TopK, TopKOptions, submit_topk
 from ._transfer import copy_to, destination_view, fill
 
 if TYPE_CHECKING:
@@ -82,6 +83,12 @@ class Stream:
     ) -> Operation[Partial]:
         """As Array.partial()."""
         return self._compute(lambda work: submit_partial(work, source, ops, **options))
+
+    def topk(
+        self, source: ArrayLike, k: int, axis: int | None = -1, **options: Unpack[TopKOptions]
+    ) -> Operation[TopK]:
+        """As Array.topk()."""
+        return self._compute(lambda work: submit_topk(work, source, k, axis, **options))
 
     def histogram(
         self,

@@ -158,6 +158,29 @@ PyObject *submit_reduce(struct work *work, PyObject *arguments)
     return submission_end(&s, gpuoffload_reduce(s.stream, source.sent, ops, &options, s.submit));
 }
 
+PyObject *submit_topk(struct work *work, PyObject *arguments)
+{
+    struct gpuoffload_topk_options options = {.size = sizeof options};
+    struct operand values, positions, source, mask, segments;
+    int smallest;
+    unsigned long long first_position;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&IipKO&O&", operand_convert, &values, operand_convert,
+                          &positions, operand_convert, &source, &options.flags, &options.axis,
+                          &smallest, &first_position, operand_convert, &mask, operand_convert,
+                          &segments))
+        return NULL;
+    options.smallest = smallest;
+    options.first_position = first_position;
+    options.mask = mask.sent;
+    options.segments = segments.sent;
+    struct submission s;
+    if (write_announce(work, &values) < 0 || write_announce(work, &positions) < 0 ||
+        submission_begin(&s, work) < 0)
+        return NULL;
+    return submission_end(&s, gpuoffload_topk(s.stream, values.sent, positions.sent, source.sent,
+                                              &options, s.submit));
+}
+
 PyObject *submit_histogram(struct work *work, PyObject *arguments)
 {
     struct gpuoffload_histogram_options options = {.size = sizeof options};

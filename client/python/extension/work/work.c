@@ -175,6 +175,7 @@ static PyMethodDef work_methods[] = {
     {"copy", (PyCFunction)submit_copy, METH_VARARGS},
     {"fill", (PyCFunction)submit_fill, METH_VARARGS},
     {"reduce", (PyCFunction)submit_reduce, METH_VARARGS},
+    {"topk", (PyCFunction)submit_topk, METH_VARARGS},
     {"histogram", (PyCFunction)submit_histogram, METH_VARARGS},
     {"search", (PyCFunction)submit_search, METH_VARARGS},
     {"take", (PyCFunction)submit_take, METH_VARARGS},
