@@ -21,6 +21,7 @@ from grid.real_data import matrix_load, real_data_time
 from grid.timing import Timer, grid_time
 from large import Large
 from measure import Figure, Result, Row, measure
+from search import Search
 from selection import Selection
 from servers import daemon
 
@@ -35,6 +36,7 @@ GROUPS = {
     "data": (1024, 7),
     "large": (1024, 7),
     "expressions": (1024, 9),
+    "search": (1024, 7),
     "small": (1024, 7),
 }
 TITLES = {
@@ -42,6 +44,7 @@ TITLES = {
     "data": "Real data, at {} MiB",
     "large": "Large arrays, at {} MiB",
     "expressions": "Expressions, with {} MiB as the full size",
+    "search": "Search, with {} MiB as the full size",
     "small": "Small operations, with {} MiB as large",
 }
 
@@ -107,6 +110,9 @@ def rows(arguments: argparse.Namespace, group: str, size: int) -> Iterator[Row]:
         yield from (row for row in small.rows(size, arguments.wanted) if arguments.wanted(row.work))
         return
     with daemon() as server, gpuoffload.connect(str(server.socket)) as gpu:
+        if group == "search":
+            yield from Search(gpu, str(server.socket), size).rows(arguments.wanted)
+            return
         maker = Expressions if group == "expressions" else Large
         yield from maker(gpu, size).rows(arguments.wanted)
         if group == "expressions":
