@@ -19,6 +19,9 @@
 /* It also completes them once there are this many. */
 #define MAX_ENDED_JOBS 64
 
+/* The records of this many ended jobs, about 1 MiB, are kept for reuse. */
+#define MAX_SPARE_JOBS 512
+
 struct pool_thread {
     struct thread_pool *pool;
     pthread_t thread;
@@ -69,7 +72,8 @@ static struct submission *pool_place(struct thread_pool *pool, struct cpu_job *c
     if (!cpu_job_conclude(cpu_job))
         return NULL;
     struct submission *next = job_chain_end(cpu_job->submission, ended);
-    free_list_give(&pool->spare_cpu_jobs, cpu_job);
+    if (!free_list_push(&pool->spare_cpu_jobs, cpu_job, MAX_SPARE_JOBS))
+        free(cpu_job);
     return next;
 }
 
