@@ -675,6 +675,7 @@ struct gpuoffload_histogram_options {
     /* The ends count as NumPy scalars of this type or, with 0, as plain Python numbers. For the
      * bins of numpy.histogram(source), give the source's type, and its min and max as `range`. */
     enum gpuoffload_dtype range_dtype;
+    uint32_t reserved; /* 0 */
 };
 
 /*
