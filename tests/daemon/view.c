@@ -10,7 +10,8 @@
 #define TRIALS 200000
 #define HANDLE 7
 
-static struct user user = {.references = 1, .limits[QUOTA_HANDLES] = 1};
+static struct users users = {.uncontested[QUOTA_HANDLES] = 1};
+static struct user user = {.references = 1, .users = &users, .limits[QUOTA_HANDLES] = 1};
 static struct client client = {.references = 1, .user = &user};
 static struct buffer *buffer;
 

@@ -43,7 +43,7 @@ def test_it_launches_every_kernel_in_the_fatbin(healthy):
 @pytest.mark.parametrize(
     ("kernel", "case"),
     [
-        ("rows_dot", "dot of a ramp of int16"),
+        ("rows_dot", "dot of a ramp of float32"),
         ("copy_2", "fill of adjacent uint16 on the device"),
         ("histogram_finish", "bin 0 of a ramp"),
     ],

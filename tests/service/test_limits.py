@@ -124,7 +124,7 @@ def test_a_frame_is_refused_by_its_header_alone(service, client):
 
 def test_a_status_too_large_for_a_frame_fails_alone(service):
     client, limit = (
-        service.start("[quota]\nnames = unlimited").connect(),
+        service.start("[quota]\nnames = unlimited\n[memory]\nbookkeeping_limit = 4G").connect(),
         documented("Frame of replies"),
     )
     layout = {"dtype": pb.DTYPE_UINT8, "shape": [1] * 64}
