@@ -106,7 +106,7 @@ def test_the_whole_rehearsal(check, tmp_path):
                 trace[: start.start()].rpartition("transferring control")[2] + trace[start.end() :]
             )
             libraries.update(map(Path, re.findall(r"calling init: (/.*)", own)))
-    assert len(programs) == 10
+    assert len(programs) == 11
     assert {"libcuda.so.1", "libgpuoffload.so.0"} <= {library.name for library in libraries}
     for library in libraries:
         assert library.is_relative_to(temporary) != bool(GLIBC.fullmatch(library.name)), library
