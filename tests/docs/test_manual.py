@@ -31,8 +31,10 @@ SCRIPTS = {
     ("man/gpuoffloadd.8.scd", "--check-config"): r"mean +3\.083+\d",
 }
 CONFIGURATIONS = [("docs/operations.md", "[quota]"), ("man/gpuoffload.conf.5.scd", "[quota]")]
-REDUCING = [("docs/command-line.md", "numpy.save"), ("docs/command-line.md", "--bins 2")]
-REDUCING += [("docs/command-line.md", "--where"), ("docs/command-line.md", "--metric")]
+REDUCING = [
+    ("docs/command-line.md", words)
+    for words in ["numpy.save", "--expression 't", "store middle", "topk", "--bins 2", "--metric"]
+]
 MISTAKE = ("docs/expressions.md", "sqrt(2) & 1")
 NAMING = ("docs/command-line.md", "put vectors")
 STATUS = ("docs/monitoring.md", "$ gpuoffloadctl status")
