@@ -6,7 +6,7 @@
 #ifndef CPU_VECTOR_SEGMENT_FOLD_H
 #define CPU_VECTOR_SEGMENT_FOLD_H
 
-#include "cpu/vector/fold.h"
+#include "cpu/vector/block.h"
 
 struct segment_list {
     size_t count;
@@ -16,20 +16,40 @@ struct segment_list {
     uint16_t longest[MAX_SHORT_ROWS / LANES]; /* in each batch */
 };
 
+struct segments {
+    struct cpu_block block;
+    struct segment_list list;
+};
+
 /* What is folded at each place. `x` and `y` are arrays, and each segment has its own parameter. */
 enum segment_term {
     SEGMENT_VALUE,              /* x */
     SEGMENT_DEVIATION,          /* (x - parameter)^2 */
     SEGMENT_SELECTED_DEVIATION, /* the same where y is not zero */
-    /* These are never negative, and the fold keeps their greatest instead of their sum. */
-    SEGMENT_KEY,        /* x */
-    SEGMENT_TIEBREAKER, /* x where y equals the parameter */
+    SEGMENT_KEY, /* x, which is never negative; the fold keeps the greatest, not the sum */
 };
 
 struct segment_terms {
     const double *x, *y, *parameters;
     struct lookahead ahead; /* its pace is the bytes for each batch */
 };
+
+/* The arrays of one fold, with its share of the block's lookahead. */
+static struct segment_terms segments_terms(struct segments *segments, const double *x,
+                                           const double *y)
+{
+    struct elements all = block_elements(&segments->block);
+    uint32_t bytes = all.count * dtype_size(all.dtype) * (uint32_t)all.ahead.pace / LINE_BYTES;
+    all.ahead.pace = bytes / (uint32_t)divide_up(segments->list.count, LANES);
+    return (struct segment_terms){x, y, segments->block.workspace->parameters, all.ahead};
+}
+
+INLINE void batch_prefetch(struct lookahead *ahead)
+{
+    for (uint64_t done = 0; done < ahead->pace; done += LINE_BYTES)
+        __builtin_prefetch((const void *)(ahead->address + done));
+    ahead->address += ahead->pace;
+}
 
 INLINE reals segment_term_of(enum segment_term term, reals x, reals y, reals parameter)
 {
@@ -38,8 +58,6 @@ INLINE reals segment_term_of(enum segment_term term, reals x, reals y, reals par
         return (x - parameter) * (x - parameter);
     case SEGMENT_SELECTED_DEVIATION:
         return reals_keep((x - parameter) * (x - parameter), y != 0);
-    case SEGMENT_TIEBREAKER:
-        return reals_keep(x, y == parameter);
     default:
         return x;
     }
@@ -47,20 +65,21 @@ INLINE reals segment_term_of(enum segment_term term, reals x, reals y, reals par
 
 INLINE reals segment_join(enum segment_term term, reals lower, reals upper)
 {
-    if (term >= SEGMENT_KEY)
+    if (term == SEGMENT_KEY)
         return reals_max(lower, upper);
     return lower + upper;
 }
 
-/* `count` is a constant power of two, up to FOLD_STRIPS. */
+/* `count` is a constant, up to FOLD_STRIPS. */
 INLINE reals segment_join_all(enum segment_term term, reals *vectors, size_t count)
 {
     UNROLLED
     for (size_t level = 0; level < 3; level++) {
-        size_t half = count >> (level + 1);
+        size_t half = FOLD_STRIPS >> (level + 1);
         UNROLLED
         for (size_t i = 0; i < half; i++)
-            vectors[i] = segment_join(term, vectors[i], vectors[i + half]);
+            if (i + half < count)
+                vectors[i] = segment_join(term, vectors[i], vectors[i + half]);
     }
     return vectors[0];
 }
@@ -165,9 +184,7 @@ INLINE void segment_list_fold(enum segment_term term, const struct segment_list 
                               struct segment_terms terms, double *results)
 {
     for (size_t row = 0, count = list->count; row < count; row += LANES) {
-        for (uint64_t done = 0; done < terms.ahead.pace; done += LINE_BYTES)
-            __builtin_prefetch((const void *)(terms.ahead.address + done));
-        terms.ahead.address += terms.ahead.pace;
+        batch_prefetch(&terms.ahead);
         uint32_t longest = list->longest[row / LANES];
         reals *result = (reals *)(results + row);
         if (longest <= 4)
@@ -176,6 +193,8 @@ INLINE void segment_list_fold(enum segment_term term, const struct segment_list 
             *result = batch_fold_vectors(term, list, row, &terms, 1);
         else if (longest <= 2 * LANES)
             *result = batch_fold_vectors(term, list, row, &terms, 2);
+        else if (longest <= 3 * LANES)
+            *result = batch_fold_vectors(term, list, row, &terms, 3);
         else if (longest <= 4 * LANES)
             *result = batch_fold_vectors(term, list, row, &terms, 4);
         else

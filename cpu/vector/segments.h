@@ -8,23 +8,7 @@
 #include "cpu/vector/exact.h"
 #include "cpu/vector/finish.h"
 #include "cpu/vector/reader.h"
-#include "cpu/vector/row_extrema.h"
-#include "cpu/vector/segment_fold.h"
-
-struct segments {
-    struct cpu_block block;
-    struct segment_list list;
-};
-
-/* The arrays of one fold, with its share of the block's lookahead. */
-static struct segment_terms segments_terms(struct segments *segments, const double *x,
-                                           const double *y)
-{
-    struct elements all = block_elements(&segments->block);
-    uint32_t bytes = all.count * dtype_size(all.dtype) * (uint32_t)all.ahead.pace / LINE_BYTES;
-    all.ahead.pace = bytes / (uint32_t)divide_up(segments->list.count, LANES);
-    return (struct segment_terms){x, y, segments->block.workspace->parameters, all.ahead};
-}
+#include "cpu/vector/segment_extrema.h"
 
 /* ---- Sums ---- */
 
@@ -95,94 +79,6 @@ static void segments_fold(struct cpu_block *block, enum term term, struct elemen
         if (term == TERM_CUT)
             segments_sum_remainders(segments, fold.sums + 2 * FOLDED_ROOM);
     }
-}
-
-/* ---- Extrema ---- */
-
-/*
- * A candidate is a positive float64 whose bits hold a key and, below it, the element's index in the
- * block counted backwards. So the greatest candidate is the first with the greatest key. A 64-bit
- * key is too long for that: its upper 48 bits are compared first, and the rest breaks the ties.
- */
-#define CANDIDATE_BASE (INT64_C(1) << 61)
-#define CANDIDATE_INDEX_MASK 0xffff
-
-INLINE void candidates_make(uint32_t size, struct elements x, const uint8_t *selected, bool maximum,
-                            double *candidates, double *upper_keys)
-{
-    uint32_t key_dtype = DTYPE_INT8 + (uint32_t)__builtin_ctz(size);
-    struct key_maker maker = key_maker_make(size, x.dtype, maximum);
-    bool is_float = size > 1 && dtype_is_float(x.dtype);
-    naturals indices = (naturals)(CANDIDATE_BASE + CANDIDATE_INDEX_MASK - words_counting());
-    for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
-        lookahead_step(&x.ahead, VECTOR_BYTES);
-        words keys = key_make(size, is_float, &maker, *(const words *)(x.bytes + i * size));
-        UNROLLED
-        for (size_t k = 0; k < VECTOR_BYTES / size; k += LANES, indices -= LANES) {
-            naturals key = (naturals)words_load(key_dtype, (const char *)&keys + k * size);
-            reals upper = (reals)(((key ^ SIGN_BIT) >> 16) + CANDIDATE_BASE);
-            reals candidate = (reals)(((key & (size == 8 ? 0xffff : UINT64_MAX)) << 16) + indices);
-            if (selected) {
-                candidate = reals_keep(candidate, narrow_from_flags(8, selected + i + k));
-                upper = reals_keep(upper, narrow_from_flags(8, selected + i + k));
-            }
-            *(reals *)(candidates + i + k) = candidate;
-            if (size == 8)
-                *(reals *)(upper_keys + i + k) = upper;
-        }
-    }
-}
-
-/* Turns each segment's greatest candidate, or zero for none, into a position and an element. */
-static void candidates_resolve(const struct segments *segments, bool maximum)
-{
-    struct workspace *workspace = segments->block.workspace;
-    struct elements x = segments->block.elements;
-    uint32_t size = dtype_size(x.dtype);
-    size_t count = segments->list.count;
-    for (size_t row = 0; row < count; row += LANES) {
-        words candidate = (words)reals_at(workspace->parameters + row), is_empty = candidate == 0;
-        words index = ~candidate & CANDIDATE_INDEX_MASK & ~is_empty;
-        words start = *(const words *)(segments->list.starts + row);
-        *(words *)(workspace->totals.positions[maximum] + row) = (index - start) | is_empty;
-        *(naturals *)(workspace->results + row) =
-            ((naturals)index << __builtin_ctz(size)) + (uintptr_t)x.bytes;
-    }
-    if (recipe_needs_winners(&segments->block.job->reduce.recipe, maximum))
-        elements_pick(size, workspace->results, count, workspace->totals.winners[maximum]);
-}
-
-static void segments_fold_candidates(struct segments *segments, bool maximum)
-{
-    struct cpu_block *block = &segments->block;
-    struct workspace *workspace = block->workspace;
-    uint32_t size = dtype_size(block->elements.dtype);
-    double *candidates = workspace->values, *upper_keys = workspace->spare;
-    WITH_SIZE(size, candidates_make, block_elements(block), block->selected, maximum, candidates,
-              upper_keys);
-    const double *keys = size == 8 ? upper_keys : candidates;
-    segment_list_fold(SEGMENT_KEY, &segments->list, segments_terms(segments, keys, keys),
-                      workspace->parameters);
-    if (size == 8)
-        segment_list_fold(SEGMENT_TIEBREAKER, &segments->list,
-                          segments_terms(segments, candidates, upper_keys), workspace->parameters);
-    candidates_resolve(segments, maximum);
-}
-
-/* Longer segments are quicker one by one, where they are compared in their own width. */
-static void segments_find_extrema(struct segments *segments)
-{
-    struct cpu_block *block = &segments->block;
-    const struct segment_list *list = &segments->list;
-    uint32_t needs = block->job->reduce.recipe.needs & NEEDS_OF_EXTREMA;
-    size_t folds = dtype_size(block->elements.dtype) == 8 ? 2 : 1;
-    if (folds * block->elements.count >= 5 * LANES * list->count) {
-        rows_find_extrema(block, list->count, list->starts, list->lengths);
-        return;
-    }
-    for (int maximum = 0; maximum < 2; maximum++)
-        if (needs & need_of_extremum(maximum))
-            segments_fold_candidates(segments, maximum);
 }
 
 /* ---- The traversal ---- */
