@@ -29,6 +29,25 @@ def test_swapping_and_shuffling_lose_no_element(cpu):
     assert_array_equal(x.to_numpy(), expected)
 
 
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+@pytest.mark.parametrize("shape", [(12,), (12, 2), (6, 2, 2)])
+def test_numpy_s_shuffle_loses_no_row(cpu, generator, shape):
+    values, host = np.arange(np.prod(shape)).reshape(shape), cpu.zeros(shape, "int64")
+    expected, host[...] = values.copy(), values
+    generator(1).shuffle(expected)
+    for x in (cpu.to_device(values), cpu.to_device(values) + 0, cpu.asarray(host)):
+        generator(1).shuffle(x)
+        assert_array_equal(x.to_numpy(), expected)
+
+
+def test_a_row_stays_a_view_when_another_is_assigned_to_it(cpu):
+    x = cpu.to_device([[1, 2], [3, 4]])
+    first, second = x[0], x[1]
+    x[1] = first
+    assert second.tolist() == [1, 2]
+
+
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: copy.deepcopy([x])[0]])
 def test_the_copy_module_copies(cpu, duplicate):
     host = cpu.zeros(3)

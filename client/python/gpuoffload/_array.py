@@ -32,6 +32,7 @@ from ._reduction import (
 )
 from ._results import OPS, Partial, Results
 from ._search import Hits, SearchOptions, submit_search
+from ._swap import note_row, row_being_swapped
 from ._topk import TopK, TopKOptions, submit_topk
 from ._transfer import assign, check_writable, copy, download, fill, packed_copy, reads
 from ._unfinished import check_finished
@@ -176,7 +177,11 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         if _numpy_selection.has_array(key):
             return _numpy_selection.get_item(self, key)
         selected = self._like(self._view.select(key))
-        return selected.to_numpy()[()] if is_full_index(key, selected._view) else selected
+        if is_full_index(key, selected._view):
+            return selected.to_numpy()[()]
+        if type(key) is int:
+            note_row(self, key, selected)
+        return selected
 
     def take(self, indices: ArrayLike, axis: int | None = None) -> Any:
         """The elements or rows at these indices, as numpy.take() gives."""
@@ -255,6 +260,8 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         if _numpy_selection.has_array(key):
             _numpy_selection.set_item(self, key, value)
             return
+        if type(key) is int and (row := row_being_swapped(self, key, value)) is not None:
+            row._own_view, row._formula, row._layout = row.copy()._view, None, None
         view = self._written_view().select(key)
         write = fill if is_full_index(key, view) else assign
         with self._begin(value) as work:
