@@ -149,6 +149,12 @@ shape, as in NumPy.
 *--skip-nan*
 	Leave NaNs out.
 
+*--allow-empty*
+	If *--mask* or *--where* selects nothing in a line along *--axis*, asking for
+	its argmin or argmax, or for the min or max of integers, is an error. This
+	gives the placeholders of an empty segment instead: the position -1, the
+	type's greatest value for min, and its least for max.
+
 *--ddof* _N_
 	Make var and std divide by the count minus _N_, which may be fractional or
 	negative. The default is 0.

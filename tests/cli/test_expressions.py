@@ -45,7 +45,7 @@ def test_every_operand_is_computed_whatever_the_layout(cpu_ctl, shape, order):
     x = np.asarray(sample("float32", shape), order=order)
     w = sample("int8", [n if i % 2 else 1 for i, n in enumerate(shape)], 1)
     source, wide = np.ascontiguousarray(x * w), np.broadcast_to(w, shape)
-    for place in ([], ["--axis", 1]):
+    for place in ([], ["--axis", 1, "--allow-empty"]):
         ops = "sum,argmax,dot,histogram"
         options = [*place, "--range", "-50:50"]
         plain = [*options, "--mask", x > w, "--with", wide / 2, "--weights", wide / 4]

@@ -92,6 +92,17 @@ def test_dot_and_mask_broadcast(ctl, shape, other_shape, order):
         assert_close(results["sum"], array.astype(float).sum(axis, where=mask))
 
 
+def test_a_line_with_nothing_selected_has_no_extremum(ctl):
+    table, lines = np.array([[1, 2], [5, 9]], np.int8), ["--axis", 1, "--where", "x > 4"]
+    for ops, array in ("min", table), ("sum,max", table), ("argmax", table.astype(float)):
+        ctl.refuses("reduce", ops, array, *lines, saying=["nothing is selected", "--allow-empty"])
+    ctl.refuses("reduce", "argmin", table, "--axis", 1, "--mask", table > 4, saying="1 of the 2")
+    assert ctl.reduce("min", table, "--axis", 0, "--where", "x > 4") == {"min": [5, 9]}
+    assert ctl.reduce("min", table.astype(float), *lines) == {"min": ["nan", 5.0]}
+    results = ctl.reduce("min,argmax", table, *lines, "--allow-empty")
+    assert results == {"min": [127, 5], "argmax": [-1, 1]}
+
+
 def test_segments(ctl):
     array, offsets = np.arange(1.0, 11), np.array([1, 4, 4, 10], np.int32)
     results = ctl.reduce("sum,max", array, "--segments", offsets)

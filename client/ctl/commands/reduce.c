@@ -55,8 +55,8 @@ const struct command reduce_command = {
             "  zcat samples.f32.gz | gpuoffloadctl reduce sum - --dtype float32 --exact\n",
     .options = TAKES(JSON) | TAKES(EXPRESSION) | TAKES(WHERE) | TAKES(WITH_EXPRESSION) |
                TAKES(WEIGHTS_EXPRESSION) | TAKES(AXIS) | TAKES(SEGMENTS) | TAKES(DDOF) |
-               TAKES(SKIP_NAN) | TAKES(EXACT) | TAKES(WITH) | TAKES(MASK) | TAKES(BINS) |
-               TAKES(RANGE) | TAKES(EDGES) | TAKES(WEIGHTS) | TAKES(DTYPE) | TAKES(OUT) |
-               TAKES(DEVICE) | TAKES(WAIT),
+               TAKES(SKIP_NAN) | TAKES(ALLOW_EMPTY) | TAKES(EXACT) | TAKES(WITH) | TAKES(MASK) |
+               TAKES(BINS) | TAKES(RANGE) | TAKES(EDGES) | TAKES(WEIGHTS) | TAKES(DTYPE) |
+               TAKES(OUT) | TAKES(DEVICE) | TAKES(WAIT),
     .run = reduce_run,
 };

@@ -193,6 +193,7 @@ void request_parse(struct request *request, const struct invocation *invocation)
         .axis =
             (int)option_integer(invocation, OPTION_AXIS, -ARRAY_MAX_RANK, ARRAY_MAX_RANK - 1, 0),
         .ddof = ddof_parse(options[OPTION_DDOF]),
+        .allow_empty = options[OPTION_ALLOW_EMPTY],
         .json = options[OPTION_JSON],
         .out = options[OPTION_OUT],
     };

@@ -40,6 +40,7 @@ struct request {
     uint32_t flags; /* enum gpuoffload_reduce_flag */
     int axis;
     double ddof;
+    bool allow_empty;
 
     uint32_t bins;
     bool has_range;

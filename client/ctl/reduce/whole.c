@@ -1,5 +1,6 @@
 #include "client/ctl/reduce/whole.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "client/ctl/reduce/expressions.h"
@@ -76,16 +77,43 @@ static void everything_compute(struct reduction *reduction, const struct views *
     }
 }
 
+/* The library gives a line that the mask leaves empty a placeholder for each extremum. If one of
+ * those would pass for a number, this returns the operation whose -1 reveals such lines, else 0. */
+static uint32_t op_revealing_empty_lines(const struct request *request, const struct views *views)
+{
+    if (request->allow_empty || !request->paths[ROLE_MASK] ||
+        !(request->flags & GPUOFFLOAD_ALONG_AXIS))
+        return 0;
+    if (request->ops & OPS_POSITIONS)
+        return request->ops & GPUOFFLOAD_ARGMIN ?: GPUOFFLOAD_ARGMAX;
+    if (!(request->ops & OPS_EXTREMA) ||
+        gpuoffload_op_dtype(GPUOFFLOAD_MIN, views->of[ROLE_SOURCE].dtype) == GPUOFFLOAD_FLOAT64)
+        return 0;
+    return request->ops & GPUOFFLOAD_MIN ? GPUOFFLOAD_ARGMIN : GPUOFFLOAD_ARGMAX;
+}
+
+static void empty_lines_refuse(const int64_t *positions, uint64_t count)
+{
+    uint64_t empty = 0;
+    for (uint64_t line = 0; line < count; line++)
+        empty += positions[line] < 0;
+    if (empty)
+        fail("nothing is selected in %" PRIu64 " of the %" PRIu64 " lines, so there is no extremum "
+             "there; --allow-empty gives placeholders",
+             empty, count);
+}
+
 static void lines_compute(struct reduction *reduction, const struct views *views)
 {
     const struct request *request = &reduction->request;
     struct results *results = &reduction->results;
     struct gpuoffload_output outputs[REQUEST_MAX_OPS];
-    struct gpuoffload_reduce_options options =
-        pass_options(reduction, (struct pass){request->ops, request->flags}, views);
+    uint32_t revealing = op_revealing_empty_lines(request, views);
+    struct pass pass = {request->ops | revealing, request->flags};
+    struct gpuoffload_reduce_options options = pass_options(reduction, pass, views);
     options.segments = views->segments;
     options.outputs = outputs;
-    for (uint32_t ops = request->ops; ops; ops &= ops - 1) {
+    for (uint32_t ops = pass.ops; ops; ops &= ops - 1) {
         uint32_t op = ops & -ops;
         struct column *column = &results->columns[__builtin_ctz(op)];
         column->dtype = gpuoffload_op_dtype(op, views->of[ROLE_SOURCE].dtype);
@@ -96,8 +124,11 @@ static void lines_compute(struct reduction *reduction, const struct views *views
         outputs[options.output_count++] = (struct gpuoffload_output){
             op, gpuoffload_array(buffer, column->dtype, views->line_rank, views->line_shape)};
     }
-    check(gpuoffload_reduce_wait(reduction->session.stream, views->of[ROLE_SOURCE], request->ops,
+    check(gpuoffload_reduce_wait(reduction->session.stream, views->of[ROLE_SOURCE], pass.ops,
                                  &options, NULL));
+    if (revealing)
+        empty_lines_refuse(results->columns[__builtin_ctz(revealing)].values,
+                           array_count(&results->lines));
 }
 
 static void histogram_compute(struct reduction *reduction, const struct views *views)

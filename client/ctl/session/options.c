@@ -28,6 +28,7 @@ static const struct {
     [OPTION_DDOF] = {"--ddof", "N", "var and std divide by the count minus N (default 0)"},
     [OPTION_SMALLEST] = {"--smallest", NULL, "find the smallest elements, not the largest"},
     [OPTION_SKIP_NAN] = {"--skip-nan", NULL, "leave NaNs out"},
+    [OPTION_ALLOW_EMPTY] = {"--allow-empty", NULL, "give placeholders for lines with no extremum"},
     [OPTION_EXACT] = {"--exact", NULL, "round sum only once, and take mean from it"},
     [OPTION_WITH] = {"--with", "FILE", "the other operand of dot"},
     [OPTION_WITH_EXPRESSION] = {"--with-expression", "TEXT", "compute the other operand of dot"},
