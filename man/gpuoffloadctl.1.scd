@@ -177,7 +177,9 @@ shape, as in NumPy.
 *--edges* _LIST_|_FILE_
 	Give the edges of the bins, such as -inf,0,1,10, instead of *--bins* and
 	*--range*. They must not decrease. If all are integers, 64-bit integer data
-	is compared with them exactly.
+	is compared with them exactly. A list of such may also start with -inf or end
+	with inf. Beside integers of 2^53 or more, those are shown as the ends of
+	the data's type.
 
 *--weights* _FILE_
 	Make each bin the exact sum of its elements' weights, instead of a count.

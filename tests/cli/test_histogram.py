@@ -80,6 +80,15 @@ def test_large_integers_are_placed_exactly(cpu_ctl, dtype, start):
     assert got["histogram"]["counts"] == [2]
 
 
+@pytest.mark.parametrize(("dtype", "start"), [("i8", 2**60), ("i8", -(2**60)), ("u8", 2**63)])
+def test_infinite_ends_leave_integer_edges_exact(cpu_ctl, dtype, start):
+    ends = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    array = np.array([*ends, *range(start, start + 1000)], dtype)
+    got = cpu_ctl.reduce("histogram", array, f"--edges=-inf,{start + 100},{start + 400},inf")
+    assert got["histogram"]["counts"] == [101, 300, 601]
+    assert got["histogram"]["edges"] == [ends[0], start + 100, start + 400, ends[1]]
+
+
 def test_listed_edges(ctl):
     array = sample("float32", 500)
     got = ctl.reduce("histogram", array, "--edges", "-5, 0,0 ,1e1,inf\r")["histogram"]

@@ -77,6 +77,13 @@ def test_python_integers_stay_exact_as_edges(cpu, edges):
     assert cells_of(found) == cells_by_search(values, edges)
 
 
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+def test_infinite_ends_leave_integer_edges_exact(cpu, dtype):
+    values = np.array([np.iinfo(dtype).min, *range(T, T + 1000), np.iinfo(dtype).max], dtype)
+    found = cpu.to_device(values).histogram([-np.inf, T + 100, np.int64(T + 400), np.inf])
+    assert cells_of(found) == [101, 300, 601, 0, 0]
+
+
 def test_large_edges_that_decrease_are_refused(gpu):
     with pytest.raises(ValueError, match="bin 0 decrease"):
         gpu.to_device([1.0]).histogram([T + 1, T])

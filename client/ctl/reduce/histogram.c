@@ -91,6 +91,25 @@ static void edges_upload(struct histogram *histogram, struct session *session,
     histogram->options.edges = gpuoffload_vector(buffer, histogram->edges_dtype, count);
 }
 
+/* An infinite end would make all the edges float64. If that would round integers, the end of the
+ * data's type takes its place, which gives the same bins. */
+static void edges_bound(struct gpuoffload_number *edges, uint32_t bins, enum gpuoffload_dtype dtype)
+{
+    static const struct gpuoffload_number limits[][2] = {
+        {{GPUOFFLOAD_INT64, -0x1p63, INT64_MIN}, {GPUOFFLOAD_INT64, 0x1p63, INT64_MAX}},
+        {{GPUOFFLOAD_INT64}, {GPUOFFLOAD_UINT64, 0x1p64, .unsigned_integer = UINT64_MAX}},
+    };
+    uint32_t first = edges[0].real == -INFINITY, last = bins - (edges[bins].real == INFINITY);
+    if ((dtype != GPUOFFLOAD_INT64 && dtype != GPUOFFLOAD_UINT64) || first > last ||
+        edges_choose_dtype(edges + first, last - first) == GPUOFFLOAD_FLOAT64)
+        return;
+    const struct gpuoffload_number *ends = limits[dtype == GPUOFFLOAD_UINT64];
+    if (first > 0)
+        edges[0] = number_is_less(&edges[first], &ends[0]) ? edges[first] : ends[0];
+    if (last < bins)
+        edges[bins] = number_is_less(&ends[1], &edges[last]) ? edges[last] : ends[1];
+}
+
 void histogram_init(struct histogram *histogram, const struct request *request,
                     struct session *session, enum gpuoffload_dtype source_dtype,
                     const struct operand *edges)
@@ -106,6 +125,7 @@ void histogram_init(struct histogram *histogram, const struct request *request,
         edges_upload(histogram, session, list);
         free(list);
     } else if (request->edges) {
+        edges_bound(request->edges, histogram->bins, source_dtype);
         edges_upload(histogram, session, request->edges);
     } else if (request->has_range) {
         edges_spread(histogram, request->range[0], request->range[1], 0);

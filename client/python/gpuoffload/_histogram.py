@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -82,9 +83,15 @@ def _equal_edges(source: View, bins: Any, limits: tuple[float, float] | None) ->
 
 
 def _as_integers(bins: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-    """Python integers as 64-bit ones, if they can be. NumPy would round [0, 2**63 + 1]."""
-    if dtype.kind not in "iu" or len(bins) < 2 or not all(isinstance(e, int) for e in bins):
+    """Integers and infinities as 64-bit integers, if they can be.
+
+    NumPy would round [0, 2**63 + 1], and any large integer beside an infinity.
+    """
+    if dtype.kind not in "iu" or len(bins) < 2:
         return None
+    if not all(isinstance(e, (int, np.integer)) or e in (-math.inf, math.inf) for e in bins):
+        return None
+    bins = [{-math.inf: -(2**64), math.inf: 2**64}.get(edge) or int(edge) for edge in bins]
     # An outer edge that lies beyond the data's type can move to the end of that.
     first = max(bins[0], min(bins[1], np.iinfo(dtype).min))
     edges = [first, *bins[1:-1], min(bins[-1], max(bins[-2], np.iinfo(dtype).max))]
