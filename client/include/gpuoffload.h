@@ -471,6 +471,13 @@ int gpuoffload_cancel(struct gpuoffload *gpu);
 int gpuoffload_buffer_mark_unwritten(struct gpuoffload_buffer *buffer, uint64_t offset,
                                      uint64_t size);
 
+/*
+ * Returns -ECANCELED if any of these bytes is half written, and otherwise 0. Call it before you
+ * publish a copy of them. It blocks for the daemon's answer, but not for pending writes.
+ */
+int gpuoffload_buffer_check_written(struct gpuoffload_buffer *buffer, uint64_t offset,
+                                    uint64_t size);
+
 /* ---- Copies ---- */
 
 /*

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "base/arithmetic.h"
 #include "daemon/buffer/arena.h"
 #include "daemon/session/client.h"
 
@@ -56,6 +57,17 @@ uint64_t buffer_address(const struct buffer *buffer, const struct device *device
            buffer->pinned.offset;
 }
 
+int buffer_check_range_written(const struct buffer *buffer, uint64_t low, uint64_t high,
+                               struct error *error)
+{
+    if (greater(low, buffer->unwritten.low) < lesser(high, buffer->unwritten.high))
+        return error_set(error, -ECANCELED,
+                         "not published, because a write to bytes %" PRIu64 " to %" PRIu64
+                         " was cancelled before its end: write them again",
+                         buffer->unwritten.low, buffer->unwritten.high);
+    return 0;
+}
+
 int buffer_check_fully_written(struct buffer *buffer, struct error *error)
 {
     for (size_t i = 0; i < BUFFER_FAILED_WRITES; i++) {
@@ -70,12 +82,7 @@ int buffer_check_fully_written(struct buffer *buffer, struct error *error)
         }
         return -ECANCELED;
     }
-    if (buffer->unwritten.size > 0)
-        return error_set(error, -ECANCELED,
-                         "not published, because a write to bytes %" PRIu64 " to %" PRIu64
-                         " was cancelled before its end: write them again",
-                         buffer->unwritten.low, buffer->unwritten.high);
-    return 0;
+    return buffer_check_range_written(buffer, 0, buffer->size, error);
 }
 
 static void buffer_note_failed_write(struct buffer *buffer, struct failure *failure)

@@ -53,6 +53,10 @@ uint64_t buffer_address(const struct buffer *buffer, const struct device *device
  * longer be acknowledged is reported once. It also fails while any bytes are left half written. */
 int buffer_check_fully_written(struct buffer *buffer, struct error *error);
 
+/* Fails if any byte from `low` up to `high` is left half written. */
+int buffer_check_range_written(const struct buffer *buffer, uint64_t low, uint64_t high,
+                               struct error *error);
+
 /* Ends a pending write. `failure` says why it did not happen. It is NULL after success, and if the
  * client need not acknowledge the failure. */
 void buffer_end_write(struct buffer *buffer, struct failure *failure);

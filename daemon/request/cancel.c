@@ -40,8 +40,11 @@ int unwritten_handle(struct client *client, const WireRequest *request, struct e
         return error_set(error, -EINVAL,
                          "%" PRIu64 " bytes at offset %" PRIu64 " do not fit a buffer of %" PRIu64,
                          wire->size, wire->offset, buffer->size);
-    unwritten_add(&buffer->unwritten,
-                  &(struct byte_range){wire->offset, wire->offset + wire->size, wire->size});
+    struct byte_range range = {wire->offset, wire->offset + wire->size, wire->size};
+    if (!wire->is_question)
+        unwritten_add(&buffer->unwritten, &range);
+    else if (buffer_check_range_written(buffer, range.low, range.high, error) < 0)
+        return error->code;
     reply_send(client, request->id, NULL);
     return 0;
 }

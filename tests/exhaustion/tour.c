@@ -226,6 +226,7 @@ static int visit_cancellations(struct tour *tour)
     status = status ?: gpuoffload_wait(tour->session.gpu, PATIENCE_MS);
     status = status ?: gpuoffload_acknowledge(tour->session.gpu);
     status = status ?: gpuoffload_buffer_mark_unwritten(tour->device, 0, 0);
+    status = status ?: gpuoffload_buffer_check_written(tour->device, 0, 0);
     require(status < 0 || gpuoffload_operation_is_done(operation) == 1);
     require(status < 0 || gpuoffload_operation_wait(operation, 0) == -ECANCELED);
     gpuoffload_operation_free(operation);

@@ -134,6 +134,7 @@ static void choose_other(struct choices *choices, WireRequest *request, const st
         request->unwritten->buffer = choose_buffer(choices, HANDLE_SOURCE);
         request->unwritten->offset = choose_number(choices);
         request->unwritten->size = choose_number(choices);
+        request->unwritten->is_question = choose_rarely(choices, 4);
         break;
     case KIND(PIN_ARENA):
         request->pin_arena->handle = peer->latest_arena;

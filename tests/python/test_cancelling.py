@@ -161,6 +161,20 @@ def test_a_strided_upload_that_stops_between_its_pieces_cannot_be_published(cpu)
     assert x.publish("strided").sum() == values.size
 
 
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_half_written_part_cannot_be_published_either(cpu, step):
+    x, values = cpu.device_zeros(2 + step * (1 << 20), "float32"), np.ones(1 << 20)
+    values[-1] = 1e300
+    with np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        x[2::step] = values
+    for part in x[2::step], x[1:], x[::-1], x[-2:]:
+        with pytest.raises(gpuoffload.CancelledError, match="write them again"):
+            part.publish("part")
+    assert (x[:2].publish("part").sum(), x[-1:-1].publish("part").size) == (0, 0)
+    cpu.default_stream().copy(x[2::step], np.ones(values.shape))
+    assert x[2::step].publish("part").sum() == values.size
+
+
 CORNER = (slice(1, None),) * 5
 
 
@@ -188,6 +202,7 @@ def test_a_high_rank_write_that_stops_between_its_parts_cannot_be_published(cpu,
     with ctrl_c_before_second_part(x):
         x[CORNER] = value
     assert x.sum() == 16
+    x[CORNER] *= 2  # An update mends nothing.
     with pytest.raises(gpuoffload.CancelledError, match="write them again"):
         x.publish("parts")
     x.fill(0)
@@ -202,6 +217,14 @@ def test_ctrl_c_leaves_no_high_rank_update_half_done(cpu):
         x[CORNER] += 1
     expected[CORNER] += 1
     assert np.array_equal(x.publish("update").to_numpy(), expected)
+
+
+def test_ctrl_c_in_a_copy_onto_itself_spoils_nothing(cpu):
+    """Python ends `x[key] += 1` with such a copy."""
+    x = cpu.device_zeros((3,) * 5)
+    with ctrl_c_before_second_part(x):
+        x[CORNER] = x[CORNER]
+    assert x.publish("itself").sum() == 0
 
 
 UPDATES = {

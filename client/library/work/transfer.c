@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "client/library/connection/call.h"
 #include "client/library/connection/send.h"
 #include "client/library/connection/wait.h"
 #include "client/library/work/copy.h"
@@ -121,12 +122,19 @@ static int chunk_finish(struct transfer *transfer, size_t chunk)
     return 0;
 }
 
-static int unwritten_send(struct gpuoffload_buffer *buffer, uint64_t offset, uint64_t size)
+static WireUnwritten unwritten_of(const struct gpuoffload_buffer *buffer, uint64_t offset,
+                                  uint64_t size)
 {
     WireUnwritten unwritten = WIRE(UNWRITTEN__INIT);
     unwritten.buffer = buffer->object.handle;
     unwritten.offset = offset;
     unwritten.size = size;
+    return unwritten;
+}
+
+static int unwritten_send(struct gpuoffload_buffer *buffer, uint64_t offset, uint64_t size)
+{
+    WireUnwritten unwritten = unwritten_of(buffer, offset, size);
     WireRequest request = WIRE(REQUEST__INIT);
     request.kind_case = WIRE(REQUEST__KIND_UNWRITTEN);
     request.unwritten = &unwritten;
@@ -255,4 +263,16 @@ int gpuoffload_buffer_mark_unwritten(struct gpuoffload_buffer *buffer, uint64_t 
     status = unwritten_send(buffer, offset, size);
     connection_unlock(gpu);
     return status;
+}
+
+int gpuoffload_buffer_check_written(struct gpuoffload_buffer *buffer, uint64_t offset,
+                                    uint64_t size)
+{
+    if (buffer_check_is_memory(buffer, "the buffer") < 0)
+        return -EINVAL;
+    WireUnwritten unwritten = unwritten_of(buffer, offset, size);
+    unwritten.is_question = true;
+    struct call call = call_of(WIRE(REQUEST__KIND_UNWRITTEN));
+    call.request.unwritten = &unwritten;
+    return call_lock_and_run(buffer->object.gpu, &call);
 }

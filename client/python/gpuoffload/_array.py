@@ -35,7 +35,7 @@ from ._search import Hits, SearchOptions, submit_search
 from ._swap import note_row, row_being_swapped
 from ._topk import TopK, TopKOptions, submit_topk
 from ._transfer import assign, check_writable, copy, download, fill, packed_copy, reads
-from ._unfinished import check_finished
+from ._unfinished import check_copied, check_finished
 from ._view import (
     Shape,
     ShapeLike,
@@ -459,7 +459,7 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         if not can_publish(self._stored_view()):
             array = self._connection.to_device(self, device=self._device)
         with array._begin():  # Ctrl-C cancels the writes that it waits for.
-            check_finished(array._view.buffer)
+            (check_finished if array is self else check_copied)(self._view)
             _c.publish(array._view, encode(name), *options)
         return array
 

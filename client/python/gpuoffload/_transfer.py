@@ -23,7 +23,7 @@ from ._errors import ArgumentError, Error, OutOfMemoryError
 from ._formula import layout_of, part_of, stored_whole
 from ._overlap import is_same, may_overlap, reads_in_place, repeats_elements
 from ._pinned import pinned_array, resident_view
-from ._unfinished import begin_write, end_write
+from ._unfinished import begin_write, end_write, withdraw_write
 from ._view import Shape, View, Viewed, fold
 
 _SLOTS = 3
@@ -121,14 +121,17 @@ def _replace(work: Work, destination: View, source: View) -> None:
 def _replace_in_parts(work: Work, destination: View, source: View) -> None:
     """If Ctrl-C stops it between the parts, it writes them all again before it raises."""
     work.wait()
+    write = begin_write(work, destination, has_parts=True)
     try:
-        copy(work, destination, source)
+        _replace(work, destination, source)
+        end_write(destination, write, is_update=True)
         work.wait()
     except Error:
         raise
     except BaseException:
-        copy(again := Work(work.queue), destination, source)
+        _replace(again := Work(work.queue), destination, source)
         again.wait()
+        withdraw_write(destination, write)
         raise
 
 
@@ -140,8 +143,9 @@ def copy(work: Work, destination: View, source: View, is_update: bool = False) -
     """
     source = source.broadcast(destination.shape, "the source")
     _check_destination(destination)
-    overlaps, has_parts = may_overlap(destination, source), _has_parts(destination, source)
-    is_update = (is_update or overlaps) and not is_same(destination, source)
+    overlaps, changes = may_overlap(destination, source), not is_same(destination, source)
+    has_parts = changes and _has_parts(destination, source)
+    is_update = changes and (is_update or overlaps)
     if is_update and has_parts and not work.is_awaitable:
         _replace_in_parts(work, destination, snapshot(work, source) if overlaps else source)
         return

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import errno
 
-from ._c import Buffer, View, Work
+from ._c import HOST, Buffer, View, Work, check_written
 from ._errors import Error, error_for
 from ._overlap import extent_of
 
@@ -62,18 +62,37 @@ def end_write(view: View, write: Write | None, is_update: bool = False) -> None:
     _forget(view.buffer, [each for each in others if write.covers(each)])
 
 
-def check_finished(buffer: Buffer) -> None:
-    """Waits for the listed writes, and raises if any of them has left out a part."""
-    for write in buffer.unfinished[:]:
+def withdraw_write(view: View, write: Write | None) -> None:
+    """For a write that stopped, once other work has done all of it."""
+    _forget(view.buffer, [] if write is None else [write])
+
+
+def check_finished(view: View) -> None:
+    """Waits for the listed writes to the view's extent, and raises if any has left out a part."""
+    for write in view.buffer.unfinished[:]:
+        low, high = write.extent
+        start, end = extent_of(view)
+        if high <= start or end <= low:
+            continue
         cause = None
         try:
             write.work.wait_for(write.end or 0)
         except Error as error:
             cause = error
         if not write.has_succeeded() and write.work.submitted > write.start:
-            low, high = write.extent
             raise error_for(
                 errno.ECANCELED,
                 f"not published, because a write to bytes {low} to {high} stopped before its end: "
                 "write them again",
             ) from cause
+
+
+def check_copied(view: View) -> None:
+    """A copy is whole as far as the daemon knows, so its source is checked before it is published.
+
+    Nobody can tell whether pinned memory has been written again.
+    """
+    if view.size and view.buffer.device != HOST:
+        check_finished(view)
+        low, high = extent_of(view)
+        check_written(view.buffer, low, high - low)

@@ -76,11 +76,24 @@ static PyObject *name_is_current(PyObject *Py_UNUSED(module), PyObject *argument
     return status < 0 ? NULL : PyBool_FromLong(status);
 }
 
+static PyObject *name_check_written(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    struct buffer *buffer;
+    unsigned long long offset, size;
+    struct call call;
+    if (!PyArg_ParseTuple(arguments, "O!KK", buffer_type, &buffer, &offset, &size) ||
+        call_begin(&call, buffer->link) < 0)
+        return NULL;
+    return none_unless_failed(
+        call_end(&call, gpuoffload_buffer_check_written(buffer->handle, offset, size)));
+}
+
 static PyMethodDef functions[] = {
     {"publish", name_publish, METH_VARARGS},
     {"open", name_open, METH_VARARGS},
     {"unpublish", name_unpublish, METH_VARARGS},
     {"is_current", name_is_current, METH_VARARGS},
+    {"check_written", name_check_written, METH_VARARGS},
     {NULL},
 };
 
