@@ -588,6 +588,12 @@ struct gpuoffload_reduce_options {
     double correction; /* in place of `ddof`: any finite number, even fractional or negative */
 };
 
+/*
+ * The extremum of nothing fails with -EDOM for a whole array, and along an axis of length 0. An
+ * empty segment, or a line that the mask leaves empty, gets the position -1 instead. Its minimum
+ * and maximum are NaN for floats, and otherwise the type's greatest and least values. To tell those
+ * from real elements, ask for a position too.
+ */
 int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view source, uint32_t ops,
                       const struct gpuoffload_reduce_options *options,
                       const struct gpuoffload_submit *submit);
