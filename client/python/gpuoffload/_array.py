@@ -385,7 +385,7 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
             return work.finish(submit_search(work, self, queries, k, **options))
 
     def __matmul__(self, other: Any) -> Any:
-        """Floats times a NumPy vector go straight to dot(), which is quicker than NumPy's dispatch."""
+        """Floats times a NumPy vector go straight to dot(), as NumPy's dispatch is slow."""
         view = self._view
         if type(other) is np.ndarray and view.size and view.rank and other.shape == view.shape[-1:]:
             dtype = _FLOAT_PRODUCTS.get((view.dtype, other.dtype))
