@@ -1,5 +1,6 @@
 #include "client/ctl/selftest/cases.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "client/ctl/selftest/compare.h"
@@ -8,6 +9,9 @@
 #define LENGTH 5003 /* several tiles, and a last one that ends within a vector */
 #define STORE_LENGTH 1027
 #define EDGE_COUNT 41
+#define FIRST_SEARCHED_ROWS 8
+#define LATER_SEARCHED_ROW 2048 /* A GPU's first round of a search ends before this. */
+#define FILTER_LENGTH (LATER_SEARCHED_ROW + 200)
 #define LARGE_LENGTH (SELFTEST_LARGE_BYTES / sizeof(double) - 5)
 
 #define EXTREMA (GPUOFFLOAD_MIN | GPUOFFLOAD_MAX | GPUOFFLOAD_ARGMIN | GPUOFFLOAD_ARGMAX)
@@ -24,6 +28,7 @@ struct test_input {
     uint64_t sections[GPUOFFLOAD_FLOAT64 + 1][2 * HALF];
     double edges[EDGE_COUNT];
     int32_t offsets[COUNT_OF(segment_offsets)];
+    bool filter[FILTER_LENGTH];
     _Alignas(16) double large[LARGE_LENGTH];
 };
 
@@ -91,6 +96,8 @@ void selftest_input_make(void *memory)
     for (int i = 0; i < EDGE_COUNT; i++)
         input->edges[i] = i * i / 100.0 - 7;
     memcpy(input->offsets, segment_offsets, sizeof segment_offsets);
+    for (int i = 0; i < FILTER_LENGTH; i++)
+        input->filter[i] = i < FIRST_SEARCHED_ROWS || (i >= LATER_SEARCHED_ROW && i % 7 > 0);
     for (size_t i = 0; i < LARGE_LENGTH; i++)
         input->large[i] = (double)(int64_t)random_next(&state) * 0x1p-60;
 }
@@ -440,7 +447,11 @@ static void selections_run(struct selftest *test, enum gpuoffload_dtype dtype)
     cases_run(test, SELFTEST_NONZERO, &nonzero, 1, suffix);
 }
 
-/* A GPU has a kernel for each of these numbers of queries. The rows hold NaNs and zeros too. */
+/*
+ * A GPU has a screen for each of these numbers of queries, but rules no row out in its first round.
+ * So the filter selects a few rows of that, and then later rows, which hold NaNs and zeros too. The
+ * rows overlap, so that they fit their section.
+ */
 static void searches_run(struct selftest *test)
 {
     static const struct search {
@@ -449,26 +460,31 @@ static void searches_run(struct selftest *test)
         uint64_t queries, rows, columns;
     } searches[] = {
         {GPUOFFLOAD_FLOAT32, GPUOFFLOAD_METRIC_COSINE, 1, 7, 1100},
-        {GPUOFFLOAD_INT8, GPUOFFLOAD_METRIC_L2, 1, 200, 40},
-        {GPUOFFLOAD_FLOAT64, GPUOFFLOAD_METRIC_L2, 3, 140, 35},
-        {GPUOFFLOAD_UINT8, GPUOFFLOAD_METRIC_DOT, 17, 20, 40},
-        {GPUOFFLOAD_BFLOAT16, GPUOFFLOAD_METRIC_DOT, 33, 12, 20},
-        {GPUOFFLOAD_FLOAT16, GPUOFFLOAD_METRIC_DOT, 128, 9, 12},
+        {GPUOFFLOAD_FLOAT32, GPUOFFLOAD_METRIC_COSINE, 1, FILTER_LENGTH, 44},
+        {GPUOFFLOAD_INT8, GPUOFFLOAD_METRIC_L2, 1, FILTER_LENGTH, 40},
+        {GPUOFFLOAD_FLOAT64, GPUOFFLOAD_METRIC_L2, 3, FILTER_LENGTH, 35},
+        {GPUOFFLOAD_UINT8, GPUOFFLOAD_METRIC_DOT, 17, LATER_SEARCHED_ROW + 30, 40},
+        {GPUOFFLOAD_BFLOAT16, GPUOFFLOAD_METRIC_DOT, 33, LATER_SEARCHED_ROW + 20, 20},
+        {GPUOFFLOAD_FLOAT16, GPUOFFLOAD_METRIC_DOT, 128, LATER_SEARCHED_ROW + 12, 12},
     };
-    const uint64_t k = 4;
+    const uint64_t k = 2;
     for (const struct search *one = searches; one < searches + COUNT_OF(searches); one++) {
-        uint64_t columns = one->columns, count = one->rows * columns;
-        struct gpuoffload_view matrix = line(test, one->dtype, HALF - count / 8 * 4, count, 1);
+        uint64_t columns = one->columns;
         struct gpuoffload_view queries = line(test, GPUOFFLOAD_FLOAT32, 0, HALF, 1);
         struct selftest_case trial = {
             .kind = SELFTEST_SEARCH,
-            .source = as_rows(matrix, one->rows, columns, columns),
+            .source = as_rows(line(test, one->dtype, 0, HALF, 1), one->rows, columns, columns),
             .second = as_rows(queries, one->queries, columns, columns),
             .destination = as_rows(output(test, GPUOFFLOAD_FLOAT64, 0), one->queries, k, k),
             .metric = one->metric};
-        if (one->metric == GPUOFFLOAD_METRIC_L2)
-            trial.mask = line(test, GPUOFFLOAD_BOOL, 0, one->rows, 1);
-        selftest_compare(test, text_format("search of %s", gpuoffload_dtype_name(one->dtype)),
+        if (one->rows > LATER_SEARCHED_ROW) {
+            trial.source.strides[0] = HALF / LATER_SEARCHED_ROW * trial.source.strides[1];
+            trial.mask =
+                input_at(test, offsetof(struct test_input, filter), GPUOFFLOAD_BOOL, one->rows);
+        }
+        selftest_compare(test,
+                         text_format("search of %" PRIu64 " rows of %s", one->rows,
+                                     gpuoffload_dtype_name(one->dtype)),
                          trial);
     }
 }
