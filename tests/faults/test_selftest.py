@@ -1,5 +1,6 @@
 """gpuoffloadctl selftest on the simulated driver, healthy and otherwise."""
 
+import itertools
 import re
 import signal
 from types import SimpleNamespace
@@ -38,6 +39,14 @@ def test_it_passes(healthy):
 def test_it_launches_every_kernel_in_the_fatbin(healthy):
     assert len(healthy.counts) > 20
     assert [name for name, n in healthy.counts.items() if n <= healthy.warm_up.count(name)] == []
+
+
+def test_every_screen_runs_with_a_threshold(healthy):
+    """Until a first round has been merged, a screen keeps every row whatever it computes."""
+    screens = {name for name in healthy.counts if name.startswith("search_screen")}
+    order = healthy.order[len(healthy.warm_up) :]
+    assert screens
+    assert screens <= {b for a, b in itertools.pairwise(order) if a == "search_merge"}
 
 
 @pytest.mark.parametrize(
