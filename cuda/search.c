@@ -96,6 +96,20 @@ static uint64_t search_scratch_bytes(const struct strategy *strategy, const stru
     return scratch_lay_out(job).end;
 }
 
+/* For a row that no query wants, the screen reads the filters of them all. */
+static uint64_t filtered_rows_that_fit(const struct tuning *tuning, const struct search_pass *pass)
+{
+    struct traffic traffic = {0};
+    for (uint32_t i = 0; i < pass->query_count; i++) {
+        const struct search_query *query = &pass->queries[i];
+        struct operand filter = {.host = query->filter_is_in_host_memory,
+                                 .strides = {query->filter.stride},
+                                 .dtype = query->filter.address ? DTYPE_BOOL : DTYPE_NONE};
+        traffic_add(&traffic, &filter, false);
+    }
+    return places_that_fit(tuning, traffic, 1, 1, MAX_TYPED_PLACES);
+}
+
 static void search_choose(struct strategy *strategy, const struct tuning *tuning,
                           const struct job *job)
 {
@@ -104,7 +118,9 @@ static void search_choose(struct strategy *strategy, const struct tuning *tuning
     strategy->typed = screen_kernel(width);
     strategy->slice_places =
         places_that_fit(tuning, traffic_of_inputs(job, false), time_as_bytes, 1, MAX_TYPED_PLACES);
-    strategy->row_places = greater(job->walk.count, LEAST_SCREENED_COLUMNS);
+    strategy->row_places =
+        greater(greater(job->walk.count, LEAST_SCREENED_COLUMNS),
+                strategy->slice_places / filtered_rows_that_fit(tuning, job->search));
 }
 
 /* As many as can be rescored in the time of a slice, and always enough for a few rows. */
@@ -178,8 +194,9 @@ static uint64_t likely_rows(const struct progress *progress)
     const struct search_round *round = &progress->round;
     uint64_t seen = progress->issued_row;
     if (seen == 0)
-        return lesser(safe_rows(round),
-                      lesser(FIRST_ROUND_ROWS, FIRST_ROUND_CANDIDATES / round->query_count));
+        return lesser(
+            safe_rows(round),
+            lesser(FIRST_ROUND_ROWS, FIRST_ROUND_CANDIDATES / greater(round->query_count, 1)));
     uint64_t rows = lesser(seen * round->max_candidates / (2 * (progress->total_k + SPARE_HITS)),
                            seen * MAX_ROUND_HITS / (2 * (progress->greatest_k + SPARE_HITS)));
     if (seen < progress->careful_end)

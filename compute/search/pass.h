@@ -62,6 +62,7 @@ struct search_query {
     /* `scores` and `rows` hold the hits of earlier passes, in order, to be merged with this one's.
      * Their rows are all below `row_offset`, or missing, and are never used as an index. */
     bool resumes;
+    bool filter_is_in_host_memory;
 };
 
 struct search_pass {

@@ -152,10 +152,14 @@ static void search_lay_out(struct work *work, struct search *search,
     first->elements = run_bind(work, queries, &search->elements_stride);
     first->scores = run_bind(work, &views->scores, &search->scores_stride);
     first->rows = run_bind(work, &views->rows, &search->rows_stride);
-    if (work->program)
+    if (work->program) {
         search->filter_dtype = views->filter.dtype;
-    else if (views->filter.buffer)
+    } else if (views->filter.buffer) {
+        struct operand filter = {0};
+        work_bind(work, &filter, &views->filter);
+        first->filter_is_in_host_memory = filter.host;
         first->filter = run_bind(work, &views->filter, &search->filter_stride);
+    }
     for (uint32_t i = 0; work->program && i < views->inputs.count; i++) {
         work_bind(work, &work->program->inputs[i], &views->inputs.views[i]);
         work->program->inputs[i].strides[0] = views->inputs.views[i].strides[0];

@@ -159,6 +159,18 @@ def test_passes_shrink_to_fit_a_quota(start_daemon):
             x.search([1], 65536)
 
 
+def test_filters_in_host_memory_shorten_a_gpus_slices(start_daemon, tmp_path):
+    """Each byte of these filters costs 128 on the bus, and a slice may move 16 MiB."""
+    statistics = tmp_path / "statistics"
+    daemon = start_daemon("cuda", env={"GPUOFFLOAD_SIM_STATS": str(statistics)})
+    with gpuoffload.connect(daemon.socket) as gpu:
+        x, filters = gpu.device_zeros((40_000, 1), "int8"), gpu.zeros((40_000, 128), "bool")
+        filters[-1] = True
+        before = statistics.read_text().count("launch search_merge")
+        assert x.search(np.ones((16, 1)), 1, where=filters.T[:16]).rows.tolist() == [[39_999]] * 16
+        assert statistics.read_text().count("launch search_merge") - before >= 5
+
+
 def test_mistakes_are_named(cpu):
     x, q = cpu.to_device(normal(5, 3)), [1, 2, 3]
     late = np.ones((200, 3))
