@@ -173,6 +173,15 @@ def test_pieces_merge_to_the_whole(cpu, largest):
     assert_same(gpuoffload.merge_best(*pieces, largest=largest), expected_row(host, 70, largest))
 
 
+@pytest.mark.parametrize("shape", [(9, 1), (9, 3, 2)])
+def test_pieces_merge_along_any_axis(cpu, shape):
+    x = cpu.to_device(sample("int16", shape))
+    pieces = [x[at : at + 5].topk(4, 0, first_position=at) for at in (5, 0)]
+    assert_same(gpuoffload.merge_best(*pieces, axis=0), x.topk(4, 0))
+    with pytest.raises(gpuoffload.ArgumentError, match="axis 3"):
+        gpuoffload.merge_best(*pieces, axis=3)
+
+
 def test_refusals(cpu):
     x, indices = cpu.to_device([1, 2, 3]), cpu.device_zeros(2, "int64")
     narrow = cpu.device_zeros(2, "int8")

@@ -16,7 +16,7 @@ from ._errors import ArgumentError
 from ._pinned import pinned_array
 from ._reduction import refuse_keywords
 from ._transfer import cast, destination_view, in_memory, operand, source_view, writable_view
-from ._view import Shape, View, Viewed
+from ._view import Shape, View, Viewed, as_axes
 
 Metric = Literal["dot", "cosine", "l2"]
 
@@ -138,19 +138,22 @@ def submit_search(
 
 
 def merge_best(
-    *pieces: tuple[ArrayLike, ArrayLike], largest: bool = True
+    *pieces: tuple[ArrayLike, ArrayLike], largest: bool = True, axis: int = -1
 ) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """Merges pairs of values and positions, from search() or topk() on pieces of an array.
 
-    Each list runs along the last axis, and the result has the k of the first pair. The positions
-    must count from the start of the whole array. Give largest=False for the metric "l2".
+    Each list runs along `axis`, and the result has the k of the first pair. The positions must
+    count from the start of the whole array. Give largest=False for the metric "l2".
     """
     if not pieces:
         raise ArgumentError("merge_best() needs at least one pair of values and positions")
     pairs = [(as_numpy(values), as_numpy(positions)) for values, positions in pieces]
     dtype, shape = supported(pairs[0][0].dtype), pairs[0][0].shape
+    (axis,) = as_axes(operator.index(axis), len(shape))
+    lists = shape[:axis] + shape[axis + 1 :]
     for values, positions in pairs:
-        if not values.ndim or values.shape != positions.shape or values.shape[:-1] != shape[:-1]:
+        own_lists = values.shape[:axis] + values.shape[axis + 1 :]
+        if values.ndim != len(shape) or values.shape != positions.shape or own_lists != lists:
             raise ArgumentError(
                 f"values of shape {values.shape} with positions of shape {positions.shape} cannot "
                 f"merge with lists of shape {shape}"
@@ -160,11 +163,15 @@ def merge_best(
                 f"the values must all be {dtype} and the positions integers, not {values.dtype} "
                 f"and {positions.dtype}"
             )
-    (best, places), *others = [
-        (bytearray(values.astype(dtype).tobytes()), bytearray(positions.astype(_ROW).tobytes()))
-        for values, positions in pairs
-    ]
+
+    def packed(array: NDArray[Any], dtype: np.dtype[Any]) -> bytearray:
+        return bytearray(np.moveaxis(array, axis, -1).astype(dtype).tobytes())
+
+    def unpacked(data: bytearray, dtype: np.dtype[Any]) -> NDArray[Any]:
+        return np.moveaxis(np.frombuffer(data, dtype).reshape(*lists, shape[axis]), -1, axis)
+
+    (best, places), *others = [(packed(one, dtype), packed(at, _ROW)) for one, at in pairs]
     flags = 0 if largest else _c.BEST_SMALLEST
     for other in others:
-        _c.best_merge(CODES[dtype], flags, math.prod(shape[:-1]), (best, places), other)
-    return np.frombuffer(best, dtype).reshape(shape), np.frombuffer(places, _ROW).reshape(shape)
+        _c.best_merge(CODES[dtype], flags, math.prod(lists), (best, places), other)
+    return unpacked(best, dtype), unpacked(places, _ROW)
