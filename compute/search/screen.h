@@ -78,25 +78,4 @@ COMPUTE_INLINE struct screen screen_make(uint32_t metric, uint32_t columns, doub
     return screen;
 }
 
-/*
- * A score that the row is sure to equal or beat, or NaN if there is none. A back end can find a
- * threshold from these, without scoring any row.
- */
-COMPUTE_INLINE double screen_assured_score(uint32_t metric, uint32_t columns, double query_norm,
-                                           float product, float squares, float row_norm)
-{
-    if (!screen_takes_query(metric, query_norm) ||
-        (metric == METRIC_COSINE && !(row_norm > (float)SCREEN_LEAST_NORM)))
-        return double_from_bits(CANONICAL_NAN_BITS);
-    double error = screen_error(columns);
-    double norms =
-        (double)row_norm * (query_norm > SCREEN_LEAST_NORM ? query_norm : SCREEN_LEAST_NORM);
-    if (metric == METRIC_COSINE)
-        return (double)product / norms - 2 * error;
-    double least_dot = (double)product - error * norms;
-    if (metric == METRIC_DOT)
-        return least_dot;
-    return ((double)squares + query_norm * query_norm) * (1 + error) - 2 * least_dot + 0x1p-100;
-}
-
 #endif

@@ -102,14 +102,8 @@ static bool pair_is_ruled_out(struct pair pair, uint32_t metric, double threshol
 
 static void assert_screen_is_sound(struct pair pair)
 {
-    float squares = rough_product(pair.row, pair.row, pair.columns);
-    float product = rough_product(pair.row, pair.query, pair.columns);
     for (uint32_t metric = 0; metric < METRIC_END; metric++) {
         double score = pair_score(pair, metric);
-        double assured =
-            screen_assured_score(metric, pair.columns, search_norm(pair.query, pair.columns),
-                                 product, squares, screen_row_norm(squares));
-        assert_true(isnan(assured) || (metric == METRIC_L2 ? score <= assured : score >= assured));
         assert_false(pair_is_ruled_out(pair, metric, search_worst_score(metric)));
         assert_true(isnan(score) || !pair_is_ruled_out(pair, metric, score));
     }
