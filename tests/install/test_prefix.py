@@ -129,6 +129,7 @@ def complete(home, cwd, line):
         ("gpuoffloadctl put x - --dtype=float", "float16 float32 float64"),
         ("gpuoffloadctl put x - --access group:roo", "root"),
         ("gpuoffloadctl rm ", ""),
+        ("gpuoffloadctl topk 3 d", "data.npy"),
     ],
 )
 def test_completion(home, tmp_path, line, offered):
