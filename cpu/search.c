@@ -13,7 +13,7 @@
 /* Scoring a row for one query takes about as long as screening it for this many. */
 #define SCORING_COST 16
 
-struct query_state {
+struct running_query {
     const double *values;
     double norm;
     uint64_t row_count; /* 0 for a query that is not finite */
@@ -25,7 +25,7 @@ struct pass_state {
     _Alignas(LINE_BYTES) pthread_mutex_t lock; /* for `rows_left`, the heaps and the screens */
     uint64_t rows_left;
     struct screening screening;
-    struct query_state queries[PASS_MAX_QUERIES];
+    struct running_query queries[PASS_MAX_QUERIES];
 };
 
 /* One slice's view of the pass. Its screens may be looser than the shared ones. */
@@ -91,7 +91,7 @@ static void screens_set(struct screens *screens, uint32_t index, struct screen s
     screens->bars[index] = screen.bar;
 }
 
-static struct screen query_screen(const struct job *job, const struct query_state *query,
+static struct screen query_screen(const struct job *job, const struct running_query *query,
                                   uint32_t metric)
 {
     struct hit bar = hit_heap_bar(&query->heap);
@@ -131,9 +131,9 @@ static void search_start(struct slice_context *context)
         state->screening.screens.bars[i] = INFINITY;
     for (uint32_t i = 0; i < pass->query_count; i++, values += screen_width(columns)) {
         const struct search_query *given = &pass->queries[i];
-        struct query_state *query = &state->queries[i];
+        struct running_query *query = &state->queries[i];
         loops->widen(values, given->elements, given->dtype, columns);
-        *query = (struct query_state){values, .heap = {hits, 0, given->k}};
+        *query = (struct running_query){values, .heap = {hits, 0, given->k}};
         hits += given->k;
         pass->is_not_finite[i] = !query_round(job, i, values, panels);
         if (pass->is_not_finite[i])
@@ -157,7 +157,7 @@ static void search_finish(const struct search_pass *pass, struct pass_state *sta
 
 /* ---- Rows ---- */
 
-static bool query_wants_row(const struct search_query *given, const struct query_state *query,
+static bool query_wants_row(const struct search_query *given, const struct running_query *query,
                             uint64_t row)
 {
     return row < query->row_count &&
@@ -191,7 +191,7 @@ static void hit_offer(struct searcher *searcher, uint32_t index, uint64_t row, d
     const struct job *job = searcher->screening.job;
     const struct search_query *given = &job->search->queries[index];
     struct pass_state *state = searcher->state;
-    struct query_state *query = &state->queries[index];
+    struct running_query *query = &state->queries[index];
     struct hit hit = {search_rank(given->metric, score), row + (uint64_t)given->row_offset};
     pthread_mutex_lock(&state->lock);
     hit_heap_offer(&query->heap, hit);
@@ -214,7 +214,7 @@ static void row_score(struct searcher *searcher, uint64_t row, uint64_t address,
         for (uint64_t bits = survivors->words[word]; bits; bits &= bits - 1) {
             uint32_t index = 64 * word + (uint32_t)__builtin_ctzll(bits);
             const struct search_query *given = &job->search->queries[index];
-            const struct query_state *query = &searcher->state->queries[index];
+            const struct running_query *query = &searcher->state->queries[index];
             if (index >= job->search->query_count || !query_wants_row(given, query, row))
                 continue;
             if (!is_widened)
