@@ -10,7 +10,7 @@
 /* This keeps a slice's threads within 32 bits. */
 #define MAX_GATHERED_ELEMENTS (UINT64_C(1) << 30)
 
-static_assert(sizeof(struct tally) <= MAX_CELL_BYTES, "the scratch memory holds a tally");
+static_assert(sizeof(struct mask_tally) <= MAX_CELL_BYTES, "the scratch memory holds a tally");
 
 static uint64_t job_width(const struct job *job)
 {
@@ -109,7 +109,7 @@ static void launch_restate_in_words(struct launch *launch, const struct division
 static void compress_count(struct gpu_slice *slice, struct launch *launch, bool is_last)
 {
     launch->cells = scratch_address(slice, cells);
-    slice_fill(slice, launch->cells, 0, offsetof(struct tally, counts));
+    slice_fill(slice, launch->cells, 0, offsetof(struct mask_tally, counts));
     slice_launch_blocks(slice, KERNEL_GATHER_COUNT, launch,
                         greater(divide_up(launch->places, launch->tiles), 1), BLOCK_THREADS, 0);
     /* From here on, the places are those of the array. */

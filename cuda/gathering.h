@@ -23,7 +23,7 @@
 #define BUNDLE_RUNS 256
 
 /* What gather_count leaves at `cells`, so that gather_rows need not read the mask again. */
-struct tally {
+struct mask_tally {
     uint64_t earlier; /* the places that earlier slices selected */
     uint32_t bundle_counts[MAX_TALLIED_RUNS / BUNDLE_RUNS];
     uint32_t counts[MAX_TALLIED_RUNS];

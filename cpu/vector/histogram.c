@@ -196,7 +196,7 @@ static void index_fill(const struct job *job, uint64_t length, struct cell_index
 }
 
 /* How a region is counted. A few cells have 2^shift copies each, so that adds seldom wait. */
-struct tally {
+struct counters {
     uint64_t *counts;
     uint32_t shift, unsure; /* the count of unsure guesses follows the cells */
     /* A guess is x * factor + offset, held between the middles of the outer cells. */
@@ -209,18 +209,18 @@ struct tally {
  * drift stay within `doubt`. A value that near an edge is looked up again, except zero, which often
  * is. Returns false if float32 is too coarse for these bins.
  */
-static bool guess_prepare(struct tally *tally, const struct binning *binning)
+static bool guess_prepare(struct counters *counters, const struct binning *binning)
 {
     double scale = binning->scale * GUESS_ONE, over = (binning->bins + 1.5) * GUESS_ONE;
     double reach = (binning->last > -binning->first ? binning->last : -binning->first) * scale;
     double doubt = (4 * reach + over) * 0x1p-24 + binning->drift * GUESS_ONE + 2;
     if (!(doubt < GUESS_ONE / 128.0 && scale > 1e-20 && scale < 1e20))
         return false;
-    tally->factor = (float)scale;
-    tally->offset = (float)(GUESS_ONE + doubt - binning->low * scale);
-    tally->over = (float)over;
-    tally->zero = ((float)cell_of(binning, DTYPE_INT8, 0) + 0.5F) * GUESS_ONE;
-    tally->doubt = (int32_t)(2 * doubt) + 1;
+    counters->factor = (float)scale;
+    counters->offset = (float)(GUESS_ONE + doubt - binning->low * scale);
+    counters->over = (float)over;
+    counters->zero = ((float)cell_of(binning, DTYPE_INT8, 0) + 0.5F) * GUESS_ONE;
+    counters->doubt = (int32_t)(2 * doubt) + 1;
     return true;
 }
 
@@ -236,8 +236,9 @@ COMPUTE_INLINE void step_count(uint64_t *counts, const volatile uint32_t *cells)
  * was counted. Adding leaves the vector units and memory idle, so it lags a step behind, and
  * overlaps with guessing and with fetching a later block.
  */
-COMPUTE_INLINE void block_count(struct tally tally, const float *floats, uint32_t *restrict cells,
-                                const uint8_t *mask, size_t count, const char *from, size_t size)
+COMPUTE_INLINE void block_count(struct counters counters, const float *floats,
+                                uint32_t *restrict cells, const uint8_t *mask, size_t count,
+                                const char *from, size_t size)
 {
     for (size_t i = 0; i < count; i += STEP) {
         __builtin_prefetch(mask + i + 2 * BLOCK);
@@ -246,23 +247,23 @@ COMPUTE_INLINE void block_count(struct tally tally, const float *floats, uint32_
         for (uint32_t j = 0; j < STEP; j++) {
             /* A NaN passes the first two limits, and the third puts it in its cell. */
             float x = floats ? floats[i + j] : 0;
-            float guess = x * tally.factor + (x == 0 ? tally.zero : tally.offset);
-            guess = tally.under > guess ? tally.under : guess;
-            guess = tally.over < guess ? tally.over : guess;
-            int32_t fixed = (int32_t)(guess <= tally.over ? guess : tally.over + GUESS_ONE);
+            float guess = x * counters.factor + (x == 0 ? counters.zero : counters.offset);
+            guess = counters.under > guess ? counters.under : guess;
+            guess = counters.over < guess ? counters.over : guess;
+            int32_t fixed = (int32_t)(guess <= counters.over ? guess : counters.over + GUESS_ONE);
             uint32_t cell = floats ? (uint32_t)fixed / GUESS_ONE : cells[i + j];
-            cell = (cell << tally.shift) + (j & 15 & ((1U << tally.shift) - 1));
-            cell = floats && (fixed & (GUESS_ONE - 1)) < tally.doubt ? tally.unsure : cell;
-            cells[i + j] = mask[i + j] ? cell : tally.unsure + 1 + (j & 15);
+            cell = (cell << counters.shift) + (j & 15 & ((1U << counters.shift) - 1));
+            cell = floats && (fixed & (GUESS_ONE - 1)) < counters.doubt ? counters.unsure : cell;
+            cells[i + j] = mask[i + j] ? cell : counters.unsure + 1 + (j & 15);
         }
         if (i > 0)
-            step_count(tally.counts, cells + i - STEP);
+            step_count(counters.counts, cells + i - STEP);
     }
-    step_count(tally.counts, cells + (count - 1) / STEP * STEP);
+    step_count(counters.counts, cells + (count - 1) / STEP * STEP);
 }
 
 /* Returns whether few enough guesses were unsure for guessing to go on. */
-static bool block_guess(const struct job *job, struct tally tally, const char *from,
+static bool block_guess(const struct job *job, struct counters counters, const char *from,
                         const uint8_t *mask, size_t count)
 {
     _Alignas(64) float floats[BLOCK];
@@ -270,12 +271,13 @@ static bool block_guess(const struct job *job, struct tally tally, const char *f
     uint32_t dtype = job->source.dtype, size = dtype_size(dtype);
     const void *values = dtype == DTYPE_FLOAT32 && count == BLOCK ? (const void *)from : floats;
     convert(floats, NULL, from, dtype, values == floats ? count : 0);
-    block_count(tally, values, (uint32_t *)cells, mask, count, from, size);
-    bool pays = tally.counts[tally.unsure] <= MAX_UNSURE;
-    for (wchar_t *at = cells; tally.counts[tally.unsure] > 0; tally.counts[tally.unsure]--, at++) {
-        at = wmemchr(at, (wchar_t)tally.unsure, count - (size_t)(at - cells));
+    block_count(counters, values, (uint32_t *)cells, mask, count, from, size);
+    bool pays = counters.counts[counters.unsure] <= MAX_UNSURE;
+    for (wchar_t *at = cells; counters.counts[counters.unsure] > 0;
+         counters.counts[counters.unsure]--, at++) {
+        at = wmemchr(at, (wchar_t)counters.unsure, count - (size_t)(at - cells));
         uint64_t wide = dtype_load(dtype, (uintptr_t)from + (size_t)(at - cells) * size);
-        tally.counts[cell_of(&job->histogram.binning, dtype, wide) << tally.shift]++;
+        counters.counts[cell_of(&job->histogram.binning, dtype, wide) << counters.shift]++;
     }
     return pays;
 }
@@ -288,11 +290,12 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
     _Alignas(64) uint8_t kept[BLOCK];
     uint32_t end = job->histogram.binning.bins + HISTOGRAM_EXTRAS;
     uint64_t room = job->second.dtype ? 0 : lesser(MAX_COPIED_CELLS, region->length / 16);
-    struct tally tally = {table, .unsure = end, .under = GUESS_ONE / 2.0F};
-    for (; tally.shift < 4 && tally.unsure <= room / 2; tally.unsure *= 2)
-        tally.shift++;
-    memset(tally.counts + end, 0, room ? (tally.unsure + 1 - end) * sizeof *tally.counts : 0);
-    bool guesses = room > 0 && guess_prepare(&tally, &job->histogram.binning);
+    struct counters counters = {table, .unsure = end, .under = GUESS_ONE / 2.0F};
+    for (; counters.shift < 4 && counters.unsure <= room / 2; counters.unsure *= 2)
+        counters.shift++;
+    memset(counters.counts + end, 0,
+           room ? (counters.unsure + 1 - end) * sizeof *counters.counts : 0);
+    bool guesses = room > 0 && guess_prepare(&counters, &job->histogram.binning);
     const uint8_t *mask = memset(kept, 1, sizeof kept);
     for (uint64_t number = 0; number * BLOCK < region->length; number++) {
         struct region block = region_part(region, number, BLOCK);
@@ -304,12 +307,12 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
         }
         const char *from = operand_fetch(job, evaluator, &job->source, &block, gathered);
         if (guesses) {
-            guesses = block_guess(job, tally, from, mask, count);
+            guesses = block_guess(job, counters, from, mask, count);
             continue;
         }
         cells_find(job, index, from, cells, count);
         if (!job->second.dtype) {
-            block_count(tally, NULL, cells, mask, count, from, dtype_size(job->source.dtype));
+            block_count(counters, NULL, cells, mask, count, from, dtype_size(job->source.dtype));
             continue;
         }
         from = operand_fetch(job, evaluator, &job->second, &block, gathered);
@@ -318,8 +321,9 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
             if (mask[i] && !(job->flags & JOB_SKIP_NAN && isnan(weights[i])))
                 exact_add((struct exact *)table + cells[i], weights[i]);
     }
-    for (uint32_t copy = 1; tally.shift > 0 && copy < tally.unsure; tally.counts[copy++] = 0)
-        tally.counts[copy >> tally.shift] += tally.counts[copy];
+    for (uint32_t copy = 1; counters.shift > 0 && copy < counters.unsure;
+         counters.counts[copy++] = 0)
+        counters.counts[copy >> counters.shift] += counters.counts[copy];
 }
 
 const struct histogram_loops HISTOGRAM_LOOPS(KERNELS) = {index_fill, count_run};

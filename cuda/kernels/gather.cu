@@ -45,7 +45,7 @@ KERNEL(gather_count, 4)
     const job &job = launch.job;
     if (!launch.cells)
         return;
-    tally *tally = pointer_to<struct tally>(launch.cells);
+    mask_tally *tally = pointer_to<struct mask_tally>(launch.cells);
     batch batch = run_batch(launch, run_find(launch, blockIdx.x));
     batch_words bytes;
     batch_offsets(bytes, batch, launch, job.source.address, job.source.strides);
@@ -108,7 +108,7 @@ DEVICE_INLINE void first_row_find(row_list &list, const launch &launch, const ru
                                   uint32_t selected)
 {
     const job &job = launch.job;
-    const tally *tally = pointer_to<const struct tally>(launch.cells);
+    const mask_tally *tally = pointer_to<const struct mask_tally>(launch.cells);
     uint32_t bundle = run.number / BUNDLE_RUNS, sum = 0;
 #pragma unroll
     for (uint32_t i = thread_lane(); i < MAX_TALLIED_RUNS / BUNDLE_RUNS; i += WARP_THREADS)
@@ -137,7 +137,7 @@ DEVICE_INLINE void first_row_find(row_list &list, const launch &launch, const ru
 DEVICE_INLINE uint32_t selected_list(row_list &list, const launch &launch, const run &run)
 {
     const operand &array = launch.job.gather.array;
-    uint64_t word = pointer_to<const tally>(launch.cells)->bits[run.number][thread_lane()];
+    uint64_t word = pointer_to<const mask_tally>(launch.cells)->bits[run.number][thread_lane()];
     uint32_t through = warp_sum_up_to_lane(__popcll(word));
     uint32_t selected = __shfl_sync(ALL_LANES, through, WARP_THREADS - 1);
     if (threadIdx.x < WARP_THREADS)
