@@ -55,8 +55,13 @@ static void pool_take_turn(struct call *call)
         cpu_job_abandon(cpu_job, OUTCOME_CANCELLED);
     while (count < 2 && cpu_job_is_ready(cpu_job))
         cpu_job_claim(cpu_job, &slices[count++]);
+    /* A piece of a selection waits for the count of the one before, so those run in order. */
+    bool is_ordered = cpu_job->submission->job->kind == JOB_COMPRESS;
+    for (size_t i = 0; is_ordered && i < count; i++)
+        slice_run(&slices[i], &pool->workspace);
     while (count-- > 0) {
-        slice_run(&slices[count], &pool->workspace);
+        if (!is_ordered)
+            slice_run(&slices[count], &pool->workspace);
         slice_settle(&slices[count]);
     }
     pool->progress++;
