@@ -35,9 +35,9 @@ target_link_libraries(fuzz_daemon PUBLIC daemon)
 target_link_options(fuzz_daemon PUBLIC
                     LINKER:--wrap=clock_gettime,--wrap=getsockopt,--wrap=watch_start_timer)
 add_fuzz_target(requests LIBRARIES fuzz_daemon)
-add_fuzz_target(sessions SOURCES work.c LIBRARIES fuzz_daemon)
-add_fuzz_target(programs SOURCES work.c ../backend/random_program.c ../backend/values.c
-                LIBRARIES fuzz_daemon)
+set(work work.c program_work.c ../backend/random_program.c ../backend/values.c)
+add_fuzz_target(sessions SOURCES ${work} LIBRARIES fuzz_daemon)
+add_fuzz_target(programs SOURCES ${work} LIBRARIES fuzz_daemon)
 
 set(compiler function.c graph.c parser.c schedule.c token.c value.c weak_integer.c
              ../support/report.c)

@@ -1,99 +1,16 @@
 /* Sends the daemon operations whose programs are valid, or nearly so. */
-#include "tests/backend/random_program.h"
 #include "tests/fuzz/peer.h"
+#include "tests/fuzz/program_work.h"
 #include "tests/fuzz/work.h"
-
-static void instructions_pack(WireProgram *wire, const struct program *program,
-                              struct choices *choices)
-{
-    size_t size = (size_t)program->instruction_count * WIRE_INSTRUCTION_SIZE;
-    uint8_t *bytes = message_memory(size);
-    for (size_t i = 0; i < program->instruction_count; i++) {
-        struct instruction one = program->instructions[i];
-        const uint8_t packed[] = {one.opcode,      one.type,        one.result_type, one.target,
-                                  one.operands[0], one.operands[1], one.operands[2]};
-        memcpy(bytes + i * sizeof packed, packed, sizeof packed);
-    }
-    while (size > 0 && choose_rarely(choices, 3))
-        bytes[choose_number(choices) % size] = (uint8_t)choose(choices, 256);
-    wire->instructions = (ProtobufCBinaryData){size, bytes};
-}
-
-/* Has a program compute the source, or leaves it in memory; and likewise the others. */
-static WireProgram *choose_program(struct choices *choices, WireView *operands[RESULT_END])
-{
-    static struct program program;
-    uint32_t dtypes[RESULT_END] = {0}, plain = choose(choices, 1 << RESULT_END);
-    for (size_t i = 0; i < RESULT_END; i++) {
-        if (!operands[i] || plain >> i & 1)
-            continue;
-        dtypes[i] = operands[i]->dtype;
-        operands[i]->buffer = operands[i]->offset = operands[i]->n_strides = 0;
-    }
-    random_program_draw(&program, &(struct random){choose_number(choices)}, dtypes);
-    WireProgram *wire = MESSAGE_NEW(program);
-    wire->n_arrays = program.input_count;
-    wire->arrays = message_memory(PROGRAM_MAX_INPUTS * sizeof(WireView *));
-    for (size_t i = 0; i < wire->n_arrays; i++)
-        wire->arrays[i] = choose_array(choices, operands[RESULT_SOURCE], program.inputs[i].dtype);
-    wire->n_constants = program.constant_count;
-    wire->constants = program.constants;
-    instructions_pack(wire, &program, choices);
-    return wire;
-}
-
-static WireRequest *choose_request(struct choices *choices, struct peer *peer)
-{
-    static const unsigned kinds[] = {KIND(STORE), KIND(REDUCE),   KIND(HISTOGRAM), KIND(SEARCH),
-                                     KIND(TAKE),  KIND(COMPRESS), KIND(TOPK)};
-    WireRequest *request = peer_request(peer, kinds[choose(choices, COUNT_OF(kinds))]);
-    if (request->kind_case == KIND(STORE)) {
-        WireCopy copy;
-        choose_copy(choices, &copy);
-        request->store->destination = copy.destination;
-        request->store->source = copy.source;
-        request->store->program = choose_program(choices, (WireView *[RESULT_END]){copy.source});
-    } else if (request->kind_case == KIND(SEARCH)) {
-        WireSearch *search = request->search;
-        choose_search(choices, search);
-        if (search->filter)
-            search->program = choose_program(choices, (WireView *[RESULT_END]){search->filter});
-    } else if (request->kind_case == KIND(REDUCE)) {
-        WireReduce *reduce = request->reduce;
-        choose_reduce(choices, reduce, false);
-        reduce->program =
-            choose_program(choices, (WireView *[]){reduce->source, reduce->second, reduce->mask});
-    } else if (request->kind_case == KIND(TAKE)) {
-        WireTake *take = request->take;
-        choose_take(choices, take);
-        if (choose(choices, 2))
-            take->program = choose_program(choices, (WireView *[RESULT_END]){take->indices});
-    } else if (request->kind_case == KIND(COMPRESS)) {
-        WireCompress *compress = request->compress;
-        choose_compress(choices, compress);
-        if (choose(choices, 2))
-            compress->program =
-                choose_program(choices, (WireView *[RESULT_END]){compress->mask, compress->source});
-    } else if (request->kind_case == KIND(TOPK)) {
-        WireTopk *topk = request->topk;
-        choose_topk(choices, topk);
-        topk->program = choose_program(choices, (WireView *[]){topk->source, NULL, topk->mask});
-    } else {
-        WireHistogram *histogram = request->histogram;
-        choose_histogram(choices, histogram);
-        histogram->program = choose_program(
-            choices, (WireView *[]){histogram->source, histogram->weights, histogram->mask});
-    }
-    request->stream = HANDLE_STREAM;
-    return request;
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct choices choices = {data, size};
     struct peer *peer = peer_connect(0);
     peer_furnish(peer);
-    WireRequest *request = choose_request(&choices, peer);
+    WireRequest *request = peer_request(peer, choose_program_kind(&choices));
+    choose_program_request(&choices, request);
+    request->stream = HANDLE_STREAM;
     uint64_t id = request->id;
     for (int spoiled = 0; spoiled < 4 && choose_rarely(&choices, 4); spoiled++)
         message_spoil(&request->base, &choices);

@@ -4,10 +4,16 @@
 
 #include "tests/fuzz/host.h"
 #include "tests/fuzz/peer.h"
+#include "tests/fuzz/program_work.h"
 #include "tests/fuzz/work.h"
 
 #define MOST_ACTIONS 100
 #define MOST_STEPS 8
+
+/* In an input that starts with this byte, half of the work has programs. */
+#define PROGRAMS_MARK 3
+
+static bool has_programs;
 
 /* After those that send a request, which have its kind as their number. */
 enum action {
@@ -29,6 +35,10 @@ static ProtobufCBinaryData choose_name(struct choices *choices)
 static void choose_step(struct choices *choices, WireStep *step, uint32_t streams)
 {
     step->stream = choose(choices, streams);
+    if (has_programs && choose(choices, 2)) {
+        choose_program_step(choices, step);
+        return;
+    }
     uint32_t kind = choose(choices, 6);
     message_select(step, kind < 5 ? WIRE(STEP__KIND_REDUCE) + kind : WIRE(STEP__KIND_TOPK));
     switch (step->kind_case) {
@@ -78,11 +88,15 @@ static void choose_publish(struct choices *choices, WirePublish *publish)
         publish->layout->shape[axis] = choose_number(choices);
 }
 
-static void choose_operation(struct choices *choices, WireRequest *request)
+static void choose_operation(struct choices *choices, WireRequest *request, bool is_program)
 {
     uint32_t choice = choose(choices, 16);
     request->stream = HANDLE_STREAM + choice % 2;
     request->flags = request->kind_case == KIND(ACKNOWLEDGE) ? 0 : choice / 2 % 4;
+    if (is_program) {
+        choose_program_request(choices, request);
+        return;
+    }
     switch (request->kind_case) {
     case KIND(REDUCE):
         choose_reduce(choices, request->reduce, false);
@@ -175,10 +189,11 @@ static void choose_other(struct choices *choices, WireRequest *request, const st
 
 static void request_play(struct choices *choices, struct peer *peer, unsigned kind)
 {
-    WireRequest *request = peer_request(peer, kind);
+    bool is_program = has_programs && kind <= KIND(HISTOGRAM) && choose(choices, 2);
+    WireRequest *request = peer_request(peer, is_program ? choose_program_kind(choices) : kind);
     uint64_t id = request->id;
     if (kind <= KIND(ACKNOWLEDGE) || kind == KIND(SEARCH) || kind == KIND(TOPK))
-        choose_operation(choices, request);
+        choose_operation(choices, request, is_program);
     else
         choose_other(choices, request, peer);
     for (int spoiled = 0; spoiled < 4 && choose_rarely(choices, 4); spoiled++)
@@ -223,6 +238,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct choices choices = {data, size};
     uint32_t number = 0;
     bool is_going = true;
+    has_programs = size > 0 && *data == PROGRAMS_MARK;
     peer_furnish(peer_connect(number));
     for (int actions = 0; is_going && choices.size > 0 && actions < MOST_ACTIONS; actions++)
         is_going = action_play(&choices, &number);
