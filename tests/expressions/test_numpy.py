@@ -112,6 +112,23 @@ def test_a_root_written_as_a_power(cpu):
     )
 
 
+def test_an_exponent_that_is_an_array_of_one_value(cpu):
+    assert_no_differences(
+        difference(cpu, text, a=EDGES[dtype], b=np.full(shape, exponent, dtype))
+        for dtype in DTYPES[11:]
+        for exponent in (-1, 0, 0.5, 1, 2)
+        for text, shape in [("a ** b", ()), ("power(a, b)", 1), ("a ** minimum(b * 1, 2)", ())]
+    )
+    a = np.array([-0.0, -np.inf])
+    assert difference(cpu, "a ** b", a=a, b=np.full(2, 0.5)) is None
+    assert difference(cpu, "a ** b", a=a, b=np.array(1.5)) is None
+
+
+def test_where_widens_a_bfloat16_after_a_weak_float(cpu):
+    texts = [f"where(a > 1, {pair})" for pair in ("0.1, a", "a, 0.1", "257, a")]
+    assert_no_differences(difference(cpu, text, a=EDGES[DTYPES[10]]) for text in texts)
+
+
 def test_where_and_clip(cpu, rng):
     def operand(name):
         dtype = DTYPES[rng.integers(len(DTYPES))]
@@ -122,9 +139,6 @@ def test_where_and_clip(cpu, rng):
 
     def attempt(function):
         (a, first), (b, second), (c, third) = map(operand, "abc")
-        # ml_dtypes widens a bfloat16 after a Python float here, but not before one or in a ufunc.
-        if function == "where" and not second and third and third["c"].dtype.name == "bfloat16":
-            b, c = c, b
         return difference(cpu, f"{function}({a}, {b}, {c})", **first, **second, **third)
 
     assert_no_differences(attempt(name) for name in ("where", "clip") for _ in range(COUNT))

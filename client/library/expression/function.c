@@ -98,6 +98,34 @@ static struct value integer_power_build(struct graph *graph, struct value base,
     return value_cast(graph, compute_in(graph, wide, OPCODE_POWER, base, exponent), base.dtype);
 }
 
+/* `known` is the exponent's value, or NaN if it has no short cut. */
+static struct value known_power_build(struct graph *graph, struct value base, struct value exponent,
+                                      double known)
+{
+    if (known == 0 || known == 1)
+        return known == 1 ? base : value_cast(graph, value_of_integer(1), base.dtype);
+    if (known == -1)
+        return compute_in(graph, base.dtype, OPCODE_DIVIDE, value_of_integer(1), base);
+    if (known == 2)
+        return compute_in(graph, base.dtype, OPCODE_MULTIPLY, base, base);
+    return compute_in(graph, base.dtype, known == 0.5 ? OPCODE_SQRT : OPCODE_POWER, base, exponent);
+}
+
+/* NumPy takes its short cuts for an array of one value too, which only the device can read. */
+static struct value uniform_power_build(struct graph *graph, struct value base,
+                                        struct value exponent)
+{
+    static const double short_cuts[] = {-1, 0.5, 1, 2};
+    struct value power = known_power_build(graph, base, exponent, NAN);
+    for (size_t i = 0; i < sizeof short_cuts / sizeof *short_cuts; i++) {
+        struct value applies =
+            value_apply(graph, OPCODE_EQUAL, exponent, value_of_real(short_cuts[i]));
+        power = value_choose(graph, applies,
+                             known_power_build(graph, base, exponent, short_cuts[i]), power);
+    }
+    return power;
+}
+
 /* `may_take_root` is false where NumPy leaves 0.5 to pow(), which differs at -0 and -inf. */
 static struct value float_power_build(struct graph *graph, struct value base, struct value exponent,
                                       bool may_take_root)
@@ -106,14 +134,7 @@ static struct value float_power_build(struct graph *graph, struct value base, st
     if (graph_is_constant(graph, exponent.node))
         known = double_from_bits(
             dtype_widen(computing_type(base.dtype), graph->nodes[exponent.node].value));
-    if (known == 0 || known == 1)
-        return known == 1 ? base : value_cast(graph, value_of_integer(1), base.dtype);
-    if (known == -1)
-        return compute_in(graph, base.dtype, OPCODE_DIVIDE, value_of_integer(1), base);
-    if (known == 2)
-        return compute_in(graph, base.dtype, OPCODE_MULTIPLY, base, base);
-    bool is_root = known == 0.5 && may_take_root;
-    return compute_in(graph, base.dtype, is_root ? OPCODE_SQRT : OPCODE_POWER, base, exponent);
+    return known_power_build(graph, base, exponent, known != 0.5 || may_take_root ? known : NAN);
 }
 
 /* NumPy's operator has short cuts that its function lacks, and two of them change the result. */
@@ -127,6 +148,9 @@ BUILDER(build_power)
     struct value exponent = value_cast(graph, arguments[1], dtype);
     if (!dtype_is_float(dtype))
         return integer_power_build(graph, base, exponent);
+    if (dtype >= DTYPE_FLOAT32 && arguments[1].is_uniform &&
+        !graph_is_constant(graph, exponent.node))
+        return uniform_power_build(graph, base, exponent);
     return float_power_build(graph, base, exponent,
                              dtype >= DTYPE_FLOAT32 || (dtype == DTYPE_FLOAT16 && has_short_cut &&
                                                         arguments[1].real == 0.5));
@@ -201,6 +225,8 @@ BUILDER(build_clip)
 BUILDER(build_where)
 {
     uint32_t dtype = values_common_type(arguments + 1, 2);
+    if (dtype == DTYPE_BFLOAT16 && arguments[1].is_weak && dtype_is_float(arguments[1].dtype))
+        dtype = DTYPE_FLOAT32; /* ml_dtypes does this only when the number comes first. */
     struct value condition = value_cast(graph, arguments[0], DTYPE_BOOL), choices[2];
     for (int i = 0; i < 2; i++) {
         struct value choice = arguments[1 + i];
@@ -448,13 +474,23 @@ const struct function *function_find(const char *name, size_t length, uint32_t a
     return NULL;
 }
 
+struct value function_apply(struct graph *graph, const struct function *function,
+                            const struct value *arguments, uint32_t count)
+{
+    struct value result = function->build(graph, function, arguments);
+    result.is_uniform = true;
+    for (uint32_t i = 0; i < count; i++)
+        result.is_uniform &= arguments[i].is_uniform || arguments[i].is_weak;
+    return result;
+}
+
 struct value operator_apply(struct graph *graph, const struct function *function,
                             const struct value *operands)
 {
     uint32_t opcode = function->parameter;
     if (function->least_arguments == 1 || !operands[0].is_weak || !operands[1].is_weak ||
         function->build == build_comparison || function->build == build_logical)
-        return function->build(graph, function, operands);
+        return function_apply(graph, function, operands, function->least_arguments);
     if (value_is_weak_integer(operands[0]) && value_is_weak_integer(operands[1]) &&
         opcode != OPCODE_DIVIDE && (opcode != OPCODE_POWER || operands[1].integer >= 0))
         return weak_integers_apply(graph, opcode, operands[0].integer, operands[1].integer);

@@ -22,6 +22,9 @@ struct function {
 /* Returns the first function with this name that takes at least `arguments`, or NULL. */
 const struct function *function_find(const char *name, size_t length, uint32_t arguments);
 
+struct value function_apply(struct graph *graph, const struct function *function,
+                            const struct value *arguments, uint32_t count);
+
 /* Applies an operator. On weak values alone, it gives a weak value, as it does in Python. */
 struct value operator_apply(struct graph *graph, const struct function *function,
                             const struct value *operands);

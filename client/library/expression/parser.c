@@ -138,7 +138,7 @@ static struct value parse_call(struct parser *parser, const struct token *name)
                     function->name, least < most ? "at most " : "", most, most > 1 ? "s" : "",
                     count);
     return parser->graph->status < 0 ? arguments[0]
-                                     : function->build(parser->graph, function, arguments);
+                                     : function_apply(parser->graph, function, arguments, count);
 }
 
 static struct value parse_name(struct parser *parser)

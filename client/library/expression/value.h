@@ -14,7 +14,8 @@
 struct value {
     uint32_t dtype; /* int64 or float64 if it is weak */
     bool is_weak;
-    node_id node; /* unless it is weak; an integer has been wrapped, and a float rounded */
+    bool is_uniform; /* It comes only from numbers, and from arrays that repeat one element. */
+    node_id node;    /* unless it is weak; an integer has been wrapped, and a float rounded */
     double real;
     __int128 integer;
 };
@@ -36,7 +37,8 @@ static inline struct value value_of_real(double real)
 
 static inline struct value value_of_truth(struct graph *graph, bool truth)
 {
-    return value_of_node(DTYPE_BOOL, graph_constant(graph, DTYPE_BOOL, truth));
+    return (struct value){DTYPE_BOOL, .is_uniform = true,
+                          .node = graph_constant(graph, DTYPE_BOOL, truth)};
 }
 
 static inline bool value_is_weak_integer(struct value value)

@@ -30,6 +30,15 @@ struct gpuoffload_view gpuoffload_real(double value)
     return (struct gpuoffload_view){&scalar_buffer, bits_from_double(value), GPUOFFLOAD_FLOAT64};
 }
 
+static struct value value_of_view(const struct gpuoffload_view *view, node_id node)
+{
+    struct value value = value_of_node(view->dtype, node);
+    value.is_uniform = true;
+    for (uint32_t axis = 0; axis < view->rank; axis++)
+        value.is_uniform &= view->shape[axis] == 1 || view->strides[axis] == 0;
+    return value;
+}
+
 static struct value graph_add_expression(struct graph *graph, const struct gpuoffload_view *view)
 {
     const struct gpuoffload_expression *expression =
@@ -38,7 +47,7 @@ static struct value graph_add_expression(struct graph *graph, const struct gpuof
     memcpy(arrays, expression->arrays, expression->array_count * sizeof *arrays);
     if (memcmp(view, &expression->view, sizeof *view) != 0)
         graph->status = subview_apply(arrays, expression->array_count, &expression->view, view);
-    return value_of_node(view->dtype,
+    return value_of_view(view,
                          graph_merge(graph, expression->nodes, expression->node_count, arrays));
 }
 
@@ -51,7 +60,7 @@ struct value graph_add_view(struct graph *graph, const struct gpuoffload_view *v
     if (view->buffer->kind == BUFFER_EXPRESSION)
         return graph_add_expression(graph, view);
     if (view->buffer->kind == BUFFER_MEMORY)
-        return value_of_node(view->dtype, graph_load(graph, view));
+        return value_of_view(view, graph_load(graph, view));
     return view->dtype == GPUOFFLOAD_INT64 ? value_of_integer((int64_t)view->offset)
                                            : value_of_real(double_from_bits(view->offset));
 }
