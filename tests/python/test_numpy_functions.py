@@ -37,15 +37,27 @@ np.flip(m + 0, 1)
 np.expand_dims(v, 1); np.broadcast_to(v, (2, 4)); np.atleast_2d(v); np.rot90(m)
 np.diagonal(m * 2, 1)
 np.concatenate([m, HOST_V[None]]); np.concatenate((m, w), None); np.stack([v, v * 2], axis=1)
+np.hstack([v, w, 3]); np.hstack((m, m)); np.vstack([m, HOST_V]); np.dstack([m, m * 2])
+np.column_stack([w, m]); np.append(m, 1); np.append(m, [HOST_V], 0); np.roll(m, 5); np.roll(m, 0, 1)
+np.roll(m * 2, -1, 0); np.split(m * 2, [1, 9], 1); np.array_split(v, 3); np.hsplit(m, 2)
+np.unstack(m, axis=1); np.matrix_transpose(m); np.diag(m, 1); np.linalg.diagonal(m, offset=1)
+np.linalg.trace(m); np.linalg.matmul(m, v); np.linalg.matrix_norm(m, ord=1)
+np.shares_memory(v, w); np.shares_memory(v, m[1]); np.shares_memory(m, m + 0)
+np.shares_memory(w, m[:, 1]); np.may_share_memory(w, m[:, 1]); np.may_share_memory(HOST_V, m)
+np.tile(m, (2, 1, 3)); np.repeat(m, 2, 0); np.roll(m, (1, 2), (0, 1)); np.concatenate(m)
+np.broadcast_arrays(w[:, None], v); np.lib.stride_tricks.sliding_window_view(m + 0, (2, 2))
+np.reshape(m.T, -1, order="A"); np.reshape(m, 12, copy=True); np.tril(m, 1); np.triu(m)
+np.outer(m, v); np.less.outer(HOST_V, m); np.dot(m, 2); np.less(m, 300, dtype=bool)
+np.sum(m, where=False); np.any(m, where=False); np.max(m, initial=1, where=False)
 np.shape(m); np.ndim(m); np.size(m, 1); np.result_type(m, 1.0); np.zeros_like(m); np.full_like(m, 3)
 """
 
 BY_NUMPY = """
 np.sort(m); np.cumsum(m, 1); np.median(m); m @ m.T; np.tan(m); np.add.accumulate(v)
-np.add.outer(v, w)
+np.arctan2.outer(v, w); np.astype(v, complex); np.sum(v / 4, out=np.zeros((), "i8"))
 np.linalg.norm(m > 1, 2); np.sum(m[:0], 0); np.mean(m, dtype=complex); m * 1j; m == None
 np.unique(v)
-np.hstack([v, w]); np.full_like(m, v); np.histogram(w + 0, "sqrt"); np.prod(v)
+np.diag(v); np.full_like(m, v); np.histogram(w + 0, "sqrt"); np.prod(v)
 m + np.ma.array(HOST_V)
 """
 
@@ -68,7 +80,8 @@ def run(call, m):
 
 
 def assert_agree(ours, theirs, call):
-    if isinstance(theirs, tuple):
+    if isinstance(theirs, (tuple, list)):
+        assert len(ours) == len(theirs), call
         for pair in zip(ours, theirs):
             assert_agree(*pair, call)
     elif isinstance(theirs, np.dtype):
@@ -134,6 +147,25 @@ def test_what_numpy_writes_reaches_the_array(cpu):
     assert x.tolist() == [-1, 2, -1] and out.tolist() == [3, 5, 8]
     np.flip(x)[0] = 4
     assert x[2] == 4
+    np.split(x, 3)[1][:] = 6
+    assert x[1] == 6
+    np.copyto(x, x[None, None] + 1)
+    with pytest.raises(ValueError, match="read-only"):
+        np.trim_zeros(x)[0] = 0
+
+
+def test_pinned_arrays_share_memory_with_their_hosts(cpu):
+    host = cpu.zeros(6)
+    x = cpu.asarray(host)
+    assert np.shares_memory(x, host) and np.shares_memory(x[::2], cpu.asarray(host[2:]))
+    assert not np.shares_memory(host[1::2], x[::2]) and not np.shares_memory(x, x.copy())
+
+
+def test_bfloat16_is_widened_where_numpy_widens_it(cpu):
+    host = matrix("int8").astype(gpuoffload.bfloat16)
+    for call in calls("m @ v; np.vecdot(m, v); np.dot(w, m); np.linalg.norm(v, 1)"):
+        ours, theirs = run(call, cpu.to_device(host)), run(call, host)
+        assert ours.dtype == theirs.dtype and np.array_equal(ours, theirs), call
 
 
 def test_other_libraries_get_their_turn(cpu):

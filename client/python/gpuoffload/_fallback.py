@@ -26,6 +26,15 @@ def _replaced(value: Any, others: dict[int, Any]) -> Any:
     return others.get(id(value), value)
 
 
+def _freeze_views(result: Any, copies: list[NDArray[Any]]) -> None:
+    """A write through a view of a copy would never reach the device, so it must raise."""
+    if isinstance(result, (list, tuple)):
+        for item in result:
+            _freeze_views(item, copies)
+    elif isinstance(result, np.ndarray) and any(np.may_share_memory(result, c) for c in copies):
+        result.flags.writeable = False
+
+
 def _digest(copy: NDArray[Any]) -> bytes:
     return hashlib.sha256(copy.ravel("K").view(np.uint8).data).digest()
 
@@ -61,4 +70,5 @@ def call_on_copies(
     written |= {key for key, copy in copies.items() if _digest(copy) != digests[key]}
     for key in written:
         arrays[key][...] = copies[key]
+    _freeze_views(result, list(copies.values()))
     return _replaced(result, {id(copies[key]): arrays[key] for key in written})

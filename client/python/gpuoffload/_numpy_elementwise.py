@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any, Callable
 
 import numpy as np
 
-from ._dtypes import as_copied
+from ._dtypes import CODES, as_copied
 from ._ufuncs import as_operands, store
 from ._view import Viewed
 
@@ -101,11 +102,51 @@ def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -
         return NotImplemented
     if type(src) in (int, float):
         operands = (as_copied(src, dst._view.dtype, casting),)
+    elif (extra := np.ndim(operands[0]) - dst._view.rank) > 0:  # Leading ones may be dropped.
+        operands = (np.squeeze(operands[0], tuple(range(extra))),)
     return (
         NotImplemented
         if store(dst, dst, "{0}", operands, where, casting) is NotImplemented
         else None
     )
+
+
+def _putmask(a: Any, /, mask: Any, values: Any) -> Any:
+    """NumPy repeats several values in C order, which is not broadcasting."""
+    operands = as_operands([mask])
+    if not isinstance(a, Viewed) or type(values) not in (int, float, bool) or operands is None:
+        return NotImplemented
+    if np.shape(operands[0]) != a._view.shape:
+        return NotImplemented
+    return _copyto(a, np.array(values, a._view.dtype), where=operands[0] != 0)
+
+
+def _triangle(keeps: np.ufunc, /, m: Any, k: int = 0) -> Any:
+    if m.ndim < 2:
+        return NotImplemented
+    rows, columns = (m._connection.to_device(np.arange(n), device=m.device) for n in m.shape[-2:])
+    return _where(keeps(columns - k, rows[:, None]), m, m.dtype.type(0))
+
+
+def outer_by_ufunc(ufunc: np.ufunc, a: Any, b: Any) -> Any:
+    """As ufunc.outer(), which makes arrays of Python's numbers."""
+    operands = as_operands([a, b])
+    if operands is None or not all(map(np.ndim, operands)):
+        return NotImplemented
+    a, b = operands
+    return ufunc(a[(..., *[None] * b.ndim)], b)
+
+
+def _outer(a: Any, b: Any, out: Any = None) -> Any:
+    operands = as_operands([a, b])
+    if operands is None:
+        return NotImplemented
+    a, b = map(np.ravel, operands)
+    return np.multiply(a[:, None], b, out=out)
+
+
+def _astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Any:
+    return x.astype(dtype, copy=copy) if np.dtype(dtype) in CODES else NotImplemented
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -122,5 +163,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "array_equal": _array_equal,
     "diff": _diff,
     "copyto": _copyto,
-    "astype": lambda x, dtype, /, *, copy=True, device=None: x.astype(dtype, copy=copy),
+    "putmask": _putmask,
+    "tril": functools.partial(_triangle, np.less_equal),
+    "triu": functools.partial(_triangle, np.greater_equal),
+    "outer": _outer,
+    "astype": _astype,
 }

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from . import _numpy_elementwise, _numpy_reductions, _numpy_selection, _numpy_shapes
+from . import _numpy_elementwise, _numpy_joining, _numpy_reductions, _numpy_selection, _numpy_shapes
 from ._errors import SumOverflowError
 from ._fallback import call_on_copies
 from ._ufuncs import call_ufunc
@@ -16,13 +16,21 @@ from ._view import Viewed
 
 def _find(name: str) -> object:
     """An older NumPy lacks some of the functions."""
-    module, _, last = name.rpartition(".")
-    return getattr(getattr(np, module) if module else np, last, None)
+    found: object = np
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found
 
 
 _FUNCTIONS = {
     _find(name): function
-    for module in (_numpy_elementwise, _numpy_reductions, _numpy_selection, _numpy_shapes)
+    for module in (
+        _numpy_elementwise,
+        _numpy_joining,
+        _numpy_reductions,
+        _numpy_selection,
+        _numpy_shapes,
+    )
     for name, function in module.FUNCTIONS.items()
 }
 
@@ -50,6 +58,8 @@ class NumpyProtocols:
             result = call_ufunc(self, ufunc, inputs, **keywords)
         elif method == "__call__":
             result = _attempt(_numpy_reductions.multiply_by_ufunc, ufunc, inputs, keywords)
+        elif method == "outer" and not keywords:
+            result = _numpy_elementwise.outer_by_ufunc(ufunc, *inputs)
         elif method == "reduce":
             result = _attempt(_numpy_reductions.reduce_by_ufunc, ufunc, inputs[0], keywords)
         if result is not NotImplemented:

@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ._dtypes import CODES
+from ._dtypes import CODES, bfloat16
 from ._ufuncs import as_operands
 from ._view import Viewed
 
@@ -30,6 +30,11 @@ def _is_float(dtype: np.dtype[Any]) -> bool:
 
 def _mean_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if _is_float(dtype) else np.dtype(np.float64)
+
+
+def _norm_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """NumPy's norms do not count bfloat16 as a float."""
+    return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
 def _deliver(result: Any, dtype: Any, out: Any) -> Any:
@@ -50,7 +55,15 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _where(where: Any) -> Any:
-    return _ABSENT if where is True else where
+    """_given() would take a plain False for a default. NumPy takes None as False here."""
+    return _ABSENT if where is True else np.False_ if where is False or where is None else where
+
+
+def _dtype_asked(a: Any, dtype: Any, out: Any) -> Any:
+    """NumPy computes in a type that holds `out` too, and narrows only the result."""
+    if dtype is not None:
+        return np.dtype(dtype)
+    return np.result_type(a.dtype, out.dtype) if out is not None and _is_reducible(a) else None
 
 
 def _sum(
@@ -63,7 +76,7 @@ def _sum(
     initial: Any = _ABSENT,
     where: Any = True,
 ) -> Any:
-    dtype = getattr(out, "dtype", None) if dtype is None else np.dtype(dtype)
+    dtype = _dtype_asked(a, dtype, out)
     if not _is_reducible(a) or (dtype is not None and dtype not in CODES):
         return NotImplemented
     if dtype is not None and dtype != a.dtype:
@@ -88,7 +101,7 @@ def _moment(
     where: Any = True,
     **others: Any,
 ) -> Any:
-    dtype = getattr(out, "dtype", None) if dtype is None else np.dtype(dtype)
+    dtype = _dtype_asked(a, dtype, out)
     others = _given(**others)
     if not _is_reducible(a) or others.keys() - {"correction"}:
         return NotImplemented
@@ -211,12 +224,20 @@ def _product(a: Any, b: Any, out: Any = None) -> Any:
     raise ValueError(f"shapes {a.shape} and {b.shape} are not aligned for a product")
 
 
+def _dot(a: Any, b: Any, out: Any = None) -> Any:
+    """With a scalar it is a plain product, in which a Python number is not weak."""
+    operands = as_operands([np.asarray(x) if type(x) in (int, float) else x for x in (a, b)])
+    if operands is not None and out is None and not all(map(np.ndim, operands)):
+        return np.multiply(*operands)
+    return _product(a, b, out)
+
+
 def _inner(a: Any, b: Any) -> Any:
     operands = as_operands([a, b])
     if operands is None:
         return NotImplemented
     a, b = sorted(operands, key=np.ndim)
-    return _product(b, a)
+    return _dot(b, a)
 
 
 def _vdot(a: Any, b: Any) -> Any:
@@ -238,7 +259,7 @@ def _vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
 def _vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
     if not _is_reducible(x) or type(ord) not in (int, float):
         return NotImplemented
-    dtype, options = _mean_dtype(x.dtype), _given(keepdims=keepdims)
+    dtype, options = _norm_dtype(x.dtype), _given(keepdims=keepdims)
     name = {0: "count_nonzero", 1: "norm1", 2: "norm2", math.inf: "norminf"}.get(ord)
     if name is not None:
         return _deliver(getattr(x, name)(axis, **options), dtype, None)
@@ -261,7 +282,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
         return NotImplemented
     sums = x.norm1(axes[math.isinf(ord)], keepdims=True)
     extremum = (np.max if ord > 0 else np.min)(sums, tuple(axes), keepdims=keepdims)
-    return _deliver(extremum, _mean_dtype(x.dtype), None)
+    return _deliver(extremum, _norm_dtype(x.dtype), None)
 
 
 def _histogram(
@@ -307,13 +328,19 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "count_nonzero": functools.partial(_simple, "count_nonzero", np.intp, False),
     "ptp": _ptp,
     "average": _average,
-    "dot": _product,
+    "dot": _dot,
     "inner": _inner,
     "vdot": _vdot,
     "histogram": _histogram,
     "linalg.norm": _norm,
     "linalg.vector_norm": _vector_norm,
-    "linalg.vecdot": _vecdot,
+    "linalg.matrix_norm": lambda x, /, *, keepdims=False, ord="fro": _norm(
+        x, ord, (-2, -1), keepdims
+    ),
+    "linalg.vecdot": lambda x1, x2, /, *, axis=-1: multiply_by_ufunc(
+        np.vecdot, (x1, x2), {"axis": axis}
+    ),
+    "linalg.matmul": lambda x1, x2, /: np.matmul(x1, x2),
 }
 
 _REDUCE_METHODS: dict[np.ufunc, str] = {
@@ -339,7 +366,12 @@ def reduce_by_ufunc(ufunc: np.ufunc, a: Any, keywords: dict[str, Any]) -> Any:
 
 
 def multiply_by_ufunc(ufunc: np.ufunc, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """As the ufuncs that sum products along an axis."""
+    """As the ufuncs that sum products along an axis. They have no loops for bfloat16."""
+    operands = as_operands(inputs)
+    if operands is None or not all(map(np.ndim, operands)):
+        return NotImplemented
+    if np.result_type(*(each.dtype for each in operands)) == bfloat16:
+        inputs = tuple(each.astype(np.float32) for each in operands)
     if ufunc.__name__ == "matmul" and keywords.keys() <= {"out"}:
         return _product(*inputs, *keywords.get("out", ()))
     if ufunc.__name__ == "vecdot" and keywords.keys() <= {"axis"}:

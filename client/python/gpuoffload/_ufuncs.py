@@ -74,6 +74,8 @@ def _with_casts(
         return None
     for operand, each in zip(operands, loop):
         if type(operand) is int and each.kind in "iu":
+            if loop[-1].kind == "b":  # A comparison is exact, even if it does not fit.
+                return template
             each.type(operand)  # This raises if it does not fit, where a cast would wrap.
     return template.format(*(f"{name_of(loop[i])}({{{i}}})" for i in range(ufunc.nin)))
 
