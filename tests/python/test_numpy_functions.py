@@ -49,6 +49,15 @@ np.broadcast_arrays(w[:, None], v); np.lib.stride_tricks.sliding_window_view(m +
 np.reshape(m.T, -1, order="A"); np.reshape(m, 12, copy=True); np.tril(m, 1); np.triu(m)
 np.outer(m, v); np.less.outer(HOST_V, m); np.dot(m, 2); np.less(m, 300, dtype=bool)
 np.sum(m, where=False); np.any(m, where=False); np.max(m, initial=1, where=False)
+np.einsum("ij,j", m, v); np.einsum("ij,ij->i", m, m); np.einsum("ij->j", m); np.einsum("ba", m)
+np.einsum("i, ij, j ->", w, m, HOST_V); np.einsum("j,ij->ji", v, m); np.einsum("i,i", HOST_V, v)
+np.tensordot(m, m); np.tensordot(w, m, 1); np.tensordot(m, v, (1, 0)); np.tensordot(v, w, 0)
+np.tensordot(m[None], m.T, ([2, -2], [0, 1])); np.trapezoid(m); np.trapezoid(m, [1, 2, 5], axis=0)
+np.select([m > 4, m > 1], [m, m * 3], 1); np.select([v > 1], [m], 0.5); np.polyval([2, 0, 1], m)
+np.var(m, 1, mean=w[:, None] + 0.5, ddof=1); np.std(m[::2], mean=2.5, keepdims=True)
+np.ediff1d(m + 0); np.ediff1d(v + 0, 1.0 > 0, v); np.concatenate([v, w], dtype="f4")
+np.stack([v, v], dtype="u1", casting="unsafe"); np.array_equiv(v, m[:1]); np.array_equiv(v, w)
+np.array_equiv(m, 1); np.deg2rad(m); np.degrees(m); np.heaviside(m - 2.0, 0.5)
 np.shape(m); np.ndim(m); np.size(m, 1); np.result_type(m, 1.0); np.zeros_like(m); np.full_like(m, 3)
 """
 
@@ -58,7 +67,7 @@ np.arctan2.outer(v, w); np.astype(v, complex); np.sum(v / 4, out=np.zeros((), "i
 np.linalg.norm(m > 1, 2); np.sum(m[:0], 0); np.mean(m, dtype=complex); m * 1j; m == None
 np.unique(v)
 np.diag(v); np.full_like(m, v); np.histogram(w + 0, "sqrt"); np.prod(v)
-m + np.ma.array(HOST_V)
+m + np.ma.array(HOST_V); np.einsum("ij,kj", m, m); np.einsum("...j", m); np.tensordot(m, m.T, 1)
 """
 
 HOST_V = np.array([1, 0, 2, 1], "int8")
@@ -166,6 +175,18 @@ def test_bfloat16_is_widened_where_numpy_widens_it(cpu):
     for call in calls("m @ v; np.vecdot(m, v); np.dot(w, m); np.linalg.norm(v, 1)"):
         ours, theirs = run(call, cpu.to_device(host)), run(call, host)
         assert ours.dtype == theirs.dtype and np.array_equal(ours, theirs), call
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_diagonal_is_filled_on_the_device(cpu, every_download_warns):
+    host = matrix("int16")
+    x = cpu.to_device(host)
+    doubled = x * 2
+    for ours, theirs in (doubled, host * 2), (x.T[::-1], host.T[::-1]):
+        np.fill_diagonal(ours, -1)
+        np.fill_diagonal(theirs, -1)
+        assert ours.tolist() == theirs.tolist()
+    assert x.tolist() == host.tolist()
 
 
 def test_other_libraries_get_their_turn(cpu):

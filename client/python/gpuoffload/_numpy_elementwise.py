@@ -33,6 +33,30 @@ def _where(condition: Any, /, *choices: Any) -> Any:
     )
 
 
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    if type(condlist) not in (list, tuple) or type(choicelist) not in (list, tuple):
+        return NotImplemented
+    conditions, choices = as_operands(condlist), as_operands([*choicelist, default])
+    if not conditions or not choices or len(conditions) != len(choicelist):
+        return NotImplemented
+    dtype = np.result_type(*(getattr(each, "dtype", each) for each in choices))
+    if dtype not in CODES or any(np.result_type(each).kind != "b" for each in conditions):
+        return NotImplemented
+    *values, result = ((x if np.ndim(x) else np.asarray(x)).astype(dtype) for x in choices)
+    for condition, value in zip(conditions[::-1], values[::-1]):
+        result = np.where(condition, value, result)
+    return result
+
+
+def _polyval(p: Any, x: Any) -> Any:
+    if as_operands([p, x]) is None or np.ndim(p) != 1 or not len(p) or not hasattr(x, "dtype"):
+        return NotImplemented
+    result = np.zeros((), x.dtype)
+    for coefficient in np.asarray(p):
+        result = np.multiply(result, x) + coefficient
+    return result
+
+
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **others: Any) -> Any:
     low, high = others.pop("min", a_min), others.pop("max", a_max)
     if others or (low is None and high is None):
@@ -84,6 +108,15 @@ def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
         return NotImplemented
     template = "({0} == {1})" + (" | (isnan({0}) & isnan({1}))" if equal_nan else "")
     return np.shape(a1) == np.shape(a2) and _all_of(_compute(template, *operands))
+
+
+def _array_equiv(a1: Any, a2: Any) -> Any:
+    try:
+        np.broadcast_shapes(np.shape(a1), np.shape(a2))
+    except ValueError:
+        return False
+    arrays = [np.asarray(each) if np.isscalar(each) else each for each in (a1, a2)]
+    return _all_of(_compute("{0} == {1}", *arrays))
 
 
 def _diff(a: Any, n: int = 1, axis: int = -1, *ends: Any, **named_ends: Any) -> Any:
@@ -151,6 +184,8 @@ def _astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": _where,
+    "select": _select,
+    "polyval": _polyval,
     "clip": _clip,
     "round": _round,
     "around": _round,
@@ -161,6 +196,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "isclose": _isclose,
     "allclose": lambda *arguments, **keywords: _all_of(_isclose(*arguments, **keywords)),
     "array_equal": _array_equal,
+    "array_equiv": _array_equiv,
     "diff": _diff,
     "copyto": _copyto,
     "putmask": _putmask,

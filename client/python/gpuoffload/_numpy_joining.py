@@ -19,14 +19,19 @@ def _pieces(arrays: Any) -> tuple[Any, ...] | None:
     return as_operands(arrays) if type(arrays) in (list, tuple) else None
 
 
-def _concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, **others: Any) -> Any:
+def _concatenate(
+    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
     operands = _pieces(arrays)
-    if not operands or others or out is not None or not all(map(np.ndim, operands)):
+    if not operands or out is not None or not all(map(np.ndim, operands)):
         return NotImplemented
     if axis is None:
         operands, axis = tuple(map(np.ravel, operands)), 0
     lead: Any = next(each for each in operands if isinstance(each, Viewed))
-    dtype = np.result_type(*(each.dtype for each in operands))
+    given = [each.dtype for each in operands]
+    dtype = np.result_type(*given) if dtype is None else np.dtype(dtype)
+    if not all(np.can_cast(each, dtype, casting) for each in given):
+        return NotImplemented
     if dtype not in CODES or not -lead.ndim <= axis < lead.ndim:
         return NotImplemented
     axis %= lead.ndim
@@ -72,6 +77,15 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Any:
     if axis is None:
         return _concatenate([np.ravel(each) for each in operands])
     return _concatenate(operands, axis)
+
+
+def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    if as_operands([ary]) is None or not np.ndim(ary):
+        return NotImplemented
+    flat = np.ravel(ary)
+    steps = flat[1:] - flat[:-1]
+    pieces = [np.ravel(each) for each in (to_begin, steps, to_end) if each is not None]
+    return steps if len(pieces) == 1 else np.concatenate(pieces, dtype=flat.dtype)
 
 
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
@@ -120,6 +134,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dstack": functools.partial(_stack_as, np.atleast_3d, 2),
     "column_stack": functools.partial(_stack_as, _as_columns, 1),
     "append": _append,
+    "ediff1d": _ediff1d,
     "roll": _roll,
     "tile": _tile,
     "repeat": _repeat,

@@ -7,7 +7,14 @@ from typing import Any, Callable
 
 import numpy as np
 
-from . import _numpy_elementwise, _numpy_joining, _numpy_reductions, _numpy_selection, _numpy_shapes
+from . import (
+    _numpy_elementwise,
+    _numpy_joining,
+    _numpy_products,
+    _numpy_reductions,
+    _numpy_selection,
+    _numpy_shapes,
+)
 from ._errors import SumOverflowError
 from ._fallback import call_on_copies
 from ._ufuncs import call_ufunc
@@ -27,6 +34,7 @@ _FUNCTIONS = {
     for module in (
         _numpy_elementwise,
         _numpy_joining,
+        _numpy_products,
         _numpy_reductions,
         _numpy_selection,
         _numpy_shapes,
@@ -57,7 +65,7 @@ class NumpyProtocols:
         if method == "__call__" and ufunc.signature is None:
             result = call_ufunc(self, ufunc, inputs, **keywords)
         elif method == "__call__":
-            result = _attempt(_numpy_reductions.multiply_by_ufunc, ufunc, inputs, keywords)
+            result = _attempt(_numpy_products.multiply_by_ufunc, ufunc, inputs, keywords)
         elif method == "outer" and not keywords:
             result = _numpy_elementwise.outer_by_ufunc(ufunc, *inputs)
         elif method == "reduce":

@@ -1,4 +1,4 @@
-"""NumPy's reductions and products, with NumPy's signatures and result types.
+"""NumPy's reductions, with NumPy's signatures and result types.
 
 Each gives NotImplemented for arguments that the daemon has no answer to, and may also raise
 SumOverflowError. NumPy then works on a copy.
@@ -12,24 +12,24 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ._dtypes import CODES, bfloat16
+from ._dtypes import CODES
 from ._ufuncs import as_operands
-from ._view import Viewed
+from ._view import Viewed, as_axes
 
 _ABSENT: Any = getattr(np, "_NoValue")  # noqa: B009 - NumPy's own default has no public name.
 
 
-def _is_reducible(a: object) -> bool:
+def is_reducible(a: object) -> bool:
     """NumPy's rules for empty arrays and for rank 0 are its own, and such a copy costs nothing."""
     return isinstance(a, Viewed) and a._view.size > 0 and a._view.rank > 0
 
 
-def _is_float(dtype: np.dtype[Any]) -> bool:
+def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind not in "biu"
 
 
 def _mean_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return dtype if _is_float(dtype) else np.dtype(np.float64)
+    return dtype if is_float(dtype) else np.dtype(np.float64)
 
 
 def _norm_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -37,7 +37,7 @@ def _norm_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
-def _deliver(result: Any, dtype: Any, out: Any) -> Any:
+def deliver(result: Any, dtype: Any, out: Any) -> Any:
     result = np.asarray(result).astype(dtype, copy=False)[()]
     if out is None:
         return result
@@ -63,7 +63,7 @@ def _dtype_asked(a: Any, dtype: Any, out: Any) -> Any:
     """NumPy computes in a type that holds `out` too, and narrows only the result."""
     if dtype is not None:
         return np.dtype(dtype)
-    return np.result_type(a.dtype, out.dtype) if out is not None and _is_reducible(a) else None
+    return np.result_type(a.dtype, out.dtype) if out is not None and is_reducible(a) else None
 
 
 def _sum(
@@ -77,15 +77,25 @@ def _sum(
     where: Any = True,
 ) -> Any:
     dtype = _dtype_asked(a, dtype, out)
-    if not _is_reducible(a) or (dtype is not None and dtype not in CODES):
+    if not is_reducible(a) or (dtype is not None and dtype not in CODES):
         return NotImplemented
     if dtype is not None and dtype != a.dtype:
-        a = (np.where(np.isnan(a), 0, a) if skip_nan and _is_float(a.dtype) else a).astype(dtype)
+        a = (np.where(np.isnan(a), 0, a) if skip_nan and is_float(a.dtype) else a).astype(dtype)
     total = a.sum(axis, **_given(keepdims=keepdims, where=_where(where), skip_nan=skip_nan))
     dtype = np.zeros(0, a.dtype).sum().dtype if dtype is None else dtype
     if initial is not _ABSENT and initial is not None:
         total = np.add(np.asarray(total).astype(dtype), dtype.type(initial))
-    return _deliver(total, dtype, out)
+    return deliver(total, dtype, out)
+
+
+def _moment_about(name: str, a: Any, mean: Any, axis: Any, ddof: Any, keepdims: Any) -> Any:
+    if not is_reducible(a) or as_operands([mean]) is None:
+        return NotImplemented
+    squares = np.square(np.subtract(a, mean))
+    wide = squares if is_float(squares.dtype) else squares.astype(np.float64)
+    total = np.asarray(wide.sum(axis, **_given(keepdims=keepdims)))
+    variance = total / max(a.size / total.size - ddof, 0)
+    return deliver(np.sqrt(variance) if name == "std" else variance, wide.dtype, None)
 
 
 def _moment(
@@ -103,14 +113,16 @@ def _moment(
 ) -> Any:
     dtype = _dtype_asked(a, dtype, out)
     others = _given(**others)
-    if not _is_reducible(a) or others.keys() - {"correction"}:
+    if others.keys() == {"mean"} and dtype is None and where is True and not skip_nan:
+        return _moment_about(name, a, others["mean"], axis, ddof, keepdims)
+    if not is_reducible(a) or others.keys() - {"correction"}:
         return NotImplemented
-    if dtype is not None and (dtype not in CODES or not _is_float(dtype)):
+    if dtype is not None and (dtype not in CODES or not is_float(dtype)):
         return NotImplemented
     if dtype is not None and dtype != _mean_dtype(a.dtype):
         a = a.astype(dtype)
     options = _given(keepdims=keepdims, where=_where(where), skip_nan=skip_nan, ddof=ddof or False)
-    return _deliver(getattr(a, name)(axis, **options, **others), _mean_dtype(a.dtype), out)
+    return deliver(getattr(a, name)(axis, **options, **others), _mean_dtype(a.dtype), out)
 
 
 def _mean(
@@ -136,7 +148,7 @@ def _extremum(
     initial: Any = _ABSENT,
     where: Any = True,
 ) -> Any:
-    if not _is_reducible(a):
+    if not is_reducible(a):
         return NotImplemented
     where = _where(where)
     if initial is not _ABSENT and initial is not None:
@@ -145,7 +157,7 @@ def _extremum(
         a = pairs[name][skip_nan](a, bound)
         a, where = a if where is _ABSENT else np.where(where, a, bound), _ABSENT
     options = _given(keepdims=keepdims, where=where, skip_nan=skip_nan)
-    return _deliver(getattr(a, name)(axis, **options), a.dtype, out)
+    return deliver(getattr(a, name)(axis, **options), a.dtype, out)
 
 
 def _simple(
@@ -159,24 +171,24 @@ def _simple(
     *,
     where: Any = True,
 ) -> Any:
-    if not _is_reducible(a) or (name.startswith("arg") and isinstance(axis, tuple)):
+    if not is_reducible(a) or (name.startswith("arg") and isinstance(axis, tuple)):
         return NotImplemented
     options = _given(keepdims=keepdims, where=_where(where), skip_nan=skip_nan)
-    return _deliver(getattr(a, name)(axis, **options), dtype, out)
+    return deliver(getattr(a, name)(axis, **options), dtype, out)
 
 
 def _ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
-    if not _is_reducible(a):
+    if not is_reducible(a):
         return NotImplemented
     both = a.reduce("max", "min", axis=axis, **_given(keepdims=keepdims))
-    return _deliver(np.subtract(*(np.asarray(each, a.dtype) for each in both)), a.dtype, out)
+    return deliver(np.subtract(*(np.asarray(each, a.dtype) for each in both)), a.dtype, out)
 
 
 def _average(
     a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: Any = False
 ) -> Any:
     operands = as_operands([1 if weights is None else weights])
-    if not _is_reducible(a) or operands is None:
+    if not is_reducible(a) or operands is None:
         return NotImplemented
     if weights is None:
         mean = _mean(False, a, axis, keepdims=keepdims)
@@ -189,88 +201,28 @@ def _average(
     weights = a._connection.asarray(weights, device=a.device).broadcast_to(a.shape)
     dtype = np.result_type(a.dtype, weights.dtype, _mean_dtype(a.dtype))
     options = {"axis": axis, **_given(keepdims=keepdims)}
-    scale = (weights if _is_float(weights.dtype) else weights.astype(np.float64)).sum(**options)
+    scale = (weights if is_float(weights.dtype) else weights.astype(np.float64)).sum(**options)
     if np.any(scale == 0):
         raise ZeroDivisionError("the weights sum to zero, so they cannot be normalised")
-    mean = _deliver(a.dot(weights, **options) / scale, dtype, None)
-    return (mean, _deliver(scale, dtype, None)) if returned else mean
-
-
-def _sum_of_products(a: Any, b: Any, axis: Any, out: Any) -> Any:
-    """`b` broadcasts to the shape of `a`. A larger operand in ordinary memory is left to NumPy."""
-    if not isinstance(a, Viewed) and isinstance(b, Viewed) and a.shape == b._view.shape:
-        a, b = b, a
-    if not _is_reducible(a):
-        return NotImplemented
-    dtype = np.result_type(a.dtype, b.dtype)
-    if dtype not in CODES:
-        return NotImplemented
-    if not _is_float(dtype):  # NumPy's integers wrap, and the exact sum of wrapped products does.
-        return _deliver((a * b).sum(axis), dtype, out)
-    is_by_vector = axis == -1 and b.ndim == 1
-    return _deliver(a.dot(b) if is_by_vector else a.dot(b, axis=axis), dtype, out)
-
-
-def _product(a: Any, b: Any, out: Any = None) -> Any:
-    """dot() and matmul() are the same where either operand is a vector."""
-    operands = as_operands([a, b])
-    if operands is None or min(map(np.ndim, operands)) != 1:
-        return NotImplemented
-    a, b = operands
-    if b.ndim == 1 and a.shape[-1:] == b.shape:
-        return _sum_of_products(a, b, -1, out)
-    if b.ndim > 1 and a.shape == b.shape[-2:-1]:
-        return _sum_of_products(b, a[:, None], -2, out)
-    raise ValueError(f"shapes {a.shape} and {b.shape} are not aligned for a product")
-
-
-def _dot(a: Any, b: Any, out: Any = None) -> Any:
-    """With a scalar it is a plain product, in which a Python number is not weak."""
-    operands = as_operands([np.asarray(x) if type(x) in (int, float) else x for x in (a, b)])
-    if operands is not None and out is None and not all(map(np.ndim, operands)):
-        return np.multiply(*operands)
-    return _product(a, b, out)
-
-
-def _inner(a: Any, b: Any) -> Any:
-    operands = as_operands([a, b])
-    if operands is None:
-        return NotImplemented
-    a, b = sorted(operands, key=np.ndim)
-    return _dot(b, a)
-
-
-def _vdot(a: Any, b: Any) -> Any:
-    operands = as_operands([a, b])
-    return NotImplemented if operands is None else _product(*map(np.ravel, operands))
-
-
-def _vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
-    operands = as_operands([a, b])
-    if operands is None:
-        return NotImplemented
-    b, a = sorted(operands, key=np.ndim)
-    is_by_vector = np.ndim(b) == 1 and axis == -1 and a.shape[-1:] == b.shape
-    if not is_by_vector and (np.shape(a) != np.shape(b) or not np.ndim(a)):
-        return NotImplemented
-    return _sum_of_products(a, b, axis, None)
+    mean = deliver(a.dot(weights, **options) / scale, dtype, None)
+    return (mean, deliver(scale, dtype, None)) if returned else mean
 
 
 def _vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    if not _is_reducible(x) or type(ord) not in (int, float):
+    if not is_reducible(x) or type(ord) not in (int, float):
         return NotImplemented
     dtype, options = _norm_dtype(x.dtype), _given(keepdims=keepdims)
     name = {0: "count_nonzero", 1: "norm1", 2: "norm2", math.inf: "norminf"}.get(ord)
     if name is not None:
-        return _deliver(getattr(x, name)(axis, **options), dtype, None)
+        return deliver(getattr(x, name)(axis, **options), dtype, None)
     magnitudes = abs(x.astype(np.float64))
     if ord == -math.inf:
-        return _deliver(magnitudes.min(axis, **options), dtype, None)
-    return _deliver((magnitudes**ord).sum(axis, **options) ** (1 / ord), dtype, None)
+        return deliver(magnitudes.min(axis, **options), dtype, None)
+    return deliver((magnitudes**ord).sum(axis, **options) ** (1 / ord), dtype, None)
 
 
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if not _is_reducible(x):
+    if not is_reducible(x):
         return NotImplemented
     if axis is None and ord is None:
         return _vector_norm(x, keepdims=keepdims)
@@ -282,7 +234,20 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
         return NotImplemented
     sums = x.norm1(axes[math.isinf(ord)], keepdims=True)
     extremum = (np.max if ord > 0 else np.min)(sums, tuple(axes), keepdims=keepdims)
-    return _deliver(extremum, _norm_dtype(x.dtype), None)
+    return deliver(extremum, _norm_dtype(x.dtype), None)
+
+
+def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    operands = as_operands([y, dx if x is None else x])
+    if operands is None or not np.ndim(y):
+        return NotImplemented
+    y, steps = operands
+    if x is not None and np.ndim(steps) == 1:
+        steps = np.diff(steps).reshape(-1, *(1,) * (y.ndim - 1 - axis % y.ndim))
+    elif x is not None:
+        steps = np.diff(steps, axis=axis)
+    before = (slice(None),) * as_axes((axis,), y.ndim)[0]
+    return np.sum(steps * (y[(*before, slice(1, None))] + y[(*before, slice(-1))]) / 2.0, axis)
 
 
 def _histogram(
@@ -290,12 +255,12 @@ def _histogram(
 ) -> Any:
     """The daemon's weighted sums are float64, which cannot give every integer exactly."""
     operands = as_operands([1.0 if weights is None else weights])
-    if not _is_reducible(a) or isinstance(bins, str) or operands is None:
+    if not is_reducible(a) or isinstance(bins, str) or operands is None:
         return NotImplemented
     weights = weights if weights is None else operands[0]
     if weights is not None and np.shape(weights) != a.shape:
         return NotImplemented
-    is_whole = weights is not None and not _is_float(weights.dtype)
+    is_whole = weights is not None and not is_float(weights.dtype)
     if is_whole and (weights.dtype.kind == "b" or np.linalg.norm(np.ravel(weights), 1) >= 2**53):
         return NotImplemented
     counts, edges = a.histogram(bins, range, weights=weights)
@@ -328,19 +293,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "count_nonzero": functools.partial(_simple, "count_nonzero", np.intp, False),
     "ptp": _ptp,
     "average": _average,
-    "dot": _dot,
-    "inner": _inner,
-    "vdot": _vdot,
+    "trapezoid": _trapezoid,
     "histogram": _histogram,
     "linalg.norm": _norm,
     "linalg.vector_norm": _vector_norm,
     "linalg.matrix_norm": lambda x, /, *, keepdims=False, ord="fro": _norm(
         x, ord, (-2, -1), keepdims
     ),
-    "linalg.vecdot": lambda x1, x2, /, *, axis=-1: multiply_by_ufunc(
-        np.vecdot, (x1, x2), {"axis": axis}
-    ),
-    "linalg.matmul": lambda x1, x2, /: np.matmul(x1, x2),
 }
 
 _REDUCE_METHODS: dict[np.ufunc, str] = {
@@ -363,20 +322,3 @@ def reduce_by_ufunc(ufunc: np.ufunc, a: Any, keywords: dict[str, Any]) -> Any:
     if name is None or (name in ("any", "all") and "initial" in options):
         return NotImplemented
     return FUNCTIONS[name](a, **options)
-
-
-def multiply_by_ufunc(ufunc: np.ufunc, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """As the ufuncs that sum products along an axis. They have no loops for bfloat16."""
-    operands = as_operands(inputs)
-    if operands is None or not all(map(np.ndim, operands)):
-        return NotImplemented
-    if np.result_type(*(each.dtype for each in operands)) == bfloat16:
-        inputs = tuple(each.astype(np.float32) for each in operands)
-    if ufunc.__name__ == "matmul" and keywords.keys() <= {"out"}:
-        return _product(*inputs, *keywords.get("out", ()))
-    if ufunc.__name__ == "vecdot" and keywords.keys() <= {"axis"}:
-        return _vecdot(*inputs, **keywords)
-    vector = {"matvec": 1, "vecmat": 0}.get(ufunc.__name__)
-    if vector is not None and not keywords and np.ndim(inputs[vector]) == 1:
-        return _product(*inputs) if np.ndim(inputs[1 - vector]) > 1 else NotImplemented
-    return NotImplemented

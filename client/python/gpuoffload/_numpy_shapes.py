@@ -112,6 +112,17 @@ def _reshape(a: Any, /, shape: Any = None, order: str = "C", **others: Any) -> A
     return a.reshape(shape) if order == "C" else a.T.reshape(np.atleast_1d(shape)[::-1]).T
 
 
+def _writable_diagonal(matrix: Any) -> Any:
+    return as_strided(matrix, (min(matrix.shape),), (sum(matrix.strides),))
+
+
+def _fill_diagonal(a: Any, val: Any, wrap: bool = False) -> Any:
+    if np.ndim(a) != 2 or wrap or type(val) not in (int, float, bool):
+        return NotImplemented
+    _rearrange(_writable_diagonal, a)[...] = val
+    return None
+
+
 def _trace(
     a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, *rest: Any, **named: Any
 ) -> Any:
@@ -140,6 +151,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "copy": lambda a, order="K", subok=False: a.copy(order),
     "broadcast_arrays": _broadcast_arrays,
     "lib.stride_tricks.sliding_window_view": functools.partial(_rearrange, sliding_window_view),
+    "fill_diagonal": _fill_diagonal,
     "trace": _trace,
     "linalg.trace": lambda x, /, *, offset=0, dtype=None: _trace(x, offset, -2, -1, dtype),
     "linalg.diagonal": lambda x, /, *, offset=0: np.diagonal(x, offset, -2, -1),

@@ -54,7 +54,10 @@ _TEMPLATES_AFTER_CASTS: dict[np.ufunc, str] = {
     np.fmin: "where(isnan({0}), {1}, where(isnan({1}), {0}, minimum({0}, {1})))",
     np.fmax: "where(isnan({0}), {1}, where(isnan({1}), {0}, maximum({0}, {1})))",
     np.reciprocal: "1 / {0}",
+    np.heaviside: "where({0} == 0, {1}, maximum(sign({0}), 0))",
 }
+
+_ANGLE_CONVERSIONS = (np.deg2rad, np.radians, np.rad2deg, np.degrees)
 
 
 def as_operands(values: Any) -> tuple[Any, ...] | None:
@@ -80,6 +83,13 @@ def _with_casts(
     return template.format(*(f"{name_of(loop[i])}({{{i}}})" for i in range(ufunc.nin)))
 
 
+def _convert_angles(ufunc: np.ufunc, x: Any) -> Any:
+    """NumPy multiplies by a constant, in float32 at the least."""
+    dtype = ufunc.resolve_dtypes((x.dtype, None))[1]
+    wide = np.promote_types(dtype, np.float32)
+    return (x.astype(wide) * ufunc(wide.type(1))).astype(dtype)
+
+
 def call_ufunc(
     array: Any,
     ufunc: np.ufunc,
@@ -96,8 +106,11 @@ def call_ufunc(
     """`array` is an Array among the arguments. Gives NotImplemented if the daemon cannot do it."""
     template = TEMPLATES.get(ufunc) or _TEMPLATES_AFTER_CASTS.get(ufunc)
     operands = as_operands(inputs)
-    if ufunc is np.divmod and operands and not (out or unknown or dtype or where is not True):
-        return np.floor_divide(*operands), np.remainder(*operands)
+    if operands and not (out or unknown or dtype or where is not True):
+        if ufunc is np.divmod:
+            return np.floor_divide(*operands), np.remainder(*operands)
+        if ufunc in _ANGLE_CONVERSIONS:
+            return _convert_angles(ufunc, *operands)
     if template is None or operands is None or unknown or order not in ("K", "C"):
         return NotImplemented
     if dtype is not None or casting != "same_kind" or ufunc not in TEMPLATES:
