@@ -47,9 +47,9 @@ struct submission {
     const struct job *job;
     struct knob_values knobs; /* the same that `scratch_bytes` was given */
     struct job_chain *chain;  /* NULL for a job that follows none, and that none follows */
-    atomic_bool is_cancelled; /* may be set at any time; see submission_must_stop() */
     struct outcome outcome;
-    bool has_started; /* The back end says here whether it began any slice. */
+    atomic_bool is_cancelled; /* may be set at any time; see submission_must_stop() */
+    bool has_started;         /* The back end says here whether it began any slice. */
 
     /* These are the back end's, and need no value at first. */
     struct submission *successor;

@@ -215,7 +215,7 @@ static void source_move_to_edges(struct trial *trial, const struct binning *equa
 {
     const struct operand *source = &trial->model.source;
     for (uint64_t place = 0; place < trial->model.walk.count; place++) {
-        double edge = binning_equal_edge(equal, place / 3 % (equal->bins + 1));
+        double edge = binning_equal_edge(equal, (double)(place / 3 % (equal->bins + 1)));
         float single = (float)edge;
         uint32_t bits = (uint32_t)(int32_t)fmin(fmax(edge, INT32_MIN), INT32_MAX);
         if (source->dtype == DTYPE_FLOAT32)

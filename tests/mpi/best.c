@@ -75,9 +75,11 @@ int main(int argc, char **argv)
     piece_search(gpu, buffer, 0, ROWS);
     struct memory whole = *memory;
 
-    piece_search(gpu, buffer, (uint64_t)(ROWS * rank / ranks), (uint64_t)(ROWS * (rank + 1) / ranks));
-    struct gpuoffload_best best = {sizeof best, GPUOFFLOAD_FLOAT64, GPUOFFLOAD_BEST_SMALLEST, QUERIES,
-                                   K, memory->scores, memory->rows[0]};
+    piece_search(gpu, buffer, (uint64_t)(ROWS * rank / ranks),
+                 (uint64_t)(ROWS * (rank + 1) / ranks));
+    struct gpuoffload_best best = {
+        sizeof best, GPUOFFLOAD_FLOAT64, GPUOFFLOAD_BEST_SMALLEST, QUERIES,
+        K,           memory->scores,     memory->rows[0]};
     const char *message;
     if (lists_merge(&best, &message) != 0)
         errx(1, "%s", message);

@@ -149,8 +149,11 @@ static void cancel_play(struct client *client)
     struct array cells = vector_new(client, client->device, GPUOFFLOAD_INT64, 5);
     struct gpuoffload_histogram_options options = {
         .size = sizeof options, .flags = GPUOFFLOAD_ACCUMULATE, .high = 2};
-    const struct gpuoffload_submit *tracked[3];
-    for (size_t i = 0; i < COUNT_OF(tracked); i++) {
+    enum {
+        COUNT = 3
+    };
+    const struct gpuoffload_submit *tracked[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
         tracked[i] = client_tracked(client, 0);
         assert_ok(gpuoffload_histogram(client->stream, cells.view, words, &options, tracked[i]));
     }
@@ -161,7 +164,7 @@ static void cancel_play(struct client *client)
         gpuoffload_operation_cancel(*tracked[random_between(&client->random, 0, 2)]->operation));
     usleep((useconds_t)random_between(&client->random, 0, 2000));
     assert_ok(gpuoffload_stream_cancel(client->stream));
-    for (size_t i = 0; i < COUNT_OF(tracked); i++) {
+    for (size_t i = 0; i < COUNT; i++) {
         int status = tracked_wait(tracked[i]);
         if (status != -ECANCELED)
             counted += length + (uint64_t)assert_ok(status);

@@ -97,7 +97,7 @@ int gpuoffload_publish(struct gpuoffload_buffer *buffer, const char *name,
         status = sized_read(&settings, options, SIZED(gpuoffload_publish_options, group));
     if (status == 0)
         status = layout_read(&wire_layout, layout);
-    if (status < 0)
+    if (status != 0)
         return status;
     WirePublish publish = WIRE(PUBLISH__INIT);
     publish.buffer = buffer->object.handle;
