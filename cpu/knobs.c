@@ -28,11 +28,11 @@ static const struct knob knobs[KNOB_END] = {
                          .probe_bytes = 512 * MIB, .probe_sizes = 1},
 };
 
-/* From Zen 4 on, AMD's hardware keeps more lines on their way than prefetch instructions can. */
+/* Zen 4 keeps more lines on their way by itself than prefetch instructions can. Zen 5 does not. */
 static enum prefetcher prefetcher_default(void)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f"))
+    if (__builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f"))
         return PREFETCHER_HARDWARE;
 #endif
     return PREFETCHER_SOFTWARE;

@@ -95,7 +95,8 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
         (prefetcher == PREFETCHER_HARDWARE && is_long && is_one_pass && !widens_second &&
          size >= 4 && job->walk.count >= HARDWARE_MIN_PLACES))
         return 0;
-    return is_one_pass ? BLOCK_BYTES / 2 : BLOCK_BYTES;
+    /* A fold starts on all parts of a tile at once, so the whole tile must have been asked for. */
+    return (uint32_t)greater(size * TILE_LENGTH + BLOCK_BYTES / 2, is_one_pass ? 0 : BLOCK_BYTES);
 }
 
 void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
