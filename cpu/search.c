@@ -101,10 +101,13 @@ static struct screen query_screen(const struct job *job, const struct running_qu
 }
 
 /* Returns false if the query is not finite. */
-static bool query_round(const struct job *job, uint32_t index, const double *values, float *panels)
+static bool query_round(const struct cpu_strategy *strategy, uint32_t index, const double *values,
+                        float *panels)
 {
+    const struct job *job = strategy->job;
     uint32_t columns = (uint32_t)job->walk.count;
-    size_t pitch = job->search->query_count > 1 ? PANEL_QUERIES : 1;
+    size_t pitch =
+        job->search->query_count > strategy->kernels->search->few_queries ? PANEL_QUERIES : 1;
     float *first = panels + index / pitch * pitch * screen_width(columns) + index % pitch;
     for (uint32_t column = 0; column < columns; column++)
         if (!isfinite(values[column]))
@@ -135,7 +138,7 @@ static void search_start(struct slice_context *context)
         loops->widen(values, given->elements, given->dtype, columns);
         *query = (struct running_query){values, .heap = {hits, 0, given->k}};
         hits += given->k;
-        pass->is_not_finite[i] = !query_round(job, i, values, panels);
+        pass->is_not_finite[i] = !query_round(context->strategy, i, values, panels);
         if (pass->is_not_finite[i])
             continue;
         query->norm = loops->fold(SEARCH_SQUARES, values, values, columns);

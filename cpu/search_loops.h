@@ -33,7 +33,7 @@ struct screens {
 
 struct screening {
     const struct job *job;
-    /* A lone query as float32 at each place. Several are in panels: [panel][place][query]. */
+    /* As float32. A few are laid out as [query][place], and more as [panel][place][query]. */
     const float *queries;
     uint32_t query_count;
     struct screens screens;
@@ -45,6 +45,7 @@ struct survivors {
 };
 
 struct search_loops {
+    uint32_t few_queries; /* the most that are not laid out in panels */
     /* Screens the first SCREENED_ROWS of the rows at these addresses, and prefetches as many more.
      * Returns whether any survives. */
     bool (*screen)(const struct screening *screening, const uint64_t *rows,

@@ -1,7 +1,8 @@
 /*
  * Screens rows in float32, and scores them by the definition. A lone query is multiplied along each
- * row as that streams by. For several, a few rows are first copied as float32, and each of their
- * elements then multiplies a vector of queries, as in any matrix product.
+ * row as that streams by. For several, some rows are first copied as float32. A few queries are
+ * multiplied along those copies. With enough queries to fill a vector, each element of a copy
+ * multiplies such a vector, as in any matrix product.
  */
 #include "compute/search/score.h"
 #include "cpu/search_loops.h"
@@ -12,6 +13,11 @@
 
 /* The rows whose products with two vectors of queries fit the registers. */
 #define TILE_ROWS (LANES == 8 ? SCREENED_ROWS : SCREENED_ROWS / 2)
+
+/* A few queries are taken in groups, and each group is multiplied along this many rows at once. */
+#define GROUP_QUERIES 4
+#define FEW_ROWS 3
+#define FEW_QUERIES (LANES >= 4 ? FLOAT_LANES / 2 : 1)
 
 /* So many columns of the copied rows stay in the nearest cache. */
 #define CHUNK_COLUMNS 512
@@ -31,13 +37,36 @@ INLINE floats floats_multiply_add(floats a, floats b, floats c)
 #endif
 }
 
+/* Halves the lanes that each sum takes, and leaves those of `a` before those of `b`. */
+INLINE floats floats_join(floats a, floats b, unsigned half)
+{
+    return (floats)words_lower_halves((words)a, (words)b, half) +
+           (floats)words_upper_halves((words)a, (words)b, half);
+}
+
 INLINE float floats_total(floats values)
 {
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
-        values = (floats)words_lower_halves((words)values, (words)values, half) +
-                 (floats)words_upper_halves((words)values, (words)values, half);
+        values = floats_join(values, values, half);
     return values[0] + values[1];
+}
+
+/* Adds the total of each of four vectors to one of four adjacent floats. */
+INLINE void floats_add_totals(float *totals, const floats values[4])
+{
+#if LANES >= 4
+    typedef float four_floats VECTOR_OF(4 * sizeof(float));
+    floats pairs = floats_join(floats_join(values[0], values[1], LANES / 2),
+                               floats_join(values[2], values[3], LANES / 2), LANES / 4);
+    if (LANES == 8)
+        pairs = floats_join(pairs, pairs, 1);
+    *(four_floats *)totals += (four_floats){pairs[0], pairs[2], pairs[4], pairs[6]} +
+                              (four_floats){pairs[1], pairs[3], pairs[5], pairs[7]};
+#else
+    for (size_t i = 0; i < 4; i++)
+        totals[i] += floats_total(values[i]);
+#endif
 }
 
 /* Rounds a vector's worth of adjacent elements to float32. */
@@ -206,6 +235,45 @@ INLINE void tile_multiply(size_t vectors, struct chunk *chunk, size_t first_row,
     }
 }
 
+/* Multiplies a group of queries along FEW_ROWS copies. The first group prefetches. */
+INLINE void group_multiply(struct chunk *chunk, size_t first_row, size_t first_query)
+{
+    const struct job *job = chunk->screening->job;
+    size_t width = screen_width((uint32_t)job->walk.count), size = dtype_size(job->source.dtype);
+    const float *queries = chunk->screening->queries + first_query * width + chunk->first;
+    floats sums[FEW_ROWS][GROUP_QUERIES] = {0};
+    for (size_t i = 0, end = screen_width(chunk->columns); i < end; i += FLOAT_LANES) {
+        UNROLLED
+        for (size_t row = 0; row < FEW_ROWS; row++) {
+            uint64_t ahead = chunk->rows[SCREENED_ROWS + first_row + row];
+            if (first_query == 0) {
+                __builtin_prefetch((const void *)(ahead + (chunk->first + i) * size));
+                if (size * FLOAT_LANES > LINE_BYTES)
+                    __builtin_prefetch(
+                        (const void *)(ahead + (chunk->first + i) * size + LINE_BYTES));
+            }
+            floats x = *(const floats *)(chunk->copies[first_row + row] + i);
+            UNROLLED
+            for (size_t query = 0; query < GROUP_QUERIES; query++)
+                sums[row][query] = floats_multiply_add(
+                    x, *(const floats *)(queries + query * width + i), sums[row][query]);
+        }
+    }
+    UNROLLED
+    for (size_t row = 0; row < FEW_ROWS; row++)
+        floats_add_totals(chunk->products[first_row + row] + first_query, sums[row]);
+}
+
+__attribute__((noinline)) static void chunk_multiply_few(struct chunk *chunk)
+{
+    for (size_t row = 0; row < SCREENED_ROWS; row += FEW_ROWS) {
+        group_multiply(chunk, row, 0);
+        for (size_t query = GROUP_QUERIES; query < chunk->screening->query_count;
+             query += GROUP_QUERIES)
+            group_multiply(chunk, row, query);
+    }
+}
+
 __attribute__((noinline)) static void chunk_multiply(struct chunk *chunk)
 {
     size_t count = chunk->screening->query_count;
@@ -257,8 +325,10 @@ static bool rows_screen(const struct screening *screening, const uint64_t *rows,
     for (chunk.first = 0; chunk.first < columns; chunk.first += CHUNK_COLUMNS) {
         chunk.columns = (uint32_t)lesser(columns - chunk.first, CHUNK_COLUMNS);
         chunk_read(&chunk, workspace->source);
-        if (screening->query_count > 1)
+        if (screening->query_count > FEW_QUERIES)
             chunk_multiply(&chunk);
+        else if (screening->query_count > 1)
+            chunk_multiply_few(&chunk);
     }
     bool any = false;
     for (size_t row = 0; row < SCREENED_ROWS; row++)
@@ -319,4 +389,5 @@ static double row_fold(uint32_t fold, const double *row, const double *query, ui
     return search_join_tiles(fold, tiles, count);
 }
 
-const struct search_loops SEARCH_LOOPS(KERNELS) = {rows_screen, vector_widen, row_fold};
+const struct search_loops SEARCH_LOOPS(KERNELS) = {FEW_QUERIES, rows_screen, vector_widen,
+                                                   row_fold};
