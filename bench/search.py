@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
 from measure import Row, Sampler, require, timed
 from numpy.typing import NDArray
@@ -32,6 +33,12 @@ def vectors_make(count: int, seed: int) -> Host:
 
 
 def index_make(matrix: Host, threads: int) -> Any:
+    # Faiss brings an old OpenBLAS, which would give a newer CPU kernels a third as fast.
+    features = Path("/proc/cpuinfo").read_text().split()
+    if "avx2" in features:
+        os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if "avx512vl" in features else "Haswell"
+    import faiss
+
     faiss.omp_set_num_threads(threads)
     index = faiss.IndexFlatIP(COLUMNS)
     index.add(matrix)
