@@ -90,6 +90,8 @@ static void pass_on_returned(struct device_job *device_job)
         member->busy_ns += member->is_timed ? submission->outcome.busy_ns : 0;
         if (submission->outcome.code == OUTCOME_DONE)
             member_finish_queries(member, is_not_finite);
+        else if (submission->outcome.code == OUTCOME_CANCELLED && pass->is_recalled)
+            pass->error.code = -ECANCELED;
         else if (submission->outcome.code == OUTCOME_CANCELLED)
             member->is_cancelled = true;
         else
@@ -191,6 +193,12 @@ void pass_start(struct pass *pass)
         size > 0 ? block_new(device, pass_payer(pass)->client->user, request, &pass->scratch) : 0;
     if (status <= 0)
         pass_on_scratch(request, status);
+}
+
+void pass_recall(struct pass *pass)
+{
+    pass->is_recalled = true;
+    atomic_store(&pass->device_job.submission.is_cancelled, true);
 }
 
 void pass_check_cancelled(struct pass *pass)

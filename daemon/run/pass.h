@@ -34,7 +34,8 @@ struct pass {
     struct list members; /* The first one pays. */
     void (*done)(struct pass *pass);
     struct matrix_queue *queue;
-    bool is_pooled;
+    bool is_pooled, is_recalled;
+    uint64_t started_ns;
 
     struct device_job device_job;
     struct job job;
@@ -58,6 +59,10 @@ void pass_start(struct pass *pass);
 
 /* Stops the pass if all its members are cancelled. */
 void pass_check_cancelled(struct pass *pass);
+
+/* Stops the pass so that its members try again in another, unless it ends first. None may resume
+ * from earlier hits, since a stopped pass may have overwritten some of those. */
+void pass_recall(struct pass *pass);
 
 /* Gives the counts of queries and passes for the status, or NULL if memory runs out. */
 json_t *passes_to_json(void);

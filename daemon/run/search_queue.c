@@ -3,6 +3,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "daemon/runtime/shortage.h"
 #include "daemon/session/client.h"
 
@@ -12,6 +13,9 @@
 
 /* A user can be in only one of them, so no user's slow pass can hold up everybody else. */
 #define MAX_POOLED_PASSES 2
+
+/* A pass may start again, with more members, until this fraction of a pass's time has gone by. */
+#define RESTART_FRACTION 4
 
 struct queue_key {
     struct search_matrix matrix;
@@ -30,13 +34,23 @@ struct matrix_queue {
 struct user_queue {
     struct list link;
     struct matrix_queue *matrix;
-    const struct user *user;
+    uint32_t uid;
     struct list waiting; /* of struct pass_member */
     uint32_t members_in_pass;
+    struct pass *pass;         /* which has those members */
+    uint64_t first_attempt_ns; /* when that pass began, before any restart; 0 if there is none */
+    uint64_t last_pass_ns;     /* how long the user's last pass took */
 };
 
 /* A tree for tsearch() of every struct matrix_queue. */
 static void *queues;
+
+/* A pass that answers all of a user's callers ends that user's queue, just before they return. */
+static struct {
+    struct queue_key key;
+    uint32_t uid;
+    uint64_t last_pass_ns;
+} last_ended;
 
 static int key_compare(const void *a, const void *b)
 {
@@ -101,6 +115,8 @@ static void pass_admit(struct pass *pass, struct user_queue *queue, struct room 
         list_append(&pass->members, link);
         member->pass = pass;
         queue->members_in_pass++;
+        queue->pass = pass;
+        queue->first_attempt_ns = queue->first_attempt_ns ?: pass->started_ns;
     }
 }
 
@@ -125,6 +141,8 @@ static void pass_on_done(struct pass *pass)
         member->pass = NULL;
         member->taken = 0;
         if (--queue->members_in_pass == 0 && was_served) {
+            queue->first_attempt_ns = 0;
+            queue->last_pass_ns = clock_now_ns() - pass->started_ns;
             list_remove(&queue->link);
             list_append(&pass->queue->users, &queue->link);
         }
@@ -154,6 +172,7 @@ static void pass_make(struct user_queue *first, bool is_pooled)
     list_init(&pass->members);
     pass->done = pass_on_done;
     pass->queue = matrix;
+    pass->started_ns = clock_now_ns();
     pass->is_pooled = is_pooled;
     matrix->pooled_passes += is_pooled;
     struct room room = {PASS_MAX_QUERIES >> payer->halvings, PASS_MAX_HITS};
@@ -168,6 +187,44 @@ static void pass_make(struct user_queue *first, bool is_pooled)
     pass_start(pass);
 }
 
+/* Counts the members' queries against the room, and returns false if they do not fit. */
+static bool members_fit(const struct list *members, struct room *room)
+{
+    list_for_each(link, members) {
+        const struct pass_member *member = pass_member_of(link);
+        uint64_t queries = member_queries_left(member);
+        if (queries > room->queries || queries * member->search.first.k > room->hits)
+            return false;
+        room->queries -= (uint32_t)queries;
+        room->hits -= (uint32_t)queries * member->search.first.k;
+    }
+    return true;
+}
+
+/*
+ * Callers who ask again as soon as they are answered just miss the next pass, and so would stay in
+ * two groups for ever. Starting that pass again pays if it spares them more time than its members
+ * lose. Only their own user's members may lose any.
+ */
+static bool user_queue_gains_by_restart(const struct user_queue *queue)
+{
+    const struct pass *pass = queue->pass;
+    uint64_t now = clock_now_ns(), spent = now - pass->started_ns;
+    if (now - queue->first_attempt_ns >= queue->last_pass_ns / RESTART_FRACTION)
+        return false;
+    list_for_each(link, &pass->members) {
+        const struct pass_member *member = pass_member_of(link);
+        if (member->queue != queue || member->search.first.resumes || member->halvings > 0)
+            return false;
+    }
+    struct room room = {PASS_MAX_QUERIES, PASS_MAX_HITS};
+    if (!members_fit(&pass->members, &room) || !members_fit(&queue->waiting, &room))
+        return false;
+    uint32_t running = pass->queries.query_count;
+    uint32_t waiting = PASS_MAX_QUERIES - room.queries - running;
+    return waiting * (queue->last_pass_ns - spent) > running * spent;
+}
+
 static void matrix_queue_review(struct call *call)
 {
     struct matrix_queue *matrix = container_of(call, struct matrix_queue, review);
@@ -178,8 +235,13 @@ static void matrix_queue_review(struct call *call)
             if (!is_pooled || matrix->pooled_passes < MAX_POOLED_PASSES)
                 pass_make(queue, is_pooled);
         } else if (queue->members_in_pass == 0) {
+            last_ended.key = matrix->key;
+            last_ended.uid = queue->uid;
+            last_ended.last_pass_ns = queue->last_pass_ns;
             list_remove(link);
             free(queue);
+        } else if (!list_is_empty(&queue->waiting) && user_queue_gains_by_restart(queue)) {
+            pass_recall(queue->pass);
         }
     }
     if (list_is_empty(&matrix->users)) {
@@ -209,17 +271,19 @@ static struct matrix_queue *matrix_queue_get(const struct pass_member *member)
     return NULL;
 }
 
-static struct user_queue *user_queue_get(struct matrix_queue *matrix, const struct user *user)
+static struct user_queue *user_queue_get(struct matrix_queue *matrix, uint32_t uid)
 {
     list_for_each(link, &matrix->users) {
         struct user_queue *queue = container_of(link, struct user_queue, link);
-        if (queue->user == user)
+        if (queue->uid == uid)
             return queue;
     }
     struct user_queue *queue = malloc(sizeof *queue);
     if (!queue)
         return NULL;
-    *queue = (struct user_queue){.matrix = matrix, .user = user};
+    *queue = (struct user_queue){.matrix = matrix, .uid = uid};
+    if (last_ended.uid == uid && key_compare(&last_ended.key, &matrix->key) == 0)
+        queue->last_pass_ns = last_ended.last_pass_ns;
     list_init(&queue->waiting);
     list_append(&matrix->users, &queue->link);
     return queue;
@@ -231,7 +295,7 @@ void search_queue_join(struct pass_member *member)
     struct matrix_queue *matrix = matrix_queue_get(member);
     if (matrix) {
         loop_later(&matrix->review);
-        member->queue = user_queue_get(matrix, member->client->user);
+        member->queue = user_queue_get(matrix, member->client->user->uid);
     }
     if (member->queue) {
         list_append(&member->queue->waiting, &member->link);

@@ -162,3 +162,21 @@ def test_bad_searches_are_refused(service, root):
         fields = {field.name: value for field, value in one.request(0, 9).search.ListFields()}
         expect(one.client.attempt(search=fields | change), code, words)
     one.check([9], one.send([9]))
+
+
+def test_a_pass_that_has_only_just_begun_starts_again_with_a_latecomer(service, root):
+    one, other = Searcher(service, ALICE), Searcher(service, ALICE)
+    long = {"rows": 1 << 19, "stride": 0}
+
+    def latecomer_shares():
+        before = root.status()["searches"]["shared_passes"]
+        first = one.send([1], **long)
+        one.client.ping()
+        second = other.send([2], **long)
+        assert one.hits(0, *first) == (1, 1, 0, 1)
+        root.ping()  # The second's pass has begun.
+        assert one.hits(0, *one.send([3], **long)) == (9, 9, 0, 1)
+        assert other.hits(0, *second) == (4, 4, 0, 1)
+        return root.status()["searches"]["shared_passes"] > before
+
+    wait_until(latecomer_shares, "a latecomer to share a pass")
