@@ -3,8 +3,9 @@
 #include "cpu/program/numbering.h"
 #include "cpu/walk.h"
 
-/* How many places ahead the inputs are prefetched, unless a traversal knows better. */
-#define USUAL_LEAD (2 * BATCH_LENGTH)
+/* Inputs are prefetched two batches ahead, or one if a batch reads more than this, since more would
+ * crowd the nearest cache. A traversal may know better. */
+#define SMALL_BATCH_BYTES 8192
 
 /* A smaller input stays in the cache, or is over before a prefetch arrives. */
 #define PREFETCH_MIN_BYTES 65536
@@ -222,10 +223,13 @@ void evaluator_start(struct evaluator *evaluator, const struct cpu_strategy *str
     const struct program *program = strategy->job->program;
     evaluator->job = strategy->job;
     evaluator->warnings = 0;
-    evaluator->lead = USUAL_LEAD;
     evaluator->held_count = 0;
-    for (uint32_t i = 0; i < program->input_count; i++)
+    uint32_t batch_bytes = 0;
+    for (uint32_t i = 0; i < program->input_count; i++) {
         reader_follow_numbering(&evaluator->inputs[i], strategy, &program->inputs[i]);
+        batch_bytes += BATCH_LENGTH * dtype_size(program->inputs[i].dtype);
+    }
+    evaluator->lead = batch_bytes > SMALL_BATCH_BYTES ? BATCH_LENGTH : 2 * BATCH_LENGTH;
     for (uint32_t i = 0; i < program->register_count; i++)
         evaluator->values[i].step_mask = SIZE_MAX;
     evaluator->computing_steps = 0;
