@@ -15,8 +15,10 @@
 /* A narrow group takes several places in a strip, up to this many elements. */
 #define STRIP_LENGTH 256
 
-/* The strips of a block whose extrema are sought. */
+/* The strips of a block whose extrema are sought. Each block ends by widening its leaders, so a
+ * block of narrow elements has more strips if it needs no flags. */
 #define COMPARED_STRIPS 16
+#define COMPARED_BYTES 64
 
 /* ---- Sums ---- */
 
@@ -220,9 +222,12 @@ static void columns_find_extrema(struct column_group *group, const struct region
     }
     group->spacing = group->depth;
     group->end = region->first + region->length;
-    group->lead = COMPARED_STRIPS * group->spacing;
+    uint32_t strips = COMPARED_STRIPS, dtype = job->source.dtype;
+    if (!group->strategy->selective && !job->program && dtype != DTYPE_BOOL)
+        strips = (uint32_t)greater(strips, COMPARED_BYTES / dtype_size(dtype));
+    group->lead = strips * group->spacing;
     for (uint64_t first = region->first; first < group->end; first += group->lead) {
-        columns_open(group, first, COMPARED_STRIPS);
+        columns_open(group, first, strips);
         for (size_t i = 0; i < count; i++)
             columns_improve_leaders(group, leaders[i]);
     }
