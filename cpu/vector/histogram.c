@@ -282,6 +282,28 @@ static bool block_guess(const struct job *job, struct counters counters, const c
     return pays;
 }
 
+COMPUTE_INLINE size_t selected_pack_as(uint32_t size, uint64_t to, uint64_t from,
+                                       const uint8_t *mask, size_t count)
+{
+    size_t packed = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        element_write(to + packed * size, size, element_read(from + i * size, size));
+        packed += mask[i] != 0;
+    }
+    return packed;
+}
+
+/* Moves the selected elements of 4 or 8 bytes together, perhaps in place, and returns how many
+ * there are. */
+static size_t selected_pack(uint32_t size, void *to, const void *from, const uint8_t *mask,
+                            size_t count)
+{
+    if (size == 8)
+        return selected_pack_as(8, (uintptr_t)to, (uintptr_t)from, mask, count);
+    return selected_pack_as(4, (uintptr_t)to, (uintptr_t)from, mask, count);
+}
+
 static void count_run(const struct job *job, struct evaluator *evaluator,
                       const struct region *region, const struct cell_index *index, void *table)
 {
@@ -296,6 +318,9 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
     memset(counters.counts + end, 0,
            room ? (counters.unsure + 1 - end) * sizeof *counters.counts : 0);
     bool guesses = room > 0 && guess_prepare(&counters, &job->histogram.binning);
+    /* With many bins each lookup misses the cache, so it pays to drop masked elements first. */
+    uint32_t size = dtype_size(job->source.dtype);
+    bool packs = job->mask.dtype && !job->second.dtype && size >= 4 && end > MAX_COPIED_CELLS;
     const uint8_t *mask = memset(kept, 1, sizeof kept);
     for (uint64_t number = 0; number * BLOCK < region->length; number++) {
         struct region block = region_part(region, number, BLOCK);
@@ -310,9 +335,16 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
             guesses = block_guess(job, counters, from, mask, count);
             continue;
         }
+        if (packs) {
+            count = selected_pack(size, gathered, from, mask, count);
+            cells_find(job, index, gathered, cells, count);
+            for (size_t i = 0; i < count; i++)
+                counters.counts[cells[i]]++;
+            continue;
+        }
         cells_find(job, index, from, cells, count);
         if (!job->second.dtype) {
-            block_count(counters, NULL, cells, mask, count, from, dtype_size(job->source.dtype));
+            block_count(counters, NULL, cells, mask, count, from, size);
             continue;
         }
         from = operand_fetch(job, evaluator, &job->second, &block, gathered);

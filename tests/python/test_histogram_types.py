@@ -213,3 +213,14 @@ def test_accumulating_needs_fixed_bins(cpu):
     with pytest.raises(ValueError, match="accumulate needs range"):
         cpu.to_device([0, 1]).histogram(2, out=cells, accumulate=True)
     assert not cells.any()
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "int64", "float64"])
+@pytest.mark.parametrize("bins", [3000, 100_000])
+def test_any_mask_byte_but_zero_selects_among_many_bins(cpu, dtype, bins):
+    generator = np.random.default_rng(bins)
+    host = generator.uniform(0, 1e6, 5001).astype(dtype)
+    mask = generator.integers(0, 3, len(host), np.uint8)
+    edges = np.sort(generator.uniform(0, 1e6, bins + 1))
+    counts, _ = cpu.to_device(host).histogram(edges, where=cpu.to_device(mask))
+    assert_array_equal(counts, np.histogram(host[mask != 0], edges)[0])
