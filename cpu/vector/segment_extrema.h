@@ -103,8 +103,7 @@ INLINE words batch_find_long(bool is_float, const struct key_maker *maker, const
         UNROLLED
         for (size_t i = 0; i < LANES; i++) {
             words lengths = words_splat(list->lengths[row + i]);
-            size_t at =
-                (size_t)list->starts[row + i] + lesser(place, (uint64_t)list->lengths[row + i]);
+            size_t at = segment_index(list, row + i, place);
             words keys = key_make(8, is_float, maker, (words)reals_at(x + at));
             if (selected) {
                 words counts = narrow_from_flags(8, selected + at) & (lengths > positions);
@@ -139,7 +138,7 @@ INLINE void segments_find_champions(bool is_float, struct segments *segments, bo
     const struct segment_list *list = &segments->list;
     const uint8_t *selected = segments->block.selected;
     const double *x = (const double *)segments->block.elements.bytes;
-    struct lookahead ahead = segments_terms(segments, x, x).ahead;
+    struct lookahead ahead = batches_share_lookahead(list, block_elements(&segments->block));
     struct key_maker maker = key_maker_make(8, segments->block.elements.dtype, maximum);
     for (size_t row = 0, count = list->count; row < count; row += LANES) {
         batch_prefetch(&ahead);

@@ -34,14 +34,27 @@ struct segment_terms {
     struct lookahead ahead; /* its pace is the bytes for each batch */
 };
 
+/* Spreads a pass's lookahead over the batches. */
+INLINE struct lookahead batches_share_lookahead(const struct segment_list *list, struct elements x)
+{
+    uint32_t bytes = x.count * dtype_size(x.dtype) * (uint32_t)x.ahead.pace / LINE_BYTES;
+    return (struct lookahead){x.ahead.address, bytes / (uint32_t)divide_up(list->count, LANES)};
+}
+
 /* The arrays of one fold, with its share of the block's lookahead. */
 static struct segment_terms segments_terms(struct segments *segments, const double *x,
                                            const double *y)
 {
-    struct elements all = block_elements(&segments->block);
-    uint32_t bytes = all.count * dtype_size(all.dtype) * (uint32_t)all.ahead.pace / LINE_BYTES;
-    all.ahead.pace = bytes / (uint32_t)divide_up(segments->list.count, LANES);
-    return (struct segment_terms){x, y, segments->block.workspace->parameters, all.ahead};
+    return (struct segment_terms){
+        x, y, segments->block.workspace->parameters,
+        batches_share_lookahead(&segments->list, block_elements(&segments->block))};
+}
+
+/* Where a segment has this place. One that has ended stays at its end, so reads stay in the block.
+ */
+INLINE size_t segment_index(const struct segment_list *list, size_t row, uint64_t place)
+{
+    return (size_t)list->starts[row] + lesser(place, (uint64_t)list->lengths[row]);
 }
 
 INLINE void batch_prefetch(struct lookahead *ahead)

@@ -34,6 +34,58 @@ static void segments_sum_deviations(struct segments *segments, struct elements x
     segment_list_fold(SEGMENT_SELECTED_DEVIATION, &segments->list, terms, totals);
 }
 
+/* Lane i of the result is the sum of the lanes of `vectors[i]`. */
+INLINE naturals naturals_add_lanes(naturals vectors[LANES])
+{
+    UNROLLED
+    for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--) {
+        unsigned half = 1u << level;
+        UNROLLED
+        for (size_t i = 0; i < half; i++) {
+            words a = (words)vectors[2 * i], b = (words)vectors[2 * i + 1];
+            vectors[i] =
+                (naturals)words_lower_halves(a, b, half) + (naturals)words_upper_halves(a, b, half);
+        }
+    }
+    return vectors[0];
+}
+
+/*
+ * Sums of 64-bit integers need no order, so they are made where the elements lie. The sum that
+ * wraps and the sum of the upper halves together give that of the lower halves.
+ */
+static void segments_sum_halves(struct segments *segments, struct elements x, enum total total)
+{
+    const struct segment_list *list = &segments->list;
+    /* A batch can be several pages, which are too many to ask for at once. */
+    uint64_t lead = x.ahead.pace ? x.ahead.address - (uintptr_t)x.bytes : 0;
+    uint64_t bias = x.dtype == DTYPE_INT64 ? SIGN_BIT : 0;
+    for (size_t row = 0, count = list->count; row < count; row += LANES) {
+        naturals wrapped[LANES] = {0}, uppers[LANES] = {0};
+        words places = words_counting();
+        for (uint64_t place = 0; place < list->longest[row / LANES]; place += LANES) {
+            UNROLLED
+            for (size_t i = 0; i < LANES; i++) {
+                const char *bytes = x.bytes + segment_index(list, row + i, place) * sizeof bias;
+                naturals bits = (naturals)narrow_choose_if_greater(
+                    8, words_splat(list->lengths[row + i]), places,
+                    (words)(*(const naturals *)bytes ^ bias), (words){0});
+                __builtin_prefetch(bytes + lead);
+                wrapped[i] += bits;
+                uppers[i] += bits >> 32;
+            }
+            places += LANES;
+        }
+        naturals upper = naturals_add_lanes(uppers);
+        naturals lower = naturals_add_lanes(wrapped) - (upper << 32);
+        upper -= (*(const naturals *)(list->lengths + row) << 31) & -(bias >> 63);
+        *(reals *)(block_totals(&segments->block, total) + row) =
+            reals_from_integers((words)upper) * 0x1p32;
+        *(reals *)(block_totals(&segments->block, total + 1) + row) =
+            reals_from_integers((words)lower);
+    }
+}
+
 /* One constant serves the exact sums of all the block's segments. */
 static reals segments_cut_constant(const struct segments *segments)
 {
@@ -64,6 +116,8 @@ static void segments_fold(struct cpu_block *block, enum term term, struct elemen
     struct workspace *workspace = block->workspace;
     if (total == TOTAL_DEVIATIONS) {
         segments_sum_deviations(segments, x, others, parameters);
+    } else if (term == TERM_HALVES) {
+        segments_sum_halves(segments, x, total);
     } else if (term == TERM_VALUE) {
         segments_sum(segments, elements_widen(x, workspace->values), total);
     } else {

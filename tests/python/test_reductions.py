@@ -216,3 +216,23 @@ def test_partials_merge_to_the_bits_of_one_call(gpu):
 def test_segments_cut_only_a_vector_along_its_axis(cpu, shape, options, words):
     with pytest.raises(gpuoffload.ArgumentError, match=words):
         cpu.device_zeros(shape).sum(**options)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "float64"])
+@pytest.mark.parametrize("longest", [4, 20, 70])
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_the_first_of_equal_extrema_wins_in_each_segment(cpu, dtype, longest, is_masked):
+    generator = np.random.default_rng(longest)
+    offsets = np.cumsum([0, *generator.integers(0, longest + 1, 300)])
+    choices = [-np.inf, -0.0, 0.0, np.nan] if dtype == "float64" else [np.iinfo(dtype).min, 1, 2]
+    host = generator.choice(np.array(choices, dtype), offsets[-1])
+    mask = generator.random(len(host)) < (0.3 if is_masked else 1)
+    found = cpu.to_device(host).reduce(
+        "argmin", "argmax", segments=offsets, where=mask if is_masked else True
+    )
+    for start, end, *positions in zip(offsets, offsets[1:], found.argmin, found.argmax):
+        places = np.flatnonzero(mask[start:end])
+        values = host[start + places]
+        assert positions == [
+            places[f(values)] if len(places) else -1 for f in (np.argmin, np.argmax)
+        ]
