@@ -55,6 +55,7 @@ np.tensordot(m, m); np.tensordot(w, m, 1); np.tensordot(m, v, (1, 0)); np.tensor
 np.tensordot(m[None], m.T, ([2, -2], [0, 1])); np.trapezoid(m); np.trapezoid(m, [1, 2, 5], axis=0)
 np.select([m > 4, m > 1], [m, m * 3], 1); np.select([v > 1], [m], 0.5); np.polyval([2, 0, 1], m)
 np.var(m, 1, mean=w[:, None] + 0.5, ddof=1); np.std(m[::2], mean=2.5, keepdims=True)
+np.var(m, 0, mean=HOST_V.astype("f4"))
 np.ediff1d(m + 0); np.ediff1d(v + 0, 1.0 > 0, v); np.concatenate([v, w], dtype="f4")
 np.stack([v, v], dtype="u1", casting="unsafe"); np.array_equiv(v, m[:1]); np.array_equiv(v, w)
 np.array_equiv(m, 1); np.deg2rad(m); np.degrees(m); np.heaviside(m - 2.0, 0.5)
@@ -65,7 +66,7 @@ BY_NUMPY = """
 np.sort(m); np.cumsum(m, 1); np.median(m); m @ m.T; np.tan(m); np.add.accumulate(v)
 np.arctan2.outer(v, w); np.astype(v, complex); np.sum(v / 4, out=np.zeros((), "i8"))
 np.linalg.norm(m > 1, 2); np.sum(m[:0], 0); np.mean(m, dtype=complex); m * 1j; m == None
-np.unique(v)
+np.unique(v); np.var(v, 0, mean=m + 0.5)
 np.diag(v); np.full_like(m, v); np.histogram(w + 0, "sqrt"); np.prod(v)
 m + np.ma.array(HOST_V); np.einsum("ij,kj", m, m); np.einsum("...j", m); np.tensordot(m, m.T, 1)
 """
@@ -124,6 +125,20 @@ def test_answers_are_numpys(cpu, every_download_warns, dtype, text, downloads):
         assert any(each.category is gpuoffload.DownloadWarning for each in caught) == downloads, (
             call
         )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "np.deg2rad(m, casting='no')",
+        "np.divmod(m, 0.5, casting='no')",
+        "np.tensordot(m, v, [1, 0, 0])",
+    ],
+)
+def test_what_numpy_refuses_is_refused(cpu, call):
+    for m in matrix("int8"), cpu.to_device(matrix("int8")):
+        with pytest.raises((TypeError, ValueError)):
+            run(call, m)
 
 
 def test_only_large_downloads_warn_and_name_the_function(cpu):

@@ -122,6 +122,8 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = operands
     if isinstance(axes, (int, np.integer)):
         axes = tuple(range(-axes, 0)), tuple(range(axes))
+    if len(axes) != 2:
+        return NotImplemented
     of_a, of_b = (as_axes(as_integers(own), each.ndim) for own, each in zip(axes, operands))
     if not of_a and not of_b:
         return np.multiply.outer(a, b)

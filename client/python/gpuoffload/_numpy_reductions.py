@@ -92,7 +92,9 @@ def _moment_about(name: str, a: Any, mean: Any, axis: Any, ddof: Any, keepdims: 
     if not is_reducible(a) or as_operands([mean]) is None:
         return NotImplemented
     squares = np.square(np.subtract(a, mean))
-    wide = squares if is_float(squares.dtype) else squares.astype(np.float64)
+    if squares.shape != a.shape:
+        return NotImplemented
+    wide = squares if is_float(a.dtype) else squares.astype(np.float64)
     total = np.asarray(wide.sum(axis, **_given(keepdims=keepdims)))
     variance = total / max(a.size / total.size - ddof, 0)
     return deliver(np.sqrt(variance) if name == "std" else variance, wide.dtype, None)

@@ -106,7 +106,7 @@ def call_ufunc(
     """`array` is an Array among the arguments. Gives NotImplemented if the daemon cannot do it."""
     template = TEMPLATES.get(ufunc) or _TEMPLATES_AFTER_CASTS.get(ufunc)
     operands = as_operands(inputs)
-    if operands and not (out or unknown or dtype or where is not True):
+    if operands and casting == "same_kind" and not (out or unknown or dtype or where is not True):
         if ufunc is np.divmod:
             return np.floor_divide(*operands), np.remainder(*operands)
         if ufunc in _ANGLE_CONVERSIONS:
