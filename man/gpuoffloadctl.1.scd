@@ -99,21 +99,22 @@ follows its option after a space or an equals sign.
 	limits each case of selftest, but no other reduction or copy.
 
 *--json*
-	For reduce, ls, status and tune: print JSON, with nothing left out. That of
-	reduce is one object with a key for each _OP_, whose value is a nested array
-	under *--axis* or *--segments*.
+	For reduce, search, topk, ls, status and tune: print JSON, with nothing left
+	out. That of reduce is one object with a key for each _OP_, whose value is a
+	nested array under *--axis* or *--segments*.
 
 *--dtype* _TYPE_
-	For reduce, store and put: read raw elements of this type, such as float32. A file
-	in a known format, such as text, safetensors or HDF5, is refused.
+	For reduce, search, topk, store and put: read raw elements of this type, such
+	as float32. A file in a known format, such as text, safetensors or HDF5, is
+	refused.
 
 *--device* _N_|cpu
-	For reduce, store, put and tune: use this device, as numbered by status. By
-	default, tune takes every device, reduce and store take that of their first
-	named array, and otherwise the daemon's default device is used.
+	For reduce, search, topk, store, put and tune: use this device, as numbered
+	by status. By default, tune takes every device, the first four take that of
+	their first named array, and otherwise the daemon's default device is used.
 
 *--wait* _SECONDS_
-	For reduce, store and get: wait this long for a name to appear.
+	For reduce, search, topk, store and get: wait this long for a name to appear.
 
 *--help*, *--version*
 	Show the usage of the program or of a command, or show the version.

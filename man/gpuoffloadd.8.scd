@@ -11,9 +11,9 @@ gpuoffloadd - share GPUs and pinned memory among processes
 # DESCRIPTION
 
 *gpuoffloadd* owns this machine's GPUs and pinned memory. Programs that use
-libgpuoffload connect to its socket to allocate, copy, reduce and share arrays,
-and need no CUDA context of their own. The daemon stays in the foreground, and
-logs to the journal or to standard error.
+libgpuoffload connect to its socket to store, filter, reduce, search and share
+arrays, and need no CUDA context of their own. The daemon stays in the
+foreground, and logs to the journal or to standard error.
 
 Given a _COMMAND_, it is a private daemon. It makes a socket, runs the command
 with that socket's path in *GPUOFFLOAD_SOCKET*, and stops when the command ends.

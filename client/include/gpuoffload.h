@@ -879,9 +879,10 @@ int gpuoffload_event_elapsed(struct gpuoffload_event *start, struct gpuoffload_e
 int gpuoffload_plan_new(struct gpuoffload *gpu, struct gpuoffload_plan **plan);
 
 /*
- * Adds a stream that records instead of running. The plan owns it. Each copy, fill, reduction,
- * histogram and event wait that you give it becomes a step, and must have a NULL `submit`. Steps
- * are numbered from 0 across all the plan's streams. A call that fails adds nothing.
+ * Adds a stream that records instead of running. The plan owns it. Each copy, fill, store,
+ * reduction, histogram, selection, search, top k and event wait that you give it becomes a step,
+ * and must have a NULL `submit`. Steps are numbered from 0 across all the plan's streams. A call
+ * that fails adds nothing.
  *
  * A reduction in a plan needs outputs, so it cannot be partial. A wait needs its event to have been
  * recorded earlier in the same plan. A plan has at most 64 streams and 4,096 steps, and its steps
