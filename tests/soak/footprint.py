@@ -18,6 +18,7 @@ ALLOWANCES = {
     "cpu": {"heap_bytes": 32 * KIB, "resident_bytes": 16 * MIB, "mappings": 32},
     "cuda": {"heap_bytes": 512 * KIB, "resident_bytes": 64 * MIB, "mappings": 32},
 }
+STREAMS_AT_ONCE = 96  # more than a soak keeps busy
 ANY_GROWTH = dict.fromkeys(ALLOWANCES["cpu"], math.inf)
 
 
@@ -37,7 +38,8 @@ def visit(service):
 
 
 def fill_caches(service):
-    """The daemon keeps a bounded number of finished operations for reuse. This reaches it."""
+    """The daemon keeps a bounded number of finished operations for reuse. This reaches it, and
+    gives the CPU back end the records of all the jobs that it will run at once."""
     with contextlib.ExitStack() as stack:
         for client in [stack.enter_context(visit(service)) for _ in range(3)]:
             cpu = len(client.welcome.devices) - 1
@@ -46,6 +48,11 @@ def fill_caches(service):
             queued = {"stream": stream, "reduce": summing(view(buffer, 8))}
             client.send(*[client.request(**queued) for _ in range(1000)])
             client.ping()
+        client = stack.enter_context(visit(service))
+        buffer = client.allocate(8, cpu)
+        for _ in range(STREAMS_AT_ONCE):
+            client.endless(buffer, client.new_stream(cpu))
+        client.ping()
 
 
 def measure(service):
