@@ -142,7 +142,11 @@ def test_a_fatal_error_in_mid_stream(start_daemon, first_occasion, index):
         uuid = status_of(daemon)["devices"][0]["uuid"]
         client.do("connect", "host", "device", "submit")
         words = [f"GPU 0 (Simulated GPU 0, {uuid})", "ILLEGAL_ADDRESS", "Xid"]
-        assert_failed_from(client, index, *words)
+        # A fault also spoils the news of earlier jobs that were still on the GPU's queue.
+        outcomes = client.outcomes()
+        done = outcomes.count(0)
+        assert done <= index and outcomes == [0] * done + [-errno.EIO] * (OPERATIONS - done)
+        assert_says(client.message, *words)
         assert client.ask("wait") == -errno.EIO
         assert_gives_up(daemon, *words)
         assert idle.ask("device") == -errno.EIO
