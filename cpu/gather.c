@@ -6,7 +6,6 @@
  * before it to add to the count, which says where its own rows go. Pieces are claimed in order and
  * each runs to its end, so that wait is shorter than a slice.
  */
-#include <assert.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -374,9 +373,8 @@ static void gather_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
     (void)prefetcher;
     strategy->row_cost = 1; /* Even an empty mask has a count to write. */
     strategy_cut_slices(strategy, slice_bytes, element_weight(strategy, width));
-    uint64_t piece =
-        lesser(strategy->piece_length, job->second.dtype ? MAX_COMPUTED_PLACES : MAX_MASKED_PLACES);
-    assert(piece > 0);
+    uint64_t piece = job->second.dtype ? MAX_COMPUTED_PLACES : MAX_MASKED_PLACES;
+    piece = greater(lesser(strategy->piece_length, piece), 1);
     strategy->piece_length = width > piece ? piece : piece / width * width;
     strategy->place_length = width > piece ? divide_up(width, piece) * piece : width;
 }
