@@ -85,6 +85,14 @@ COMPUTE_INLINE uint64_t dtype_least(uint32_t dtype)
     return dtype == DTYPE_BOOL || dtype_is_unsigned(dtype) ? 0 : ~dtype_greatest(dtype);
 }
 
+/* The bits of a float type's infinity. */
+COMPUTE_INLINE uint64_t dtype_infinity(uint32_t dtype)
+{
+    if (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16)
+        return dtype == DTYPE_FLOAT16 ? 0x7c00 : 0x7f80;
+    return dtype == DTYPE_FLOAT32 ? 0x7f800000 : INFINITY_BITS;
+}
+
 COMPUTE_INLINE float float_from_half(uint16_t half)
 {
 #ifdef __CUDA_ARCH__

@@ -34,11 +34,7 @@ struct topk_job {
 COMPUTE_INLINE struct ranking ranking_make(uint32_t dtype, bool smallest)
 {
     uint64_t ones = dtype == DTYPE_BOOL ? 1 : UINT64_MAX >> (64 - 8 * dtype_size(dtype));
-    uint64_t infinity = dtype == DTYPE_FLOAT16    ? 0x7c00
-                        : dtype == DTYPE_BFLOAT16 ? 0x7f80
-                        : dtype == DTYPE_FLOAT32  ? 0x7f800000
-                        : dtype == DTYPE_FLOAT64  ? INFINITY_BITS
-                                                  : 0;
+    uint64_t infinity = dtype_is_float(dtype) ? dtype_infinity(dtype) : 0;
     struct ranking ranking = {dtype_is_unsigned(dtype) ? 0
                               : ones >> 1              ? ones / 2 + 1
                                                        : 0,

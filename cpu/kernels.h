@@ -8,6 +8,7 @@
 #include "cpu/histogram_loops.h"
 #include "cpu/job_kind.h"
 #include "cpu/search_loops.h"
+#include "cpu/topk/sieve.h"
 
 struct kernels {
     const char *name;
@@ -23,6 +24,7 @@ struct kernels {
     const struct histogram_loops *histogram;
     const struct instruction_loops *instructions;
     const struct search_loops *search;
+    sieve_loop *sieve;
 };
 
 extern const struct kernels kernels_baseline;

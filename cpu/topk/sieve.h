@@ -17,6 +17,8 @@ struct sieve {
 /* Lists the indices of the elements that pass, in order, and returns how many there are. */
 typedef uint32_t sieve_loop(const struct sieve *sieve, uint16_t *passed);
 
-sieve_loop kernels_baseline_sieve, kernels_avx2_sieve, kernels_avx512_sieve;
+#define SIEVE_NAMED(kernels) kernels##_sieve
+#define SIEVE(kernels) SIEVE_NAMED(kernels)
+sieve_loop SIEVE(KERNELS);
 
 #endif

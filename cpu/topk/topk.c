@@ -7,10 +7,9 @@
 #include <assert.h>
 
 #include "cpu/kernels.h"
-#include "cpu/program/numbering.h"
+#include "cpu/operand_fetch.h"
 #include "cpu/topk/shortlist.h"
 #include "cpu/topk/sieve.h"
-#include "cpu/walk.h"
 
 /* The bar rises quickly at first, so blocks start short and double. */
 #define SHORTEST_BLOCK 32
@@ -19,16 +18,6 @@
 static_assert(LONGEST_BLOCK <= MAX_BLOCK_LENGTH, "a block fits the workspace");
 static_assert(SHORTLIST_BYTES(TOPK_MAX_K) <= sizeof((struct workspace *)0)->folded,
               "a worker's shortlist fits the memory that reductions fold in");
-
-static sieve_loop *sieve_loop_for(const struct kernels *kernels)
-{
-#ifdef __x86_64__
-    if (kernels != &kernels_baseline)
-        return kernels == &kernels_avx512 ? kernels_avx512_sieve : kernels_avx2_sieve;
-#endif
-    (void)kernels;
-    return kernels_baseline_sieve;
-}
 
 static void topk_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
                          enum prefetcher prefetcher)
@@ -43,25 +32,6 @@ static void topk_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
 static uint64_t topk_scratch_bytes(const struct cpu_strategy *strategy)
 {
     return strategy->table_pieces ? SHORTLIST_BYTES(strategy->job->topk->k) : 0;
-}
-
-/* Returns the block's elements side by side, or NULL if the operand is absent. */
-static const void *block_fetch(const struct slice_context *context, const struct operand *operand,
-                               const struct region *block, uint64_t *gathered)
-{
-    const struct job *job = context->strategy->job;
-    if (!operand->dtype)
-        return NULL;
-    struct walk_view view = {region_origin(block, job, operand), operand->strides,
-                             dtype_size(operand->dtype)};
-    uint64_t address = view.address + block->first * view.size;
-    if (job->program)
-        return evaluator_read(&context->workspace->evaluator, job_result_of(job, operand), address,
-                              block->length);
-    if (job->walk.rank == 1 && operand->strides[0] == view.size)
-        return (const void *)address;
-    walk_gather(&job->walk, gathered, view, block->first, block->length);
-    return gathered;
 }
 
 /* No position in the block is lower than this. */
@@ -93,10 +63,13 @@ static void block_offer(const struct slice_context *context, const struct region
     /* A program runs at every place, because its warnings must not depend on the bar. */
     if (!any_can_pass && !job->program)
         return;
-    sieve.mask = block_fetch(context, &job->mask, block, context->workspace->other);
-    sieve.elements = block_fetch(context, &job->source, block, context->workspace->source);
+    struct workspace *workspace = context->workspace;
+    if (job->mask.dtype)
+        sieve.mask = operand_fetch(job, &workspace->evaluator, &job->mask, block, workspace->other);
+    sieve.elements =
+        operand_fetch(job, &workspace->evaluator, &job->source, block, workspace->source);
     uint16_t passed[LONGEST_BLOCK];
-    uint32_t count = any_can_pass ? sieve_loop_for(context->strategy->kernels)(&sieve, passed) : 0;
+    uint32_t count = any_can_pass ? context->strategy->kernels->sieve(&sieve, passed) : 0;
     for (uint32_t i = 0; i < count; i++) {
         uint64_t raw =
             element_read((uint64_t)sieve.elements + (uint64_t)passed[i] * sieve.size, sieve.size);

@@ -42,13 +42,6 @@ INLINE uint64_t dtype_value_bits(uint32_t dtype)
     return UINT64_MAX >> (64 - 8 * dtype_size(dtype) + dtype_is_float(dtype));
 }
 
-INLINE uint64_t dtype_infinity(uint32_t dtype)
-{
-    if (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16)
-        return dtype == DTYPE_FLOAT16 ? 0x7c00 : 0x7f80;
-    return dtype == DTYPE_FLOAT32 ? 0x7f800000 : INFINITY_BITS;
-}
-
 INLINE struct bit_range range_of_nonzeros(uint32_t dtype)
 {
     return (struct bit_range){dtype_value_bits(dtype), 1, dtype_value_bits(dtype)};

@@ -5,8 +5,7 @@
 #include <wchar.h>
 
 #include "cpu/histogram_loops.h"
-#include "cpu/program/numbering.h"
-#include "cpu/walk.h"
+#include "cpu/operand_fetch.h"
 
 #define BLOCK 512
 #define STEP 64               /* elements are counted this many at a time */
@@ -40,21 +39,6 @@ static void convert(float *restrict floats, double *restrict doubles, const void
     case DTYPE_FLOAT32:  CONVERT(float, x);
     default:             CONVERT(double, floats && x != 0 && fabs(x) < 0x1p-126 ? 0x1p-126 : x);
     } /* clang-format on */
-}
-
-static const void *operand_fetch(const struct job *job, struct evaluator *evaluator,
-                                 const struct operand *operand, const struct region *block,
-                                 void *gathered)
-{
-    struct walk_view view = {region_origin(block, job, operand), operand->strides,
-                             dtype_size(operand->dtype)};
-    if (job->program)
-        return evaluator_read(evaluator, job_result_of(job, operand),
-                              view.address + block->first * view.size, block->length);
-    if (job->walk.rank == 1 && operand->strides[0] == view.size)
-        return (const void *)(view.address + block->first * view.size);
-    walk_gather(&job->walk, gathered, view, block->first, block->length);
-    return gathered;
 }
 
 static uint32_t cell_of(const struct binning *binning, uint32_t dtype, uint64_t wide)

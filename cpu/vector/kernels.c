@@ -17,4 +17,5 @@ const struct kernels KERNELS = {
     .histogram = &HISTOGRAM_LOOPS(KERNELS),
     .instructions = &INSTRUCTION_LOOPS(KERNELS),
     .search = &SEARCH_LOOPS(KERNELS),
+    .sieve = SIEVE(KERNELS),
 };

@@ -4,9 +4,6 @@
 #define GROUP_BYTES 512
 #define PREFETCH_BYTES 2048
 
-#define SIEVE_NAMED(kernels) kernels##_sieve
-#define SIEVE(kernels) SIEVE_NAMED(kernels)
-
 /* Returns all ones if element `i` passes, and otherwise 0. */
 #define VERDICT_FUNCTION(N)                                                                        \
     COMPUTE_INLINE uint##N##_t verdict_##N(const struct sieve *sieve, size_t i, bool is_float,     \
