@@ -17,19 +17,6 @@ struct best {
     struct gpuoffload_view values, positions;
 };
 
-static struct array lines_find(const struct reduction *reduction)
-{
-    const struct array *source = &reduction->operands[ROLE_SOURCE].array;
-    struct array lines = {0};
-    if (reduction->operands[ROLE_SEGMENTS].buffer)
-        lines.shape[lines.rank++] = reduction->operands[ROLE_SEGMENTS].array.shape[0] - 1;
-    else if (reduction->request.flags & GPUOFFLOAD_ALONG_AXIS)
-        for (uint32_t axis = 0; axis < source->rank; axis++)
-            if ((int)axis != reduction->request.axis)
-                lines.shape[lines.rank++] = source->shape[axis];
-    return lines;
-}
-
 static struct gpuoffload_view result_allocate(struct session *session, const struct best *best,
                                               const struct views *views,
                                               enum gpuoffload_dtype dtype)
@@ -66,7 +53,7 @@ static void best_compute(struct reduction *reduction, struct best *best, bool sm
     views_collapse(&views, session, reduction->operands, false,
                    request->flags & GPUOFFLOAD_ALONG_AXIS ? request->axis : NO_AXIS);
     expressions_bind(reduction, &views);
-    best->lines = lines_find(reduction);
+    best->lines = lines_describe(reduction);
     best->values = result_allocate(session, best, &views, views.of[ROLE_SOURCE].dtype);
     best->positions = result_allocate(session, best, &views, GPUOFFLOAD_INT64);
     struct gpuoffload_topk_options options = {.size = sizeof options,

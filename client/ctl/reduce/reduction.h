@@ -28,4 +28,7 @@ struct pass {
 struct gpuoffload_reduce_options pass_options(const struct reduction *reduction, struct pass pass,
                                               const struct views *views);
 
+/* Returns the shape of the results along an axis or over segments. Otherwise its rank is 0. */
+struct array lines_describe(const struct reduction *reduction);
+
 #endif

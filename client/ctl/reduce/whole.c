@@ -8,21 +8,6 @@
 #include "client/ctl/session/staging.h"
 #include "client/ctl/terminal/report.h"
 
-/* Returns the shape of the results. The axes of a Fortran-order source are reversed in its views,
- * so its results come out in Fortran order too. */
-static struct array lines_describe(const struct reduction *reduction)
-{
-    const struct array *source = &reduction->operands[ROLE_SOURCE].array;
-    struct array lines = {.fortran_order = array_is_transposed(source)};
-    if (reduction->operands[ROLE_SEGMENTS].buffer)
-        lines.shape[lines.rank++] = reduction->operands[ROLE_SEGMENTS].array.shape[0] - 1;
-    else if (reduction->request.flags & GPUOFFLOAD_ALONG_AXIS)
-        for (uint32_t axis = 0; axis < source->rank; axis++)
-            if ((int)axis != reduction->request.axis)
-                lines.shape[lines.rank++] = source->shape[axis];
-    return lines;
-}
-
 static int pass_wait(struct reduction *reduction, struct pass pass, const struct views *views,
                      struct gpuoffload_result *result)
 {
@@ -149,6 +134,9 @@ void reduce_whole(struct reduction *reduction)
     const struct request *request = &reduction->request;
     bool along_axis = request->flags & GPUOFFLOAD_ALONG_AXIS;
     reduction->results.lines = lines_describe(reduction);
+    /* The axes of a Fortran-order source are reversed in its views, and so in its results too. */
+    reduction->results.lines.fortran_order =
+        array_is_transposed(&reduction->operands[ROLE_SOURCE].array);
     struct views views;
     views_collapse(&views, &reduction->session, reduction->operands,
                    reduction->results.lines.fortran_order, along_axis ? request->axis : NO_AXIS);
