@@ -75,23 +75,29 @@ static bool user_queue_is_ready(const struct user_queue *queue)
     return queue->members_in_pass == 0 && !list_is_empty(&queue->waiting);
 }
 
-static bool user_queue_may_pool(const struct user_queue *queue)
-{
-    uint64_t queries = 0, hits = 0;
-    list_for_each(link, &queue->waiting) {
-        const struct pass_member *member = pass_member_of(link);
-        queries += member_queries_left(member);
-        hits += member_queries_left(member) * member->search.first.k;
-        if (queries > POOLED_MAX_QUERIES || hits > POOLED_MAX_HITS)
-            return false;
-    }
-    return true;
-}
-
 /* What a pass can still take. */
 struct room {
     uint32_t queries, hits;
 };
+
+/* Counts the members' queries against the room, and returns false if they do not fit. */
+static bool members_fit(const struct list *members, struct room *room)
+{
+    list_for_each(link, members) {
+        const struct pass_member *member = pass_member_of(link);
+        uint64_t queries = member_queries_left(member);
+        if (queries > room->queries || queries * member->search.first.k > room->hits)
+            return false;
+        room->queries -= (uint32_t)queries;
+        room->hits -= (uint32_t)queries * member->search.first.k;
+    }
+    return true;
+}
+
+static bool user_queue_may_pool(const struct user_queue *queue)
+{
+    return members_fit(&queue->waiting, &(struct room){POOLED_MAX_QUERIES, POOLED_MAX_HITS});
+}
 
 static bool member_take_query(struct pass_member *member, struct room *room)
 {
@@ -185,20 +191,6 @@ static void pass_make(struct user_queue *first, bool is_pooled)
     }
     pass_fill(pass, &room);
     pass_start(pass);
-}
-
-/* Counts the members' queries against the room, and returns false if they do not fit. */
-static bool members_fit(const struct list *members, struct room *room)
-{
-    list_for_each(link, members) {
-        const struct pass_member *member = pass_member_of(link);
-        uint64_t queries = member_queries_left(member);
-        if (queries > room->queries || queries * member->search.first.k > room->hits)
-            return false;
-        room->queries -= (uint32_t)queries;
-        room->hits -= (uint32_t)queries * member->search.first.k;
-    }
-    return true;
 }
 
 /*
