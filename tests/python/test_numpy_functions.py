@@ -106,7 +106,7 @@ def assert_agree(ours, theirs, call):
 
 @pytest.fixture
 def every_download_warns(monkeypatch):
-    monkeypatch.setattr("gpuoffload._fallback._SILENT_BYTES", -1)
+    monkeypatch.setattr("gpuoffload._numpy.fallback._SILENT_BYTES", -1)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "float32", "float64"])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _c, _numpy_selection
+from . import _c
 from ._arguments import encode
 from ._c import Queue, Work
 from ._dtypes import check_cast, name_of, supported
@@ -18,7 +18,8 @@ from ._errors import ArgumentError
 from ._formula import Formula, Layout, layout_of
 from ._histogram import Histogram, HistogramOptions, is_bin_count, submit_histogram
 from ._names import Access, can_publish, publish_options
-from ._numpy_protocols import NumpyProtocols
+from ._numpy import selection
+from ._numpy.protocols import NumpyProtocols
 from ._operators import Operators
 from ._pinned import resident_view
 from ._reducible import Reducible
@@ -174,8 +175,8 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
 
         With one array of integers or bools among those, it is a copy, as in NumPy.
         """
-        if _numpy_selection.has_array(key):
-            return _numpy_selection.get_item(self, key)
+        if selection.has_array(key):
+            return selection.get_item(self, key)
         selected = self._like(self._view.select(key))
         if is_full_index(key, selected._view):
             return selected.to_numpy()[()]
@@ -185,15 +186,15 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
 
     def take(self, indices: ArrayLike, axis: int | None = None) -> Any:
         """The elements or rows at these indices, as numpy.take() gives."""
-        return _numpy_selection.take(self, indices, axis)
+        return selection.take(self, indices, axis)
 
     def compress(self, condition: ArrayLike, axis: int | None = None) -> Any:
         """The elements or rows where a vector is true, as numpy.compress() gives."""
-        return _numpy_selection.compress(condition, self, axis)
+        return selection.compress(condition, self, axis)
 
     def nonzero(self) -> tuple[Array, ...]:
         """For each axis, the coordinates of the elements that are not zero."""
-        return _numpy_selection.nonzero(self)
+        return selection.nonzero(self)
 
     def transpose(self, *axes: ShapeLike | None) -> Array:
         """A view with the axes in this order, or reversed."""
@@ -257,8 +258,8 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
 
     def __setitem__(self, key: object, value: ArrayLike) -> None:
         check_writable(self)
-        if _numpy_selection.has_array(key):
-            _numpy_selection.set_item(self, key, value)
+        if selection.has_array(key):
+            selection.set_item(self, key, value)
             return
         if type(key) is int and (row := row_being_swapped(self, key, value)) is not None:
             row._own_view, row._formula, row._layout = row.copy()._view, None, None

@@ -8,7 +8,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ._elementwise import is_operand
-from ._ufuncs import TEMPLATES
+from ._numpy.ufuncs import TEMPLATES
 
 
 def _yields(array: object, other: object) -> bool:

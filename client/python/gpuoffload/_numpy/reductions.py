@@ -12,9 +12,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ._dtypes import CODES
-from ._ufuncs import as_operands
-from ._view import Viewed, as_axes
+from .._dtypes import CODES
+from .._view import Viewed, as_axes
+from .ufuncs import as_operands
 
 _ABSENT: Any = getattr(np, "_NoValue")  # noqa: B009 - NumPy's own default has no public name.
 

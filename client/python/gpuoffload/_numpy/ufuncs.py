@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import CODES, name_of
-from ._elementwise import is_operand
-from ._view import Viewed
+from .._dtypes import CODES, name_of
+from .._elementwise import is_operand
+from .._view import Viewed
 
 _OPERATORS = {
     "+": np.add,

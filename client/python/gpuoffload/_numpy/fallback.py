@@ -8,8 +8,8 @@ from typing import Any, Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import DownloadWarning, warn
-from ._view import Viewed
+from .._errors import DownloadWarning, warn
+from .._view import Viewed
 
 _SILENT_BYTES = 1 << 20
 

@@ -10,12 +10,12 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from . import _c
-from ._c import View
-from ._dtypes import as_element
-from ._selection import as_selector, check_mask_shape, compressed, positions, taken
-from ._ufuncs import as_operands
-from ._view import Viewed, as_axes
+from .. import _c
+from .._c import View
+from .._dtypes import as_element
+from .._selection import as_selector, check_mask_shape, compressed, positions, taken
+from .._view import Viewed, as_axes
+from .ufuncs import as_operands
 
 
 def _is_array(item: object) -> bool:

@@ -7,9 +7,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ._dtypes import CODES
-from ._ufuncs import as_operands
-from ._view import Viewed, as_axes, as_integers
+from .._dtypes import CODES
+from .._view import Viewed, as_axes, as_integers
+from .ufuncs import as_operands
 
 
 def _pieces(arrays: Any) -> tuple[Any, ...] | None:

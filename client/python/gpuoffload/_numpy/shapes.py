@@ -12,8 +12,8 @@ from typing import Any, Callable
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
-from ._c import View
-from ._view import Viewed
+from .._c import View
+from .._view import Viewed
 
 
 def _blank(value: Any) -> Any:

@@ -7,18 +7,18 @@ from typing import Any, Callable
 
 import numpy as np
 
+from .._errors import SumOverflowError
+from .._view import Viewed
 from . import (
-    _numpy_elementwise,
-    _numpy_joining,
-    _numpy_products,
-    _numpy_reductions,
-    _numpy_selection,
-    _numpy_shapes,
+    elementwise,
+    joining,
+    products,
+    reductions,
+    selection,
+    shapes,
 )
-from ._errors import SumOverflowError
-from ._fallback import call_on_copies
-from ._ufuncs import call_ufunc
-from ._view import Viewed
+from .fallback import call_on_copies
+from .ufuncs import call_ufunc
 
 
 def _find(name: str) -> object:
@@ -32,12 +32,12 @@ def _find(name: str) -> object:
 _FUNCTIONS = {
     _find(name): function
     for module in (
-        _numpy_elementwise,
-        _numpy_joining,
-        _numpy_products,
-        _numpy_reductions,
-        _numpy_selection,
-        _numpy_shapes,
+        elementwise,
+        joining,
+        products,
+        reductions,
+        selection,
+        shapes,
     )
     for name, function in module.FUNCTIONS.items()
 }
@@ -65,11 +65,11 @@ class NumpyProtocols:
         if method == "__call__" and ufunc.signature is None:
             result = call_ufunc(self, ufunc, inputs, **keywords)
         elif method == "__call__":
-            result = _attempt(_numpy_products.multiply_by_ufunc, ufunc, inputs, keywords)
+            result = _attempt(products.multiply_by_ufunc, ufunc, inputs, keywords)
         elif method == "outer" and not keywords:
-            result = _numpy_elementwise.outer_by_ufunc(ufunc, *inputs)
+            result = elementwise.outer_by_ufunc(ufunc, *inputs)
         elif method == "reduce":
-            result = _attempt(_numpy_reductions.reduce_by_ufunc, ufunc, inputs[0], keywords)
+            result = _attempt(reductions.reduce_by_ufunc, ufunc, inputs[0], keywords)
         if result is not NotImplemented:
             return result
         function = ufunc if method == "__call__" else getattr(ufunc, method)

@@ -13,10 +13,10 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ._dtypes import CODES, bfloat16
-from ._numpy_reductions import deliver, is_float, is_reducible
-from ._ufuncs import as_operands
-from ._view import Viewed, as_axes, as_integers
+from .._dtypes import CODES, bfloat16
+from .._view import Viewed, as_axes, as_integers
+from .reductions import deliver, is_float, is_reducible
+from .ufuncs import as_operands
 
 
 def _sum_of_products(a: Any, b: Any, axis: Any, out: Any) -> Any:

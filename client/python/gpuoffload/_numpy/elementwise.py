@@ -8,9 +8,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ._dtypes import CODES, as_copied
-from ._ufuncs import as_operands, store
-from ._view import Viewed
+from .._dtypes import CODES, as_copied
+from .._view import Viewed
+from .ufuncs import as_operands, store
 
 
 def _compute(template: str, *values: Any, out: Any = None) -> Any:
