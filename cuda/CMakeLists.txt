@@ -35,7 +35,7 @@ add_library(cuda_backend STATIC
     reduce_kernel.c
     row_group.c
     search.c
-    selection.c
+    chosen_gpus.c
     slice.c
     store.c
     strategy.c

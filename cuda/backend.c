@@ -8,10 +8,10 @@
 #include <stdlib.h>
 
 #include "base/arithmetic.h"
+#include "cuda/chosen_gpus.h"
 #include "cuda/gpu_thread.h"
 #include "cuda/job_kinds.h"
 #include "cuda/pinning.h"
-#include "cuda/selection.h"
 
 struct selected_gpu {
     struct gpu *gpu;
@@ -89,7 +89,7 @@ static int devices_open(struct cuda_backend *backend, struct error *error)
     uint32_t chosen[BACKEND_MAX_DEVICES] = {0};
     int count = gpus_identify(backend, error);
     if (count > 0)
-        count = selection_apply(backend->options.selection, backend->gpus, count, chosen, error);
+        count = gpus_choose(backend->options.selection, backend->gpus, count, chosen, error);
     if (count < 0)
         return count;
     backend->device_count = count;

@@ -1,4 +1,4 @@
-#include "cuda/selection.h"
+#include "cuda/chosen_gpus.h"
 
 #include <errno.h>
 #include <string.h>
@@ -49,8 +49,8 @@ static int entry_find(const struct gpu_list_entry *entry, const struct gpu *gpus
     return found;
 }
 
-int selection_apply(const char *selection, const struct gpu *gpus, uint32_t count, uint32_t *chosen,
-                    struct error *error)
+int gpus_choose(const char *selection, const struct gpu *gpus, uint32_t count, uint32_t *chosen,
+                struct error *error)
 {
     if (!selection) {
         for (uint32_t i = 0; i < count; i++)
