@@ -74,18 +74,37 @@ INLINE void champions_challenge(struct champions *best, words keys, words positi
     best->keys = narrow_extreme(8, true, keys, best->keys);
 }
 
+/* The same where only the keys of `counts` take part. */
+INLINE void champions_challenge_some(struct champions *best, words keys, words positions,
+                                     words counts)
+{
+    *best = champions_join(
+        *best, (struct champions){words_choose(counts, keys, words_splat(INT64_MIN)),
+                                  words_choose(counts, positions, words_splat(INT64_MAX))});
+}
+
 /* Segments of up to four places each take a lane. */
 INLINE words batch_find_tiny(bool is_float, const struct key_maker *maker, const double *x,
-                             const struct segment_list *list, size_t row)
+                             const uint8_t *selected, const struct segment_list *list, size_t row)
 {
-    struct champions best = {words_splat(INT64_MIN)};
+    struct champions best = {words_splat(INT64_MIN), words_splat(selected ? INT64_MAX : 0)};
+    words lengths = *(const words *)(list->lengths + row), flags = {0};
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        flags[i] =
+            selected ? (int64_t)element_read((uintptr_t)(selected + list->starts[row + i]), 4) : 0;
     reals bits[4];
     reals_gather_pair(x, list->starts + row, bits);
     reals_gather_pair(x + 2, list->starts + row, bits + 2);
     UNROLLED
-    for (int64_t i = 0; i < 4; i++)
-        champions_challenge(&best, key_make(8, is_float, maker, (words)bits[i]), words_splat(i),
-                            *(const words *)(list->lengths + row));
+    for (int64_t i = 0; i < 4; i++) {
+        words keys = key_make(8, is_float, maker, (words)bits[i]);
+        if (selected)
+            champions_challenge_some(&best, keys, words_splat(i),
+                                     -(flags >> 8 * i & 1) & (lengths > i));
+        else
+            champions_challenge(&best, keys, words_splat(i), lengths);
+    }
     return best.positions;
 }
 
@@ -105,14 +124,12 @@ INLINE words batch_find_long(bool is_float, const struct key_maker *maker, const
             words lengths = words_splat(list->lengths[row + i]);
             size_t at = segment_index(list, row + i, place);
             words keys = key_make(8, is_float, maker, (words)reals_at(x + at));
-            if (selected) {
-                words counts = narrow_from_flags(8, selected + at) & (lengths > positions);
-                struct champions next = {words_choose(counts, keys, words_splat(INT64_MIN)),
-                                         words_choose(counts, positions, words_splat(INT64_MAX))};
-                best[i] = champions_join(best[i], next);
-            } else {
+            if (selected)
+                champions_challenge_some(&best[i], keys, positions,
+                                         narrow_from_flags(8, selected + at) &
+                                             (lengths > positions));
+            else
                 champions_challenge(&best[i], keys, positions, lengths);
-            }
         }
         positions += LANES;
     }
@@ -132,6 +149,14 @@ INLINE words batch_find_long(bool is_float, const struct key_maker *maker, const
     return best[0].positions;
 }
 
+INLINE words batch_find(bool is_float, const struct key_maker *maker, const double *x,
+                        const uint8_t *selected, const struct segment_list *list, size_t row)
+{
+    return list->longest[row / LANES] <= 4
+               ? batch_find_tiny(is_float, maker, x, selected, list, row)
+               : batch_find_long(is_float, maker, x, selected, list, row);
+}
+
 INLINE void segments_find_champions(bool is_float, struct segments *segments, bool maximum,
                                     int64_t *positions)
 {
@@ -142,10 +167,8 @@ INLINE void segments_find_champions(bool is_float, struct segments *segments, bo
     struct key_maker maker = key_maker_make(8, segments->block.elements.dtype, maximum);
     for (size_t row = 0, count = list->count; row < count; row += LANES) {
         batch_prefetch(&ahead);
-        words found = selected ? batch_find_long(is_float, &maker, x, selected, list, row)
-                      : list->longest[row / LANES] <= 4
-                          ? batch_find_tiny(is_float, &maker, x, list, row)
-                          : batch_find_long(is_float, &maker, x, NULL, list, row);
+        words found = selected ? batch_find(is_float, &maker, x, selected, list, row)
+                               : batch_find(is_float, &maker, x, NULL, list, row);
         *(words *)(positions + row) = narrow_choose_if_greater(
             8, *(const words *)(list->lengths + row), found, found, words_splat(-1));
     }
