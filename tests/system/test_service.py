@@ -121,7 +121,10 @@ def test_the_watchdog_replaces_a_daemon_that_is_stuck(drop_in):
 @pytest.mark.long
 def test_the_pools_are_shares_of_the_unit_s_memory(drop_in):
     drop_in("gpuoffloadd.service", "[Service]\nMemoryMax=256M\n")
-    assert {pool["limit_bytes"] for pool in status()["pools"]} == {128 << 20}
+    assert {pool["limit_bytes"] for pool in status()["pools"]} == {
+        115 << 20,
+        51 << 20,
+    }  # 45% and 20%
 
 
 @pytest.mark.long
