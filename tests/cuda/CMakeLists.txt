@@ -8,6 +8,8 @@ endfunction()
 set(libraries backend_suite cuda_backend)
 add_cmocka_test(cuda_backlog SOURCES backlog.c LIBRARIES cuda_backend)
 add_cmocka_test(cuda_devices SOURCES devices.c LIBRARIES ${libraries})
+add_cmocka_test(cuda_groups SOURCES groups.c group_problem.c launches.c
+                LIBRARIES ${libraries} cpu_backend)
 add_cmocka_test(cuda_indices SOURCES indices.c formula.c LIBRARIES ${libraries})
 add_cmocka_test(cuda_kernels SOURCES kernels.c launches.c quantile_problem.c search_problem.c
                 LIBRARIES ${libraries})
@@ -15,6 +17,7 @@ add_cmocka_test(cuda_programs SOURCES programs.c formula.c launches.c LIBRARIES 
 add_cmocka_test(cuda_search SOURCES search.c search_problem.c launches.c LIBRARIES ${libraries})
 add_cmocka_test(cuda_slices SOURCES slices.c launches.c LIBRARIES ${libraries})
 use_simulated_driver(cuda_devices)
+use_simulated_driver(cuda_groups SMS=1 DELAY_US=0)
 use_simulated_driver(cuda_indices)
 use_simulated_driver(cuda_kernels SMS=1)
 use_simulated_driver(cuda_programs SMS=1 DELAY_US=0)
@@ -47,8 +50,8 @@ add_cuda_suite(cuda_suite_least_slices 12 1 1 SMS=2 CAPABILITY=75 QUEUE_DEPTH=4)
 add_cuda_suite(cuda_suite_small_slices 24 65536 2 SMS=1 DEVICES=2 UNUSABLE_DEVICE=0)
 add_cuda_suite(cuda_suite_many_processors 24 1048576 3 SMS=132 DEVICES=2)
 
-foreach(program cuda_budgets cuda_devices cuda_indices cuda_kernels cuda_programs cuda_slices
-                cuda_search cuda_suite)
+foreach(program cuda_budgets cuda_devices cuda_groups cuda_indices cuda_kernels cuda_programs
+                cuda_slices cuda_search cuda_suite)
     add_dependencies(${program} simulated_driver)
 endforeach()
 
