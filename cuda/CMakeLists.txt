@@ -26,6 +26,7 @@ add_library(cuda_backend STATIC
     gpu_job.c
     gpu_thread.c
     group/group.c
+    group/plan.c
     histogram.c
     image.c
     job_kinds.c

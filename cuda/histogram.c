@@ -3,6 +3,7 @@
  * by its last, so a row is written once, whole, or not at all.
  */
 #include "base/arithmetic.h"
+#include "cuda/bin_estimate.h"
 #include "cuda/row_group.h"
 #include "cuda/slice.h"
 
@@ -38,18 +39,6 @@ static enum kernel typed_kernel(const struct job *job)
     if (job->walk.rank > 1 || binning->bins > most)
         return KERNEL_END;
     return KERNEL_HISTOGRAM_TYPED + work;
-}
-
-/*
- * Rounding an element or the lower end to float32 moves it by at most 2^-24 of the range's greater
- * end, which is then a sixteenth of a bin. An edge drifts by at most a quarter. The other roundings
- * are far smaller, and none overflows.
- */
-static bool bins_can_be_estimated(const struct binning *binning)
-{
-    double magnitude = fmax(fabs(binning->first), fabs(binning->last));
-    return !binning->edges && binning->scale >= 0x1p-100 && binning->scale <= 0x1p100 &&
-           magnitude * binning->scale <= 0x1p20 && magnitude <= 0x1p100;
 }
 
 static uint64_t place_time_as_bytes(const struct strategy *strategy, const struct tuning *tuning,

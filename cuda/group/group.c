@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "compute/group/totals.h"
 #include "cuda/evaluate.h"
-#include "cuda/group/launch.h"
+#include "cuda/group/plan.h"
 #include "cuda/slice.h"
 
 /* A slot's count stays below its flags, and a cell can be carried between two slices. */
@@ -49,25 +49,6 @@ static uint64_t group_scratch_bytes(const struct strategy *strategy, const struc
     return scratch_offset(job->group, job->group->axis_count) + table + offsets;
 }
 
-static struct slot_plan slots_plan(const struct tuning *tuning, const struct group_pass *pass,
-                                   uint64_t block_places)
-{
-    const struct cell_layout *layout = &pass->layout;
-    /* Each sum has a word for its carries. */
-    uint32_t words = layout->words + (layout->limbs != 0) + (layout->squares != 0);
-    uint64_t room = tuning->shared_bytes / sizeof words;
-    uint64_t slots = lesser(room / words - WARP_THREADS, greater(block_places, 1));
-    if (pass->cells > slots) {
-        slots = power_floor(lesser(room / (words + 1) - WARP_THREADS, block_places / 4));
-        return (struct slot_plan){(uint32_t)slots, 0, true, words + 1};
-    }
-    /* Each slot ends with atomics on device memory, which its places must repay. */
-    uint64_t copies =
-        lesser(lesser(slots, block_places / 64) / greater(pass->cells, 1), WARP_THREADS);
-    uint32_t copies_log = log2_ceiling(power_floor(copies));
-    return (struct slot_plan){pass->cells << copies_log, copies_log, false, words};
-}
-
 static void strategy_fit(struct strategy *strategy, const struct tuning *tuning,
                          const struct job *job, const struct group_pass *pass)
 {
@@ -78,7 +59,7 @@ static void strategy_fit(struct strategy *strategy, const struct tuning *tuning,
     uint64_t atomics = 1 + (pass->layout.limbs ? 3 : 0) + (pass->layout.squares ? 6 : 0) +
                        (group->recipe.needs & (NEED_MIN | NEED_MAX) ? 4 : 0);
     uint64_t time_as_bytes =
-        atomics * (slots_plan(tuning, pass, MAX_GROUP_PLACES).are_claimed ? 64 : 4) +
+        atomics * (pass->cells > slots_that_fit(&pass->layout, tuning->shared_bytes) ? 64 : 4) +
         float64_time_as_bytes(tuning, UINT64_C(5) * group->axis_count) +
         UINT64_C(2) * log2_ceiling(pass->rows);
     for (uint32_t axis = 0; axis < group->axis_count; axis++)
@@ -131,8 +112,7 @@ static void results_store(struct gpu_slice *slice, const struct job *job,
     plain->walk = (struct shape){job->walk.count, {job->walk.count, 1, 1, 1}, 1};
 }
 
-/* Lists the operands whose elements are adjacent in device memory. */
-static void prefetches_list(struct group_launch *launch)
+static void dense_arrays_find(struct group_launch *launch)
 {
     const struct job *job = &launch->launch.job;
     const struct operand *further = launch->group.further;
@@ -140,9 +120,9 @@ static void prefetches_list(struct group_launch *launch)
                                                            further,      further + 1,  further + 2};
     for (size_t i = 0; i < PROGRAM_MAX_RESULTS && job->walk.rank == 1; i++) {
         const struct operand *one = operands[i];
-        if (one->dtype && !one->host && one->strides[0] == dtype_size(one->dtype))
-            launch->dense[launch->dense_count++] =
-                (struct dense_array){one->address, (uint32_t)one->strides[0]};
+        if (one->dtype && one->strides[0] == dtype_size(one->dtype))
+            launch->dense[i] =
+                (struct dense_array){one->address, (uint32_t)one->strides[0], !one->host};
     }
 }
 
@@ -161,17 +141,15 @@ static void places_issue(struct gpu_job *gpu_job, struct gpu_slice *slice,
         return;
     if (gpu_job->job->program)
         results_store(slice, gpu_job->job, launch);
-    else
-        prefetches_list(launch);
+    dense_arrays_find(launch);
     uint64_t tiles = divide_up(scope->places, GROUP_TILE_PLACES);
     uint64_t blocks = lesser(tiles, gpu_job->tuning.processors * (task == GROUP_TASK_ADD ? 1 : 4));
     launch->task = task;
-    launch->plan = (struct slot_plan){0};
-    if (task == GROUP_TASK_ADD)
-        launch->plan = slots_plan(&gpu_job->tuning, pass, scope->places / blocks);
-    uint32_t words = (launch->plan.slots + WARP_THREADS) * launch->plan.words;
-    slice_launch_blocks(slice, KERNEL_GROUP_ADD, launch, blocks, GROUP_THREADS,
-                        words * sizeof words);
+    uint32_t shared_bytes =
+        task == GROUP_TASK_ADD
+            ? block_plan(launch, gpu_job->tuning.shared_bytes, scope->places / blocks)
+            : 0;
+    slice_launch_blocks(slice, KERNEL_GROUP_ADD, launch, blocks, GROUP_THREADS, shared_bytes);
     if (task == GROUP_TASK_ADD && !scope->last &&
         (gpu_job->place - pass->first_place) % (EXACT_MAX_ADDITIONS / 2) == 0)
         items_launch(slice, KERNEL_GROUP_FINISH, launch, GROUP_TASK_CARRY, pass->cells);

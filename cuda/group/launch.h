@@ -35,9 +35,17 @@ struct slot_plan {
     uint32_t words; /* of 32 bits, in each slot */
 };
 
+/* How a block finds the bins on one axis. */
+struct axis_plan {
+    uint32_t entry_size; /* of its float edges in shared memory, or 0 if they are not there */
+    uint32_t offset;     /* of those edges, in bytes */
+    float low, scale;    /* for edges of float32: as in a binning, or 0 where that is too coarse */
+};
+
+/* An operand whose elements are adjacent. Any other has all zeros here. */
 struct dense_array {
     uint64_t address;
-    uint32_t size, unused;
+    uint32_t size, is_on_device;
 };
 
 struct group_launch {
@@ -47,14 +55,21 @@ struct group_launch {
     struct slot_plan plan;
     struct divisor row_divisor;
     uint32_t task, axis, first_item, items;
-    uint64_t dense_count;
-    struct dense_array dense[PROGRAM_MAX_RESULTS]; /* the operands to prefetch */
+    uint32_t shared_edge_bytes, unused; /* The slots follow the edges. */
+    struct axis_plan axes[GROUP_MAX_AXES];
+    struct dense_array dense[PROGRAM_MAX_RESULTS]; /* numbered as a program's results are */
     /* These lie in the job's scratch. */
     uint64_t checksum, table;
     uint64_t offsets;               /* a uint64 for the start of each of the pass's segments */
-    uint64_t edges[GROUP_MAX_AXES]; /* as cuda/kernels/group_keys.cuh says */
+    uint64_t edges[GROUP_MAX_AXES]; /* as cuda/kernels/group/keys.cuh says */
 };
 
 static_assert(sizeof(struct group_launch) <= 4096, "it fits a kernel's parameter space");
+
+/* Whether every value of the type is a float32. */
+COMPUTE_INLINE bool dtype_fits_float32(uint32_t dtype)
+{
+    return dtype == DTYPE_FLOAT32 || dtype_size(dtype) < sizeof(float);
+}
 
 #endif

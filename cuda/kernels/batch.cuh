@@ -91,19 +91,26 @@ DEVICE_INLINE void batch_widen(batch_words &words, uint32_t dtype)
         });
 }
 
+/* The bytes of each selected element, with zeros above them. */
+DEVICE_INLINE void batch_load_raw(batch_words &raw, const batch &batch, const launch &launch,
+                                  const operand &operand, uint64_t row)
+{
+    batch_offsets(raw, batch, launch, row, operand.strides);
+    uint32_t size = dtype_size(operand.dtype);
+    if (size == 4)
+        batch_read<uint32_t>(raw, batch);
+    else if (size == 8)
+        batch_read<uint64_t>(raw, batch);
+    else if (size == 2)
+        batch_read<uint16_t>(raw, batch);
+    else
+        batch_read<uint8_t>(raw, batch);
+}
+
 DEVICE_INLINE void batch_load(batch_words &wide, const batch &batch, const launch &launch,
                               const operand &operand, uint64_t row)
 {
-    batch_offsets(wide, batch, launch, row, operand.strides);
-    uint32_t size = dtype_size(operand.dtype);
-    if (size == 4)
-        batch_read<uint32_t>(wide, batch);
-    else if (size == 8)
-        batch_read<uint64_t>(wide, batch);
-    else if (size == 2)
-        batch_read<uint16_t>(wide, batch);
-    else
-        batch_read<uint8_t>(wide, batch);
+    batch_load_raw(wide, batch, launch, operand, row);
     batch_widen(wide, operand.dtype);
 }
 

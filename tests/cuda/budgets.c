@@ -479,26 +479,39 @@ static bool median_fits(const struct layout *layout, uint32_t dtype)
 static const struct group_line {
     const char *name;
     uint32_t cells, side; /* The side is 0 with keys. */
-    bool has_common_key;
+    bool has_common_key, has_edges;
 } group_lines[] = {
     {"1000", 1000},
     {"one_common", 1000, .has_common_key = true},
     {"50000", 50000},
     {"one_of_50000", 50000, .has_common_key = true},
     {"grid_35x35", 35 * 35, 35},
+    {"grid_edges", 35 * 35, 35, .has_edges = true},
 };
 
-static void grid_make(struct grid_case *one, const struct group_line *line, struct operand *axes)
+static struct binning side_binning(struct grid_case *one, const struct group_line *line)
+{
+    uint32_t bins = line->side - HISTOGRAM_EXTRAS;
+    if (!line->has_edges)
+        return binning_equal(bins, 0, bins, DTYPE_FLOAT64, DTYPE_FLOAT64);
+    const struct mirror *edges = trial_add_buffer(&one->trial, (bins + 1) * sizeof(double));
+    for (uint32_t i = 0; i <= bins; i++)
+        ((double *)edges->model)[i] = i;
+    return (struct binning){edges->device_address, bins, DTYPE_FLOAT64};
+}
+
+/* Stages the case, as a histogram on these two axes. */
+static void grid_stage(struct grid_case *one, const struct group_line *line, struct operand *axes)
 {
     struct trial *trial = &one->trial;
     struct group_job *group = &trial->group;
-    uint32_t bins = line->side - HISTOGRAM_EXTRAS;
+    struct binning binning = side_binning(one, line);
+    trial_stage(trial, 1);
     trial->job.source = axes[0];
     group->further[0] = axes[1];
     group->axis_count = 2;
     group->recipe = group_recipe_make(SUM | 1u << OP_VAR, DTYPE_FLOAT64, false);
-    group->binnings[0] = group->binnings[1] =
-        binning_equal(bins, 0, bins, DTYPE_FLOAT64, DTYPE_FLOAT64);
+    group->binnings[0] = group->binnings[1] = binning;
     /* The sums are written last, over the variances. */
     group->outputs[group->output_count++] = group->outputs[0];
     group->outputs[0].op = OP_VAR;
@@ -546,11 +559,13 @@ static bool groups_fit(const struct group_line *line, uint32_t dtype)
                 ((double *)coordinates[axis])[i] = value;
         }
     }
-    trial_stage(trial, 1);
-    if (side)
-        grid_make(&one, line, axes);
-    else
-        trial->group.axis_count = 0, trial->group.recipe.dtype = dtype;
+    if (side) {
+        grid_stage(&one, line, axes);
+    } else {
+        trial_stage(trial, 1);
+        trial->group.axis_count = 0;
+        trial->group.recipe.dtype = dtype;
+    }
     return counts_exchange(case_count(&one, "group_add"), 1, "groups", line->name, dtype);
 }
 

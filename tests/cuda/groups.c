@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "cuda/group/launch.h"
+#include "cuda/group/plan.h"
 #include "tests/cuda/group_problem.h"
 #include "tests/cuda/launches.h"
 
@@ -154,6 +154,21 @@ static void test_edges_that_do_not_fit_shared_memory(void **state)
     }
 }
 
+static void test_edges_leave_every_cell_its_slot(void **state)
+{
+    (void)state;
+    static struct group_launch launch = {.launch.job.source.dtype = DTYPE_FLOAT32,
+                                         .group = {.axis_count = 1, .binnings = {{.bins = 997}}},
+                                         .pass = {.layout.words = 1, .cells = 1000}};
+    uint64_t slot_bytes = (1000 + WARP_THREADS) * sizeof(uint32_t);
+    uint64_t both = slot_bytes + 998 * sizeof(float);
+    assert_int_equal(block_plan(&launch, both - 1, 1 << 20), slot_bytes);
+    assert_false(launch.plan.are_claimed);
+    assert_int_equal(launch.axes[0].entry_size, 0);
+    assert_int_equal(block_plan(&launch, both, 1 << 20), both);
+    assert_int_equal(launch.axes[0].entry_size, sizeof(float));
+}
+
 static void large_outlier_set(const struct job *job)
 {
     operand_set(&job->second, BEYOND_THE_SAMPLE, -0x1.234568p120);
@@ -282,6 +297,7 @@ int main(void)
         cmocka_unit_test(test_every_coordinate_on_one_to_four_axes),
         cmocka_unit_test(test_edges_that_float32_cannot_hold_or_estimate),
         cmocka_unit_test(test_edges_that_do_not_fit_shared_memory),
+        cmocka_unit_test(test_edges_leave_every_cell_its_slot),
         cmocka_unit_test(test_only_a_selected_outlier_repeats_the_pass),
         cmocka_unit_test(test_values_that_are_all_subnormal),
         cmocka_unit_test(test_carries_pass_through_whole_words),
