@@ -1,340 +1,325 @@
-/*
- * Counts elements where binning_element_cell() puts them, in loops that the compiler vectorises.
- * Every cell comes from a private copy or is clamped, so rewriting the values cannot forge one.
- */
-#include <wchar.h>
-
-#include "cpu/histogram_loops.h"
+/* Counts the elements of a region into a histogram's cells. */
 #include "cpu/operand_fetch.h"
+#include "cpu/vector/histogram_cells.h"
+#include "cpu/vector/narrow.h"
+#include "cpu/vector/prefetch.h"
 
-#define BLOCK 512
-#define STEP 64               /* elements are counted this many at a time */
-#define GUESS_ONE 65536       /* a guess is a cell's number in fixed point */
-#define ROUNDER 0x1.8p52      /* adding it rounds a small value to an integer */
+#define CELL_LANES (VECTOR_BYTES / 4)
+#define LAG 64          /* counters are added to this many elements after they are chosen */
+#define GUESS_ONE 65536 /* a guess is a cell's number in fixed point */
+#define BYTE_VALUES 256
 #define MAX_UNSURE 12         /* in a block; with more, guessing does not pay */
 #define MAX_COPIED_CELLS 2560 /* with their copies, which then fit the nearest cache */
-#define CONVERT(type, value)                                                                       \
-    for (size_t i = 0; i < count; i++) {                                                           \
-        type x = ((const type *)from)[i];                                                          \
-        floats ? (void)(floats[i] = (float)(value)) : (void)(doubles[i] = (double)(value));        \
-    }                                                                                              \
-    break
 
-/* Fills whichever array is given. Only zero becomes zero. */
-static void convert(float *restrict floats, double *restrict doubles, const void *restrict from,
-                    uint32_t dtype, size_t count)
-{
-    switch (dtype) { /* clang-format off */
-    case DTYPE_BOOL:     CONVERT(uint8_t, x != 0);
-    case DTYPE_INT8:     CONVERT(int8_t, x);
-    case DTYPE_INT16:    CONVERT(int16_t, x);
-    case DTYPE_INT32:    CONVERT(int32_t, x);
-    case DTYPE_INT64:    CONVERT(int64_t, x);
-    case DTYPE_UINT8:    CONVERT(uint8_t, x);
-    case DTYPE_UINT16:   CONVERT(uint16_t, x);
-    case DTYPE_UINT32:   CONVERT(uint32_t, x);
-    case DTYPE_UINT64:   CONVERT(uint64_t, x);
-    case DTYPE_FLOAT16:  CONVERT(uint16_t, float_from_half(x));
-    case DTYPE_BFLOAT16: CONVERT(uint16_t, float_from_bits((uint32_t)x << 16));
-    case DTYPE_FLOAT32:  CONVERT(float, x);
-    default:             CONVERT(double, floats && x != 0 && fabs(x) < 0x1p-126 ? 0x1p-126 : x);
-    } /* clang-format on */
-}
+/* ---- Counters ---- */
 
-static uint32_t cell_of(const struct binning *binning, uint32_t dtype, uint64_t wide)
-{
-    uint32_t cell = binning_element_cell(binning, dtype, wide);
-    return cell < binning->bins ? cell + 1 : cell == binning->bins ? 0 : cell;
-}
-
-/* An unsigned integer that has the order of the float64, and is the same for both zeros. */
-COMPUTE_INLINE uint64_t double_key(double x)
-{
-    return x < 0 ? -bits_from_double(x) : bits_from_double(x) | SIGN_BIT;
-}
-
-/* Never falls as x rises, which is all that makes the index right. */
-COMPUTE_INLINE double slot_measure(const struct cell_index *index, double x)
-{
-    return index->is_logarithmic ? (int32_t)(bits_from_double(x > 0 ? x : 0) >> 32) : x;
-}
-
-COMPUTE_INLINE uint32_t slot_of(const struct cell_index *index, double x)
-{
-    double slot = (slot_measure(index, x) - index->origin) * index->scale + 1.5;
-    slot = slot > 0 ? slot : 0;
-    return (uint32_t)(int32_t)(slot < index->last_slot ? slot : index->last_slot);
-}
-
-/* Each pass halves every element's window. */
-static void cells_search(const struct binning *binning, uint32_t dtype,
-                         const struct cell_index *index, const raw64 *from,
-                         const double *restrict values, uint32_t *restrict cells, size_t count)
-{
-    _Alignas(64) uint64_t keys[BLOCK];
-    const volatile uint32_t *slots = index->slots;
-    uint32_t window = index->window, most = index->reachable, nan = binning->bins + 2;
-    uint64_t flip = dtype == DTYPE_INT64 ? SIGN_BIT : 0;
-    bool has_integers = binning_compares_integers(binning, dtype);
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = has_integers ? from[i] ^ flip : double_key(values[i]);
-        cells[i] = slot_of(index, values[i]);
-    }
-    for (size_t i = 0; window > 2 && i < count; i++)
-        cells[i] = slots[cells[i]];
-    for (uint32_t left = window; left > 2; left -= left / 2)
-        for (size_t i = 0; i < count; i++)
-            cells[i] += left / 2 & -(uint32_t)(keys[i] >= index->bounds[cells[i] + left / 2 - 1]);
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++) {
-        uint32_t first = window > 2 ? cells[i] : slots[cells[i]];
-        cells[i] = first + (keys[i] >= index->bounds[first]);
-    }
-    for (size_t i = 0; i < count; i++)
-        cells[i] = isnan(values[i]) ? nan : cells[i] < most ? cells[i] : most;
-}
-
-/* The estimate is well within half a bin, so it rounds to one of the edges of the right bin. */
-COMPUTE_INLINE void cells_compute(struct binning binning, uint32_t step_dtype, uint32_t edge_dtype,
-                                  const double *values, uint32_t *restrict cells, size_t count)
-{
-    binning.step_dtype = step_dtype, binning.edge_dtype = edge_dtype;
-    for (size_t i = 0; i < count; i++) {
-        double x = values[i], last = binning.bins - 1;
-        double edge = (x - binning.low) * binning.scale + ROUNDER - ROUNDER;
-        edge = edge > 0 ? edge : 0;
-        edge = edge < last ? edge : last;
-        double cell = x >= binning_equal_edge(&binning, edge) ? edge + 1 : edge;
-        cells[i] = (int32_t)(x <= binning.last ? cell : x > binning.last ? last + 2 : last + 3);
-    }
-}
-
-static void cells_find(const struct binning *given, uint32_t dtype, const struct cell_index *index,
-                       const void *from, uint32_t *restrict cells, size_t count)
-{
-    _Alignas(64) double converted[BLOCK];
-    const struct binning binning = *given;
-    bool is_byte = dtype_size(dtype) == 1;
-    if (index->patterns) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < count; i++)
-            cells[i] = index->patterns[is_byte ? ((const uint8_t *)from)[i] : ((raw16 *)from)[i]];
-        return;
-    }
-    const double *values = dtype == DTYPE_FLOAT64 && index->window == 0 ? from : converted;
-    convert(NULL, converted, from, dtype, values == converted ? count : 0);
-    for (size_t i = 0; binning.integer_ends && i < count; i++)
-        converted[i] = binning_confine(&binning, ((const raw64 *)from)[i], values[i]);
-    if (index->window > 0)
-        cells_search(given, dtype, index, from, values, cells, count);
-    else if (binning.step_dtype == DTYPE_FLOAT32)
-        cells_compute(binning, DTYPE_FLOAT32, DTYPE_FLOAT32, values, cells, count);
-    else if (binning.edge_dtype == DTYPE_FLOAT32)
-        cells_compute(binning, DTYPE_FLOAT64, DTYPE_FLOAT32, values, cells, count);
-    else
-        cells_compute(binning, DTYPE_FLOAT64, DTYPE_FLOAT64, values, cells, count);
-}
-
-/* Whatever a client makes of the edges meanwhile, every window stays inside the bounds. */
-static void bounds_fill(const struct binning *binning, uint32_t dtype, uint32_t slots,
-                        struct cell_index *index)
-{
-    uint32_t bins = binning->bins, slot = 0, inner = bins > 2;
-    /* The outer edges are often far away, so only the inner ones share out the slots. */
-    double low = binning_edge(binning, inner), high = binning_edge(binning, bins - inner);
-    index->is_logarithmic = low > 0 && binning_edge(binning, bins / 2) < high / 8;
-    index->origin = slot_measure(index, low);
-    index->scale = (slots - 3.0) / (slot_measure(index, high) - index->origin);
-    index->last_slot = index->scale > 0 && isfinite(index->scale) && slots > 3 ? slots - 1 : 0;
-    for (uint32_t edge = 0; edge <= bins; edge++) {
-        double x = binning_edge(binning, edge);
-        int64_t bound = (int64_t)((double_key(x) + (edge == bins)) ^ SIGN_BIT);
-        if (binning->edges && binning_compares_integers(binning, dtype) &&
-            !binning_integer_bound(binning, dtype, edge, &bound))
-            index->reachable = (uint32_t)lesser(index->reachable, edge);
-        index->bounds[edge] = (uint64_t)bound ^ SIGN_BIT;
-        uint32_t own = slot_of(index, x);
-        while (slot <= own)
-            index->slots[slot++] = edge;
-        index->window = (uint32_t)greater(index->window, edge + 2 - index->slots[own]);
-    }
-    for (uint32_t i = 0, limit = bins + 2 - index->window; i <= index->last_slot; i++)
-        index->slots[i] = i < slot && index->slots[i] < limit ? index->slots[i] : limit;
-}
-
-/* A short row has few slots and no patterns, since it would not repay their filling. */
-static void index_fill(const struct binning *binning, uint32_t dtype, uint64_t length,
-                       struct cell_index *index)
-{
-    uint32_t size = dtype_size(dtype), edges = binning->bins + 1, ramp[128];
-    *index = (struct cell_index){.slots = (uint32_t *)(index->bounds + edges), .reachable = edges};
-    /* Edges of 16-bit types are searched too, which saves two more forms of cells_compute(). */
-    if (binning->scale == 0 || lesser(binning->step_dtype, binning->edge_dtype) < DTYPE_FLOAT32)
-        bounds_fill(binning, dtype, (uint32_t)lesser(length / 8, MAX_SLOTS(binning->bins)), index);
-    if (size > (index->window > 0 ? 2 : 1) || length >> 8 * size < 2)
-        return;
-    for (uint32_t first = 0; first < 1U << 8 * size; first += 256) {
-        for (uint64_t i = 0; i < 256; i++)
-            element_write((uintptr_t)ramp + i * size, size, first + i);
-        cells_find(binning, dtype, index, ramp, index->slots + index->last_slot + 1 + first, 256);
-    }
-    index->patterns = index->slots + index->last_slot + 1;
-}
-
-/* How a region is counted. A few cells have 2^shift copies each, so that adds seldom wait. */
+/* An add to a counter waits for the previous one. So lanes use different copies of a small table.
+ */
 struct counters {
     uint64_t *counts;
-    uint32_t shift, unsure; /* the count of unsure guesses follows the cells */
-    /* A guess is x * factor + offset, held between the middles of the outer cells. */
-    float factor, offset, under, over, zero;
-    int32_t doubt;
+    uint32_t copies, stride;
+    int32s offsets; /* of each lane's copy */
+    int32s spares;  /* where each lane counts what belongs in no cell */
+    _Alignas(64) uint32_t pending[LAG];
+};
+
+static void counters_start(struct counters *counters, uint64_t *table, uint32_t cells,
+                           uint64_t length)
+{
+    uint64_t room = lesser(MAX_COPIED_CELLS, length / 16);
+    counters->counts = table;
+    counters->stride = cells + CELL_LANES;
+    counters->copies =
+        (uint32_t)lesser(power_floor(greater(room / counters->stride, 1)), CELL_LANES);
+    for (uint32_t lane = 0; lane < CELL_LANES; lane++) {
+        counters->offsets[lane] = (int32_t)((lane & (counters->copies - 1)) * counters->stride);
+        counters->spares[lane] = (int32_t)(cells + lane);
+    }
+    for (size_t i = 0; i < LAG; i += CELL_LANES)
+        *(int32s *)(counters->pending + i) = counters->spares;
+    memset(table + cells, 0, (counters->copies * counters->stride - cells) * sizeof *table);
+}
+
+INLINE void counts_add(uint64_t *counts, const uint32_t *places)
+{
+    UNROLLED
+    for (size_t i = 0; i < CELL_LANES; i++)
+        counts[places[i]]++;
+}
+
+/* Leaves all the counts in the first copy. */
+static void counters_finish(const struct counters *counters, uint32_t cells)
+{
+    uint64_t *counts = counters->counts;
+    for (size_t i = 0; i < LAG; i += CELL_LANES)
+        counts_add(counts, counters->pending + i);
+    for (size_t copy = 1; copy < counters->copies; copy++)
+        for (size_t cell = 0; cell < cells; cell++)
+            counts[cell] += counts[copy * counters->stride + cell];
+}
+
+/* ---- Guesses ---- */
+
+/* A guess is x * factor + offset, held between the middles of the outer cells. */
+struct guesser {
+    float factor, offset, over;
+    float special, special_offset; /* one value has an offset of its own */
+    int32_t doubt, nan;
 };
 
 /*
  * Equal bins are guessed in float32, which has twice the lanes. The five roundings and an edge's
  * drift stay within `doubt`. A value that near an edge is looked up again, except zero, which often
  * is. Returns false if float32 is too coarse for these bins.
+ *
+ * Guesses err upwards. So where the edges are integers, and other integers are not near them, the
+ * only integer that could be guessed wrongly is the last edge, which belongs to the bin below it.
  */
-static bool guess_prepare(struct counters *counters, const struct binning *binning)
+static bool guesser_prepare(struct guesser *guesser, const struct binning *binning, uint32_t dtype)
 {
     double scale = binning->scale * GUESS_ONE, over = (binning->bins + 1.5) * GUESS_ONE;
     double reach = (binning->last > -binning->first ? binning->last : -binning->first) * scale;
     double doubt = (4 * reach + over) * 0x1p-24 + binning->drift * GUESS_ONE + 2;
     if (!(doubt < GUESS_ONE / 128.0 && scale > 1e-20 && scale < 1e20))
         return false;
-    counters->factor = (float)scale;
-    counters->offset = (float)(GUESS_ONE + doubt - binning->low * scale);
-    counters->over = (float)over;
-    counters->zero = ((float)cell_of(binning, DTYPE_INT8, 0) + 0.5F) * GUESS_ONE;
-    counters->doubt = (int32_t)(2 * doubt) + 1;
+    bool is_sure = !dtype_is_float(dtype) && binning->edge_dtype == DTYPE_FLOAT64 &&
+                   binning->low == floor(binning->low) && binning->step == floor(binning->step) &&
+                   binning->last == binning->low + binning->bins * binning->step &&
+                   scale > 4 * doubt;
+    double special = is_sure ? binning->last : 0;
+    double cell = cell_of(binning, DTYPE_INT64, (uint64_t)(int64_t)special) + 0.5;
+    *guesser = (struct guesser){.factor = (float)scale,
+                                .offset = (float)(GUESS_ONE + doubt - binning->low * scale),
+                                .over = (float)over,
+                                .special = (float)special,
+                                .special_offset = (float)(cell * GUESS_ONE - special * scale),
+                                .doubt = is_sure ? 0 : (int32_t)(2 * doubt) + 1,
+                                .nan = (int32_t)(over + GUESS_ONE)};
     return true;
 }
 
-COMPUTE_INLINE void step_count(uint64_t *counts, const volatile uint32_t *cells)
+INLINE int32s int32s_choose(int32s condition, int32s yes, int32s no)
 {
-#pragma GCC unroll 64
-    for (size_t i = 0; i < STEP; i++)
-        counts[cells[i]]++; /* NOLINT(*ArraySubscript): no block is empty */
+    return (yes & condition) | (no & ~condition);
 }
 
-/*
- * Counts `cells`, or the guesses for `floats`, in whole steps, and replaces each cell by where it
- * was counted. Adding leaves the vector units and memory idle, so it lags a step behind, and
- * overlaps with guessing and with fetching a later block. `guesses` must be a constant: a test of
- * the pointer instead can keep the compiler from vectorising.
- */
-COMPUTE_INLINE void block_count(struct counters counters, bool guesses, const float *floats,
-                                uint32_t *restrict cells, const uint8_t *mask, size_t count,
-                                const char *from, size_t size)
+INLINE int32s float_bits_splat(float value)
 {
-    for (size_t i = 0; i < count; i += STEP) {
-        __builtin_prefetch(mask + i + 2 * BLOCK);
-        for (size_t line = 0; line < STEP * size; line += LINE_BYTES)
-            __builtin_prefetch(from + 8 * BLOCK + i * size + line);
-        for (uint32_t j = 0; j < STEP; j++) {
-            /* A NaN passes the first two limits, and the third puts it in its cell. */
-            float x = guesses ? floats[i + j] : 0;
-            float guess = x * counters.factor + (x == 0 ? counters.zero : counters.offset);
-            guess = counters.under > guess ? counters.under : guess;
-            guess = counters.over < guess ? counters.over : guess;
-            int32_t fixed = (int32_t)(guess <= counters.over ? guess : counters.over + GUESS_ONE);
-            uint32_t cell = guesses ? (uint32_t)fixed / GUESS_ONE : cells[i + j];
-            cell = (cell << counters.shift) + (j & 15 & ((1U << counters.shift) - 1));
-            cell = guesses && (fixed & (GUESS_ONE - 1)) < counters.doubt ? counters.unsure : cell;
-            cells[i + j] = mask[i + j] ? cell : counters.unsure + 1 + (j & 15);
-        }
-        if (i > 0)
-            step_count(counters.counts, cells + i - STEP);
+    return (int32s)(value - (floats){0});
+}
+
+INLINE int32s guesses_make(const struct guesser *guesser, floats x)
+{
+    floats offset =
+        (floats)int32s_choose(x == guesser->special, float_bits_splat(guesser->special_offset),
+                              float_bits_splat(guesser->offset));
+    words guess = (words)(x * guesser->factor + offset);
+    guess = floats_extreme(4, true, guess, (words)float_bits_splat(GUESS_ONE / 2.0F));
+    guess = floats_extreme(4, false, guess, (words)float_bits_splat(guesser->over));
+    return int32s_choose(x != x, /* NOLINT(misc-redundant-expression) */
+                         (int32s){0} + guesser->nan,
+                         __builtin_convertvector((floats)guess, int32s));
+}
+
+/* ---- Blocks ---- */
+
+/* Elements whose number is a multiple of LAG. The mask is NULL if all of them count. */
+struct counted_block {
+    const char *from;
+    const uint8_t *mask;
+    size_t count, size;
+};
+
+INLINE void block_prefetch(struct counted_block block, size_t i)
+{
+    for (size_t line = 0; line < LAG * block.size; line += LINE_BYTES)
+        __builtin_prefetch(block.from + i * block.size + line + PREFETCH_DISTANCE);
+    if (block.mask)
+        __builtin_prefetch(block.mask + i + 2 * BLOCK);
+}
+
+/* Adding leaves the vector units idle, so each vector of cells is chosen beside earlier adds. */
+INLINE void cells_count(struct counters *counters, uint64_t *counts, int32s cells,
+                        const uint8_t *mask, size_t i, size_t k)
+{
+    counts_add(counts, counters->pending + k);
+    cells += counters->offsets;
+    if (mask)
+        cells = (int32s)narrow_choose_if_greater(4, (words){0}, narrow_from_flags(4, mask + i + k),
+                                                 (words)cells, (words)counters->spares);
+    *(int32s *)(counters->pending + k) = cells;
+}
+
+/* Looks up the cells of the lanes that have a bit set for their bytes. Returns how many they are.
+ */
+static __attribute__((noinline)) uint32_t cells_mend(const struct job *job, const char *from,
+                                                     uint64_t bytes, int32s *cells)
+{
+    uint32_t dtype = job->source.dtype, mended = 0;
+    for (bytes &= 0x1111111111111111; bytes; bytes &= bytes - 1, mended++) {
+        size_t lane = (size_t)__builtin_ctzll(bytes) / 4;
+        uint64_t wide = dtype_load(dtype, (uintptr_t)from + lane * dtype_size(dtype));
+        (*cells)[lane] = (int32_t)cell_of(&job->histogram.binning, dtype, wide);
     }
-    step_count(counters.counts, cells + (count - 1) / STEP * STEP);
+    return mended;
 }
 
 /* Returns whether few enough guesses were unsure for guessing to go on. */
-static bool block_guess(const struct job *job, struct counters counters, const char *from,
-                        const uint8_t *mask, size_t count)
+static bool block_guess(const struct job *job, struct counters *counters, struct guesser guesser,
+                        struct counted_block block)
 {
-    _Alignas(64) float floats[BLOCK];
-    _Alignas(64) wchar_t cells[BLOCK];
-    uint32_t dtype = job->source.dtype, size = dtype_size(dtype);
-    const void *values = dtype == DTYPE_FLOAT32 && count == BLOCK ? (const void *)from : floats;
-    convert(floats, NULL, from, dtype, values == floats ? count : 0);
-    block_count(counters, true, values, (uint32_t *)cells, mask, count, from, size);
-    bool pays = counters.counts[counters.unsure] <= MAX_UNSURE;
-    for (wchar_t *at = cells; counters.counts[counters.unsure] > 0;
-         counters.counts[counters.unsure]--, at++) {
-        at = wmemchr(at, (wchar_t)counters.unsure, count - (size_t)(at - cells));
-        uint64_t wide = dtype_load(dtype, (uintptr_t)from + (size_t)(at - cells) * size);
-        counters.counts[cell_of(&job->histogram.binning, dtype, wide) << counters.shift]++;
+    _Alignas(64) float converted[BLOCK];
+    const float *values = job->source.dtype == DTYPE_FLOAT32 ? (const void *)block.from : converted;
+    uint64_t *counts = counters->counts;
+    uint32_t unsure = 0;
+    convert(converted, NULL, block.from, job->source.dtype, values == converted ? block.count : 0);
+    for (size_t i = 0; i < block.count; i += LAG) {
+        block_prefetch(block, i);
+        UNROLLED
+        for (size_t k = 0; k < LAG; k += CELL_LANES) {
+            int32s guesses = guesses_make(&guesser, *(const floats *)(values + i + k));
+            int32s cells = guesses >> __builtin_ctz(GUESS_ONE);
+            uint64_t doubts =
+                narrow_true_bytes((words)((guesses & (GUESS_ONE - 1)) < guesser.doubt));
+            if (__builtin_expect(doubts != 0, 0)) {
+                int32s mended = cells;
+                unsure += cells_mend(job, block.from + (i + k) * block.size, doubts, &mended);
+                cells = mended;
+            }
+            cells_count(counters, counts, cells, block.mask, i, k);
+        }
     }
-    return pays;
+    return unsure <= MAX_UNSURE;
 }
 
-COMPUTE_INLINE size_t selected_pack_as(uint32_t size, uint64_t to, uint64_t from,
-                                       const uint8_t *mask, size_t count)
+static void block_find(const struct job *job, struct counters *counters,
+                       const struct cell_index *index, struct counted_block block)
+{
+    _Alignas(64) uint32_t cells[BLOCK];
+    uint64_t *counts = counters->counts;
+    cells_find(&job->histogram.binning, job->source.dtype, index, block.from, cells, block.count);
+    for (size_t i = 0; i < block.count; i += LAG) {
+        block_prefetch(block, i);
+        UNROLLED
+        for (size_t k = 0; k < LAG; k += CELL_LANES)
+            cells_count(counters, counts, *(const int32s *)(cells + i + k), block.mask, i, k);
+    }
+}
+
+/* Bytes are counted by their values, and only those counts are sorted into cells. */
+static void block_tally(struct counters *counters, struct counted_block block)
+{
+    uint64_t *counts = counters->counts;
+    for (size_t i = 0; i < block.count; i += LAG) {
+        block_prefetch(block, i);
+        UNROLLED
+        for (size_t k = 0; k < LAG; k += CELL_LANES)
+            cells_count(counters, counts,
+                        -(int32s)narrow_from_flags(4, (const uint8_t *)block.from + i + k),
+                        block.mask, i, k);
+    }
+}
+
+/* With no mask, a pattern of 16 bits leads straight to its counter. Four copies fit the registers.
+ */
+static void block_look_up(const struct counters *counters, const struct cell_index *index,
+                          struct counted_block block)
+{
+    const uint32_t *patterns = (const uint32_t *)index->patterns;
+    uint64_t *copies[4];
+    UNROLLED
+    for (size_t i = 0; i < 4; i++) {
+        copies[i] = counters->counts + counters->offsets[i];
+        __asm__("" : "+r"(copies[i])); /* or the compiler would add the offset for each element */
+    }
+    for (size_t i = 0; i < block.count; i += LAG) {
+        block_prefetch(block, i);
+#pragma GCC unroll 64
+        for (size_t k = 0; k < LAG; k++)
+            copies[k % 4][patterns[((const raw16 *)block.from)[i + k]]]++;
+    }
+}
+
+INLINE size_t selected_pack(uint32_t size, char *to, struct counted_block block)
 {
     size_t packed = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        element_write(to + packed * size, size, element_read(from + i * size, size));
-        packed += mask[i] != 0;
+    for (size_t i = 0; i < block.count; i += LAG) {
+        block_prefetch(block, i);
+#pragma GCC unroll 8
+        for (size_t k = i; k < i + LAG; k++) {
+            element_write((uintptr_t)to + packed * size, size,
+                          element_read((uintptr_t)block.from + k * size, size));
+            packed += block.mask[k] != 0;
+        }
     }
     return packed;
 }
 
-/* Moves the selected elements of 4 or 8 bytes together, perhaps in place, and returns how many
- * there are. */
-static size_t selected_pack(uint32_t size, void *to, const void *from, const uint8_t *mask,
-                            size_t count)
+/* With many bins each lookup misses the cache, so masked elements of 4 or 8 bytes go first. */
+static void block_pack_and_find(const struct job *job, uint64_t *counts,
+                                const struct cell_index *index, struct counted_block block)
 {
-    if (size == 8)
-        return selected_pack_as(8, (uintptr_t)to, (uintptr_t)from, mask, count);
-    return selected_pack_as(4, (uintptr_t)to, (uintptr_t)from, mask, count);
+    _Alignas(64) char packed[BLOCK * sizeof(uint64_t)];
+    _Alignas(64) uint32_t cells[BLOCK];
+    size_t count =
+        block.size == 8 ? selected_pack(8, packed, block) : selected_pack(4, packed, block);
+    cells_find(&job->histogram.binning, job->source.dtype, index, packed, cells, count);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        counts[cells[i]]++;
+}
+
+/* Fills up a last block with masked zeros. It may already lie in the arrays. */
+static void block_pad(struct counted_block *block, char *elements, uint8_t *mask)
+{
+    size_t count = block->count, padded = divide_up(count, LAG) * LAG;
+    block->from = memmove(elements, block->from, count * block->size);
+    block->mask = block->mask ? memmove(mask, block->mask, count) : memset(mask, 1, count);
+    block->count = padded;
+    memset(elements + count * block->size, 0, (padded - count) * block->size);
+    memset(mask + count, 0, padded - count);
 }
 
 static void count_run(const struct job *job, struct evaluator *evaluator,
                       const struct region *region, const struct cell_index *index, void *table)
 {
-    _Alignas(64) double gathered[BLOCK];
-    _Alignas(64) uint32_t cells[BLOCK];
+    _Alignas(64) char gathered[BLOCK * sizeof(uint64_t)];
     _Alignas(64) uint8_t kept[BLOCK];
-    uint32_t end = job->histogram.binning.bins + HISTOGRAM_EXTRAS;
-    uint64_t room = lesser(MAX_COPIED_CELLS, region->length / 16);
-    struct counters counters = {table, .unsure = end, .under = GUESS_ONE / 2.0F};
-    for (; counters.shift < 4 && counters.unsure <= room / 2; counters.unsure *= 2)
-        counters.shift++;
-    memset(counters.counts + end, 0,
-           room ? (counters.unsure + 1 - end) * sizeof *counters.counts : 0);
-    bool guesses = room > 0 && guess_prepare(&counters, &job->histogram.binning);
-    /* With many bins each lookup misses the cache, so it pays to drop masked elements first. */
-    uint32_t size = dtype_size(job->source.dtype);
-    bool packs = job->mask.dtype && size >= 4 && end > MAX_COPIED_CELLS;
-    const uint8_t *mask = memset(kept, 1, sizeof kept);
+    uint32_t cells = job->histogram.binning.bins + HISTOGRAM_EXTRAS;
+    struct counters counters;
+    struct guesser guesser = {0};
+    size_t size = dtype_size(job->source.dtype);
+    uint64_t tally[MAX_COPIED_CELLS];
+    bool tallies = size == 1 && index->patterns && region->length >= BLOCK;
+    if (tallies)
+        counters_start(&counters, memset(tally, 0, BYTE_VALUES * sizeof *tally), BYTE_VALUES,
+                       region->length);
+    else
+        counters_start(&counters, table, cells, region->length);
+    bool guesses = region->length >= 16 &&
+                   guesser_prepare(&guesser, &job->histogram.binning, job->source.dtype);
     for (uint64_t number = 0; number * BLOCK < region->length; number++) {
-        struct region block = region_part(region, number, BLOCK);
-        size_t count = block.length;
-        mask = job->mask.dtype ? operand_fetch(job, evaluator, &job->mask, &block, kept) : mask;
-        if (count < BLOCK) {
-            mask = memmove(kept, mask, count);
-            memset(kept + count, 0, BLOCK - count);
-        }
-        const char *from = operand_fetch(job, evaluator, &job->source, &block, gathered);
-        if (guesses) {
-            guesses = block_guess(job, counters, from, mask, count);
-            continue;
-        }
-        if (packs) {
-            count = selected_pack(size, gathered, from, mask, count);
-            cells_find(&job->histogram.binning, job->source.dtype, index, gathered, cells, count);
-            for (size_t i = 0; i < count; i++)
-                counters.counts[cells[i]]++;
-            continue;
-        }
-        cells_find(&job->histogram.binning, job->source.dtype, index, from, cells, count);
-        block_count(counters, false, NULL, cells, mask, count, from, size);
+        struct region part = region_part(region, number, BLOCK);
+        struct counted_block block = {.count = part.length, .size = size};
+        if (job->mask.dtype)
+            block.mask = operand_fetch(job, evaluator, &job->mask, &part, kept);
+        block.from = operand_fetch(job, evaluator, &job->source, &part, gathered);
+        if (block.count % LAG != 0)
+            block_pad(&block, gathered, kept);
+        if (tallies)
+            block_tally(&counters, block);
+        else if (guesses)
+            guesses = block_guess(job, &counters, guesser, block);
+        else if (block.mask && size >= 4 && cells > MAX_COPIED_CELLS)
+            block_pack_and_find(job, counters.counts, index, block);
+        else if (block.mask || size != 2 || !index->patterns)
+            block_find(job, &counters, index, block);
+        else
+            block_look_up(&counters, index, block);
     }
-    for (uint32_t copy = 1; counters.shift > 0 && copy < counters.unsure;
-         counters.counts[copy++] = 0)
-        counters.counts[copy >> counters.shift] += counters.counts[copy];
+    counters_finish(&counters, tallies ? BYTE_VALUES : cells);
+    for (size_t byte = 0; tallies && byte < BYTE_VALUES; byte++)
+        ((uint64_t *)table)[index->patterns[byte]] += tally[byte];
 }
 
 const struct histogram_loops HISTOGRAM_LOOPS(KERNELS) = {index_fill, cells_find, count_run};
