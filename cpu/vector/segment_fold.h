@@ -135,24 +135,40 @@ INLINE reals segment_fold_vectors(enum segment_term term, const struct segment_t
     return segment_join_all(term, vectors, count);
 }
 
-/* Folds a segment of up to a tile into one vector. */
-INLINE reals segment_fold_long(enum segment_term term, const struct segment_terms *terms,
-                               size_t first, int64_t length, reals parameter)
+/* Folds a segment that fills more than half of `count` times FOLD_STRIPS vectors into one. */
+INLINE reals segment_fold_strips(enum segment_term term, const struct segment_terms *terms,
+                                 size_t first, int64_t length, size_t count, reals parameter)
 {
-    if (length <= FOLD_STRIPS * LANES)
-        return segment_fold_vectors(term, terms, first, length, LANES, FOLD_STRIPS, true,
-                                    parameter);
     reals folded[TILE_LENGTH / FOLD_STRIPS / LANES];
-    size_t spacing = power_ceiling((uint64_t)length) / FOLD_STRIPS, count = spacing / LANES, i = 0;
+    size_t i = 0;
+#pragma GCC unroll 4
     do
         folded[i] =
             segment_fold_vectors(term, terms, first + i * LANES, length - (int64_t)(i * LANES),
-                                 spacing, FOLD_STRIPS, false, parameter);
+                                 count * LANES, FOLD_STRIPS, false, parameter);
     while (++i < count);
+    if (__builtin_constant_p(count))
+        return segment_join_all(term, folded, count);
     while (count /= 2)
         for (i = 0; i < count; i++)
             folded[i] = segment_join(term, folded[i], folded[i + count]);
     return folded[0];
+}
+
+/* Folds a segment of up to a tile into one vector. The shorter ones have no loops to mispredict. */
+INLINE reals segment_fold_long(enum segment_term term, const struct segment_terms *terms,
+                               size_t first, int64_t length, reals parameter)
+{
+    const int64_t unit = (int64_t)FOLD_STRIPS * LANES;
+    if (length <= unit)
+        return segment_fold_vectors(term, terms, first, length, LANES, FOLD_STRIPS, true,
+                                    parameter);
+    if (length <= 2 * unit)
+        return segment_fold_strips(term, terms, first, length, 2, parameter);
+    if (length <= 4 * unit)
+        return segment_fold_strips(term, terms, first, length, 4, parameter);
+    return segment_fold_strips(term, terms, first, length, power_ceiling((uint64_t)length) / unit,
+                               parameter);
 }
 
 /* Segments of up to four places would leave a vector mostly empty, so each takes a lane. */
