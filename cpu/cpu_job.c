@@ -183,6 +183,8 @@ void slice_run(struct slice *slice, struct workspace *workspace)
             ->run_piece(&context, &slice->work_left->split, slice->piece);
     else if (context.failure.code == OUTCOME_DONE)
         slice_run_rows(slice, &context);
+    if (cpu_job->strategy.streams_results)
+        cpu_job->strategy.kernels->streams_finish();
     slice->failure = context.failure;
     slice->warnings = has_program ? workspace->evaluator.warnings : 0;
 }

@@ -103,4 +103,14 @@ static inline void failure_note(struct slice_failure *failure, uint32_t code, ui
     failure_merge(failure, (struct slice_failure){code, index});
 }
 
+/* Writes the results of one row of a reduction. */
+static inline void row_finish(struct slice_context *context, uint64_t row,
+                              const struct state *state)
+{
+    const struct job *job = context->strategy->job;
+    job_write_row(job, row, state);
+    if (!(job->flags & JOB_WHOLE) && recipe_refuses_row(&job->reduce.recipe, state))
+        failure_note(&context->failure, OUTCOME_REFUSED_ROW, row);
+}
+
 #endif

@@ -20,9 +20,11 @@ struct kernels {
     void (*reduce_long_row)(struct slice_context *context, const struct region *region);
     /* The same for each of its rows. Returns true if it has written their results instead. */
     bool (*reduce_columns)(struct slice_context *context, const struct region *region);
-    /* Writes the results of the range's first rows. It stops before a long or bad segment.
-     * The traversals that take one region at a time have NULL here. */
+    /* Writes the results of the range's first rows. It stops before a row that needs a state of
+     * its own, and before a bad segment. Columns have NULL here. */
     void (*reduce_many[TRAVERSAL_END])(struct slice_context *context, struct row_range *rows);
+    /* Lets other threads see the results of a strategy that streams them. */
+    void (*streams_finish)(void);
     const struct histogram_loops *histogram;
     group_loop *group;
     const struct instruction_loops *instructions;

@@ -26,7 +26,9 @@ static bool region_reduce(struct slice_context *context, const struct region *re
     const struct cpu_strategy *strategy = context->strategy;
     struct exact *exacts = context->workspace->exacts;
     size_t exact_count = job_is_exact(strategy->job) ? region->rows : 0;
-    memset(exacts, 0, exact_count * sizeof *exacts);
+    /* Clearing no bytes of a page that was never touched takes as long as reducing a tile. */
+    if (exact_count > 0)
+        memset(exacts, 0, exact_count * sizeof *exacts);
     if (strategy->traversal != TRAVERSAL_COLUMNS)
         strategy->kernels->reduce_long_row(context, region);
     else if (strategy->kernels->reduce_columns(context, region))
@@ -45,9 +47,7 @@ static void region_finish(struct slice_context *context, const struct region *re
         struct state state = states[i];
         if (rounds)
             state_take_exact_sum(&state, &exacts[i]);
-        job_write_row(job, region->row + i, &state);
-        if (!is_whole && recipe_refuses_row(&job->reduce.recipe, &state))
-            failure_note(&context->failure, OUTCOME_REFUSED_ROW, region->row + i);
+        row_finish(context, region->row + i, &state);
     }
     if (is_whole)
         context->outcome->state = states[0];

@@ -72,9 +72,11 @@ static void strategy_operands(struct cpu_strategy *strategy)
     strategy->shares_second = job->second.dtype && !job->offsets.dtype;
     for (uint32_t axis = 0; axis < job->rows.rank; axis++)
         strategy->shares_second &= job->second.row_strides[axis] == 0;
-    strategy->factors_have_same_type = strategy->traversal == TRAVERSAL_LONG_ROWS &&
-                                       !strategy->selective && job->second.dtype == dtype &&
-                                       dtype != DTYPE_BOOL;
+    bool is_long = strategy->traversal == TRAVERSAL_LONG_ROWS;
+    strategy->keeps_factors = is_long && strategy->shares_second && job->rows.count > 1 &&
+                              job->walk.count <= MAX_BLOCK_LENGTH;
+    strategy->factors_have_same_type =
+        is_long && !strategy->selective && job->second.dtype == dtype && dtype != DTYPE_BOOL;
 }
 
 /* Sets how long a block of rows is, and returns how many bytes ahead its passes should prefetch. */
@@ -84,6 +86,7 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
     uint32_t needs = job->reduce.recipe.needs, size = dtype_size(job->source.dtype);
     bool is_long = strategy->traversal == TRAVERSAL_LONG_ROWS;
     bool widens_second = job->second.dtype && !strategy->factors_have_same_type &&
+                         !strategy->keeps_factors &&
                          !(strategy->traversal == TRAVERSAL_MEDIUM_ROWS && strategy->shares_second);
     bool is_one_pass = (is_long || strategy->traversal == TRAVERSAL_MEDIUM_ROWS) &&
                        !strategy->selective && __builtin_popcount(needs) == 1 &&
@@ -129,4 +132,10 @@ void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
                         greater(greater(strategy_place_bytes(strategy), arithmetic), 1));
     strategy->piece_length = lesser(strategy->piece_length,
                                     power_floor(MAX_TOTALS / strategy->group_rows) * TILE_LENGTH);
+    strategy->streams_results =
+        job->rows.count * job->reduce.output_count >= LEAST_STREAMED_RESULTS;
+    /* Only aligned vectors can be streamed, so each slice starts on a line of results. */
+    if (strategy->streams_results && traversal != TRAVERSAL_COLUMNS &&
+        strategy->slice_rows > LINE_BYTES)
+        strategy->slice_rows -= strategy->slice_rows % (LINE_BYTES / sizeof(uint64_t));
 }

@@ -30,6 +30,9 @@
 /* The most elements in a block: as many of the longest short rows as a vector has bytes. */
 #define MAX_BLOCK_LENGTH (64 * LONGEST_SHORT_ROW)
 
+/* A job with this many results writes them past the caches. */
+#define LEAST_STREAMED_RESULTS (UINT64_C(1) << 21)
+
 /* The largest histogram of which each worker keeps a copy. */
 #define PRIVATE_TABLE_BYTES (576 * 1024)
 
@@ -96,7 +99,9 @@ struct cpu_strategy {
     struct reader source, second, mask;
     bool selective;              /* a mask or NaN skipping can leave elements out */
     bool shares_second;          /* every row has the same second operand */
+    bool keeps_factors;          /* and long rows widen all of that once for a slice */
     bool factors_have_same_type; /* so whole tiles need no widened copy of the second */
+    bool streams_results;        /* they are too many to stay in a cache, so they go past it */
     uint32_t block_length;       /* about how many elements make a block of rows */
 
     /* Histograms. */

@@ -48,13 +48,22 @@ static void columns_read_factors(const struct column_group *group, size_t place)
                       workspace->factors);
         return;
     }
+    /* The factors of the next tile are prefetched meanwhile. */
+    uint64_t step = (uint64_t)strategy->job->second.strides[0], spacing = group->spacing;
+    uint64_t ahead = group->origins[1] + (group->first + TILE_LENGTH) * step;
     size_t count = strips_have_one_factor(group) ? LANES : group->pitch;
+    size_t strips = group->strips, pitch = group->pitch;
     for (size_t i = 0; i < count; i += LANES) {
-        words places = *(const words *)(workspace->strip_places + i);
-        const double *from = workspace->tile_factors + place + places[0];
-        for (size_t strip = 0; strip < group->strips; strip++)
-            *(reals *)(workspace->factors + strip * group->pitch + i) =
-                reals_permute(reals_at(from + strip * group->spacing), places - places[0]);
+        int64_t least = workspace->strip_places[i];
+        words lanes = *(const words *)(workspace->strip_places + i) - least;
+        const double *from = workspace->tile_factors + place + least;
+        double *to = workspace->factors + i;
+        uint64_t address = ahead + (uint64_t)least * step;
+#pragma GCC unroll 8
+        for (size_t strip = 0; strip < FOLD_STRIPS && strip < strips; strip++) {
+            __builtin_prefetch((const void *)(address + strip * spacing * step));
+            *(reals *)(to + strip * pitch) = reals_permute(reals_at(from + strip * spacing), lanes);
+        }
     }
 }
 
@@ -64,6 +73,10 @@ static void columns_fold(struct cpu_block *block, enum term term, struct element
     struct column_group *group = container_of(block, struct column_group, block);
     uint32_t last_count = group->last_places * group->columns;
     group->totals_set |= ((1u << term_parts(term)) - 1) << total;
+    /* A strip seldom starts on a line, so the fold's prefetches end one line short. */
+    for (size_t strip = 0; x.ahead.pace != 0 && strip < x.strips; strip++)
+        __builtin_prefetch((const void *)(elements_strip(x, strip).ahead.address +
+                                          (size_t)x.count * dtype_size(x.dtype) - 1));
     fold_strips(term,
                 &(struct fold){x, group->last_places == group->depth ? x.count : last_count,
                                .others = others, .other_pitch = group->pitch,
@@ -237,17 +250,6 @@ static void columns_find_extrema(struct column_group *group, const struct region
     }
 }
 
-static struct extremum totals_extremum(const struct totals *totals, const struct recipe *recipe,
-                                       size_t row, bool maximum)
-{
-    uint32_t dtype = recipe->dtype;
-    if (!(recipe->needs & need_of_extremum(maximum)) || totals->positions[maximum][row] < 0)
-        return state_empty().min;
-    uint64_t wide =
-        dtype_load(dtype, (uintptr_t)totals->winners[maximum] + row * dtype_size(dtype));
-    return extremum_from_wide(dtype, wide, (uint64_t)totals->positions[maximum][row], maximum);
-}
-
 /* ---- The traversal ---- */
 
 static bool reduce_columns(struct slice_context *context, const struct region *region)
@@ -284,11 +286,7 @@ static bool reduce_columns(struct slice_context *context, const struct region *r
         totals_finish(context, region->row, region->rows, NULL);
         return true;
     }
-    tiles_merge(context, region);
-    for (size_t row = 0; row < region->rows; row++) {
-        workspace->states[row].min = totals_extremum(&workspace->totals, recipe, row, false);
-        workspace->states[row].max = totals_extremum(&workspace->totals, recipe, row, true);
-    }
+    tiles_make_states(context, region, 0, tiles_merge(context, region, 0));
     return false;
 }
 

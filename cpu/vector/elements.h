@@ -73,9 +73,14 @@ INLINE struct range_test range_test_make(uint32_t size, struct bit_range range)
                                narrow_splat(size, range.high - range.low + 1 + narrow_sign(size))};
 }
 
+INLINE words range_test_shift(uint32_t size, const struct range_test *test, words bits)
+{
+    return narrow_subtract(size, bits & test->mask, test->shift);
+}
+
 INLINE words range_test_apply(uint32_t size, const struct range_test *test, words bits)
 {
-    return narrow_greater(size, test->limit, narrow_subtract(size, bits & test->mask, test->shift));
+    return narrow_greater(size, test->limit, range_test_shift(size, test, bits));
 }
 
 INLINE void elements_test_as(uint32_t size, struct elements all, struct bit_range range,

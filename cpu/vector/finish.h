@@ -8,6 +8,9 @@
 #include "cpu/vector/prefetch.h"
 #include "cpu/walk.h"
 
+/* The rows of several blocks are finished together, to fill the vectors. */
+#define ROWS_FINISHED_TOGETHER (4 * LANES)
+
 INLINE uint32_t need_of_extremum(bool maximum)
 {
     return maximum ? NEED_MAX : NEED_MIN;
@@ -182,14 +185,17 @@ static void totals_refinish(const struct slice_context *context, uint64_t first_
             tile.length = (uint64_t)segments->lengths[row];
         }
         struct tile_operands operands = tile_read(context, tile);
-        struct state state = totals_state(totals, recipe, row);
+        struct state state;
+        totals_read_state(totals, recipe, row, &state);
         operands_refinish(job, &operands, &state, tile.row);
     }
 }
 
 INLINE void finish_rows_as(uint32_t op, const struct totals *totals, struct recipe recipe,
-                           size_t first, size_t end, uint64_t *results)
+                           size_t first, size_t end, uint64_t *results, bool streams)
 {
+    for (; streams && first < end; first += LANES)
+        words_stream(results + first, finish_vector(op, totals, &recipe, first));
     for (size_t row = first; row < end; row += LANES) {
         __builtin_prefetch((const void *)((uintptr_t)(results + row) + PREFETCH_DISTANCE / 2), 1);
         *(words *)(results + row) = finish_vector(op, totals, &recipe, row);
@@ -198,17 +204,16 @@ INLINE void finish_rows_as(uint32_t op, const struct totals *totals, struct reci
 
 /* Writes whole vectors of results. Each operation has a loop of its own. */
 static void finish_rows(uint32_t op, const struct totals *totals, const struct recipe *recipe,
-                        size_t first, size_t end, uint64_t *results)
+                        size_t first, size_t end, uint64_t *results, bool streams)
 {
     UNROLLED
     for (uint32_t each = 0; each < OP_END; each++)
         if (op == each)
-            finish_rows_as(each, totals, *recipe, first, end, results);
+            finish_rows_as(each, totals, *recipe, first, end, results, streams);
 }
 
-/* Writes the results of whole rows. `segments` is NULL unless they are segments. */
-static void totals_finish(struct slice_context *context, uint64_t first_row, size_t rows,
-                          const struct segment_places *segments)
+/* Writes the results of whole rows, taking their totals as they are. */
+static void totals_write(struct slice_context *context, uint64_t first_row, size_t rows)
 {
     const struct job *job = context->strategy->job;
     const struct recipe recipe = job->reduce.recipe;
@@ -219,12 +224,13 @@ static void totals_finish(struct slice_context *context, uint64_t first_row, siz
         /* Whole vectors go straight to a contiguous output. */
         bool is_contiguous = job->rows.rank == 1 && size == 8 && output->row_strides[0] == 8;
         size_t direct = is_contiguous ? rows / LANES * LANES : 0;
+        uint64_t address = output->address + first_row * size;
         if (direct > 0)
-            finish_rows(op, &workspace->totals, &recipe, 0, direct,
-                        (uint64_t *)output->address + first_row);
+            finish_rows(op, &workspace->totals, &recipe, 0, direct, (uint64_t *)address,
+                        context->strategy->streams_results && address % VECTOR_BYTES == 0);
         if (direct == rows)
             continue;
-        finish_rows(op, &workspace->totals, &recipe, direct, rows, workspace->results);
+        finish_rows(op, &workspace->totals, &recipe, direct, rows, workspace->results, false);
         walk_scatter(&job->rows, (struct walk_view){output->address, output->row_strides, size},
                      workspace->results + direct, first_row + direct, rows - direct);
     }
@@ -232,7 +238,14 @@ static void totals_finish(struct slice_context *context, uint64_t first_row, siz
         totals_check_overflow(context, first_row, rows);
     if (recipe_refuses_nan_rows(&recipe))
         totals_check_nan_rows(context, first_row, rows);
-    if (recipe_doubtful_needs(&recipe))
+}
+
+/* The same for rows of one tile, which may be in doubt. `segments` is NULL unless they are such. */
+INLINE void totals_finish(struct slice_context *context, uint64_t first_row, size_t rows,
+                          const struct segment_places *segments)
+{
+    totals_write(context, first_row, rows);
+    if (recipe_doubtful_needs(&context->strategy->job->reduce.recipe))
         totals_refinish(context, first_row, rows, segments);
 }
 

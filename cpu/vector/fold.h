@@ -56,12 +56,12 @@ INLINE double fold_lanes(reals terms)
 /* Strips that lie apart are prefetched a line of each at a time. */
 INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size)
 {
-    if (strips < FOLD_STRIPS || fold->is_contiguous) {
+    if (fold->is_contiguous) {
         lookahead_step(&fold->x.ahead, strips * LANES * size);
     } else if (fold->x.ahead.pace != 0 && i * size % LINE_BYTES == 0) {
         uint64_t address = fold->x.ahead.address + i * size;
         UNROLLED
-        for (size_t strip = 0; strip < FOLD_STRIPS; strip++)
+        for (size_t strip = 0; strip < strips; strip++)
             __builtin_prefetch((const void *)(address + strip * (uint64_t)fold->x.stride));
     }
 }

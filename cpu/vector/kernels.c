@@ -3,6 +3,7 @@
 
 #include "cpu/vector/columns.h"
 #include "cpu/vector/long_rows.h"
+#include "cpu/vector/medium_rows.h"
 #include "cpu/vector/segments.h"
 #include "cpu/vector/short_rows.h"
 #include "cpu/vector/tile_sum.h"
@@ -12,9 +13,11 @@ const struct kernels KERNELS = {
     .sum_tile = sum_tile,
     .reduce_long_row = reduce_long_row,
     .reduce_columns = reduce_columns,
-    .reduce_many = {[TRAVERSAL_MEDIUM_ROWS] = reduce_medium_rows,
+    .reduce_many = {[TRAVERSAL_LONG_ROWS] = reduce_long_rows,
+                    [TRAVERSAL_MEDIUM_ROWS] = reduce_medium_rows,
                     [TRAVERSAL_SHORT_ROWS] = reduce_short_rows,
                     [TRAVERSAL_SEGMENTS] = reduce_segments},
+    .streams_finish = streams_finish,
     .histogram = &HISTOGRAM_LOOPS(KERNELS),
     .group = GROUP_LOOP(KERNELS),
     .instructions = &INSTRUCTION_LOOPS(KERNELS),

@@ -1,188 +1,37 @@
-/*
- * The traversal of rows that fill vectors by themselves. A block is a few rows of the same length,
- * one after another, or a few tiles of a longer row, which are added up as if they were rows.
- */
+/* The traversal of rows of any length, one at a time. A block is a few tiles of the row. */
 #ifndef CPU_VECTOR_LONG_ROWS_H
 #define CPU_VECTOR_LONG_ROWS_H
 
-#include "cpu/vector/exact.h"
-#include "cpu/vector/finish.h"
-#include "cpu/vector/reader.h"
+#include "cpu/vector/row_block.h"
 #include "cpu/vector/row_extrema.h"
 #include "cpu/vector/tile_tree.h"
 
-struct long_rows {
-    struct cpu_block block;
-    uint32_t rows, length;
-    bool shares_factors; /* every row of the block has the factors of the first */
+/* Longer rows would have integer totals that are too great to finish in vectors. */
+#define LONGEST_ROW_FINISHED_IN_VECTORS (MAX_TOTALS / 2 * TILE_LENGTH)
+
+/* ---- Extrema ---- */
+
+/* The best value yet for an extremum, and the block that has it. */
+struct best_block {
+    uint64_t rank, raw, first;
+    uint32_t count;   /* 0 until an element is selected */
+    int64_t position; /* -1 until the block has been searched */
 };
 
-INLINE uint32_t row_strip_width(uint32_t length)
-{
-    return (uint32_t)greater(power_ceiling(length) / FOLD_STRIPS, LANES);
-}
-
-/* Folds the sums of a row's strips. */
-INLINE double row_finish_fold(double *sums, uint32_t width)
-{
-    fold_places(sums, width / LANES, LANES);
-    return fold_lanes(reals_at(sums));
-}
-
-static void long_rows_fold(struct cpu_block *block, enum term term, struct elements x,
-                           const void *others, const double *parameters, enum total total)
-{
-    const struct long_rows *rows = container_of(block, struct long_rows, block);
-    size_t length = rows->length, bytes = length * dtype_size(x.dtype);
-    bool is_shared = term_has_factors(term) && rows->shares_factors;
-    if (length == TILE_LENGTH) {
-        fold_tiles(term, x, rows->rows, (struct elements){others}, is_shared, parameters,
-                   block_totals(block, total));
-        return;
-    }
-    size_t other_bytes = is_shared ? 0 : length * term_other_size(x.dtype, term);
-    reals parameter;
-    struct fold fold = {x, .parameters = (const double *)&parameter, .period = LANES,
-                        .sums = block->workspace->folded[0]};
-    fold_cut_into_strips(&fold, rows->length, row_strip_width(rows->length));
-    for (size_t row = 0; row < rows->rows; row++) {
-        parameter = reals_splat(parameters[row]);
-        fold.others = (const void *)((uintptr_t)others + row * other_bytes);
-        fold_strips(term, &fold);
-        fold.x.bytes += bytes;
-        fold.x.ahead.address = x.ahead.address += bytes * x.ahead.pace / LINE_BYTES;
-        for (size_t part = 0; part < term_parts(term); part++)
-            block_totals(block, total + part)[row] =
-                row_finish_fold(fold.sums + part * FOLDED_ROOM, fold.x.count);
-    }
-}
-
-static void long_rows_count(struct cpu_block *block, const uint8_t *flags, enum total total)
-{
-    const struct long_rows *rows = container_of(block, struct long_rows, block);
-    for (size_t row = 0; row < rows->rows; row++)
-        block_totals(block, total)[row] = flags_count(flags + row * rows->length, rows->length);
-}
-
-/* Opens the block at this place of the readers. `origins` has those of source, second and mask. */
-INLINE void long_rows_open(struct long_rows *rows, const struct cpu_strategy *strategy,
-                           const uint64_t origins[3], uint64_t first)
-{
-    struct workspace *workspace = rows->block.workspace;
-    uint32_t count = rows->rows * rows->length;
-    block_open(
-        &rows->block,
-        reader_read(&strategy->source, workspace, origins[0], first, count, count,
-                    workspace->source),
-        reader_read(&strategy->mask, workspace, origins[2], first, count, count, workspace->other));
-}
-
-/* Adds up what whole tiles can do in fewer steps than other rows, and returns the needs left. */
-INLINE uint32_t tiles_add_up_directly(struct long_rows *tiles, const struct cpu_strategy *strategy,
-                                      struct elements second, uint32_t needs)
-{
-    struct cpu_block *block = &tiles->block;
-    if (needs & NEED_DEVIATIONS) {
-        /* The sum and the deviations are two passes, so this takes a second share of lookahead. */
-        struct elements x = block_elements(block);
-        block_share_lookahead(block, x);
-        fold_tiles(TERM_DEVIATION, x, tiles->rows, (struct elements){0}, false, NULL,
-                   block_totals(block, TOTAL_DEVIATIONS));
-        if (strategy->traversal == TRAVERSAL_MEDIUM_ROWS)
-            block_find_means(block, tiles->rows);
-        needs &= ~(NEED_SUM | NEED_DEVIATIONS | (dtype_size(x.dtype) < 8 ? NEED_INTEGER_SUM : 0));
-    }
-    if (strategy->factors_have_same_type) {
-        bool splits = recipe_splits_products(&block->job->reduce.recipe);
-        fold_tiles(splits ? TERM_SAME_TYPE_SPLIT : TERM_SAME_TYPE_PRODUCT, block_elements(block),
-                   tiles->rows, second, false, zero_parameters,
-                   block_totals(block, splits ? TOTAL_HIGH_PRODUCTS : TOTAL_PRODUCTS));
-        needs &= ~(uint32_t)NEEDS_OF_PRODUCTS;
-    }
-    return needs;
-}
-
-/* Opens the block and adds it up. Returns whether it has remainders. */
-static bool long_rows_add_up(struct long_rows *rows, const struct cpu_strategy *strategy,
-                             const uint64_t origins[3], uint64_t first, bool has_factors)
-{
-    struct cpu_block *block = &rows->block;
-    struct workspace *workspace = block->workspace;
-    uint32_t needs = strategy->job->reduce.recipe.needs;
-    uint32_t factors = rows->shares_factors ? rows->length : rows->rows * rows->length;
-    struct elements second = {0};
-    long_rows_open(rows, strategy, origins, first);
-    block_set_counts(block, rows->rows, rows->length);
-    if (strategy->second.dtype && !has_factors)
-        second = reader_read(&strategy->second, workspace, origins[1], first, factors, factors,
-                             workspace->other);
-    if (rows->length == TILE_LENGTH && !block->selected)
-        needs = tiles_add_up_directly(rows, strategy, second, needs);
-    if (needs & NEEDS_OF_PRODUCTS && !has_factors)
-        factors_widen(workspace, second, workspace->factors);
-    return needs & ~NEEDS_OF_EXTREMA || block->selected
-               ? block_add_up_rows(block, rows->rows, needs)
-               : false;
-}
-
-/* ---- Rows of at most a tile ---- */
-
-static void reduce_medium_rows(struct slice_context *context, struct row_range *range)
-{
-    const struct cpu_strategy *strategy = context->strategy;
-    const struct job *job = strategy->job;
-    struct workspace *workspace = context->workspace;
-    struct long_rows rows = {
-        {job, workspace, long_rows_fold, long_rows_count, .factors = workspace->factors},
-        .length = (uint32_t)job->walk.count,
-        /* Leaving elements out zeroes their factors, which then differ from row to row. */
-        .shares_factors =
-            strategy->shares_second && !job->mask.dtype && !(job->flags & JOB_SKIP_NAN)};
-    const uint64_t origins[] = {job->source.address, job->second.address, job->mask.address};
-    uint64_t most = greater(strategy->block_length / rows.length, 1), unfinished = range->first;
-    int64_t starts[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW],
-        lengths[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW];
-    for (size_t row = 0; row < most; row++) {
-        starts[row] = (int64_t)(row * rows.length);
-        lengths[row] = rows.length;
-    }
-    for (bool has_factors = false; range->first < range->end;
-         has_factors = strategy->shares_second) {
-        rows.rows = (uint32_t)lesser(most, range->end - range->first);
-        rows.block.first_total = range->first - unfinished;
-        if (long_rows_add_up(&rows, strategy, origins, range->first * rows.length, has_factors)) {
-            const double *values = block_values(&rows.block);
-            for (size_t row = 0; row < rows.rows; row++)
-                if (block_row_has_remainder(&rows.block, row))
-                    block_replace_parts(&rows.block, row, values + row * rows.length, rows.length,
-                                        1);
-        }
-        rows_find_extrema(&rows.block, rows.rows, starts, lengths);
-        range->first += rows.rows;
-        /* The results of several blocks are finished together, to fill the vectors. */
-        if (range->first - unfinished >= 4 * LANES || range->first == range->end) {
-            totals_finish(context, unfinished, range->first - unfinished, NULL);
-            unfinished = range->first;
-        }
-    }
-}
-
-/* ---- One row of any length ---- */
-
-/* Finds where the block has this extremum. The block starts at place `first` of its row. */
-static struct extremum tiles_search(const struct cpu_block *block, uint64_t first, uint64_t raw,
-                                    bool maximum)
+/* Finds where the open block, which must be the best, has its extremum. */
+static void best_block_search(struct best_block *best, const struct cpu_block *block)
 {
     const struct job *job = block->job;
     struct elements x = block->elements;
-    size_t index = elements_find(x, raw, block->selected);
-    uint64_t position = first + index;
+    x.ahead = block->ahead;
+    size_t index = elements_find(x, best->raw, block->selected);
+    uint64_t position = best->first + index;
     if (job->flags & JOB_TRANSPOSED) {
         uint64_t *positions = block->workspace->altered;
         x.ahead.pace = 0;
-        const uint8_t *ties =
-            elements_test(x, range_of_ties(x.dtype, raw), block->selected, block->workspace->flags);
-        walk_offsets(&job->walk, positions, job->reduce.position_strides, first, x.count);
+        const uint8_t *ties = elements_test(x, range_of_ties(x.dtype, best->raw), block->selected,
+                                            block->workspace->flags);
+        walk_offsets(&job->walk, positions, job->reduce.position_strides, best->first, x.count);
         position = positions[index];
         for (size_t i = index + 1; i < x.count; i++) {
             if ((positions[i] | (ties[i] - UINT64_C(1))) < position) {
@@ -191,20 +40,15 @@ static struct extremum tiles_search(const struct cpu_block *block, uint64_t firs
             }
         }
     }
-    uint32_t dtype = job->source.dtype;
-    uint64_t wide = dtype_load(dtype, (uintptr_t)x.bytes + index * dtype_size(dtype));
-    return extremum_from_wide(dtype, wide, position, maximum);
+    best->position = (int64_t)position;
+    best->raw = element_read((uintptr_t)x.bytes + index * dtype_size(x.dtype), dtype_size(x.dtype));
 }
 
-/* The block that has the best value yet for an extremum. It is searched once the region is over. */
-struct best_block {
-    uint64_t rank, raw, first;
-    uint32_t count; /* 0 until an element is selected */
-};
-
-/* In a transposed walk a later tie may have a lower position, so each is searched at once. */
-static void tiles_improve_extrema(struct cpu_block *block, uint64_t first,
-                                  struct best_block best[2], struct extremum found[2])
+/*
+ * The best block is searched once the region is over. But in a transposed walk a later tie may have
+ * a lower position, so each is searched at once.
+ */
+static void best_blocks_improve(struct best_block best[2], struct cpu_block *block, uint64_t first)
 {
     const struct job *job = block->job;
     uint32_t dtype = job->source.dtype;
@@ -212,70 +56,155 @@ static void tiles_improve_extrema(struct cpu_block *block, uint64_t first,
     if (!elements_find_bounds(block_elements(block), block->selected, block->workspace->altered,
                               &bounds))
         return;
-    for (int maximum = 0; maximum < 2; maximum++) {
+    for (int maximum = 0; maximum < 2; maximum++, best++) {
         if (!(job->reduce.recipe.needs & need_of_extremum(maximum)))
             continue;
         uint64_t raw = bounds.of[maximum];
         uint64_t rank = extremum_from_wide(dtype, dtype_widen(dtype, raw), 0, maximum).rank;
-        if (job->flags & JOB_TRANSPOSED && rank <= found[maximum].rank)
-            found[maximum] =
-                extremum_merge(found[maximum], tiles_search(block, first, raw, maximum));
-        else if (!(job->flags & JOB_TRANSPOSED) &&
-                 (rank < best[maximum].rank || best[maximum].count == 0))
-            best[maximum] = (struct best_block){rank, raw, first, block->elements.count};
+        struct best_block rival = {rank, raw, first, block->elements.count, -1};
+        if (job->flags & JOB_TRANSPOSED && rank <= best->rank)
+            best_block_search(&rival, block);
+        if (best->count == 0 || rank < best->rank ||
+            (rank == best->rank && rival.position < best->position))
+            *best = rival;
     }
 }
 
-static void tiles_add_exactly(struct long_rows *tiles, bool has_remainders)
+/* The sign of a zero is that of the first, and a whole array's state always has positions. */
+INLINE bool best_block_needs_search(const struct best_block *best, const struct job *job,
+                                    bool maximum)
+{
+    uint32_t dtype = job->source.dtype;
+    return best->count > 0 && best->position < 0 &&
+           (job->reduce.recipe.ops & 1u << (maximum ? OP_ARGMAX : OP_ARGMIN) ||
+            job->flags & JOB_WHOLE ||
+            (dtype_is_float(dtype) && !(best->raw & dtype_value_bits(dtype))));
+}
+
+/* Leaves the row's extrema at this index of the totals. The block at `open` is still open. */
+INLINE void best_blocks_conclude(struct best_block best[2], struct row_block *tiles,
+                                 const struct cpu_strategy *strategy, uint64_t open, size_t at)
+{
+    struct totals *totals = &tiles->block.workspace->totals;
+    uint32_t size = dtype_size(strategy->job->source.dtype);
+    for (int maximum = 0; maximum < 2; maximum++, best++) {
+        if (best_block_needs_search(best, strategy->job, maximum)) {
+            if (best->first != open) {
+                struct cpu_block last = tiles->block;
+                row_block_open(tiles, strategy, open = best->first, best->count);
+                tiles->block.ahead = last.ahead;
+                tiles->block.passes = last.passes;
+            }
+            best_block_search(best, &tiles->block);
+        }
+        /* Any position will do where none is wanted. */
+        totals->positions[maximum][at] =
+            best->count == 0 ? -1 : best->position + (best->position < 0);
+        element_write((uintptr_t)totals->winners[maximum] + at * size, size, best->raw);
+    }
+}
+
+/* ---- The traversal ---- */
+
+static void tiles_add_exactly(struct row_block *tiles, bool has_remainders)
 {
     struct cpu_block *block = &tiles->block;
     const double *values = has_remainders ? block_values(block) : NULL;
     for (size_t tile = 0; tile < tiles->rows; tile++) {
         if (values && block_row_has_remainder(block, tile))
-            exact_add_each(block->workspace->exacts, values + tile * tiles->length, tiles->length,
-                           1);
+            exact_add_each(block->workspace->exacts, values + tile * TILE_LENGTH,
+                           row_block_length(tiles, tile), 1);
         else
             block_add_parts(block, tile, block->workspace->exacts);
     }
 }
 
+/* Leaves the totals of the region's tiles from index `at` on, and its extrema at that index. */
+static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *strategy,
+                            const struct region *region, size_t at)
+{
+    const struct job *job = strategy->job;
+    uint32_t needs = job->reduce.recipe.needs;
+    struct best_block best[2] = {{.rank = UINT64_MAX}, {.rank = UINT64_MAX}};
+    uint64_t first = region->first;
+    tiles->origins[0] = region_origin(region, job, &job->source);
+    tiles->origins[1] = region_origin(region, job, &job->second);
+    tiles->origins[2] = region_origin(region, job, &job->mask);
+    tiles->block.first_total = at;
+    for (uint64_t done = 0, count; done < region->length; done += count) {
+        /* A last tile that is not whole joins the block before it. */
+        uint64_t left = region->length - done;
+        count = left < strategy->block_length + TILE_LENGTH ? left : strategy->block_length;
+        first = region->first + done;
+        tiles->rows = (uint32_t)divide_up(count, TILE_LENGTH);
+        tiles->tiles = (uint32_t)(count / TILE_LENGTH);
+        tiles->length = (uint32_t)(count % TILE_LENGTH);
+        if (tiles->has_factors) {
+            tiles->block.factors = tiles->block.workspace->factors + first;
+            tiles->kept_second =
+                (char *)tiles->block.workspace->spare + first * dtype_size(job->second.dtype);
+        }
+        bool has_remainders = row_block_add_up(tiles, strategy, first);
+        if (needs & NEED_EXACT)
+            tiles_add_exactly(tiles, has_remainders);
+        if (needs & NEEDS_OF_EXTREMA)
+            best_blocks_improve(best, &tiles->block, first);
+        tiles->block.first_total += tiles->rows;
+    }
+    if (needs & NEEDS_OF_EXTREMA)
+        best_blocks_conclude(best, tiles, strategy, first, at);
+}
+
 static void reduce_long_row(struct slice_context *context, const struct region *region)
+{
+    struct row_block tiles = row_block_make(context);
+    long_row_add_up(&tiles, context->strategy, region, 0);
+    tiles_make_states(context, region, 0, tiles_merge(context, region, 0));
+}
+
+/* Only selecting overwrites the spare array, and then the copy in its own type is not used. */
+static void long_rows_keep_factors(const struct job *job, struct workspace *workspace)
+{
+    const struct operand *second = &job->second;
+    struct walk_view view = {second->address, second->strides, dtype_size(second->dtype)};
+    walk_gather(&job->walk, workspace->spare, view, 0, job->walk.count);
+    factors_widen(
+        workspace,
+        (struct elements){(char *)workspace->spare, second->dtype, (uint32_t)job->walk.count, 1},
+        workspace->factors);
+}
+
+/* Rows that are not cut into pieces need no states, so their results are finished in vectors. */
+static void reduce_long_rows(struct slice_context *context, struct row_range *range)
 {
     const struct cpu_strategy *strategy = context->strategy;
     const struct job *job = strategy->job;
-    const struct recipe *recipe = &job->reduce.recipe;
     struct workspace *workspace = context->workspace;
-    struct long_rows tiles = {
-        {job, workspace, long_rows_fold, long_rows_count, .factors = workspace->factors}};
-    struct best_block best[2] = {0};
-    struct extremum found[2] = {state_empty().min, state_empty().max};
-    const uint64_t origins[] = {region_origin(region, job, &job->source),
-                                region_origin(region, job, &job->second),
-                                region_origin(region, job, &job->mask)};
-    for (uint64_t done = 0; done < region->length; done += (uint64_t)tiles.rows * tiles.length) {
-        uint64_t left = region->length - done;
-        tiles.length = (uint32_t)lesser(left, TILE_LENGTH);
-        tiles.rows = (uint32_t)greater(lesser(left, strategy->block_length) / TILE_LENGTH, 1);
-        bool has_remainders =
-            long_rows_add_up(&tiles, strategy, origins, region->first + done, false);
-        if (recipe->needs & NEED_EXACT)
-            tiles_add_exactly(&tiles, has_remainders);
-        if (recipe->needs & NEEDS_OF_EXTREMA)
-            tiles_improve_extrema(&tiles.block, region->first + done, best, found);
-        tiles.block.first_total += tiles.rows;
+    uint64_t length = job->walk.count, unfinished = range->first;
+    if (job->rows.count == 1 || length == 0 || job->reduce.recipe.needs & NEED_EXACT ||
+        length > lesser(strategy->piece_length, LONGEST_ROW_FINISHED_IN_VECTORS))
+        return;
+    struct row_block tiles = row_block_make(context);
+    tiles.has_factors = strategy->keeps_factors;
+    if (tiles.has_factors)
+        long_rows_keep_factors(job, workspace);
+    while (range->first < range->end) {
+        struct region row = {range->first++, 1, .length = length};
+        size_t at = row.row - unfinished;
+        long_row_add_up(&tiles, strategy, &row, at);
+        bool is_merged = tiles_merge(context, &row, at);
+        if (!is_merged) {
+            tiles_make_states(context, &row, at, false);
+            row_finish(context, row.row, workspace->states);
+        }
+        if (!is_merged || at + 1 == ROWS_FINISHED_TOGETHER || range->first == range->end) {
+            tiles.block.first_total = 0;
+            if (job->reduce.recipe.needs & NEED_DEVIATIONS)
+                block_find_means(&tiles.block, at + is_merged);
+            totals_write(context, unfinished, at + is_merged);
+            unfinished = range->first;
+        }
     }
-    tiles_merge(context, region);
-    for (int maximum = 0; maximum < 2; maximum++) {
-        if (best[maximum].count == 0)
-            continue;
-        tiles.rows = 1;
-        tiles.length = best[maximum].count;
-        long_rows_open(&tiles, strategy, origins, best[maximum].first);
-        found[maximum] =
-            tiles_search(&tiles.block, best[maximum].first, best[maximum].raw, maximum);
-    }
-    workspace->states[0].min = found[0];
-    workspace->states[0].max = found[1];
 }
 
 #endif

@@ -138,8 +138,21 @@ INLINE struct bit_range range_of_ties(uint32_t dtype, uint64_t raw)
 INLINE size_t elements_find_as(uint32_t size, struct elements x, struct bit_range range,
                                const uint8_t *selected)
 {
+    const size_t each = VECTOR_BYTES / size;
     struct range_test test = range_test_make(size, range);
-    for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
+    size_t i = 0;
+    /* Whole steps are skipped while they have no tie, selected or not. */
+    for (; i + BLOCK_STEP < x.count; i += BLOCK_STEP) {
+        const words *step = (const words *)(x.bytes + i * size);
+        words least = test.limit;
+        lookahead_step(&x.ahead, BLOCK_STEP * size / 2);
+        UNROLLED
+        for (size_t k = 0; k < BLOCK_STEP / each; k++)
+            least = narrow_extreme(size, false, least, range_test_shift(size, &test, step[k]));
+        if (narrow_true_bytes(narrow_greater(size, test.limit, least)))
+            break;
+    }
+    for (; i < x.count; i += each) {
         words found = range_test_apply(size, &test, *(const words *)(x.bytes + i * size));
         if (selected)
             found &= narrow_from_flags(size, selected + i);
@@ -163,71 +176,109 @@ static size_t elements_find(struct elements x, uint64_t raw, const uint8_t *sele
                      selected);
 }
 
-/* The position of the greatest key, or -1 if no element is selected. */
-INLINE int64_t row_find_position(uint32_t size, bool is_float, const struct key_maker *maker,
-                                 struct elements x, const uint8_t *selected)
+/* The position of the contest's greatest key, or -1 if no element is selected. */
+INLINE int64_t contest_position(uint32_t size, const struct contest *contest)
 {
-    const size_t each = VECTOR_BYTES / size;
-    size_t vectors = divide_up(x.count, each), i = (vectors - 1) * each;
-    struct contest contest = contest_start(size, vectors);
-    words keep = (words)(bytes_counting() < (int8_t)((x.count - i) * size));
-    if (selected)
-        keep &= narrow_from_flags(size, selected + i);
-    lookahead_step(&x.ahead, VECTOR_BYTES);
-    contest_enter(size, is_float, maker, &contest, x.bytes + i * size, &keep);
-    for (; i > 0 && selected; i -= each) {
-        lookahead_step(&x.ahead, VECTOR_BYTES);
-        keep = narrow_from_flags(size, selected + i - each);
-        contest_enter(size, is_float, maker, &contest, x.bytes + (i - each) * size, &keep);
-    }
-    for (; i > 0; i -= each) {
-        lookahead_step(&x.ahead, VECTOR_BYTES);
-        contest_enter(size, is_float, maker, &contest, x.bytes + (i - each) * size, NULL);
-    }
     /* With their signs flipped, the numbers of the lanes that lose or are empty are the greatest.
      */
     words signs = narrow_splat(size, narrow_sign(size));
     words best =
-        narrow_splat(size, (uint64_t)extreme_of_all(size, COMPARE_INTEGERS, true, contest.keys));
+        narrow_splat(size, (uint64_t)extreme_of_all(size, COMPARE_INTEGERS, true, contest->keys));
     words numbers =
-        narrow_choose_if_greater(size, best, contest.keys, words_splat(-1), contest.numbers) ^
+        narrow_choose_if_greater(size, best, contest->keys, words_splat(-1), contest->numbers) ^
         signs;
     uint64_t first = (uint64_t)extreme_of_all(size, COMPARE_INTEGERS, false, numbers);
     uint64_t later = narrow_true_bytes(narrow_greater(size, numbers, narrow_splat(size, first)));
     int64_t number = narrow_signed(size, first ^ narrow_sign(size));
-    return number < 0 ? -1 : number * (int64_t)each + __builtin_ctzll(~later) / (int64_t)size;
+    return number < 0 ? -1 : (number * VECTOR_BYTES + __builtin_ctzll(~later)) / (int64_t)size;
 }
 
-INLINE void rows_find_extremum_as(uint32_t size, struct cpu_block *block, size_t rows,
-                                  const int64_t *starts, const int64_t *lengths, bool maximum)
+/* One extremum, or the minimum and then the maximum. `count` is a constant. */
+struct contests {
+    size_t count;
+    struct key_maker makers[2];
+    struct contest of[2];
+};
+
+INLINE void contests_enter(uint32_t size, bool is_float, struct contests *contests,
+                           struct elements *x, size_t i, const words *selected)
+{
+    lookahead_step(&x->ahead, VECTOR_BYTES);
+    UNROLLED
+    for (size_t k = 0; k < contests->count; k++)
+        contest_enter(size, is_float, &contests->makers[k], &contests->of[k], x->bytes + i * size,
+                      selected);
+}
+
+/* The row is not empty. */
+INLINE void row_hold_contests(uint32_t size, bool is_float, struct contests *contests,
+                              struct elements x, const uint8_t *selected)
+{
+    const size_t each = VECTOR_BYTES / size;
+    size_t vectors = divide_up(x.count, each), i = (vectors - 1) * each;
+    contests->of[0] = contests->of[1] = contest_start(size, vectors);
+    words keep = (words)(bytes_counting() < (int8_t)((x.count - i) * size));
+    if (selected)
+        keep &= narrow_from_flags(size, selected + i);
+    contests_enter(size, is_float, contests, &x, i, &keep);
+    for (; i > 0 && selected; i -= each) {
+        keep = narrow_from_flags(size, selected + i - each);
+        contests_enter(size, is_float, contests, &x, i - each, &keep);
+    }
+    for (; i > 0; i -= each)
+        contests_enter(size, is_float, contests, &x, i - each, NULL);
+}
+
+/* A block's rows, which have at most a tile each. */
+struct row_list {
+    size_t count;
+    const int64_t *starts, *lengths;
+};
+
+INLINE void rows_find_extrema_kind(uint32_t size, bool is_float, size_t count,
+                                   struct cpu_block *block, struct row_list rows)
 {
     struct totals *totals = &block->workspace->totals;
-    struct elements all = block_elements(block);
-    struct key_maker maker = key_maker_make(size, all.dtype, maximum);
-    for (size_t row = 0, at = block->first_total; row < rows; row++, at++) {
-        size_t start = (size_t)starts[row];
-        const uint8_t *selected = block->selected ? block->selected + start : NULL;
-        struct elements x = {all.bytes + start * size, .count = (uint32_t)lengths[row],
-                             .ahead = all.ahead};
+    const struct elements all = block_elements(block);
+    const uint8_t *selected = block->selected;
+    size_t least = count == 1 && block->job->reduce.recipe.needs & NEED_MAX;
+    struct contests contests = {
+        count, {key_maker_make(size, all.dtype, least), key_maker_make(size, all.dtype, true)}};
+    for (size_t row = 0, at = block->first_total; row < rows.count; row++, at++) {
+        size_t start = (size_t)rows.starts[row];
+        bool is_empty = rows.lengths[row] == 0;
+        struct elements x = {all.bytes + start * size,
+                             .count = (uint32_t)rows.lengths[row] + is_empty, .ahead = all.ahead};
         x.ahead.address += start * size * x.ahead.pace / LINE_BYTES;
-        int64_t position = x.count == 0 ? -1
-                           : size > 1 && dtype_is_float(all.dtype)
-                               ? row_find_position(size, true, &maker, x, selected)
-                               : row_find_position(size, false, &maker, x, selected);
-        totals->positions[maximum][at] = position;
-        memcpy((char *)totals->winners[maximum] + at * size,
-               x.bytes + (position < 0 ? 0 : position) * size, size);
+        row_hold_contests(size, is_float, &contests, x, selected ? selected + start : NULL);
+        UNROLLED
+        for (size_t k = 0; k < count; k++) {
+            int64_t position = contest_position(size, &contests.of[k]) | -(int64_t)is_empty;
+            totals->positions[least + k][at] = position;
+            memcpy((char *)totals->winners[least + k] + at * size,
+                   x.bytes + (position < 0 ? 0 : position) * size, size);
+        }
     }
 }
 
-/* Leaves in the totals the extrema of a block's rows, which have at most a tile each. */
-static void rows_find_extrema(struct cpu_block *block, size_t rows, const int64_t *starts,
-                              const int64_t *lengths)
+INLINE void rows_find_extrema_as(uint32_t size, struct cpu_block *block, struct row_list rows)
 {
-    for (int maximum = 0; maximum < 2; maximum++)
-        if (block->job->reduce.recipe.needs & need_of_extremum(maximum))
-            WITH_SIZE(dtype_size(block->elements.dtype), rows_find_extremum_as, block, rows, starts,
-                      lengths, maximum);
+    bool is_float = size > 1 && dtype_is_float(block->elements.dtype);
+    bool wants_both = (block->job->reduce.recipe.needs & NEEDS_OF_EXTREMA) == NEEDS_OF_EXTREMA;
+    if (wants_both && is_float)
+        rows_find_extrema_kind(size, true, 2, block, rows);
+    else if (wants_both)
+        rows_find_extrema_kind(size, false, 2, block, rows);
+    else if (is_float)
+        rows_find_extrema_kind(size, true, 1, block, rows);
+    else
+        rows_find_extrema_kind(size, false, 1, block, rows);
+}
+
+/* Leaves the rows' extrema in the totals. */
+static void rows_find_extrema(struct cpu_block *block, struct row_list rows)
+{
+    WITH_SIZE(dtype_size(block->elements.dtype), rows_find_extrema_as, block, rows);
 }
 
 #endif

@@ -199,7 +199,7 @@ static void segments_find_extrema(struct segments *segments)
     const struct segment_list *list = &segments->list;
     const struct recipe *recipe = &block->job->reduce.recipe;
     if (block->elements.count >= 5 * LANES * list->count) {
-        rows_find_extrema(block, list->count, list->starts, list->lengths);
+        rows_find_extrema(block, (struct row_list){list->count, list->starts, list->lengths});
         return;
     }
     for (int maximum = 0; maximum < 2; maximum++) {

@@ -5,7 +5,7 @@
 #ifndef CPU_VECTOR_TILE_SUM_H
 #define CPU_VECTOR_TILE_SUM_H
 
-#include "cpu/vector/long_rows.h"
+#include "cpu/vector/row_block.h"
 
 /* The first `whole` strips, which is a constant, are known to be full. */
 INLINE reals tile_sum_vector(uint32_t dtype, const char *bytes, int64_t left, int64_t width,

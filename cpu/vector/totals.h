@@ -31,31 +31,42 @@ INLINE struct int192 totals_integer_products(const struct totals *totals,
 }
 
 /* The state of one row, without its extrema. */
-static struct state totals_state(const struct totals *totals, const struct recipe *recipe,
-                                 size_t row)
+INLINE void totals_read_state(const struct totals *totals, const struct recipe *recipe, size_t row,
+                              struct state *state)
 {
-    struct state state = state_empty();
+    /* A state that was built by fields and then copied whole would wait for its stores. */
+    static const struct state empty = {.min = {EXTREMUM_NONE, EXTREMUM_NONE},
+                                       .max = {EXTREMUM_NONE, EXTREMUM_NONE}};
+    *state = empty;
     uint32_t needs = recipe->needs;
-    state.count = (uint32_t)totals->of[TOTAL_COUNT][row];
+    state->count = (uint32_t)totals->of[TOTAL_COUNT][row];
     if (needs & NEED_NONZERO)
-        state.nonzero = (uint32_t)totals->of[TOTAL_NONZERO][row];
+        state->nonzero = (uint32_t)totals->of[TOTAL_NONZERO][row];
     if (needs & NEED_NANS && dtype_is_float(recipe->dtype))
-        state.nans = (uint32_t)totals->of[TOTAL_NANS][row];
+        state->nans = (uint32_t)totals->of[TOTAL_NANS][row];
     if (needs & NEED_INTEGER_SUM)
-        state.integer_sum = totals_integer_sum(totals, recipe->dtype, row);
+        state->integer_sum = totals_integer_sum(totals, recipe->dtype, row);
     if (needs & NEED_SUM)
-        state.sum = totals->of[TOTAL_SUM][row];
+        state->sum = totals->of[TOTAL_SUM][row];
     if (needs & NEED_DEVIATIONS)
-        state.deviations = totals->of[TOTAL_DEVIATIONS][row];
+        state->deviations = totals->of[TOTAL_DEVIATIONS][row];
     if (needs & NEED_MAGNITUDES)
-        state.magnitudes = totals->of[TOTAL_MAGNITUDES][row];
+        state->magnitudes = totals->of[TOTAL_MAGNITUDES][row];
     if (needs & NEED_SQUARES)
-        state.squares = totals->of[TOTAL_SQUARES][row];
+        state->squares = totals->of[TOTAL_SQUARES][row];
     if (needs & NEED_PRODUCTS)
-        state.products = totals->of[TOTAL_PRODUCTS][row];
+        state->products = totals->of[TOTAL_PRODUCTS][row];
     if (needs & NEED_INTEGER_PRODUCTS)
-        state.integer_products = totals_integer_products(totals, recipe, row);
-    return state;
+        state->integer_products = totals_integer_products(totals, recipe, row);
+}
+
+/* The row must have a selected element. */
+INLINE struct extremum totals_extremum(const struct totals *totals, uint32_t dtype, size_t row,
+                                       bool maximum)
+{
+    uint64_t wide =
+        dtype_load(dtype, (uintptr_t)totals->winners[maximum] + row * dtype_size(dtype));
+    return extremum_from_wide(dtype, wide, (uint64_t)totals->positions[maximum][row], maximum);
 }
 
 #endif

@@ -207,6 +207,23 @@ INLINE words words_read_once(words value)
     return value;
 }
 
+/* Writes an aligned vector past the caches. Other threads see it after streams_finish(). */
+INLINE void words_stream(void *to, words values)
+{
+#ifdef X86
+    X86(stream_pd)(to, (reals)values);
+#else
+    *(words *)to = values;
+#endif
+}
+
+static inline void streams_finish(void)
+{
+#ifdef X86
+    _mm_sfence();
+#endif
+}
+
 INLINE bool words_any(words values)
 {
     UNROLLED
