@@ -47,6 +47,25 @@ static void outline_rows_near_a_tile(struct sketch *sketch, struct random *rando
                 random_between(random, TILE_LENGTH - 1, TILE_LENGTH + 1));
 }
 
+/* There are often more than are finished together. Some have a vector that is too long to keep. */
+static void outline_rows_of_several_tiles(struct sketch *sketch, struct random *random)
+{
+    bool is_many = random_one_in(random, 3);
+    sketch_vary(sketch, random, random_between(random, 2, is_many ? 70 : 6),
+                random_between(random, TILE_LENGTH + 1,
+                               is_many ? 3 * TILE_LENGTH : MAX_BLOCK_LENGTH + TILE_LENGTH));
+    if (random_one_in(random, 3))
+        sketch->ops |= 1u << OP_DOT;
+}
+
+static void outline_streamed_results(struct sketch *sketch, struct random *random)
+{
+    uint64_t rows = LEAST_STREAMED_RESULTS / 8 + random_between(random, 0, 100);
+    sketch->segments = random_one_in(random, 2) ? SEGMENTS_RAGGED : SEGMENTS_NONE;
+    sketch_vary(sketch, random, rows, sketch->segments ? 2 * rows : 2);
+    sketch->ops = OPS_ALL;
+}
+
 static void outline_long_columns(struct sketch *sketch, struct random *random)
 {
     bool is_wide = random_one_in(random, 8);
@@ -70,6 +89,33 @@ static void outline_longest_pieces(struct sketch *sketch, struct random *random)
     sketch->walk[0] = MAX_TOTALS * TILE_LENGTH + random_between(random, 0, 2 * TILE_LENGTH);
     sketch->flavour = FLAVOUR_SPREAD;
     sketch->ops = 1u << OP_SUM | 1u << OP_VAR | 1u << OP_ARGMAX;
+}
+
+static void sketch_count(struct sketch *sketch, struct random *random, enum edges edges)
+{
+    sketch->kind = JOB_HISTOGRAM;
+    sketch->flags &= ~(uint32_t)JOB_WHOLE;
+    sketch->edges = edges;
+    sketch->bins = (uint32_t)random_between(random, 1, random_one_in(random, 4) ? 5000 : 300);
+}
+
+static void outline_integer_edges(struct sketch *sketch, struct random *random)
+{
+    sketch_count(sketch, random, EDGES_INTEGERS);
+    sketch->dtype = (uint32_t)random_between(random, DTYPE_INT8, DTYPE_UINT64);
+    sketch->walk[0] = random_between(random, 16, 5000);
+}
+
+/* These are long enough to repay a table of every bit pattern. */
+static void outline_patterns(struct sketch *sketch, struct random *random)
+{
+    bool is_searched = !random_one_in(random, 6);
+    sketch_count(sketch, random, is_searched ? EDGES_EXPLICIT : EDGES_EQUAL);
+    do
+        sketch->dtype = (uint32_t)random_between(random, DTYPE_BOOL, DTYPE_FLOAT64);
+    while (dtype_size(sketch->dtype) > 2);
+    sketch->walk[0] =
+        ((is_searched ? 2 : 16) << 8 * dtype_size(sketch->dtype)) + random_between(random, 0, 5000);
 }
 
 struct traversal_case {
@@ -105,9 +151,13 @@ int main(int argc, char **argv)
         {{"tiny_rows", outline_tiny_rows}, 120},
         {{"longest_short_rows", outline_longest_short_rows}, 60},
         {{"rows_near_a_tile", outline_rows_near_a_tile}, 60},
+        {{"rows_of_several_tiles", outline_rows_of_several_tiles}, 100},
+        {{"streamed_results", outline_streamed_results}, 2},
         {{"long_columns", outline_long_columns}, 60},
         {{"many_segments", outline_many_segments}, 120},
         {{"longest_pieces", outline_longest_pieces}, 2},
+        {{"integer_edges", outline_integer_edges}, 300},
+        {{"patterns", outline_patterns}, 24},
     };
     struct CMUnitTest tests[sizeof cases / sizeof *cases];
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

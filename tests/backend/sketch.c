@@ -183,6 +183,12 @@ static void reduction_build(const struct sketch *sketch, struct trial *trial)
     }
 }
 
+/* Each number of bits is as likely as the next. */
+static uint64_t random_up_to_bits(struct random *random, unsigned most)
+{
+    return random_between(random, 0, (UINT64_C(1) << random_between(random, 0, most)) - 1);
+}
+
 static void binning_build(const struct sketch *sketch, struct trial *trial)
 {
     static const double ranges[][2] = {{-4, 4}, {0, 1}, {-64, 64}, {-0.3, 0.7}, {-1e30, 1e31}};
@@ -190,12 +196,18 @@ static void binning_build(const struct sketch *sketch, struct trial *trial)
     const double narrowest[] = {0.7, 0.7 + 4.3 * DBL_EPSILON * sketch->bins};
     const double *range =
         random_one_in(random, 6) ? narrowest : ranges[random_between(random, 0, 4)];
+    double integers[2];
+    if (sketch->edges == EDGES_INTEGERS) {
+        integers[0] = (double)random_up_to_bits(random, 22) * (random_one_in(random, 2) ? 1 : -1);
+        integers[1] = integers[0] + (double)((random_up_to_bits(random, 14) + 1) * sketch->bins);
+        range = integers;
+    }
     bool is_narrow = dtype_is_float(sketch->dtype) && range != narrowest && range[1] < 100;
     uint32_t edge_dtype = is_narrow ? sketch->dtype : DTYPE_FLOAT64;
     struct binning equal = binning_equal(sketch->bins, range[0], range[1], edge_dtype,
                                          random_one_in(random, 2) ? edge_dtype : DTYPE_FLOAT64);
     trial->model.histogram.binning = equal;
-    if (sketch->edges == EDGES_EQUAL)
+    if (sketch->edges < EDGES_EXPLICIT)
         return;
     int64_t stride;
     struct axes axes = {1, {sketch->bins + 1}, {&stride}};
@@ -210,16 +222,18 @@ static void binning_build(const struct sketch *sketch, struct trial *trial)
         (struct binning){(uintptr_t)edges, sketch->bins, DTYPE_FLOAT64};
 }
 
-/* Moves a third of a float64 source onto the edges of equal bins, or one step beside them. */
+/* Moves a third of a source of float64 or integers onto the edges of equal bins, or beside them. */
 static void source_move_to_edges(struct trial *trial)
 {
     const struct job *job = &trial->model;
     for (uint64_t place = 0; place < job->walk.count; place += 3) {
         uint32_t bin = (uint32_t)random_between(&trial->random, 0, job->histogram.binning.bins);
         double edge = binning_equal_edge(&job->histogram.binning, bin);
+        double beside = edge + (double)random_between(&trial->random, 0, 2) - 1;
         int64_t offset = shape_offset(&job->walk, job->source.strides, place);
-        *(double *)(job->source.address + (uint64_t)offset) =
-            nextafter(edge, edge + (double)random_between(&trial->random, 0, 2) - 1);
+        element_write(job->source.address + (uint64_t)offset, dtype_size(job->source.dtype),
+                      job->source.dtype == DTYPE_FLOAT64 ? bits_from_double(nextafter(edge, beside))
+                                                         : (uint64_t)(int64_t)beside);
     }
 }
 
@@ -227,7 +241,8 @@ static void histogram_build(const struct sketch *sketch, struct trial *trial)
 {
     struct operand *cells = &trial->model.destination;
     binning_build(sketch, trial);
-    if (sketch->dtype == DTYPE_FLOAT64 && sketch->edges == EDGES_EQUAL && !sketch->computed)
+    if (sketch->edges == EDGES_INTEGERS ||
+        (sketch->dtype == DTYPE_FLOAT64 && sketch->edges == EDGES_EQUAL && !sketch->computed))
         source_move_to_edges(trial);
     struct axes axes = {1, {sketch->bins + HISTOGRAM_EXTRAS}, {cells->strides}};
     axes_add(&axes, &trial->model.rows, cells->row_strides);

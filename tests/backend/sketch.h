@@ -22,6 +22,7 @@ enum segments {
 
 enum edges {
     EDGES_EQUAL,
+    EDGES_INTEGERS, /* equal too; the source must be dense, and of integers */
     EDGES_EXPLICIT,
     EDGES_BAD,
 };
