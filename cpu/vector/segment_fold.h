@@ -226,6 +226,10 @@ INLINE void segment_list_fold(enum segment_term term, const struct segment_list 
             *result = batch_fold_vectors(term, list, row, &terms, 3);
         else if (longest <= 4 * LANES)
             *result = batch_fold_vectors(term, list, row, &terms, 4);
+        else if (LANES < 8 && longest <= 5 * LANES)
+            *result = batch_fold_vectors(term, list, row, &terms, 5);
+        else if (LANES < 8 && longest <= 6 * LANES)
+            *result = batch_fold_vectors(term, list, row, &terms, 6);
         else
             *result = batch_fold_vectors(term, list, row, &terms, 0);
     }
