@@ -8,6 +8,13 @@
 #include "cpu/vector/block.h"
 #include "cpu/walk.h"
 
+/* How a block holds its second operand. */
+enum factor_layout {
+    FACTOR_FOR_EACH_ELEMENT,
+    FACTOR_FOR_EACH_PLACE,
+    FACTOR_FOR_EACH_STRIP, /* which has one place; the factor fills a vector */
+};
+
 struct column_group {
     struct cpu_block block;
     const struct cpu_strategy *strategy;
@@ -15,6 +22,7 @@ struct column_group {
     uint32_t columns;
     uint32_t depth; /* the places in a strip */
     uint32_t pitch; /* the elements in a strip, rounded up to a multiple of 8 */
+    enum factor_layout factor_layout;
 
     /* The first place of the block, the places between its strips, and the end of those in hand. */
     uint64_t first, spacing, end;

@@ -28,16 +28,20 @@ INLINE bool columns_share_factors(const struct job *job)
     return job->second.dtype && job->second.row_strides[0] == 0;
 }
 
-/* Then one vector serves a strip of one place, unless some of its factors must be zeroed. */
-INLINE bool strips_have_one_factor(const struct column_group *group)
+/* Shared factors are spread over a copy of the block only if some must be zeroed, or are split. */
+static enum factor_layout columns_factor_layout(const struct column_group *group)
 {
     const struct job *job = group->block.job;
-    return columns_share_factors(job) && group->depth == 1 && !job->mask.dtype &&
-           !(job->flags & JOB_SKIP_NAN);
+    if (!columns_share_factors(job) || job->mask.dtype || job->flags & JOB_SKIP_NAN)
+        return FACTOR_FOR_EACH_ELEMENT;
+    if (group->depth == 1)
+        return FACTOR_FOR_EACH_STRIP;
+    return recipe_splits_products(&job->reduce.recipe) ? FACTOR_FOR_EACH_ELEMENT
+                                                       : FACTOR_FOR_EACH_PLACE;
 }
 
 /* The block's first place is this one of its tile. */
-static void columns_read_factors(const struct column_group *group, size_t place)
+static void columns_read_factors(struct column_group *group, size_t place)
 {
     const struct cpu_strategy *strategy = group->strategy;
     struct workspace *workspace = group->block.workspace;
@@ -48,43 +52,55 @@ static void columns_read_factors(const struct column_group *group, size_t place)
                       workspace->factors);
         return;
     }
-    /* The factors of the next tile are prefetched meanwhile. */
-    uint64_t step = (uint64_t)strategy->job->second.strides[0], spacing = group->spacing;
-    uint64_t ahead = group->origins[1] + (group->first + TILE_LENGTH) * step;
-    size_t count = strips_have_one_factor(group) ? LANES : group->pitch;
-    size_t strips = group->strips, pitch = group->pitch;
+    if (group->factor_layout == FACTOR_FOR_EACH_PLACE) {
+        group->block.factors = workspace->tile_factors + place;
+        return;
+    }
+    size_t count = group->factor_layout == FACTOR_FOR_EACH_STRIP ? LANES : group->pitch;
+    size_t strips = group->strips, pitch = group->pitch, spacing = group->spacing;
     for (size_t i = 0; i < count; i += LANES) {
         int64_t least = workspace->strip_places[i];
         words lanes = *(const words *)(workspace->strip_places + i) - least;
         const double *from = workspace->tile_factors + place + least;
         double *to = workspace->factors + i;
-        uint64_t address = ahead + (uint64_t)least * step;
 #pragma GCC unroll 8
-        for (size_t strip = 0; strip < FOLD_STRIPS && strip < strips; strip++) {
-            __builtin_prefetch((const void *)(address + strip * spacing * step));
+        for (size_t strip = 0; strip < FOLD_STRIPS && strip < strips; strip++)
             *(reals *)(to + strip * pitch) = reals_permute(reals_at(from + strip * spacing), lanes);
-        }
     }
+}
+
+/* Widens the shared factors of a tile, and prefetches those of the next. */
+static void columns_read_tile_factors(struct column_group *group, uint64_t first, uint32_t length)
+{
+    const struct reader *reader = &group->strategy->second;
+    struct workspace *workspace = group->block.workspace;
+    struct elements y =
+        reader_read(reader, workspace, group->origins[1], first, length, length, workspace->other);
+    y.ahead =
+        (struct lookahead){(uintptr_t)y.bytes + TILE_LENGTH * dtype_size(y.dtype), LINE_BYTES};
+    factors_widen(workspace, y, workspace->tile_factors);
 }
 
 static void columns_fold(struct cpu_block *block, enum term term, struct elements x,
                          const void *others, const double *parameters, enum total total)
 {
     struct column_group *group = container_of(block, struct column_group, block);
+    enum factor_layout layout =
+        term_has_factors(term) ? group->factor_layout : FACTOR_FOR_EACH_ELEMENT;
     uint32_t last_count = group->last_places * group->columns;
     group->totals_set |= ((1u << term_parts(term)) - 1) << total;
     /* A strip seldom starts on a line, so the fold's prefetches end one line short. */
     for (size_t strip = 0; x.ahead.pace != 0 && strip < x.strips; strip++)
         __builtin_prefetch((const void *)(elements_strip(x, strip).ahead.address +
                                           (size_t)x.count * dtype_size(x.dtype) - 1));
-    fold_strips(term,
-                &(struct fold){x, group->last_places == group->depth ? x.count : last_count,
-                               .others = others, .other_pitch = group->pitch,
-                               .other_mask = term_has_factors(term) && strips_have_one_factor(group)
-                                                 ? 0
-                                                 : SIZE_MAX,
-                               .parameters = parameters, .period = group->pitch,
-                               .sums = block->workspace->folded[total] + group->folded});
+    fold_strips(layout == FACTOR_FOR_EACH_PLACE ? TERM_SPREAD_PRODUCT : term,
+                &(struct fold){
+                    x, group->last_places == group->depth ? x.count : last_count, .others = others,
+                    .other_pitch = layout == FACTOR_FOR_EACH_PLACE ? group->spacing : group->pitch,
+                    .other_mask = layout == FACTOR_FOR_EACH_STRIP ? 0 : SIZE_MAX,
+                    .other_places = block->workspace->strip_places, .parameters = parameters,
+                    .period = group->pitch,
+                    .sums = block->workspace->folded[total] + group->folded});
 }
 
 /* Finishes the fold of each total of the pass. Its terms are `spacing` places of all columns. */
@@ -157,10 +173,7 @@ static void columns_add_up_tile(struct column_group *group, uint64_t first, uint
     group->end = first + length;
     group->spacing = greater(power_ceiling(length) / FOLD_STRIPS, group->depth);
     if (columns_share_factors(block->job))
-        factors_widen(workspace,
-                      reader_read(&group->strategy->second, workspace, group->origins[1], first,
-                                  length, length, workspace->other),
-                      workspace->tile_factors);
+        columns_read_tile_factors(group, first, length);
     block_set_counts(block, group->columns, length);
     if (needs & ~NEEDS_OF_EXTREMA || group->strategy->selective)
         columns_pass(group, first, PASS_FIRST);
@@ -272,6 +285,7 @@ static bool reduce_columns(struct slice_context *context, const struct region *r
         (region->rows >= 32 || job->program))
         group.depth = 1;
     group.pitch = (uint32_t)divide_up(group.depth * region->rows, 8) * 8;
+    group.factor_layout = columns_factor_layout(&group);
     for (uint32_t i = 0; columns_share_factors(job) && i < group.pitch; i++)
         workspace->strip_places[i] = group.depth > 1 ? i / group.columns : 0;
     if (recipe->needs & NEEDS_OF_EXTREMA)

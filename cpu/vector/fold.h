@@ -18,8 +18,9 @@ struct fold {
 
     const void *others;
     struct lookahead other_ahead;
-    size_t other_pitch; /* the elements from one strip of `others` to the next */
-    size_t other_mask;  /* all ones, or 0 if every vector of a strip has the same */
+    size_t other_pitch;          /* the elements from one strip of `others` to the next */
+    size_t other_mask;           /* all ones, or 0 if every vector of a strip has the same */
+    const int64_t *other_places; /* for TERM_SPREAD_PRODUCT: where each element's factor lies */
 
     const double *parameters;
     size_t next_parameter;
@@ -78,14 +79,21 @@ INLINE const char *pointer_advance(const char *pointer, int64_t stride)
     return pointer;
 }
 
+/* Where the others of the first strip's vector at `i` lie. */
+INLINE const char *fold_others(uint32_t dtype, enum term term, const struct fold *fold, size_t i)
+{
+    size_t index =
+        term == TERM_SPREAD_PRODUCT ? (size_t)fold->other_places[i] : i & fold->other_mask;
+    return (const char *)((uintptr_t)fold->others + index * term_other_size(dtype, term));
+}
+
 /* Adds up one whole vector of each of `strips` strips, which is a constant. */
 INLINE void fold_vector(uint32_t dtype, enum term term, size_t strips, const struct fold *fold,
                         size_t i, reals parameter, reals sums[MAX_TERM_PARTS])
 {
-    const char *bytes = fold->x.bytes + i * dtype_size(dtype), *others = fold->others;
+    const char *bytes = fold->x.bytes + i * dtype_size(dtype),
+               *others = fold_others(dtype, term, fold, i);
     reals lower[4][MAX_TERM_PARTS], upper[MAX_TERM_PARTS];
-    if (term_other_size(dtype, term))
-        others += (i & fold->other_mask) * term_other_size(dtype, term);
     UNROLLED
     for (size_t strip = 0; strip < strips; strip++) {
         if (strip > 0)
@@ -112,8 +120,10 @@ INLINE void fold_vector(uint32_t dtype, enum term term, size_t strips, const str
     }
 }
 
-INLINE reals fold_take_parameter(struct fold *fold)
+INLINE reals fold_take_parameter(enum term term, struct fold *fold, size_t i)
 {
+    if (term == TERM_SPREAD_PRODUCT)
+        return (reals)(*(const words *)(fold->other_places + i) - fold->other_places[i]);
     size_t at = fold->next_parameter;
     fold->next_parameter = at + LANES < fold->period ? at + LANES : 0;
     return reals_at(fold->parameters + at);
@@ -127,7 +137,7 @@ INLINE void fold_whole_vectors(uint32_t dtype, enum term term, size_t strips, st
     for (; i < end; i += LANES) {
         reals sums[MAX_TERM_PARTS];
         fold_prefetch(&fold, strips, i, dtype_size(dtype));
-        fold_vector(dtype, term, strips, &fold, i, fold_take_parameter(&fold), sums);
+        fold_vector(dtype, term, strips, &fold, i, fold_take_parameter(term, &fold, i), sums);
         UNROLLED
         for (size_t part = 0; part < term_parts(term); part++)
             *(reals *)(fold.sums + part * FOLDED_ROOM + i) = sums[part];
@@ -142,7 +152,7 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
                             int64_t left)
 {
     reals terms[FOLD_STRIPS][MAX_TERM_PARTS];
-    reals parameter = fold_take_parameter(fold);
+    reals parameter = fold_take_parameter(term, fold, i);
     size_t strips = fold->x.strips - (left <= 0);
     UNROLLED
     for (size_t strip = 0; strip < FOLD_STRIPS; strip++)
@@ -151,11 +161,11 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
     for (size_t strip = 0; strip < strips; strip++) {
         if (fold->is_contiguous)
             lookahead_step(&fold->x.ahead, LANES * dtype_size(dtype));
-        size_t other =
-            (strip * fold->other_pitch + (i & fold->other_mask)) * term_other_size(dtype, term);
+        size_t other = strip * fold->other_pitch * term_other_size(dtype, term);
         terms_make(dtype, term,
                    fold->x.bytes + (int64_t)strip * fold->x.stride + i * dtype_size(dtype),
-                   (const char *)((uintptr_t)fold->others + other), parameter, terms[strip]);
+                   (const char *)((uintptr_t)fold_others(dtype, term, fold, i) + other), parameter,
+                   terms[strip]);
     }
     for (size_t part = 0; part < term_parts(term); part++) {
         reals *last = &terms[fold->x.strips - 1][part];
@@ -169,9 +179,10 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
 /* Whether there is a loop for this number of strips. Rarer work saves the time to compile them. */
 INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
 {
-    bool is_rare =
-        term == TERM_SELECTED_DEVIATION || (term == TERM_MAGNITUDE && !dtype_is_float(dtype)) ||
-        (term == TERM_SPLIT_PRODUCT && dtype_size(dtype) < 4) || term == TERM_WIDER_SPLIT;
+    bool is_rare = term == TERM_SELECTED_DEVIATION || term == TERM_SPREAD_PRODUCT ||
+                   (term == TERM_MAGNITUDE && !dtype_is_float(dtype)) ||
+                   (term == TERM_SPLIT_PRODUCT && dtype_size(dtype) < 4) ||
+                   term == TERM_WIDER_SPLIT;
     return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
 }
 
@@ -274,7 +285,8 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
 /* clang-format off */
 #define FOR_EACH_FOLD_OF(dtype, each)                                                              \
     each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_SAME_TYPE_PRODUCT)          \
-    each(dtype, TERM_DEVIATION) each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)
+    each(dtype, TERM_DEVIATION) each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)  \
+    each(dtype, TERM_SPREAD_PRODUCT)
 #define FOR_EACH_SPECIAL_FOLD(each)                                                                \
     each(DTYPE_INT64, TERM_HALVES) each(DTYPE_UINT64, TERM_HALVES)                                 \
     each(DTYPE_INT8, TERM_SPLIT_PRODUCT) each(DTYPE_UINT8, TERM_SPLIT_PRODUCT)                     \
@@ -298,7 +310,8 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
     }                                                                                              \
     static void fold_tiles_##dtype##_##term(const struct fold *fold, size_t tiles)                 \
     {                                                                                              \
-        fold_tiles_as(dtype, term, fold, tiles);                                                   \
+        if (term != TERM_SPREAD_PRODUCT)                                                           \
+            fold_tiles_as(dtype, term, fold, tiles);                                               \
     }
 #define FOLD_FUNCTIONS(dtype) FOR_EACH_FOLD_OF(dtype, FOLD_FUNCTION)
 FOR_EACH_NUMERIC_DTYPE(FOLD_FUNCTIONS)

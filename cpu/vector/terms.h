@@ -10,6 +10,7 @@ enum term {
     TERM_VALUE,              /* x */
     TERM_PRODUCT,            /* x * y, where `others` has each y as float64 */
     TERM_SAME_TYPE_PRODUCT,  /* the same where each y has the type of x; only for whole tiles */
+    TERM_SPREAD_PRODUCT,     /* TERM_PRODUCT where the parameter names the lane of each y */
     TERM_SPLIT_PRODUCT,      /* TERM_PRODUCT of integers, as the two terms of product_split() */
     TERM_SAME_TYPE_SPLIT,    /* the same for TERM_SAME_TYPE_PRODUCT */
     TERM_WIDER_SPLIT,        /* TERM_SPLIT_PRODUCT where y has 64 bits and x has fewer */
@@ -34,7 +35,8 @@ INLINE bool term_has_parameter(enum term term)
 /* Whether `others` has the second operand as float64. */
 INLINE bool term_has_factors(enum term term)
 {
-    return term == TERM_PRODUCT || term == TERM_SPLIT_PRODUCT || term == TERM_WIDER_SPLIT;
+    return term == TERM_PRODUCT || term == TERM_SPREAD_PRODUCT || term == TERM_SPLIT_PRODUCT ||
+           term == TERM_WIDER_SPLIT;
 }
 
 INLINE bool term_has_same_type(enum term term)
@@ -90,6 +92,8 @@ INLINE void terms_make(uint32_t dtype, enum term term, const char *bytes, const 
     reals x = parts[0] = reals_load(dtype, bytes);
     if (term == TERM_PRODUCT)
         parts[0] = x * reals_at((const double *)others);
+    if (term == TERM_SPREAD_PRODUCT)
+        parts[0] = x * reals_permute(reals_at((const double *)others), (words)parameter);
     if (term == TERM_SPLIT_PRODUCT || term == TERM_WIDER_SPLIT)
         product_split(dtype_size(dtype) == 8 || term == TERM_WIDER_SPLIT, x,
                       reals_at((const double *)others), parts);
@@ -109,9 +113,10 @@ INLINE void terms_make(uint32_t dtype, enum term term, const char *bytes, const 
     }
     if (term == TERM_CUT) {
         reals lower = parameter * LOW_CONSTANT_RATIO;
-        parts[0] = (x + parameter) - parameter;
-        parts[1] = ((x - parts[0]) + lower) - lower;
-        parts[2] = reals_abs((x - parts[0]) - parts[1]);
+        parts[0] = reals_subtract_aside(x + parameter, parameter);
+        reals rest = reals_subtract_aside(x, parts[0]);
+        parts[1] = reals_subtract_aside(reals_subtract_aside(rest, -lower), lower);
+        parts[2] = reals_abs(reals_subtract_aside(rest, parts[1]));
     }
 }
 

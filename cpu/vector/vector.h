@@ -207,6 +207,16 @@ INLINE words words_read_once(words value)
     return value;
 }
 
+/* `a - b` on the multipliers, which some processors have beside their adders. */
+INLINE reals reals_subtract_aside(reals a, reals b)
+{
+#ifdef X86
+    return X86(fmsub_pd)(a, (reals)words_read_once((words)reals_splat(1)), b);
+#else
+    return a - b;
+#endif
+}
+
 /* Writes an aligned vector past the caches. Other threads see it after streams_finish(). */
 INLINE void words_stream(void *to, words values)
 {
