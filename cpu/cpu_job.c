@@ -130,8 +130,9 @@ static bool region_take(struct slice_context *context, struct row_range *rows,
 {
     const struct cpu_strategy *strategy = context->strategy;
     const struct job *job = strategy->job;
-    *region = (struct region){rows->first, lesser(rows->end - rows->first, strategy->group_rows),
-                              .length = job->walk.count * strategy->place_length};
+    *region = (struct region){
+        rows->first, lesser(rows->end - rows->first, strategy->group_rows * strategy->band_groups),
+        .length = job->walk.count * strategy->place_length};
     if (job->rows.rank > 1 && region->rows > 1)
         region->rows =
             lesser(region->rows, job->rows.extents[0] - region->row % job->rows.extents[0]);
@@ -209,8 +210,8 @@ void slice_settle(const struct slice *slice)
         cpu_job_hand_back(
             cpu_job, &(struct region){slice->rows.first, slice->rows.end - slice->rows.first}, 0);
     if (slice->long_region.rows > 0) {
-        uint64_t pieces =
-            (slice->long_region.length + strategy->piece_length - 1) / strategy->piece_length;
+        uint64_t pieces = divide_up(slice->long_region.length, strategy->piece_length) *
+                          divide_up(slice->long_region.rows, strategy->group_rows);
         cpu_job_hand_back(cpu_job, &slice->long_region, pieces + 2 * strategy->table_pieces);
     }
     cpu_job_prune(cpu_job);

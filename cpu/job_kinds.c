@@ -25,6 +25,7 @@ void strategy_init(struct cpu_strategy *strategy, const struct job *job,
     strategy->job = job;
     strategy->kernels = kernels;
     strategy->group_rows = 1;
+    strategy->band_groups = 1;
     strategy->place_length = 1;
     if (job->program)
         strategy_number_places(strategy);

@@ -9,6 +9,7 @@
 
 struct subtree {
     struct list link;
+    uint64_t row; /* the first of its group */
     unsigned level;
     uint64_t index;        /* among the nodes of its level */
     struct exact *exacts;  /* after the states; there are some only for an exact sum */
@@ -88,7 +89,8 @@ static struct subtree *split_exchange(struct split_region *split, struct subtree
     pthread_mutex_lock(&split->lock);
     list_for_each(link, &split->subtrees) {
         struct subtree *other = container_of(link, struct subtree, link);
-        if (other->level == node->level && other->index == (node->index ^ 1))
+        if (other->row == node->row && other->level == node->level &&
+            other->index == (node->index ^ 1))
             sibling = other;
     }
     if (sibling)
@@ -115,8 +117,15 @@ static struct subtree *subtree_merge(struct subtree *left, struct subtree *right
 static void reduction_run_piece(struct slice_context *context, struct split_region *split,
                                 uint64_t piece)
 {
-    struct region part = region_part(&split->region, piece, context->strategy->piece_length);
-    uint32_t needs = context->strategy->job->reduce.recipe.needs;
+    const struct cpu_strategy *strategy = context->strategy;
+    struct region group = split->region;
+    uint64_t groups = divide_up(group.rows, strategy->group_rows);
+    uint64_t skipped = piece % groups * strategy->group_rows;
+    group.row += skipped;
+    group.rows = lesser(group.rows - skipped, strategy->group_rows);
+    piece /= groups;
+    struct region part = region_part(&group, piece, strategy->piece_length);
+    uint32_t needs = strategy->job->reduce.recipe.needs;
     region_reduce(context, &part);
     struct subtree *node = subtree_new(context, part.rows);
     if (!node) {
@@ -124,7 +133,8 @@ static void reduction_run_piece(struct slice_context *context, struct split_regi
         return;
     }
 
-    uint64_t last = split->pieces - 1;
+    node->row = group.row;
+    uint64_t last = split->pieces / groups - 1;
     for (unsigned level = 0; last >> level; level++) {
         uint64_t index = piece >> level;
         if ((index ^ 1) > last >> level)
@@ -137,7 +147,7 @@ static void reduction_run_piece(struct slice_context *context, struct split_regi
         node = index & 1 ? subtree_merge(sibling, node, part.rows, needs)
                          : subtree_merge(node, sibling, part.rows, needs);
     }
-    region_finish(context, &split->region, node->states, node->exacts);
+    region_finish(context, &group, node->states, node->exacts);
     free(node);
 }
 

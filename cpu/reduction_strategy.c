@@ -9,6 +9,10 @@
 /* Columns with fewer elements in a group than this are gathered as short rows instead. */
 #define LEAST_GROUP_LENGTH 256
 
+/* Sums are quicker if neighbouring groups of columns are read at about the same time; extrema are
+ * not. Each group holds its unmerged states meanwhile. */
+#define BAND_GROUPS 4
+
 /* A job with fewer places is over before a prefetch arrives. */
 #define PREFETCH_MIN_PLACES (16 * TILE_LENGTH)
 
@@ -132,6 +136,11 @@ void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
                         greater(greater(strategy_place_bytes(strategy), arithmetic), 1));
     strategy->piece_length = lesser(strategy->piece_length,
                                     power_floor(MAX_TOTALS / strategy->group_rows) * TILE_LENGTH);
+    if (traversal == TRAVERSAL_COLUMNS && job->walk.count > strategy->piece_length &&
+        job->reduce.recipe.needs & ~NEEDS_OF_EXTREMA) {
+        strategy->band_groups = BAND_GROUPS;
+        strategy->slice_rows = BAND_GROUPS * strategy->group_rows;
+    }
     strategy->streams_results =
         job->rows.count * job->reduce.output_count >= LEAST_STREAMED_RESULTS;
     /* Only aligned vectors can be streamed, so each slice starts on a line of results. */

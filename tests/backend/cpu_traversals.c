@@ -75,6 +75,15 @@ static void outline_long_columns(struct sketch *sketch, struct random *random)
                 random_between(random, TILE_LENGTH, is_wide ? TILE_LENGTH + 40 : 6 * TILE_LENGTH));
 }
 
+/* One band of groups or two, in two or three pieces. */
+static void outline_bands_of_columns(struct sketch *sketch, struct random *random)
+{
+    sketch->layout = LAYOUT_COLUMNS;
+    sketch_vary(sketch, random, random_between(random, GROUP_ROWS + 1, 5 * GROUP_ROWS),
+                random_between(random, TILE_LENGTH + 1, 2 * TILE_LENGTH + 100));
+    sketch->ops |= 1u << OP_MEAN;
+}
+
 static void outline_many_segments(struct sketch *sketch, struct random *random)
 {
     uint64_t mean = UINT64_C(1) << random_between(random, 0, 8), count = 20 + 1500 / mean;
@@ -154,6 +163,7 @@ int main(int argc, char **argv)
         {{"rows_of_several_tiles", outline_rows_of_several_tiles}, 100},
         {{"streamed_results", outline_streamed_results}, 2},
         {{"long_columns", outline_long_columns}, 60},
+        {{"bands_of_columns", outline_bands_of_columns}, 3},
         {{"many_segments", outline_many_segments}, 120},
         {{"longest_pieces", outline_longest_pieces}, 2},
         {{"integer_edges", outline_integer_edges}, 300},
