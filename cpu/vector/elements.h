@@ -125,8 +125,7 @@ static uint32_t flags_count(const uint8_t *flags, uint32_t count)
     sums = (sums & 0x00ff00ff00ff00ff) + (sums >> 8 & 0x00ff00ff00ff00ff);
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
-        sums = (naturals)words_lower_halves((words)sums, (words)sums, half) +
-               (naturals)words_upper_halves((words)sums, (words)sums, half);
+        sums += (naturals)words_swap_halves((words)sums, half);
     return (uint32_t)(sums[0] * 0x0001000100010001 >> 48);
 }
 

@@ -49,8 +49,7 @@ INLINE double fold_lanes(reals terms)
 {
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
-        terms = (reals)words_lower_halves((words)terms, (words)terms, half) +
-                (reals)words_upper_halves((words)terms, (words)terms, half);
+        terms += (reals)words_swap_halves((words)terms, half);
     return terms[0];
 }
 

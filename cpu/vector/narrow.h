@@ -58,6 +58,20 @@ INLINE words narrow_subtract(uint32_t size, words a, words b)
     return size == 4 ? (words)((uint32s)a - (uint32s)b) : (words)((naturals)a - (naturals)b);
 }
 
+/* Exchanges each even element of 1, 2 or 4 bytes with the next. */
+INLINE words narrow_swap_pairs(uint32_t size, words a)
+{
+#ifdef X86
+    words order = (words)bytes_counting() ^ narrow_splat(1, size);
+    return (words)X86(shuffle_epi8)((x86_integers)a, (x86_integers)order);
+#else
+    if (size == 1)
+        return (words)((uint16s)a << 8 | (uint16s)a >> 8);
+    return size == 2 ? (words)((uint32s)a << 16 | (uint32s)a >> 16)
+                     : SHUFFLE_AS(int32s, a, a, 1, 0, 3, 2);
+#endif
+}
+
 INLINE words narrow_greater(uint32_t size, words a, words b)
 {
     if (size == 1)

@@ -50,17 +50,22 @@ INLINE void extremes_add(uint32_t size, enum comparison kind, struct extremes *e
                                          narrow_extreme(size, true, a ^ signs, b ^ signs));
 }
 
-/* The bits of the greatest or the least of all elements, as a signed integer. */
-INLINE int64_t extreme_of_all(uint32_t size, enum comparison kind, bool maximum, words values)
+/* Makes every element the greatest, or the least, of all. */
+INLINE words extreme_spread(uint32_t size, enum comparison kind, bool maximum, words values)
 {
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
-        values = extreme_of(size, kind, maximum, words_lower_halves(values, values, half),
-                            words_upper_halves(values, values, half));
+        values = extreme_of(size, kind, maximum, values, words_swap_halves(values, half));
     UNROLLED
     for (unsigned bytes = 4; bytes >= size; bytes /= 2)
-        values = extreme_of(size, kind, maximum, values, (words)((naturals)values >> 8 * bytes));
-    return narrow_signed(size, (uint64_t)values[0]);
+        values = extreme_of(size, kind, maximum, values, narrow_swap_pairs(bytes, values));
+    return values;
+}
+
+/* The bits of that element, as a signed integer. */
+INLINE int64_t extreme_of_all(uint32_t size, enum comparison kind, bool maximum, words values)
+{
+    return narrow_signed(size, (uint64_t)extreme_spread(size, kind, maximum, values)[0]);
 }
 
 INLINE struct bounds bounds_of_kind(uint32_t size, enum comparison kind, struct elements x)
@@ -182,15 +187,14 @@ INLINE int64_t contest_position(uint32_t size, const struct contest *contest)
     /* With their signs flipped, the numbers of the lanes that lose or are empty are the greatest.
      */
     words signs = narrow_splat(size, narrow_sign(size));
-    words best =
-        narrow_splat(size, (uint64_t)extreme_of_all(size, COMPARE_INTEGERS, true, contest->keys));
+    words best = extreme_spread(size, COMPARE_INTEGERS, true, contest->keys);
     words numbers =
         narrow_choose_if_greater(size, best, contest->keys, words_splat(-1), contest->numbers) ^
         signs;
-    uint64_t first = (uint64_t)extreme_of_all(size, COMPARE_INTEGERS, false, numbers);
-    uint64_t later = narrow_true_bytes(narrow_greater(size, numbers, narrow_splat(size, first)));
-    int64_t number = narrow_signed(size, first ^ narrow_sign(size));
-    return number < 0 ? -1 : (number * VECTOR_BYTES + __builtin_ctzll(~later)) / (int64_t)size;
+    words first = extreme_spread(size, COMPARE_INTEGERS, false, numbers);
+    uint64_t later = narrow_true_bytes(narrow_greater(size, numbers, first));
+    int64_t number = narrow_signed(size, (uint64_t)first[0] ^ narrow_sign(size));
+    return (number * VECTOR_BYTES + __builtin_ctzll(~later)) >> __builtin_ctz(size) | number >> 63;
 }
 
 /* One extremum, or the minimum and then the maximum. `count` is a constant. */

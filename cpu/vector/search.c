@@ -37,7 +37,7 @@ INLINE floats floats_multiply_add(floats a, floats b, floats c)
 #endif
 }
 
-/* Halves the lanes that each sum takes, and leaves those of `a` before those of `b`. */
+/* Halves the lanes that each sum takes, and leaves each of `a` before one of `b`. */
 INLINE floats floats_join(floats a, floats b, unsigned half)
 {
     return (floats)words_lower_halves((words)a, (words)b, half) +
@@ -48,7 +48,7 @@ INLINE float floats_total(floats values)
 {
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
-        values = floats_join(values, values, half);
+        values += (floats)words_swap_halves((words)values, half);
     return values[0] + values[1];
 }
 
@@ -57,12 +57,13 @@ INLINE void floats_add_totals(float *totals, const floats values[4])
 {
 #if LANES >= 4
     typedef float four_floats VECTOR_OF(4 * sizeof(float));
-    floats pairs = floats_join(floats_join(values[0], values[1], LANES / 2),
-                               floats_join(values[2], values[3], LANES / 2), LANES / 4);
+    floats pairs = floats_join(floats_join(values[0], values[2], LANES / 2),
+                               floats_join(values[1], values[3], LANES / 2), LANES / 4);
     if (LANES == 8)
-        pairs = floats_join(pairs, pairs, 1);
-    *(four_floats *)totals += (four_floats){pairs[0], pairs[2], pairs[4], pairs[6]} +
-                              (four_floats){pairs[1], pairs[3], pairs[5], pairs[7]};
+        pairs += (floats)words_swap_halves((words)pairs, 1);
+    pairs += (floats)narrow_swap_pairs(4, (words)pairs);
+    *(four_floats *)totals +=
+        (four_floats){pairs[0], pairs[LANES / 2], pairs[LANES], pairs[3 * LANES / 2]};
 #else
     for (size_t i = 0; i < 4; i++)
         totals[i] += floats_total(values[i]);

@@ -138,7 +138,7 @@ INLINE words batch_find_long(bool is_float, const struct key_maker *maker, const
         unsigned half = 1u << level;
         UNROLLED
         for (size_t i = 0; i < half; i++) {
-            struct champions a = best[2 * i], b = best[2 * i + 1];
+            struct champions a = best[i], b = best[i + half];
             best[i] = champions_join(
                 (struct champions){words_lower_halves(a.keys, b.keys, half),
                                    words_lower_halves(a.positions, b.positions, half)},

@@ -105,7 +105,7 @@ INLINE reals segment_join_lanes(enum segment_term term, reals vectors[LANES])
         unsigned half = 1u << level;
         UNROLLED
         for (size_t i = 0; i < half; i++) {
-            words a = (words)vectors[2 * i], b = (words)vectors[2 * i + 1];
+            words a = (words)vectors[i], b = (words)vectors[i + half];
             vectors[i] = segment_join(term, (reals)words_lower_halves(a, b, half),
                                       (reals)words_upper_halves(a, b, half));
         }

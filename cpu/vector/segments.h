@@ -42,7 +42,7 @@ INLINE naturals naturals_add_lanes(naturals vectors[LANES])
         unsigned half = 1u << level;
         UNROLLED
         for (size_t i = 0; i < half; i++) {
-            words a = (words)vectors[2 * i], b = (words)vectors[2 * i + 1];
+            words a = (words)vectors[i], b = (words)vectors[i + half];
             vectors[i] =
                 (naturals)words_lower_halves(a, b, half) + (naturals)words_upper_halves(a, b, half);
         }

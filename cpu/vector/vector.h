@@ -139,18 +139,19 @@ INLINE naturals integers_from_reals(reals values)
 }
 
 /*
- * `a` then `b` hold groups of `2 * half` lanes. These give the lower and the upper halves of all
- * those groups, in order.
+ * `a` and `b` hold groups of `2 * half` lanes. Each group of these has the lower, or the upper,
+ * half of that of `a` and then of that of `b`. So joining vector i to vector i + half, for each
+ * half from the largest down, leaves the total of vector i in lane i.
  */
 INLINE words words_lower_halves(words a, words b, unsigned half)
 {
 #if LANES == 8
     if (half == 4)
         return SHUFFLE(a, b, 0, 1, 2, 3, 8, 9, 10, 11);
-    return half == 2 ? SHUFFLE(a, b, 0, 1, 4, 5, 8, 9, 12, 13)
-                     : SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14);
+    return half == 2 ? SHUFFLE(a, b, 0, 1, 8, 9, 4, 5, 12, 13)
+                     : SHUFFLE(a, b, 0, 8, 2, 10, 4, 12, 6, 14);
 #elif LANES == 4
-    return half == 2 ? SHUFFLE(a, b, 0, 1, 4, 5) : SHUFFLE(a, b, 0, 2, 4, 6);
+    return half == 2 ? SHUFFLE(a, b, 0, 1, 4, 5) : SHUFFLE(a, b, 0, 4, 2, 6);
 #else
     (void)half;
     return SHUFFLE(a, b, 0, 2);
@@ -162,10 +163,10 @@ INLINE words words_upper_halves(words a, words b, unsigned half)
 #if LANES == 8
     if (half == 4)
         return SHUFFLE(a, b, 4, 5, 6, 7, 12, 13, 14, 15);
-    return half == 2 ? SHUFFLE(a, b, 2, 3, 6, 7, 10, 11, 14, 15)
-                     : SHUFFLE(a, b, 1, 3, 5, 7, 9, 11, 13, 15);
+    return half == 2 ? SHUFFLE(a, b, 2, 3, 10, 11, 6, 7, 14, 15)
+                     : SHUFFLE(a, b, 1, 9, 3, 11, 5, 13, 7, 15);
 #elif LANES == 4
-    return half == 2 ? SHUFFLE(a, b, 2, 3, 6, 7) : SHUFFLE(a, b, 1, 3, 5, 7);
+    return half == 2 ? SHUFFLE(a, b, 2, 3, 6, 7) : SHUFFLE(a, b, 1, 5, 3, 7);
 #else
     (void)half;
     return SHUFFLE(a, b, 1, 3);
@@ -179,6 +180,22 @@ INLINE reals reals_permute(reals values, words lanes)
     return __builtin_shufflevector(values, lanes);
 #else
     return __builtin_shuffle(values, lanes);
+#endif
+}
+
+/* Exchanges the halves of each group of `2 * half` lanes. */
+INLINE words words_swap_halves(words a, unsigned half)
+{
+#if LANES == 8
+    if (half == 4)
+        return SHUFFLE(a, a, 4, 5, 6, 7, 0, 1, 2, 3);
+    return half == 2 ? SHUFFLE(a, a, 2, 3, 0, 1, 6, 7, 4, 5)
+                     : SHUFFLE(a, a, 1, 0, 3, 2, 5, 4, 7, 6);
+#elif LANES == 4
+    return half == 2 ? SHUFFLE(a, a, 2, 3, 0, 1) : SHUFFLE(a, a, 1, 0, 3, 2);
+#else
+    (void)half;
+    return SHUFFLE(a, a, 1, 0);
 #endif
 }
 
@@ -238,8 +255,7 @@ INLINE bool words_any(words values)
 {
     UNROLLED
     for (unsigned half = LANES / 2; half > 0; half /= 2)
-        values =
-            words_lower_halves(values, values, half) | words_upper_halves(values, values, half);
+        values |= words_swap_halves(values, half);
     return values[0] != 0;
 }
 
