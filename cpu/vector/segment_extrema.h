@@ -118,7 +118,7 @@ INLINE words batch_find_long(bool is_float, const struct key_maker *maker, const
     for (size_t i = 0; i < LANES; i++)
         best[i] = (struct champions){words_splat(INT64_MIN),
                                      selected ? words_splat(INT64_MAX) : positions};
-    for (uint64_t place = 0; place < list->longest[row / LANES]; place += LANES) {
+    for (uint64_t place = 0; place < list->longest[row / PADDED_TOGETHER]; place += LANES) {
         UNROLLED
         for (size_t i = 0; i < LANES; i++) {
             words lengths = words_splat(list->lengths[row + i]);
@@ -152,7 +152,7 @@ INLINE words batch_find_long(bool is_float, const struct key_maker *maker, const
 INLINE words batch_find(bool is_float, const struct key_maker *maker, const double *x,
                         const uint8_t *selected, const struct segment_list *list, size_t row)
 {
-    return list->longest[row / LANES] <= 4
+    return list->longest[row / PADDED_TOGETHER] <= 4
                ? batch_find_tiny(is_float, maker, x, selected, list, row)
                : batch_find_long(is_float, maker, x, selected, list, row);
 }
@@ -192,13 +192,15 @@ static void segments_fetch_winners(const struct segments *segments, bool maximum
     elements_pick(size, workspace->results, count, workspace->totals.winners[maximum]);
 }
 
-/* Longer segments are quicker one by one, where they are compared in their own width. */
+/* Longer segments are quicker one by one, where they are compared in their own width, and both
+ * extrema take one pass. */
 static void segments_find_extrema(struct segments *segments)
 {
     struct cpu_block *block = &segments->block;
     const struct segment_list *list = &segments->list;
     const struct recipe *recipe = &block->job->reduce.recipe;
-    if (block->elements.count >= 5 * LANES * list->count) {
+    bool wants_both = (recipe->needs & NEEDS_OF_EXTREMA) == NEEDS_OF_EXTREMA;
+    if (block->elements.count >= (wants_both ? 4 : 6) * LANES * list->count) {
         rows_find_extrema(block, (struct row_list){list->count, list->starts, list->lengths});
         return;
     }

@@ -8,12 +8,15 @@
 
 #include "cpu/vector/block.h"
 
+/* With fewer lanes, several batches share their longest, which makes it easier to predict. */
+#define PADDED_TOGETHER 8
+
 struct segment_list {
     size_t count;
     /* Empty segments fill up the last batch. */
     int64_t starts[MAX_SHORT_ROWS + LANES];
-    int64_t lengths[MAX_SHORT_ROWS + LANES];
-    uint16_t longest[MAX_SHORT_ROWS / LANES]; /* in each batch */
+    int64_t lengths[MAX_SHORT_ROWS + PADDED_TOGETHER];
+    uint16_t longest[MAX_SHORT_ROWS / PADDED_TOGETHER];
 };
 
 struct segments {
@@ -214,7 +217,7 @@ INLINE void segment_list_fold(enum segment_term term, const struct segment_list 
 {
     for (size_t row = 0, count = list->count; row < count; row += LANES) {
         batch_prefetch(&terms.ahead);
-        uint32_t longest = list->longest[row / LANES];
+        uint32_t longest = list->longest[row / PADDED_TOGETHER];
         reals *result = (reals *)(results + row);
         if (longest <= 4)
             *result = batch_fold_tiny(term, list, row, &terms);
@@ -230,6 +233,8 @@ INLINE void segment_list_fold(enum segment_term term, const struct segment_list 
             *result = batch_fold_vectors(term, list, row, &terms, 5);
         else if (LANES < 8 && longest <= 6 * LANES)
             *result = batch_fold_vectors(term, list, row, &terms, 6);
+        else if (LANES < 8 && longest <= 8 * LANES)
+            *result = batch_fold_vectors(term, list, row, &terms, 8);
         else
             *result = batch_fold_vectors(term, list, row, &terms, 0);
     }

@@ -63,7 +63,7 @@ static void segments_sum_halves(struct segments *segments, struct elements x, en
     for (size_t row = 0, count = list->count; row < count; row += LANES) {
         naturals wrapped[LANES] = {0}, uppers[LANES] = {0};
         words places = words_counting();
-        for (uint64_t place = 0; place < list->longest[row / LANES]; place += LANES) {
+        for (uint64_t place = 0; place < list->longest[row / PADDED_TOGETHER]; place += LANES) {
             UNROLLED
             for (size_t i = 0; i < LANES; i++) {
                 const char *bytes = x.bytes + segment_index(list, row + i, place) * sizeof bias;
@@ -183,12 +183,18 @@ static uint32_t segments_measure(struct segments *segments)
 {
     struct segment_list *list = &segments->list;
     *(words *)(list->starts + list->count) = (words){0};
-    *(words *)(list->lengths + list->count) = (words){0};
-    for (size_t row = 0, count = list->count; row < count; row += LANES) {
-        words lengths = *(const words *)(list->lengths + row);
-        list->longest[row / LANES] = (uint16_t)extreme_of_all(4, COMPARE_INTEGERS, true, lengths);
-        *(reals *)(block_totals(&segments->block, TOTAL_COUNT) + row) =
-            reals_from_integers(lengths);
+    memset(list->lengths + list->count, 0, PADDED_TOGETHER * sizeof *list->lengths);
+    for (size_t first = 0, count = list->count; first < count; first += PADDED_TOGETHER) {
+        words longest = {0};
+        UNROLLED
+        for (size_t row = 0; row < PADDED_TOGETHER; row += LANES) {
+            words lengths = *(const words *)(list->lengths + first + row);
+            longest = narrow_extreme(4, true, longest, lengths);
+            *(reals *)(block_totals(&segments->block, TOTAL_COUNT) + first + row) =
+                reals_from_integers(lengths);
+        }
+        list->longest[first / PADDED_TOGETHER] =
+            (uint16_t)extreme_of_all(4, COMPARE_INTEGERS, true, longest);
     }
     return (uint32_t)(list->starts[list->count - 1] + list->lengths[list->count - 1]);
 }
