@@ -202,13 +202,22 @@ INLINE void finish_rows_as(uint32_t op, const struct totals *totals, struct reci
     }
 }
 
-/* Writes whole vectors of results. Each operation has a loop of its own. */
+/* Writes whole vectors of results. Each operation has a loop of its own, and extrema one a type. */
 static void finish_rows(uint32_t op, const struct totals *totals, const struct recipe *recipe,
                         size_t first, size_t end, uint64_t *results, bool streams)
 {
+#define FINISH_EXTREMA_CASE(each)                                                                  \
+    if (op == OP_MIN && recipe->dtype == (each))                                                   \
+        finish_rows_as(OP_MIN, totals, (struct recipe){.dtype = (each)}, first, end, results,      \
+                       streams);                                                                   \
+    if (op == OP_MAX && recipe->dtype == (each))                                                   \
+        finish_rows_as(OP_MAX, totals, (struct recipe){.dtype = (each)}, first, end, results,      \
+                       streams);
+    FINISH_EXTREMA_CASE(DTYPE_BOOL)
+    FOR_EACH_NUMERIC_DTYPE(FINISH_EXTREMA_CASE)
     UNROLLED
     for (uint32_t each = 0; each < OP_END; each++)
-        if (op == each)
+        if (op == each && each != OP_MIN && each != OP_MAX)
             finish_rows_as(each, totals, *recipe, first, end, results, streams);
 }
 

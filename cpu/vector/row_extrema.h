@@ -250,14 +250,15 @@ INLINE void rows_find_extrema_kind(uint32_t size, bool is_float, size_t count,
         count, {key_maker_make(size, all.dtype, least), key_maker_make(size, all.dtype, true)}};
     for (size_t row = 0, at = block->first_total; row < rows.count; row++, at++) {
         size_t start = (size_t)rows.starts[row];
-        bool is_empty = rows.lengths[row] == 0;
+        /* A comparison would set part of a register, and so wait for the last row's position. */
+        int64_t is_empty = (rows.lengths[row] - 1) >> 63;
         struct elements x = {all.bytes + start * size,
-                             .count = (uint32_t)rows.lengths[row] + is_empty, .ahead = all.ahead};
+                             .count = (uint32_t)(rows.lengths[row] - is_empty), .ahead = all.ahead};
         x.ahead.address += start * size * x.ahead.pace / LINE_BYTES;
         row_hold_contests(size, is_float, &contests, x, selected ? selected + start : NULL);
         UNROLLED
         for (size_t k = 0; k < count; k++) {
-            int64_t position = contest_position(size, &contests.of[k]) | -(int64_t)is_empty;
+            int64_t position = contest_position(size, &contests.of[k]) | is_empty;
             totals->positions[least + k][at] = position;
             memcpy((char *)totals->winners[least + k] + at * size,
                    x.bytes + (position < 0 ? 0 : position) * size, size);

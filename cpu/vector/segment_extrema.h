@@ -200,7 +200,7 @@ static void segments_find_extrema(struct segments *segments)
     const struct segment_list *list = &segments->list;
     const struct recipe *recipe = &block->job->reduce.recipe;
     bool wants_both = (recipe->needs & NEEDS_OF_EXTREMA) == NEEDS_OF_EXTREMA;
-    if (block->elements.count >= (wants_both ? 4 : 6) * LANES * list->count) {
+    if (block->elements.count >= (wants_both ? 4 : 5) * LANES * list->count) {
         rows_find_extrema(block, (struct row_list){list->count, list->starts, list->lengths});
         return;
     }

@@ -192,7 +192,8 @@ INLINE words words_swap_halves(words a, unsigned half)
     return half == 2 ? SHUFFLE(a, a, 2, 3, 0, 1, 6, 7, 4, 5)
                      : SHUFFLE(a, a, 1, 0, 3, 2, 5, 4, 7, 6);
 #elif LANES == 4
-    return half == 2 ? SHUFFLE(a, a, 2, 3, 0, 1) : SHUFFLE(a, a, 1, 0, 3, 2);
+    x86_integers x = (x86_integers)a;
+    return (words)(half == 2 ? _mm256_permute2x128_si256(x, x, 1) : _mm256_shuffle_epi32(x, 0x4e));
 #else
     (void)half;
     return SHUFFLE(a, a, 1, 0);
