@@ -53,15 +53,25 @@ INLINE void leaders_merge(uint32_t size, struct leaders leaders, size_t i, size_
     }
 }
 
-INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective, struct elements x,
-                                 struct strips_place place, struct leaders leaders)
+/* The leaders of one extremum, or of the minimum and then the maximum. */
+struct leaders_list {
+    size_t count;
+    struct leaders of[2];
+};
+
+/* `count` is that of the list, as a constant. */
+INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective, size_t count,
+                                 struct elements x, struct strips_place place,
+                                 const struct leaders_list *list)
 {
-    struct key_maker maker = key_maker_make(size, x.dtype, leaders.maximum);
+    const struct leaders leaders[2] = {list->of[0], list->of[1]};
+    struct key_maker makers[2] = {key_maker_make(size, x.dtype, leaders[0].maximum),
+                                  key_maker_make(size, x.dtype, true)};
     /* Where strips follow one another, all their lines share one lookahead. */
     bool is_contiguous = x.stride == (int64_t)x.count * size;
     uint64_t step = is_contiguous ? x.ahead.pace * VECTOR_BYTES / LINE_BYTES : (uint64_t)x.stride;
     for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
-        struct contest contest = contest_start(size, x.strips);
+        struct contest contests[2] = {contest_start(size, x.strips), contest_start(size, x.strips)};
         const char *bytes = x.bytes + i * size + (x.strips - 1) * x.stride;
         uint64_t ahead = x.ahead.address +
                          (is_contiguous ? i * size / VECTOR_BYTES * x.strips * step : i * size);
@@ -72,31 +82,42 @@ INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective
             __builtin_prefetch((const void *)ahead);
             if (is_selective)
                 selected = narrow_from_flags(size, place.selected + k * place.pitch + i);
-            contest_enter(size, is_float, &maker, &contest, bytes, is_selective ? &selected : NULL);
+            UNROLLED
+            for (size_t n = 0; n < count; n++)
+                contest_enter(size, is_float, &makers[n], &contests[n], bytes,
+                              is_selective ? &selected : NULL);
         }
-        if (leaders.winners) /* An integer follows from its key, which saves keeping it. */
-            *(words *)(leaders.winners + i * size) =
-                words_choose(words_splat(-is_float), contest.winners, contest.keys ^ maker.flip);
-        leaders_merge(size, leaders, i, x.count, &place, contest.keys, contest.numbers);
+        UNROLLED
+        for (size_t n = 0; n < count; n++) {
+            if (leaders[n].winners) /* An integer follows from its key, which saves keeping it. */
+                *(words *)(leaders[n].winners + i * size) = words_choose(
+                    words_splat(-is_float), contests[n].winners, contests[n].keys ^ makers[n].flip);
+            leaders_merge(size, leaders[n], i, x.count, &place, contests[n].keys,
+                          contests[n].numbers);
+        }
     }
 }
 
-INLINE void leaders_improve_as(uint32_t size, struct elements x, struct strips_place place,
-                               struct leaders leaders)
+INLINE void leaders_improve_as(uint32_t size, size_t count, struct elements x,
+                               struct strips_place place, const struct leaders_list *list)
 {
     bool is_float = size > 1 && dtype_is_float(x.dtype);
     if (place.selected)
-        leaders_improve_kind(size, is_float, true, x, place, leaders);
+        leaders_improve_kind(size, is_float, true, count, x, place, list);
     else if (is_float)
-        leaders_improve_kind(size, true, false, x, place, leaders);
+        leaders_improve_kind(size, true, false, count, x, place, list);
     else
-        leaders_improve_kind(size, false, false, x, place, leaders);
+        leaders_improve_kind(size, false, false, count, x, place, list);
 }
 
 /* Compares from 1 to 128 strips, which come after all that were compared before. */
-static void leaders_improve(struct elements x, struct strips_place place, struct leaders leaders)
+static void leaders_improve(struct elements x, struct strips_place place,
+                            const struct leaders_list *list)
 {
-    WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, x, place, leaders);
+    if (list->count == 2)
+        WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, 2, x, place, list);
+    else
+        WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, 1, x, place, list);
 }
 
 /* Reads the element at each row's position into the totals. */

@@ -198,7 +198,7 @@ static void columns_add_up_tile(struct column_group *group, uint64_t first, uint
 
 /* ---- Extrema ---- */
 
-static void columns_improve_leaders(struct column_group *group, struct leaders leaders)
+static void columns_improve_leaders(struct column_group *group, const struct leaders_list *leaders)
 {
     struct elements x = block_elements(&group->block);
     struct strips_place place = {group->first, (unsigned)__builtin_ctz(group->depth),
@@ -238,13 +238,13 @@ static void columns_find_extrema(struct column_group *group, const struct region
 {
     const struct job *job = group->block.job;
     struct workspace *workspace = group->block.workspace;
-    struct leaders leaders[2];
-    size_t count = 0;
+    struct leaders_list leaders = {0};
     for (int maximum = 0; maximum < 2; maximum++) {
-        leaders[count] = (struct leaders){workspace->keys[maximum],
-                                          workspace->totals.positions[maximum], maximum};
-        leaders_clear(leaders[count], group->pitch);
-        count += (job->reduce.recipe.needs & need_of_extremum(maximum)) != 0;
+        struct leaders one = {workspace->keys[maximum], workspace->totals.positions[maximum],
+                              maximum};
+        leaders_clear(one, group->pitch);
+        if (job->reduce.recipe.needs & need_of_extremum(maximum))
+            leaders.of[leaders.count++] = one;
     }
     group->spacing = group->depth;
     group->end = region->first + region->length;
@@ -254,12 +254,11 @@ static void columns_find_extrema(struct column_group *group, const struct region
     group->lead = strips * group->spacing;
     for (uint64_t first = region->first; first < group->end; first += group->lead) {
         columns_open(group, first, strips);
-        for (size_t i = 0; i < count; i++)
-            columns_improve_leaders(group, leaders[i]);
+        columns_improve_leaders(group, &leaders);
     }
-    for (size_t i = 0; i < count; i++) {
-        columns_choose_leaders(group, leaders[i]);
-        winners_fetch(job, group->origins[0], group->columns, workspace, leaders[i].maximum);
+    for (size_t i = 0; i < leaders.count; i++) {
+        columns_choose_leaders(group, leaders.of[i]);
+        winners_fetch(job, group->origins[0], group->columns, workspace, leaders.of[i].maximum);
     }
 }
 

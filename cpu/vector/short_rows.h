@@ -37,7 +37,7 @@ static void short_rows_fold(struct cpu_block *block, enum term term, struct elem
     }
 }
 
-static void short_rows_find_extrema(struct short_rows *rows, bool maximum)
+static void short_rows_find_extrema(struct short_rows *rows)
 {
     struct cpu_block *block = &rows->block;
     struct totals *totals = &block->workspace->totals;
@@ -45,9 +45,13 @@ static void short_rows_find_extrema(struct short_rows *rows, bool maximum)
     x.count = rows->width;
     x.strips = rows->length;
     x.stride = (int64_t)x.count * dtype_size(x.dtype);
+    struct leaders_list leaders = {0};
+    for (int maximum = 0; maximum < 2; maximum++)
+        if (block->job->reduce.recipe.needs & need_of_extremum(maximum))
+            leaders.of[leaders.count++] = (struct leaders){
+                NULL, totals->positions[maximum], maximum, (char *)totals->winners[maximum]};
     leaders_improve(x, (struct strips_place){.selected = block->selected, .pitch = x.count},
-                    (struct leaders){NULL, totals->positions[maximum], maximum,
-                                     (char *)totals->winners[maximum]});
+                    &leaders);
 }
 
 /* Transposes `count` rows. The copy keeps the part of the lookahead that is left. */
@@ -86,9 +90,8 @@ static void short_rows_reduce_block(struct slice_context *context, struct short_
             if (block_row_has_remainder(block, i))
                 block_replace_parts(block, i, values + i, rows->length, rows->width);
     }
-    for (int maximum = 0; maximum < 2; maximum++)
-        if (job->reduce.recipe.needs & need_of_extremum(maximum))
-            short_rows_find_extrema(rows, maximum);
+    if (job->reduce.recipe.needs & NEEDS_OF_EXTREMA)
+        short_rows_find_extrema(rows);
     totals_finish(context, row, count, NULL);
 }
 
