@@ -90,7 +90,7 @@ struct cpu_strategy {
     uint64_t slice_work, row_cost;
     uint64_t place_length; /* what a place of the walk counts for in a region; 1 but in a gather */
     uint64_t group_rows;   /* how many rows make a region; 1 except for columns */
-    uint64_t band_groups;  /* how many groups make one that is cut into pieces, and take turns */
+    uint64_t band_groups;  /* the groups whose pieces take turns; 1 if rows may be run whole */
     uint64_t slice_rows;   /* about a slice's worth */
     uint64_t piece_length; /* a longer row is cut into pieces of this power of two of tiles */
     bool checks_first;     /* the job reads something that it must check before it writes */

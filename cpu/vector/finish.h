@@ -85,7 +85,8 @@ INLINE words finish_extrema(const struct totals *totals, uint32_t dtype, size_t 
     if (dtype_is_float(dtype))
         return words_canonical((reals)(wide | is_empty));
     uint64_t identity = maximum ? dtype_least(dtype) : dtype_greatest(dtype);
-    return words_choose(is_empty, words_splat((int64_t)identity), wide);
+    /* gcc 12 crashes if it joins a load of bytes to this choice, for AVX-512. */
+    return words_choose(is_empty, words_splat((int64_t)identity), words_read_once(wide));
 }
 
 INLINE words finish_norminfs(const struct totals *totals, uint32_t dtype, size_t row)

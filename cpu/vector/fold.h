@@ -280,7 +280,8 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
     }
 }
 
-/* Each pair of a type and a term that a job can ask for has its own functions. */
+/* Each pair of a type and a term that a job can ask for has its own functions. Those
+ * that no traversal calls are left empty. */
 /* clang-format off */
 #define FOR_EACH_FOLD_OF(dtype, each)                                                              \
     each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_SAME_TYPE_PRODUCT)          \

@@ -13,8 +13,7 @@
 
 /* ---- Counters ---- */
 
-/* An add to a counter waits for the previous one. So lanes use different copies of a small table.
- */
+/* An add to a counter waits for the last. So lanes use different copies of a small table. */
 struct counters {
     uint64_t *counts;
     uint32_t copies, stride;
@@ -150,8 +149,7 @@ INLINE void cells_count(struct counters *counters, uint64_t *counts, int32s cell
     *(int32s *)(counters->pending + k) = cells;
 }
 
-/* Looks up the cells of the lanes that have a bit set for their bytes. Returns how many they are.
- */
+/* Looks up the cells of the lanes whose bytes have bits set. Returns how many they are. */
 static __attribute__((noinline)) uint32_t cells_mend(const struct job *job, const char *from,
                                                      uint64_t bytes, int32s *cells)
 {
@@ -220,8 +218,7 @@ static void block_tally(struct counters *counters, struct counted_block block)
     }
 }
 
-/* With no mask, a pattern of 16 bits leads straight to its counter. Four copies fit the registers.
- */
+/* With no mask, a pattern of 16 bits leads straight to its counter, in one of four copies. */
 static void block_look_up(const struct counters *counters, const struct cell_index *index,
                           struct counted_block block)
 {

@@ -97,9 +97,9 @@ INLINE void best_blocks_conclude(struct best_block best[2], struct row_block *ti
             }
             best_block_search(best, &tiles->block);
         }
-        /* Any position will do where none is wanted. */
-        totals->positions[maximum][at] =
-            best->count == 0 ? -1 : best->position + (best->position < 0);
+        /* Any position will do where none was sought. */
+        int64_t position = best->position < 0 ? 0 : best->position;
+        totals->positions[maximum][at] = best->count == 0 ? -1 : position;
         element_write((uintptr_t)totals->winners[maximum] + at * size, size, best->raw);
     }
 }
@@ -162,7 +162,10 @@ static void reduce_long_row(struct slice_context *context, const struct region *
     tiles_make_states(context, region, 0, tiles_merge(context, region, 0));
 }
 
-/* Only selecting overwrites the spare array, and then the copy in its own type is not used. */
+/*
+ * Keeps the second operand as float64, and in its own type in the spare array. Selecting overwrites
+ * that, but then only the float64 copy is used.
+ */
 static void long_rows_keep_factors(const struct job *job, struct workspace *workspace)
 {
     const struct operand *second = &job->second;

@@ -1,5 +1,4 @@
-/* The traversal of rows of at most a tile that fill vectors by themselves. A block is a few rows.
- */
+/* The traversal of rows that fill vectors and have at most a tile. A block is a few rows. */
 #ifndef CPU_VECTOR_MEDIUM_ROWS_H
 #define CPU_VECTOR_MEDIUM_ROWS_H
 

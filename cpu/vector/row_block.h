@@ -145,8 +145,7 @@ INLINE void tiles_add_up_products(struct row_block *rows, struct elements second
                         zero_parameters, total);
 }
 
-/* Opens the block at this place of the readers and adds it up. Returns whether it has remainders.
- */
+/* Opens the block at this place and adds it up. Returns whether it has remainders. */
 static bool row_block_add_up(struct row_block *rows, const struct cpu_strategy *strategy,
                              uint64_t first)
 {

@@ -184,8 +184,7 @@ static size_t elements_find(struct elements x, uint64_t raw, const uint8_t *sele
 /* The position of the contest's greatest key, or -1 if no element is selected. */
 INLINE int64_t contest_position(uint32_t size, const struct contest *contest)
 {
-    /* With their signs flipped, the numbers of the lanes that lose or are empty are the greatest.
-     */
+    /* With their signs flipped, the numbers of losing or empty lanes are the greatest. */
     words signs = narrow_splat(size, narrow_sign(size));
     words best = extreme_spread(size, COMPARE_INTEGERS, true, contest->keys);
     words numbers =
@@ -245,9 +244,10 @@ INLINE void rows_find_extrema_kind(uint32_t size, bool is_float, size_t count,
     struct totals *totals = &block->workspace->totals;
     const struct elements all = block_elements(block);
     const uint8_t *selected = block->selected;
-    size_t least = count == 1 && block->job->reduce.recipe.needs & NEED_MAX;
+    bool only_maximum = count == 1 && block->job->reduce.recipe.needs & NEED_MAX;
     struct contests contests = {
-        count, {key_maker_make(size, all.dtype, least), key_maker_make(size, all.dtype, true)}};
+        count,
+        {key_maker_make(size, all.dtype, only_maximum), key_maker_make(size, all.dtype, true)}};
     for (size_t row = 0, at = block->first_total; row < rows.count; row++, at++) {
         size_t start = (size_t)rows.starts[row];
         /* A comparison would set part of a register, and so wait for the last row's position. */
@@ -259,8 +259,8 @@ INLINE void rows_find_extrema_kind(uint32_t size, bool is_float, size_t count,
         UNROLLED
         for (size_t k = 0; k < count; k++) {
             int64_t position = contest_position(size, &contests.of[k]) | is_empty;
-            totals->positions[least + k][at] = position;
-            memcpy((char *)totals->winners[least + k] + at * size,
+            totals->positions[only_maximum + k][at] = position;
+            memcpy((char *)totals->winners[only_maximum + k] + at * size,
                    x.bytes + (position < 0 ? 0 : position) * size, size);
         }
     }

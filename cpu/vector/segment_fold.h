@@ -150,7 +150,7 @@ INLINE reals segment_fold_strips(enum segment_term term, const struct segment_te
             segment_fold_vectors(term, terms, first + i * LANES, length - (int64_t)(i * LANES),
                                  count * LANES, FOLD_STRIPS, false, parameter);
     while (++i < count);
-    if (__builtin_constant_p(count))
+    if (__builtin_constant_p(count) && count <= FOLD_STRIPS)
         return segment_join_all(term, folded, count);
     while (count /= 2)
         for (i = 0; i < count; i++)

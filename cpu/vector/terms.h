@@ -10,7 +10,7 @@ enum term {
     TERM_VALUE,              /* x */
     TERM_PRODUCT,            /* x * y, where `others` has each y as float64 */
     TERM_SAME_TYPE_PRODUCT,  /* the same where each y has the type of x; only for whole tiles */
-    TERM_SPREAD_PRODUCT,     /* TERM_PRODUCT where the parameter names the lane of each y */
+    TERM_SPREAD_PRODUCT,     /* for columns: TERM_PRODUCT where the parameter has each y's lane */
     TERM_SPLIT_PRODUCT,      /* TERM_PRODUCT of integers, as the two terms of product_split() */
     TERM_SAME_TYPE_SPLIT,    /* the same for TERM_SAME_TYPE_PRODUCT */
     TERM_WIDER_SPLIT,        /* TERM_SPLIT_PRODUCT where y has 64 bits and x has fewer */
