@@ -310,7 +310,7 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
     }                                                                                              \
     static void fold_tiles_##dtype##_##term(const struct fold *fold, size_t tiles)                 \
     {                                                                                              \
-        if (term != TERM_SPREAD_PRODUCT)                                                           \
+        if ((term) != TERM_SPREAD_PRODUCT)                                                         \
             fold_tiles_as(dtype, term, fold, tiles);                                               \
     }
 #define FOLD_FUNCTIONS(dtype) FOR_EACH_FOLD_OF(dtype, FOLD_FUNCTION)

@@ -144,7 +144,7 @@ static void addresses_relocate(struct trial *trial)
     struct operand *operands[] = {&trial->job.source, &trial->job.second, &trial->job.mask,
                                   group->further,     group->further + 1, group->further + 2,
                                   &group->totals};
-    for (size_t i = 0; i < sizeof operands / sizeof *operands; i++)
+    for (size_t i = 0; i < sizeof operands / sizeof(void *); i++)
         operands[i]->host = address_relocate(trial, &operands[i]->address);
     for (uint32_t i = 0; i < group->axis_count; i++)
         address_relocate(trial, &group->binnings[i].edges);

@@ -18,10 +18,10 @@ struct group_problem {
     uint32_t value_dtype; /* or DTYPE_NONE */
     enum flavour flavour;
     uint32_t key_dtype, groups; /* unless there are axes */
-    struct problem_axis axes[GROUP_MAX_AXES];
     bool is_masked, skips_nans;
     bool is_strided;   /* Every operand has a step of 2. */
     bool gives_totals; /* which show the window and every limb, in place of the results */
+    struct problem_axis axes[GROUP_MAX_AXES];
     /* Changes the operands once they are filled. They are at host addresses then. */
     void (*adjust)(const struct job *job);
 };
