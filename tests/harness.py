@@ -31,6 +31,14 @@ def wait_until(condition, what):
     return result
 
 
+def isa_config(isa):
+    """The setting for one of the CPU back end's instruction sets. Skips if the CPU lacks it."""
+    flag = {"baseline": None, "avx2": "avx2", "avx512": "avx512vl"}[isa]
+    if flag and flag not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this CPU has no {isa}")
+    return f"[cpu]\nisa = {isa}\n"
+
+
 class Daemon:
     """A gpuoffloadd on a socket of its own. "cuda" runs on the simulated driver.
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import PATIENCE_SECONDS, Daemon
+from harness import PATIENCE_SECONDS, Daemon, isa_config
 from package import gpuoffload
 
 
@@ -28,11 +28,8 @@ def cpu(cpu_daemon):
 def sliced(request):
     """A connection to each back end and instruction set in turn, with very small slices."""
     is_gpu = request.param == "cuda"
-    config = "[daemon]\nslice_size = 64K\n" + ("" if is_gpu else f"[cpu]\nisa = {request.param}\n")
+    config = "[daemon]\nslice_size = 64K\n" + ("" if is_gpu else isa_config(request.param))
     with Daemon("cuda" if is_gpu else "cpu", config) as daemon:
-        if daemon.process.poll() is not None and "no instruction set" in daemon.log():
-            daemon.expected_status = daemon.process.returncode
-            pytest.skip(f"this CPU has no {request.param}")
         with gpuoffload.connect(daemon.socket) as connection:
             yield connection
 

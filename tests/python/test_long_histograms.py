@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import Daemon
+from harness import Daemon, isa_config
 
 import gpuoffload
 
@@ -20,10 +20,7 @@ EXPLICIT = [
 
 @pytest.fixture(scope="module", params=["baseline", "avx2", "avx512"])
 def device(request):
-    with Daemon("cpu", f"[cpu]\nisa = {request.param}\n") as daemon:
-        if daemon.process.poll() is not None and "no instruction set" in daemon.log():
-            daemon.expected_status = daemon.process.returncode
-            pytest.skip(f"this CPU has no {request.param}")
+    with Daemon("cpu", isa_config(request.param)) as daemon:
         with gpuoffload.connect(daemon.socket) as connection:
             yield connection
 
