@@ -1,13 +1,15 @@
 /*
- * Adds a piece's places to their cells, a block at a time, in loops that the compiler vectorises.
+ * Adds a piece's places to their cells, a block at a time.
  * Few cells are added up in the worker's own table, which then joins the shared one. With many, the
  * places are sorted into a bucket for each lock, and a full bucket is added to the shared table.
  * A cell is checked in its private copy, so rewriting the keys cannot forge one.
  */
 #include "cpu/group/loops.h"
 
+#include "cpu/group/digits.h"
 #include "cpu/kernels.h"
 #include "cpu/operand_fetch.h"
+#include "cpu/vector/load.h"
 
 #define BLOCK 512
 #define STEP 64 /* Places are added this many at a time, with prefetches in between. */
@@ -20,9 +22,6 @@
  * take them in turn, so that an addition seldom waits for the one before. */
 #define MAX_COPIES 8
 #define MAX_COPIED_BYTES 16384
-
-typedef uint64_t two_words __attribute__((vector_size(16), aligned(8), may_alias));
-typedef uint64_t four_words __attribute__((vector_size(32), aligned(8), may_alias));
 
 struct bucket {
     uint64_t values[BUCKET];
@@ -92,13 +91,15 @@ static void keys_read(struct piece *piece, size_t count)
 {
     const struct operand *source = &piece->job->source;
     const raw64 *wide = widen(piece->widened, block_fetch(piece, source), source->dtype, count);
-    uint64_t groups = piece->group->row_cells, greatest = 0;
-    uint32_t *restrict keys = piece->keys;
+    uint64_t groups = piece->group->row_cells, bits = 0;
+    uint32_t *restrict keys = piece->keys, greatest = 0;
     for (size_t i = 0; i < count; i++) {
-        greatest = greater(greatest, wide[i]);
-        keys[i] |= (uint32_t)wide[i] % GROUP_MAX_CELLS;
+        uint32_t key = (uint32_t)wide[i];
+        bits |= wide[i];
+        greatest = key > greatest ? key : greatest;
+        keys[i] |= key % GROUP_MAX_CELLS;
     }
-    for (size_t i = 0; greatest >= groups && i < count; i++) {
+    for (size_t i = 0; (bits > UINT32_MAX || greatest >= groups) && i < count; i++) {
         uint64_t key = element_read((uintptr_t)(wide + i), sizeof key);
         if (key >= groups && keys[i] < DROPPED)
             failure_merge(&piece->context->failure,
@@ -160,31 +161,54 @@ static void rows_read(struct piece *piece, size_t count)
     }
 }
 
-/* Copies floats, with zeros for those that are dropped, and finds their exponents. */
+/*
+ * Copies floats, with zeros for those that are dropped. Gives the least magnitude that is not zero,
+ * or INT64_MAX, and the greatest. Only their upper halves are right, which have the exponents.
+ */
+static void values_copy(struct piece *piece, const raw64 *from, size_t count, uint64_t bounds[2])
+{
+    words least = words_splat(INT64_MAX), greatest = {0}, cells = words_splat(piece->cells);
+    if (count % LANES != 0) {
+        from = memmove(piece->widened, from, count * sizeof *from);
+        memset(piece->widened + count, 0, (LANES - count % LANES) * sizeof *from);
+    }
+    for (size_t i = 0; i < count; i += LANES) {
+        words is_kept = words_load(DTYPE_UINT32, (const char *)(piece->keys + i)) < cells;
+        words values = words_read_once(*(const words *)(from + i)) & is_kept;
+        words magnitudes = values & INT64_MAX;
+        *(words *)(piece->values + i) = values;
+        least = narrow_extreme(4, false, least, (values | (magnitudes == 0)) & INT64_MAX);
+        greatest = narrow_extreme(4, true, greatest, magnitudes);
+    }
+    for (unsigned half = LANES / 2; half > 0; half /= 2) {
+        least = narrow_extreme(4, false, least, words_swap_halves(least, half));
+        greatest = narrow_extreme(4, true, greatest, words_swap_halves(greatest, half));
+    }
+    bounds[0] = (uint64_t)least[0] | UINT32_MAX;
+    bounds[1] = (uint64_t)greatest[0];
+}
+
+/* Copies floats, and finds their exponents. */
 static void values_survey(struct piece *piece, const raw64 *from, size_t count)
 {
     const struct recipe *recipe = &piece->group->recipe;
-    uint64_t *restrict values = piece->values, least = UINT64_MAX, greatest = 0;
-    uint32_t *keys = piece->keys, cells = piece->cells;
+    uint64_t bounds[2];
     if (recipe_skips_nans(recipe) && !recipe_refuses_nan_rows(recipe))
         for (size_t i = 0; i < count; i++)
-            keys[i] |= bits_are_nan(from[i]) ? DROPPED : 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = from[i] & (0 - (uint64_t)(keys[i] < cells));
-        values[i] = value;
-        least = lesser(least, 2 * value - 1);
-        greatest = greater(greatest, 2 * value);
-    }
-    if (greatest >= 2 * INFINITY_BITS) {
+            piece->keys[i] |= bits_are_nan(from[i]) ? DROPPED : 0;
+    values_copy(piece, from, count, bounds);
+    if (bounds[1] >= INFINITY_BITS) {
         piece->has_flags = true;
-        greatest = 0;
-        for (size_t i = 0; i < count; i++)
-            greatest = greater(greatest, 2 * values[i] < 2 * INFINITY_BITS ? 2 * values[i] : 0);
+        bounds[1] = 0;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t magnitude = piece->values[i] & ~SIGN_BIT;
+            bounds[1] = greater(bounds[1], magnitude < INFINITY_BITS ? magnitude : 0);
+        }
     }
-    if (greatest > 0)
+    if (bounds[0] < INFINITY_BITS)
         piece->seen = exponent_range_merge(
-            piece->seen, exponent_range_of(summand_make(DTYPE_FLOAT64, (least + 1) / 2).exponent,
-                                           summand_make(DTYPE_FLOAT64, greatest / 2).exponent));
+            piece->seen, exponent_range_of(summand_make(DTYPE_FLOAT64, bounds[0]).exponent,
+                                           summand_make(DTYPE_FLOAT64, bounds[1]).exponent));
 }
 
 static void block_read(struct piece *piece)
@@ -240,96 +264,7 @@ COMPUTE_INLINE void inputs_prefetch(const struct piece *piece, size_t first)
 
 /* ---- Adding ---- */
 
-/* Adding 1.5 * 2^52 units of a digit rounds a value to that digit, whose integer is then in the
- * low bits of the sum. The digits have either sign. */
-COMPUTE_INLINE void floats_split(uint64_t *restrict terms, const uint64_t *values, int32_t unit,
-                                 size_t count)
-{
-    double rounders[TERM_DIGITS];
-    for (int32_t digit = 0; digit < TERM_DIGITS; digit++)
-        rounders[digit] = double_from_bits((uint64_t)(1023 + 52 + unit + DIGIT_BITS * digit) << 52 |
-                                           UINT64_C(1) << 51);
-    for (size_t i = 0; i < count; i++) {
-        double rest = double_from_bits(values[i]);
-        terms[4 * i] = 1;
-        for (size_t digit = TERM_DIGITS; digit-- > 0;) {
-            double rounded = rest + rounders[digit];
-            terms[4 * i + 1 + digit] =
-                bits_from_double(rounded) - bits_from_double(rounders[digit]);
-            rest -= rounded - rounders[digit];
-        }
-    }
-}
-
-COMPUTE_INLINE void integers_split(uint64_t *restrict terms, const uint64_t *values, bool is_signed,
-                                   size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        terms[4 * i] = 1;
-        terms[4 * i + 1] = values[i] & EXACT_DIGIT_MASK;
-        terms[4 * i + 2] = values[i] >> DIGIT_BITS;
-        terms[4 * i + 3] = is_signed ? word_sign(values[i]) : 0;
-    }
-}
-
-/* Adds the counts too. */
-COMPUTE_INLINE void narrow_add(const struct cell_layout *layout, uint32_t dtype, uint64_t *table,
-                               const uint32_t *starts, const uint64_t *values, size_t count)
-{
-    _Alignas(64) uint64_t terms[4 * STEP];
-    if (dtype_is_float(dtype))
-        floats_split(terms, values, layout->unit, count);
-    else
-        integers_split(terms, values, !dtype_is_unsigned(dtype), count);
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++)
-        *(four_words *)(table + starts[i]) += ((four_words *)terms)[i];
-}
-
-/* The sums of floats in any window. The word before the three digits gets zero. */
-COMPUTE_INLINE void sums_add(struct cell_layout layout, uint64_t *table, const uint32_t *starts,
-                             const uint64_t *values, size_t count)
-{
-    _Alignas(64) uint64_t terms[4 * STEP];
-    _Alignas(64) uint32_t firsts[STEP];
-    for (size_t i = 0; i < count; i++) {
-        struct placed_summand placed =
-            summand_place(&layout, summand_make(DTYPE_FLOAT64, values[i]));
-        uint64_t sign = word_sign(values[i]);
-        firsts[i] = starts[i] + placed.first;
-        terms[4 * i] = 0;
-        for (int k = 0; k < TERM_DIGITS; k++)
-            terms[4 * i + 1 + k] = (placed_digit(placed, k) ^ sign) - sign;
-    }
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        *(four_words *)(table + firsts[i]) += ((four_words *)terms)[i];
-}
-
-COMPUTE_INLINE void squares_add(struct cell_layout layout, uint32_t dtype, uint64_t *table,
-                                const uint32_t *starts, const uint64_t *values, size_t count)
-{
-    _Alignas(64) uint64_t lower[4 * STEP], upper[2 * STEP];
-    _Alignas(64) uint32_t firsts[STEP];
-    for (size_t i = 0; i < count; i++) {
-        struct placed_summand placed = summand_place(&layout, summand_make(dtype, values[i]));
-        uint64_t square[2 * TERM_DIGITS];
-        placed_square(placed, square);
-        firsts[i] = starts[i] + layout.squares + 2 * placed.first;
-        for (size_t k = 0; k < 4; k++)
-            lower[4 * i + k] = square[k];
-        upper[2 * i] = square[4];
-        upper[2 * i + 1] = square[5];
-    }
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        uint64_t *limbs = table + firsts[i];
-        *(four_words *)limbs += ((four_words *)lower)[i];
-        *(two_words *)(limbs + 4) += ((two_words *)upper)[i];
-    }
-}
-
-COMPUTE_INLINE void extrema_offer(uint32_t dtype, bool maximum, uint64_t *words,
+COMPUTE_INLINE void extrema_offer(uint32_t dtype, bool maximum, uint64_t *table,
                                   const uint32_t *starts, const uint64_t *values, uint64_t first,
                                   const uint32_t *places, size_t count)
 {
@@ -337,15 +272,9 @@ COMPUTE_INLINE void extrema_offer(uint32_t dtype, bool maximum, uint64_t *words,
     for (size_t i = 0; i < count; i++)
         ranks[i] = ~extremum_from_wide(dtype, values[i], 0, maximum).rank;
     for (size_t i = 0; i < count; i++)
-        if (__builtin_expect(ranks[i] >= words[starts[i]], false))
-            cell_offer(words + starts[i],
+        if (__builtin_expect(ranks[i] >= table[starts[i]], false))
+            cell_offer(table + starts[i],
                        extremum_from_wide(dtype, values[i], first + places[i], maximum));
-}
-
-/* Near the top of float64, the rounders of a narrow window would overflow. */
-COMPUTE_INLINE bool window_is_narrow(const struct cell_layout *layout)
-{
-    return layout->limbs == TERM_DIGITS && layout->unit < 900;
 }
 
 /* Does what cell_add() does for finite values of a wide type, one accumulator at a time. */
@@ -353,15 +282,7 @@ COMPUTE_INLINE void finite_add(const struct cell_layout *layout, uint32_t dtype,
                                const uint32_t *starts, const uint64_t *values, uint64_t first,
                                const uint32_t *places, size_t count)
 {
-    bool is_narrow = window_is_narrow(layout);
-    if (is_narrow)
-        narrow_add(layout, dtype, table, starts, values, count);
-    for (size_t i = 0; !is_narrow && i < count; i++)
-        table[starts[i]]++;
-    if (!is_narrow && layout->limbs && dtype_is_float(dtype))
-        sums_add(*layout, table, starts, values, count);
-    if (layout->squares)
-        squares_add(*layout, dtype, table, starts, values, count);
+    digits_add(layout, dtype, (struct digit_places){table, starts, count}, values);
     if (layout->minimum)
         extrema_offer(dtype, false, table + layout->minimum, starts, values, first, places, count);
     if (layout->maximum)
@@ -390,14 +311,14 @@ static void step_add(const struct piece *piece, uint64_t *table, const uint32_t 
 static void cells_join(const struct cell_layout *layout, uint64_t *restrict to,
                        const uint64_t *from, size_t count, size_t from_step)
 {
-    size_t words = layout->words, sums = cell_sum_words(layout);
-    for (; count > 0; count--, to += words, from += from_step) {
+    size_t cell_words = layout->words, sums = cell_sum_words(layout);
+    for (; count > 0; count--, to += cell_words, from += from_step) {
         if (from[0] == 0)
             continue;
         to[0] = cell_join_counts(to[0], from[0]);
         for (size_t word = 1; word < sums; word++)
             to[word] += from[word];
-        for (size_t word = sums; word < words; word += 2)
+        for (size_t word = sums; word < cell_words; word += 2)
             cell_offer(to + word, (struct extremum){~from[word], ~from[word + 1]});
     }
 }
@@ -424,7 +345,8 @@ static bool block_add_sums(const struct piece *piece, uint64_t *table)
     const uint32_t dtype = piece->group->recipe.dtype;
     for (size_t i = 0; i < BLOCK; i += STEP) {
         inputs_prefetch(piece, i);
-        narrow_add(&layout, dtype, table, piece->keys + i, piece->values + i, STEP);
+        vectors_add(layout, dtype, true, false, (struct digit_places){table, piece->keys + i, STEP},
+                    piece->values + i);
     }
     return true;
 }
@@ -433,22 +355,22 @@ static void piece_add_privately(struct piece *piece, const struct region *places
 {
     const struct cell_layout *layout = &piece->pass->layout;
     uint64_t *table = piece->context->workspace->table;
-    size_t words = layout->words, bytes = piece->cells * words * sizeof *table;
+    size_t cell_words = layout->words, bytes = piece->cells * cell_words * sizeof *table;
     uint64_t room = lesser(MAX_COPIED_BYTES, places->length);
     uint32_t shift = log2_ceiling(power_floor(lesser(room / greater(bytes, 1), MAX_COPIES)));
     uint32_t *keys = piece->keys, cells = piece->cells;
     uint32_t ramp[STEP];
     for (uint32_t i = 0; i < STEP; i++)
         ramp[i] = i;
-    memset(table, 0, (bytes << shift) + MAX_COPIES * words * sizeof *table);
+    memset(table, 0, (bytes << shift) + MAX_COPIES * cell_words * sizeof *table);
     for (uint64_t done = 0; done < places->length; done += BLOCK) {
         if (!block_take(piece, places, done))
             continue;
         uint32_t count = (uint32_t)piece->block.length;
         for (uint32_t i = 0; i < count; i++)
-            keys[i] =
-                (uint32_t)words * (keys[i] < cells ? (keys[i] << shift) + (i & ((1U << shift) - 1))
-                                                   : (cells << shift) + i % MAX_COPIES);
+            keys[i] = (uint32_t)cell_words * (keys[i] < cells
+                                                  ? (keys[i] << shift) + (i & ((1U << shift) - 1))
+                                                  : (cells << shift) + i % MAX_COPIES);
         if (block_add_sums(piece, table))
             continue;
         for (size_t i = 0; i < count; i += STEP) {
@@ -463,8 +385,8 @@ static void piece_add_privately(struct piece *piece, const struct region *places
         pthread_mutex_t *lock = &piece->shared->locks[cell / GROUP_RUN_CELLS % GROUP_LOCKS].mutex;
         pthread_mutex_lock(lock);
         for (size_t copy = 0; copy < 1U << shift; copy++)
-            cells_join(layout, piece->shared->words + cell * words,
-                       table + ((done << shift) + copy) * words, count, words << shift);
+            cells_join(layout, piece->shared->words + cell * cell_words,
+                       table + ((done << shift) + copy) * cell_words, count, cell_words << shift);
         pthread_mutex_unlock(lock);
     }
 }
@@ -473,13 +395,13 @@ static void bucket_empty(struct piece *piece, const struct bucket *bucket, size_
                          size_t count)
 {
     uint64_t *table = piece->shared->words;
-    size_t words = piece->pass->layout.words;
+    size_t cell_words = piece->pass->layout.words;
     pthread_mutex_lock(&piece->shared->locks[number].mutex);
     for (size_t i = 0, asked = 0; i < count; i += STEP / 2) {
         for (; asked < lesser(i + STEP, count); asked++) {
             __builtin_prefetch(table + bucket->starts[asked], 1);
-            if (words > 4)
-                __builtin_prefetch(table + bucket->starts[asked] + words - 1, 1);
+            if (cell_words > 4)
+                __builtin_prefetch(table + bucket->starts[asked] + cell_words - 1, 1);
         }
         step_add(piece, table, bucket->starts + i, bucket->values + i, piece->first_place,
                  bucket->places + i, lesser(count - i, STEP / 2));
@@ -492,7 +414,7 @@ static void piece_add_by_buckets(struct piece *piece, const struct region *place
     struct bucket *buckets = (void *)piece->context->workspace->table;
     size_t counts[GROUP_LOCKS] = {0};
     uint32_t cells = piece->cells, first_cell = piece->first_cell,
-             words = piece->pass->layout.words;
+             cell_words = piece->pass->layout.words;
     for (uint64_t done = 0; done < places->length; done += BLOCK) {
         size_t count = block_take(piece, places, done) ? piece->block.length : 0;
         for (size_t i = 0; i < count; i++) {
@@ -502,7 +424,7 @@ static void piece_add_by_buckets(struct piece *piece, const struct region *place
                      number = (first_cell + key) / GROUP_RUN_CELLS % GROUP_LOCKS;
             size_t at = counts[number];
             buckets[number].values[at] = piece->values[i];
-            buckets[number].starts[at] = (first_cell + key) * words;
+            buckets[number].starts[at] = (first_cell + key) * cell_words;
             buckets[number].places[at] = (uint32_t)(done + i);
             counts[number] = at + (key < cells);
         }
@@ -529,8 +451,8 @@ struct exponent_range GROUP_LOOP(KERNELS)(struct slice_context *context,
     piece.first_cell = (uint32_t)(greater(piece.row * row_cells, pass->skipped) - pass->skipped);
     piece.cells = (uint32_t)lesser((piece.last_row + 1) * row_cells - pass->skipped, pass->cells) -
                   piece.first_cell;
-    uint64_t words = (piece.cells + (uint64_t)MAX_COPIES) * pass->layout.words;
-    if (!pass->is_survey && words <= lesser(PRIVATE_TABLE_BYTES / 8, 8 * places->length))
+    uint64_t table_words = (piece.cells + (uint64_t)MAX_COPIES) * pass->layout.words;
+    if (!pass->is_survey && table_words <= lesser(PRIVATE_TABLE_BYTES / 8, 8 * places->length))
         piece_add_privately(&piece, places);
     else
         piece_add_by_buckets(&piece, places);

@@ -95,6 +95,7 @@ static void cells_search(const struct binning *binning, uint32_t dtype,
 COMPUTE_INLINE void cells_compute(struct binning binning, uint32_t step_dtype, uint32_t edge_dtype,
                                   const double *values, uint32_t *restrict cells, size_t count)
 {
+    _Alignas(64) double found[BLOCK];
     binning.step_dtype = step_dtype, binning.edge_dtype = edge_dtype;
     for (size_t i = 0; i < count; i++) {
         double x = values[i], last = binning.bins - 1;
@@ -102,8 +103,11 @@ COMPUTE_INLINE void cells_compute(struct binning binning, uint32_t step_dtype, u
         edge = edge > 0 ? edge : 0;
         edge = edge < last ? edge : last;
         double cell = x >= binning_equal_edge(&binning, edge) ? edge + 1 : edge;
-        cells[i] = (int32_t)(x <= binning.last ? cell : x > binning.last ? last + 2 : last + 3);
+        found[i] = x <= binning.last ? cell : x > binning.last ? last + 2 : last + 3;
     }
+    /* In one loop the compiler would convert first, and then have to narrow every condition. */
+    for (size_t i = 0; i < count; i++)
+        cells[i] = (int32_t)found[i];
 }
 
 static void cells_find(const struct binning *given, uint32_t dtype, const struct cell_index *index,

@@ -123,6 +123,16 @@ INLINE reals reals_sqrt(reals values)
 #endif
 }
 
+/* The products of integers that are below 2^32. */
+INLINE naturals digits_multiply(naturals a, naturals b)
+{
+#ifdef X86
+    return (naturals)X86(mul_epu32)((x86_integers)a, (x86_integers)b);
+#else
+    return a * b;
+#endif
+}
+
 /* These two convert integers whose magnitude is below 2^51. */
 INLINE reals reals_from_integers(words values)
 {

@@ -1,0 +1,185 @@
+/*
+ * Splits values into the digits of compute/group/cell.h, a vector at a time, and adds each value's
+ * digits to its cell together. `starts` has the first word of each cell. A last vector may read
+ * past the values, but adds nothing for what it finds there.
+ */
+#ifndef CPU_GROUP_DIGITS_H
+#define CPU_GROUP_DIGITS_H
+
+#include "compute/group/cell.h"
+#include "cpu/vector/narrow.h"
+
+typedef uint64_t two_words VECTOR_OF(16);
+typedef uint64_t four_words VECTOR_OF(32);
+
+/* Where the digits of a vector of values go. Only the first `count` lanes are added. */
+struct digit_places {
+    uint64_t *table;
+    const uint32_t *starts;
+    size_t count;
+};
+
+/* Adds each lane of two vectors to two adjacent words, which lie `offsets` into its cell. */
+INLINE void pairs_add(struct digit_places to, naturals offsets, const naturals digits[2])
+{
+    words pairs[2] = {words_lower_halves((words)digits[0], (words)digits[1], 1),
+                      words_upper_halves((words)digits[0], (words)digits[1], 1)};
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        if (i < to.count)
+            *(two_words *)(to.table + to.starts[i] + offsets[i]) +=
+                (two_words){pairs[i % 2][i / 2 * 2], pairs[i % 2][i / 2 * 2 + 1]};
+}
+
+/* The same for four. */
+INLINE void quads_add(struct digit_places to, naturals offsets, const naturals digits[4])
+{
+#if LANES == 2
+    pairs_add(to, offsets, digits);
+    pairs_add(to, offsets + 2, digits + 2);
+#else
+    words pairs[4], quads[4];
+    UNROLLED
+    for (size_t i = 0; i < 4; i += 2) {
+        pairs[i] = words_lower_halves((words)digits[i], (words)digits[i + 1], 1);
+        pairs[i + 1] = words_upper_halves((words)digits[i], (words)digits[i + 1], 1);
+    }
+    UNROLLED
+    for (size_t i = 0; i < 2; i++) {
+        quads[i] = words_lower_halves(pairs[i], pairs[i + 2], 2);
+        quads[i + 2] = words_upper_halves(pairs[i], pairs[i + 2], 2);
+    }
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        if (i < to.count)
+            *(four_words *)(to.table + to.starts[i] + offsets[i]) +=
+                ((const four_words *)&quads[i % 4])[i / 4];
+#endif
+}
+
+/* Near the top of float64, the rounders of a narrow window would overflow. */
+INLINE bool window_is_narrow(const struct cell_layout *layout)
+{
+    return layout->limbs == TERM_DIGITS && layout->unit < 900;
+}
+
+/*
+ * The counts and sums of a narrow window. Adding 1.5 * 2^52 units of a digit rounds a float to that
+ * digit, whose integer is then in the low bits of the sum. Those digits have either sign.
+ */
+INLINE void narrow_sums_add(int32_t unit, uint32_t dtype, struct digit_places to, naturals values)
+{
+    naturals digits[4] = {
+        (naturals)words_splat(1), values & EXACT_DIGIT_MASK, values >> DIGIT_BITS,
+        (naturals)(((words)values < 0) & words_splat(-!dtype_is_unsigned(dtype)))};
+    reals rest = (reals)values;
+    UNROLLED
+    for (int32_t digit = TERM_DIGITS - 1; digit >= 0; digit--) {
+        if (!dtype_is_float(dtype))
+            break;
+        int64_t exponent = 1023 + 52 + unit + DIGIT_BITS * digit;
+        reals rounder = (reals)words_splat(exponent << 52 | INT64_C(1) << 51);
+        reals rounded = rest + rounder;
+        digits[1 + digit] = (naturals)rounded - (naturals)rounder;
+        rest -= rounded - rounder;
+    }
+    quads_add(to, (naturals){0}, digits);
+}
+
+struct placed_summands {
+    naturals digits[TERM_DIGITS], first;
+};
+
+/* summand_place() of each finite value. */
+INLINE struct placed_summands summands_place(const struct cell_layout *layout, uint32_t dtype,
+                                             naturals values)
+{
+    if (!dtype_is_float(dtype)) {
+        naturals signs = (naturals)(((words)values < 0) & words_splat(-!dtype_is_unsigned(dtype)));
+        naturals magnitudes = (values ^ signs) - signs;
+        return (struct placed_summands){{magnitudes & EXACT_DIGIT_MASK, magnitudes >> DIGIT_BITS}};
+    }
+    naturals fields = (values & ~SIGN_BIT) >> 52, scales = fields + (naturals)((words)fields > 0);
+    words offsets = (words)scales + (LEAST_EXPONENT - layout->unit);
+    naturals is_taken = (naturals)((offsets >= 0) & (offsets <= (int64_t)layout->span));
+    naturals magnitudes = ((values & ~SIGN_BIT) - (scales << 52)) & is_taken;
+    naturals shifts = (naturals)offsets & is_taken;
+    naturals first = (naturals)narrow_extreme(4, false, (words)(shifts / DIGIT_BITS),
+                                              words_splat(layout->limbs - TERM_DIGITS));
+    shifts -= first * DIGIT_BITS;
+    naturals low = magnitudes << shifts;
+    return (struct placed_summands){
+        {low & EXACT_DIGIT_MASK, low >> DIGIT_BITS, magnitudes >> 1 >> (63 - shifts)}, first};
+}
+
+/* The sums of floats in any window. The word before the three digits gets zero. */
+INLINE void sums_add(struct digit_places to, const struct placed_summands *placed, naturals values)
+{
+    naturals signs = (naturals)((words)values < 0), digits[4] = {{0}};
+    UNROLLED
+    for (size_t i = 0; i < TERM_DIGITS; i++)
+        digits[1 + i] = (placed->digits[i] ^ signs) - signs;
+    quads_add(to, placed->first, digits);
+}
+
+/* Adds placed_square() of each. `offsets` are those of the lowest digits. */
+INLINE void squares_add(struct digit_places to, const struct placed_summands *placed,
+                        naturals offsets)
+{
+    naturals a = placed->digits[0], b = placed->digits[1], c = placed->digits[2];
+    naturals aa = digits_multiply(a, a), ab = digits_multiply(a, b), bb = digits_multiply(b, b);
+    naturals ac = digits_multiply(a, c) + (ab >> DIGIT_BITS);
+    naturals bc = digits_multiply(b, c) + (ac >> DIGIT_BITS);
+    naturals digits[2 * TERM_DIGITS] = {aa, 2 * (ab & EXACT_DIGIT_MASK),
+                                        2 * (ac & EXACT_DIGIT_MASK) + (bb & EXACT_DIGIT_MASK),
+                                        2 * (bc & EXACT_DIGIT_MASK) + (bb >> DIGIT_BITS),
+                                        2 * (bc >> DIGIT_BITS) + digits_multiply(c, c)};
+    UNROLLED
+    for (size_t i = 0; i + 1 < 2 * TERM_DIGITS; i++) {
+        digits[i + 1] += digits[i] >> DIGIT_BITS;
+        digits[i] &= EXACT_DIGIT_MASK;
+    }
+    quads_add(to, offsets, digits);
+    pairs_add(to, offsets + 4, digits + 4);
+}
+
+/* Adds to the sums and the squares and, if the window is narrow, to the counts. */
+INLINE void vector_add(const struct cell_layout *layout, uint32_t dtype, bool is_narrow,
+                       bool has_squares, struct digit_places to, const uint64_t *from)
+{
+    naturals values = *(const naturals *)from;
+    struct placed_summands placed = summands_place(layout, dtype, values);
+    if (is_narrow)
+        narrow_sums_add(layout->unit, dtype, to, values);
+    else if (dtype_is_float(dtype))
+        sums_add(to, &placed, values);
+    if (has_squares)
+        squares_add(to, &placed, layout->squares + placed.first * (is_narrow ? 0U : 2U));
+}
+
+INLINE void vectors_add(struct cell_layout layout, uint32_t dtype, bool is_narrow, bool has_squares,
+                        struct digit_places to, const uint64_t *values)
+{
+    for (; to.count >= LANES; to.count -= LANES, to.starts += LANES, values += LANES)
+        vector_add(&layout, dtype, is_narrow, has_squares,
+                   (struct digit_places){to.table, to.starts, LANES}, values);
+    if (to.count > 0)
+        vector_add(&layout, dtype, is_narrow, has_squares, to, values);
+}
+
+/* Does what cell_add() does, but for the extrema. The values are finite, and of a wide type. */
+INLINE void digits_add(const struct cell_layout *layout, uint32_t dtype, struct digit_places to,
+                       const uint64_t *values)
+{
+    bool is_narrow = window_is_narrow(layout);
+    for (size_t i = 0; !is_narrow && i < to.count; i++)
+        to.table[to.starts[i]]++;
+    if (is_narrow && layout->squares)
+        vectors_add(*layout, dtype, true, true, to, values);
+    else if (is_narrow)
+        vectors_add(*layout, dtype, true, false, to, values);
+    else if (layout->limbs)
+        vectors_add(*layout, dtype, false, layout->squares, to, values);
+}
+
+#endif
