@@ -29,9 +29,11 @@ def sliced(request):
     """A connection to each back end and instruction set in turn, with very small slices."""
     is_gpu = request.param == "cuda"
     config = "[daemon]\nslice_size = 64K\n" + ("" if is_gpu else isa_config(request.param))
-    with Daemon("cuda" if is_gpu else "cpu", config) as daemon:
-        with gpuoffload.connect(daemon.socket) as connection:
-            yield connection
+    with (
+        Daemon("cuda" if is_gpu else "cpu", config) as daemon,
+        gpuoffload.connect(daemon.socket) as connection,
+    ):
+        yield connection
 
 
 @pytest.fixture

@@ -20,9 +20,11 @@ EXPLICIT = [
 
 @pytest.fixture(scope="module", params=["baseline", "avx2", "avx512"])
 def device(request):
-    with Daemon("cpu", isa_config(request.param)) as daemon:
-        with gpuoffload.connect(daemon.socket) as connection:
-            yield connection
+    with (
+        Daemon("cpu", isa_config(request.param)) as daemon,
+        gpuoffload.connect(daemon.socket) as connection,
+    ):
+        yield connection
 
 
 def equal_edges(bins, limits, dtype):
