@@ -57,6 +57,12 @@ INLINE void quads_add(struct digit_places to, naturals offsets, const naturals d
 #endif
 }
 
+/* All ones for each value that is negative. */
+INLINE naturals values_signs(uint32_t dtype, naturals values)
+{
+    return (naturals)(((words)values < 0) & words_splat(-!dtype_is_unsigned(dtype)));
+}
+
 /* Near the top of float64, the rounders of a narrow window would overflow. */
 INLINE bool window_is_narrow(const struct cell_layout *layout)
 {
@@ -69,9 +75,8 @@ INLINE bool window_is_narrow(const struct cell_layout *layout)
  */
 INLINE void narrow_sums_add(int32_t unit, uint32_t dtype, struct digit_places to, naturals values)
 {
-    naturals digits[4] = {
-        (naturals)words_splat(1), values & EXACT_DIGIT_MASK, values >> DIGIT_BITS,
-        (naturals)(((words)values < 0) & words_splat(-!dtype_is_unsigned(dtype)))};
+    naturals digits[4] = {(naturals)words_splat(1), values & EXACT_DIGIT_MASK, values >> DIGIT_BITS,
+                          values_signs(dtype, values)};
     reals rest = (reals)values;
     UNROLLED
     for (int32_t digit = TERM_DIGITS - 1; digit >= 0; digit--) {
@@ -95,7 +100,7 @@ INLINE struct placed_summands summands_place(const struct cell_layout *layout, u
                                              naturals values)
 {
     if (!dtype_is_float(dtype)) {
-        naturals signs = (naturals)(((words)values < 0) & words_splat(-!dtype_is_unsigned(dtype)));
+        naturals signs = values_signs(dtype, values);
         naturals magnitudes = (values ^ signs) - signs;
         return (struct placed_summands){{magnitudes & EXACT_DIGIT_MASK, magnitudes >> DIGIT_BITS}};
     }
@@ -115,7 +120,7 @@ INLINE struct placed_summands summands_place(const struct cell_layout *layout, u
 /* The sums of floats in any window. The word before the three digits gets zero. */
 INLINE void sums_add(struct digit_places to, const struct placed_summands *placed, naturals values)
 {
-    naturals signs = (naturals)((words)values < 0), digits[4] = {{0}};
+    naturals signs = values_signs(DTYPE_FLOAT64, values), digits[4] = {{0}};
     UNROLLED
     for (size_t i = 0; i < TERM_DIGITS; i++)
         digits[1 + i] = (placed->digits[i] ^ signs) - signs;
