@@ -8,6 +8,7 @@
 
 #include "compute/group/cell.h"
 #include "cpu/vector/narrow.h"
+#include "cpu/vector/prefetch.h"
 
 typedef uint64_t two_words VECTOR_OF(16);
 typedef uint64_t four_words VECTOR_OF(32);
@@ -70,9 +71,23 @@ INLINE bool window_is_narrow(const struct cell_layout *layout)
 }
 
 /*
- * The counts and sums of a narrow window. Adding 1.5 * 2^52 units of a digit rounds a float to that
- * digit, whose integer is then in the low bits of the sum. Those digits have either sign.
+ * Adding this rounds a float to a multiple of 2^exponent, and leaves the number of those units in
+ * the low bits of the sum. Digits that are made so have either sign.
  */
+INLINE reals rounder_make(int32_t exponent)
+{
+    return (reals)words_splat((int64_t)(1023 + 52 + exponent) << 52 | INT64_C(1) << 51);
+}
+
+/* Adds to `rounder` as much of `rest` as it can hold, and leaves the remainder. */
+INLINE reals digit_take(reals *rest, reals rounder)
+{
+    reals rounded = *rest + rounder;
+    *rest -= rounded - rounder;
+    return rounded;
+}
+
+/* The counts and sums of a narrow window. */
 INLINE void narrow_sums_add(int32_t unit, uint32_t dtype, struct digit_places to, naturals values)
 {
     naturals digits[4] = {(naturals)words_splat(1), values & EXACT_DIGIT_MASK, values >> DIGIT_BITS,
@@ -82,11 +97,8 @@ INLINE void narrow_sums_add(int32_t unit, uint32_t dtype, struct digit_places to
     for (int32_t digit = TERM_DIGITS - 1; digit >= 0; digit--) {
         if (!dtype_is_float(dtype))
             break;
-        int64_t exponent = 1023 + 52 + unit + DIGIT_BITS * digit;
-        reals rounder = (reals)words_splat(exponent << 52 | INT64_C(1) << 51);
-        reals rounded = rest + rounder;
-        digits[1 + digit] = (naturals)rounded - (naturals)rounder;
-        rest -= rounded - rounder;
+        reals rounder = rounder_make(unit + DIGIT_BITS * digit);
+        digits[1 + digit] = (naturals)digit_take(&rest, rounder) - (naturals)rounder;
     }
     quads_add(to, (naturals){0}, digits);
 }
@@ -148,43 +160,84 @@ INLINE void squares_add(struct digit_places to, const struct placed_summands *pl
     pairs_add(to, offsets + 4, digits + 4);
 }
 
-/* Adds to the sums and the squares and, if the window is narrow, to the counts. */
-INLINE void vector_add(const struct cell_layout *layout, uint32_t dtype, bool is_narrow,
-                       bool has_squares, struct digit_places to, const uint64_t *from)
+/* Adds to the counts and, unless the type is DTYPE_NONE, to the sums. */
+INLINE void vector_add(const struct cell_layout *layout, struct digit_places to,
+                       const uint64_t *from, uint32_t dtype, bool is_narrow, bool has_squares)
 {
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        if (!is_narrow && i < to.count)
+            to.table[to.starts[i]]++;
+    if (dtype == DTYPE_NONE)
+        return;
     naturals values = *(const naturals *)from;
     struct placed_summands placed = summands_place(layout, dtype, values);
     if (is_narrow)
         narrow_sums_add(layout->unit, dtype, to, values);
-    else if (dtype_is_float(dtype))
+    else
         sums_add(to, &placed, values);
     if (has_squares)
         squares_add(to, &placed, layout->squares + placed.first * (is_narrow ? 0U : 2U));
 }
 
-INLINE void vectors_add(struct cell_layout layout, uint32_t dtype, bool is_narrow, bool has_squares,
-                        struct digit_places to, const uint64_t *values)
-{
-    for (; to.count >= LANES; to.count -= LANES, to.starts += LANES, values += LANES)
-        vector_add(&layout, dtype, is_narrow, has_squares,
-                   (struct digit_places){to.table, to.starts, LANES}, values);
-    if (to.count > 0)
-        vector_add(&layout, dtype, is_narrow, has_squares, to, values);
-}
+/* At most a step of values, and the words where their cells start. */
+struct addends {
+    const uint32_t *starts;
+    const uint64_t *values;
+    size_t count;
+    const uint32_t *places; /* counted from `first_place` */
+    uint64_t first_place;
+    struct lookahead ahead[2]; /* Adding leaves memory idle, so it asks for later places. */
+};
 
 /* Does what cell_add() does, but for the extrema. The values are finite, and of a wide type. */
-INLINE void digits_add(const struct cell_layout *layout, uint32_t dtype, struct digit_places to,
-                       const uint64_t *values)
+typedef void digits_adder(const struct cell_layout *layout, uint64_t *table,
+                          const struct addends *from);
+
+#define LINE_PLACES (LINE_BYTES / 8)
+
+/* Defines a digits_adder that calls `add(layout, to, values, ...)` for each vector. */
+#define DIGITS_ADDER(name, add, ...)                                                               \
+    static void name(const struct cell_layout *given, uint64_t *table,                             \
+                     const struct addends *addends)                                                \
+    {                                                                                              \
+        const struct cell_layout layout = *given;                                                  \
+        struct addends from = *addends;                                                            \
+        size_t i = 0;                                                                              \
+        for (; i + LINE_PLACES <= from.count; i += LINE_PLACES) {                                  \
+            lookahead_step(&from.ahead[0], LINE_BYTES);                                            \
+            lookahead_step(&from.ahead[1], LINE_BYTES);                                            \
+            UNROLLED                                                                               \
+            for (size_t k = 0; k < LINE_PLACES; k += LANES)                                        \
+                add(&layout, (struct digit_places){table, from.starts + i + k, LANES},             \
+                    from.values + i + k, __VA_ARGS__);                                             \
+        }                                                                                          \
+        for (; i < from.count; i += LANES)                                                         \
+            add(&layout, (struct digit_places){table, from.starts + i, from.count - i},            \
+                from.values + i, __VA_ARGS__);                                                     \
+    }
+
+DIGITS_ADDER(counts_add, vector_add, DTYPE_NONE, false, false)
+DIGITS_ADDER(wide_floats_add, vector_add, DTYPE_FLOAT64, false, false)
+DIGITS_ADDER(wide_floats_and_squares_add, vector_add, DTYPE_FLOAT64, false, true)
+DIGITS_ADDER(floats_add, vector_add, DTYPE_FLOAT64, true, false)
+DIGITS_ADDER(floats_and_squares_add, vector_add, DTYPE_FLOAT64, true, true)
+DIGITS_ADDER(signed_add, vector_add, DTYPE_INT64, true, false)
+DIGITS_ADDER(signed_and_squares_add, vector_add, DTYPE_INT64, true, true)
+DIGITS_ADDER(unsigned_add, vector_add, DTYPE_UINT64, true, false)
+DIGITS_ADDER(unsigned_and_squares_add, vector_add, DTYPE_UINT64, true, true)
+
+static digits_adder *digits_adder_choose(const struct cell_layout *layout, uint32_t dtype)
 {
-    bool is_narrow = window_is_narrow(layout);
-    for (size_t i = 0; !is_narrow && i < to.count; i++)
-        to.table[to.starts[i]]++;
-    if (is_narrow && layout->squares)
-        vectors_add(*layout, dtype, true, true, to, values);
-    else if (is_narrow)
-        vectors_add(*layout, dtype, true, false, to, values);
-    else if (layout->limbs)
-        vectors_add(*layout, dtype, false, layout->squares, to, values);
+    if (!layout->limbs)
+        return counts_add;
+    if (!window_is_narrow(layout))
+        return layout->squares ? wide_floats_and_squares_add : wide_floats_add;
+    if (dtype_is_float(dtype))
+        return layout->squares ? floats_and_squares_add : floats_add;
+    if (dtype_is_unsigned(dtype))
+        return layout->squares ? unsigned_and_squares_add : unsigned_add;
+    return layout->squares ? signed_and_squares_add : signed_add;
 }
 
 #endif

@@ -120,7 +120,30 @@ INLINE words narrow_extreme(uint32_t size, bool maximum, words a, words b)
 #endif
 }
 
-/* The same for float32 or float64. What a NaN gives is left open. */
+INLINE words uint32s_extreme(bool maximum, words a, words b)
+{
+#ifdef X86
+    x86_integers x = (x86_integers)a, y = (x86_integers)b;
+    return (words)(maximum ? X86(max_epu32)(x, y) : X86(min_epu32)(x, y));
+#else
+    return words_choose((words)((uint32s)a > (uint32s)b), maximum ? a : b, maximum ? b : a);
+#endif
+}
+
+/* The lower 32 bits of each lane of `a`, and then of `b`. */
+INLINE words words_truncate(words a, words b)
+{
+#if LANES == 8
+    return SHUFFLE_AS(int32s, a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+#elif LANES == 4
+    x86_integers mixed = (x86_integers)_mm256_shuffle_ps((floats)a, (floats)b, 0x88);
+    return (words)_mm256_permute4x64_epi64(mixed, 0xd8);
+#else
+    return SHUFFLE_AS(int32s, a, b, 0, 2, 4, 6);
+#endif
+}
+
+/* narrow_extreme() of float32 or float64. What a NaN gives is left open. */
 INLINE words floats_extreme(uint32_t size, bool maximum, words a, words b)
 {
 #ifdef X86

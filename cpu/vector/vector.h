@@ -123,6 +123,22 @@ INLINE reals reals_sqrt(reals values)
 #endif
 }
 
+#if defined(X86) || defined(__aarch64__)
+#define HAS_FMA true
+#else
+#define HAS_FMA false
+#endif
+
+/* What rounding took from the products of `a` and `b`. Without HAS_FMA this is slow. */
+INLINE reals products_errors(reals a, reals b, reals products)
+{
+#ifdef X86
+    return X86(fmsub_pd)(a, b, products);
+#else
+    return (reals){fma(a[0], b[0], -products[0]), fma(a[1], b[1], -products[1])};
+#endif
+}
+
 /* The products of integers that are below 2^32. */
 INLINE naturals digits_multiply(naturals a, naturals b)
 {
@@ -161,7 +177,10 @@ INLINE words words_lower_halves(words a, words b, unsigned half)
     return half == 2 ? SHUFFLE(a, b, 0, 1, 8, 9, 4, 5, 12, 13)
                      : SHUFFLE(a, b, 0, 8, 2, 10, 4, 12, 6, 14);
 #elif LANES == 4
-    return half == 2 ? SHUFFLE(a, b, 0, 1, 4, 5) : SHUFFLE(a, b, 0, 4, 2, 6);
+    if (half == 2)
+        return (words)_mm256_inserti128_si256((x86_integers)a,
+                                              _mm256_castsi256_si128((x86_integers)b), 1);
+    return SHUFFLE(a, b, 0, 4, 2, 6);
 #else
     (void)half;
     return SHUFFLE(a, b, 0, 2);
