@@ -18,8 +18,17 @@ struct kernels {
     double (*sum_tile)(const struct job *job, struct workspace *workspace);
     /* Leaves the region's state in the workspace. With NEED_EXACT, adds to its exact sum there. */
     void (*reduce_long_row)(struct slice_context *context, const struct region *region);
-    /* The same for each of its rows. Returns true if it has written their results instead. */
-    bool (*reduce_columns)(struct slice_context *context, const struct region *region);
+    /* The same for each of its rows, unless it leaves their totals or has written their results. */
+    enum held (*reduce_columns)(struct slice_context *context, const struct region *region);
+    struct {
+        /* Copies the workspace's totals, unless `saved` is NULL. Returns the bytes they take. */
+        size_t (*save)(const struct slice_context *context, size_t columns, double *saved);
+        /* Merges saved totals into those. Together they may have MAX_TOTALS tiles of a column. */
+        void (*join)(const struct slice_context *context, size_t columns, const double *saved);
+        /* Takes the saved totals, which overwrite the workspace's, or else the workspace's. */
+        void (*make_states)(const struct slice_context *context, const struct region *region,
+                            const double *saved, struct state *states);
+    } column_totals;
     /* Writes the results of the range's first rows. It stops before a row that needs a state of
      * its own, and before a bad segment. Columns have NULL here. */
     void (*reduce_many[TRAVERSAL_END])(struct slice_context *context, struct row_range *rows);

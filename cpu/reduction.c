@@ -11,9 +11,9 @@ struct subtree {
     struct list link;
     uint64_t row; /* the first of its group */
     unsigned level;
-    uint64_t index;        /* among the nodes of its level */
-    struct exact *exacts;  /* after the states; there are some only for an exact sum */
-    struct state states[]; /* one for each row */
+    uint64_t index; /* among the nodes of its level */
+    enum held held;
+    double saved[]; /* its totals, or else a state for each row and then any exact sums */
 };
 
 static bool job_is_exact(const struct job *job)
@@ -21,8 +21,7 @@ static bool job_is_exact(const struct job *job)
     return job->reduce.recipe.needs & NEED_EXACT;
 }
 
-/* Leaves the region's states in the workspace. Returns true if it wrote the results instead. */
-static bool region_reduce(struct slice_context *context, const struct region *region)
+static enum held region_reduce(struct slice_context *context, const struct region *region)
 {
     const struct cpu_strategy *strategy = context->strategy;
     struct exact *exacts = context->workspace->exacts;
@@ -30,18 +29,33 @@ static bool region_reduce(struct slice_context *context, const struct region *re
     /* Clearing no bytes of a page that was never touched takes as long as reducing a tile. */
     if (exact_count > 0)
         memset(exacts, 0, exact_count * sizeof *exacts);
-    if (strategy->traversal != TRAVERSAL_COLUMNS)
+    enum held held = HELD_STATES;
+    if (strategy->traversal == TRAVERSAL_COLUMNS)
+        held = strategy->kernels->reduce_columns(context, region);
+    else
         strategy->kernels->reduce_long_row(context, region);
-    else if (strategy->kernels->reduce_columns(context, region))
-        return true;
     for (size_t i = 0; i < exact_count; i++)
         exact_carry(&exacts[i]);
-    return false;
+    return held;
+}
+
+static enum held states_make(const struct slice_context *context, const struct region *region,
+                             enum held held)
+{
+    if (held == HELD_TOTALS)
+        context->strategy->kernels->column_totals.make_states(context, region, NULL,
+                                                              context->workspace->states);
+    return HELD_STATES;
 }
 
 static void region_finish(struct slice_context *context, const struct region *region,
-                          const struct state *states, const struct exact *exacts)
+                          enum held held)
 {
+    if (held == HELD_NOTHING)
+        return;
+    states_make(context, region, held);
+    const struct state *states = context->workspace->states;
+    const struct exact *exacts = context->workspace->exacts;
     const struct job *job = context->strategy->job;
     bool is_whole = job->flags & JOB_WHOLE, rounds = job_is_exact(job) && job->reduce.output_count;
     for (uint64_t i = 0; i < region->rows; i++) {
@@ -65,53 +79,85 @@ static void reduction_run_many(struct slice_context *context, struct row_range *
 
 static void reduction_run_whole(struct slice_context *context, const struct region *region)
 {
-    if (!region_reduce(context, region))
-        region_finish(context, region, context->workspace->states, context->workspace->exacts);
+    region_finish(context, region, region_reduce(context, region));
 }
 
-/* Copies the states of these rows from the workspace. Returns NULL for want of memory. */
-static struct subtree *subtree_new(const struct slice_context *context, uint64_t rows)
+/* Copies what the workspace holds of these rows. Returns NULL for want of memory. */
+static struct subtree *subtree_save(const struct slice_context *context,
+                                    const struct subtree *place, uint64_t rows)
 {
+    const struct kernels *kernels = context->strategy->kernels;
     size_t state_bytes = rows * sizeof(struct state);
     size_t exact_bytes = job_is_exact(context->strategy->job) ? rows * sizeof(struct exact) : 0;
-    struct subtree *node = malloc(sizeof *node + state_bytes + exact_bytes);
+    bool has_totals = place->held == HELD_TOTALS;
+    struct subtree *node =
+        malloc(sizeof *node + (has_totals ? kernels->column_totals.save(context, rows, NULL)
+                                          : state_bytes + exact_bytes));
     if (!node)
         return NULL;
-    memcpy(node->states, context->workspace->states, state_bytes);
-    node->exacts = memcpy(node->states + rows, context->workspace->exacts, exact_bytes);
+    *node = *place;
+    if (has_totals) {
+        kernels->column_totals.save(context, rows, node->saved);
+    } else {
+        memcpy(node->saved, context->workspace->states, state_bytes);
+        memcpy((char *)node->saved + state_bytes, context->workspace->exacts, exact_bytes);
+    }
     return node;
 }
 
-/* Takes the sibling of `node` from the list. If it is not there, leaves `node` there instead. */
-static struct subtree *split_exchange(struct split_region *split, struct subtree *node)
+/* Takes the sibling of `place` from the list. If it is not there, saves `place` there instead. */
+static struct subtree *split_exchange(struct slice_context *context, struct split_region *split,
+                                      const struct subtree *place, uint64_t rows)
 {
     struct subtree *sibling = NULL;
     pthread_mutex_lock(&split->lock);
     list_for_each(link, &split->subtrees) {
         struct subtree *other = container_of(link, struct subtree, link);
-        if (other->row == node->row && other->level == node->level &&
-            other->index == (node->index ^ 1))
+        if (other->row == place->row && other->level == place->level &&
+            other->index == (place->index ^ 1))
             sibling = other;
     }
+    struct subtree *node = sibling ? NULL : subtree_save(context, place, rows);
     if (sibling)
         list_remove(&sibling->link);
-    else
+    else if (node)
         list_append(&split->subtrees, &node->link);
+    else
+        failure_note(&context->failure, OUTCOME_NO_MEMORY, 0);
     pthread_mutex_unlock(&split->lock);
     return sibling;
 }
 
-/* Frees `right`. */
-static struct subtree *subtree_merge(struct subtree *left, struct subtree *right, uint64_t rows,
-                                     uint32_t needs)
+/* Merges the sibling into what the workspace holds, and returns what that then is. */
+static enum held subtree_merge(const struct slice_context *context, const struct region *group,
+                               enum held held, const struct subtree *sibling)
 {
-    for (uint64_t i = 0; i < rows; i++) {
-        state_merge(&left->states[i], &right->states[i], needs);
-        if (needs & NEED_EXACT)
-            exact_merge(&left->exacts[i], &right->exacts[i]);
+    const struct kernels *kernels = context->strategy->kernels;
+    struct workspace *workspace = context->workspace;
+    if (held == HELD_TOTALS && sibling->held == HELD_TOTALS) {
+        kernels->column_totals.join(context, group->rows, sibling->saved);
+        return HELD_TOTALS;
     }
-    free(right);
-    return left;
+    states_make(context, group, held);
+    struct state *theirs = workspace->sibling_states, *ours = workspace->states;
+    if (sibling->held == HELD_TOTALS)
+        kernels->column_totals.make_states(context, group, sibling->saved, theirs);
+    else
+        memcpy(theirs, sibling->saved, group->rows * sizeof *theirs);
+    uint32_t needs = context->strategy->job->reduce.recipe.needs;
+    const struct exact *exacts =
+        (const void *)((const char *)sibling->saved + group->rows * sizeof *theirs);
+    for (uint64_t i = 0; i < group->rows; i++) {
+        if (sibling->index & 1) {
+            state_merge(&ours[i], &theirs[i], needs);
+        } else {
+            state_merge(&theirs[i], &ours[i], needs);
+            ours[i] = theirs[i];
+        }
+        if (needs & NEED_EXACT)
+            exact_merge(&workspace->exacts[i], &exacts[i]);
+    }
+    return HELD_STATES;
 }
 
 static void reduction_run_piece(struct slice_context *context, struct split_region *split,
@@ -125,30 +171,21 @@ static void reduction_run_piece(struct slice_context *context, struct split_regi
     group.rows = lesser(group.rows - skipped, strategy->group_rows);
     piece /= groups;
     struct region part = region_part(&group, piece, strategy->piece_length);
-    uint32_t needs = strategy->job->reduce.recipe.needs;
-    region_reduce(context, &part);
-    struct subtree *node = subtree_new(context, part.rows);
-    if (!node) {
-        failure_note(&context->failure, OUTCOME_NO_MEMORY, 0);
-        return;
-    }
-
-    node->row = group.row;
+    struct subtree place = {.row = group.row, .held = region_reduce(context, &part)};
     uint64_t last = split->pieces / groups - 1;
-    for (unsigned level = 0; last >> level; level++) {
-        uint64_t index = piece >> level;
-        if ((index ^ 1) > last >> level)
+    for (; last >> place.level; place.level++) {
+        place.index = piece >> place.level;
+        if ((place.index ^ 1) > last >> place.level)
             continue;
-        node->level = level;
-        node->index = index;
-        struct subtree *sibling = split_exchange(split, node);
+        if (strategy->piece_length << place.level >= MAX_TOTALS * TILE_LENGTH)
+            place.held = states_make(context, &group, place.held);
+        struct subtree *sibling = split_exchange(context, split, &place, group.rows);
         if (!sibling)
             return;
-        node = index & 1 ? subtree_merge(sibling, node, part.rows, needs)
-                         : subtree_merge(node, sibling, part.rows, needs);
+        place.held = subtree_merge(context, &group, place.held, sibling);
+        free(sibling);
     }
-    region_finish(context, &group, node->states, node->exacts);
-    free(node);
+    region_finish(context, &group, place.held);
 }
 
 void split_discard_subtrees(struct split_region *split)

@@ -73,6 +73,7 @@ static void strategy_operands(struct cpu_strategy *strategy)
     uint32_t dtype = job->source.dtype;
     bool skips = job->flags & JOB_SKIP_NAN;
     strategy->selective = job->mask.dtype || (skips && dtype_is_float(dtype));
+    strategy->compares_in_place = !strategy->selective && !job->program && dtype != DTYPE_BOOL;
     strategy->shares_second = job->second.dtype && !job->offsets.dtype;
     for (uint32_t axis = 0; axis < job->rows.rank; axis++)
         strategy->shares_second &= job->second.row_strides[axis] == 0;
@@ -127,15 +128,19 @@ void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
                                   ? 4 * EXACT_LIMBS
                                   : 32;
     if (traversal == TRAVERSAL_COLUMNS) {
-        uint64_t width = job->rows.extents[0];
-        strategy->group_rows = divide_up(width, divide_up(width, GROUP_ROWS));
+        uint64_t width = job->rows.extents[0], size = dtype_size(job->source.dtype);
+        bool only_compares =
+            strategy->compares_in_place && !(job->reduce.recipe.needs & ~NEEDS_OF_EXTREMA);
+        strategy->group_rows = divide_up(
+            width, divide_up(width, only_compares ? COMPARED_GROUP_ROWS / size : GROUP_ROWS));
     }
     uint64_t arithmetic =
         2 * ((uint64_t)__builtin_popcount(job->reduce.recipe.needs) + strategy->selective);
     strategy_cut_slices(strategy, slice_bytes,
                         greater(greater(strategy_place_bytes(strategy), arithmetic), 1));
-    strategy->piece_length = lesser(strategy->piece_length,
-                                    power_floor(MAX_TOTALS / strategy->group_rows) * TILE_LENGTH);
+    strategy->piece_length =
+        lesser(strategy->piece_length,
+               power_floor(greater(MAX_TOTALS / strategy->group_rows, 1)) * TILE_LENGTH);
     if (traversal == TRAVERSAL_COLUMNS && job->walk.count > strategy->piece_length &&
         job->reduce.recipe.needs & ~NEEDS_OF_EXTREMA) {
         strategy->band_groups = BAND_GROUPS;

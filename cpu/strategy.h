@@ -21,7 +21,10 @@
 /* The most columns that are reduced side by side, and the most elements in a strip of them. */
 #define GROUP_ROWS 512
 
-/* The most tiles in a region, counting those of all its rows. */
+/* Memory gives wider strips faster. Where only extrema are sought, they have this many bytes. */
+#define COMPARED_GROUP_ROWS 4096
+
+/* The most tiles in a region, counting those of all its rows, unless each row has only one. */
 #define MAX_TOTALS 512
 
 /* The longest row that is transposed. */
@@ -99,6 +102,7 @@ struct cpu_strategy {
     enum traversal traversal;
     struct reader source, second, mask;
     bool selective;              /* a mask or NaN skipping can leave elements out */
+    bool compares_in_place;      /* extrema need no flags, and no elements are computed */
     bool shares_second;          /* every row has the same second operand */
     bool keeps_factors;          /* and long rows widen all of that once for a slice */
     bool factors_have_same_type; /* so whole tiles need no widened copy of the second */

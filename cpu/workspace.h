@@ -22,7 +22,7 @@
 
 /* The lengths of the arrays. Their slack also keeps them from competing for the same cache sets. */
 #define BLOCK_ROOM (MAX_BLOCK_LENGTH + 3 * BLOCK_STEP)
-#define ROWS_ROOM (MAX_TOTALS + BLOCK_STEP)
+#define ROWS_ROOM (COMPARED_GROUP_ROWS + BLOCK_STEP)
 #define FOLDED_ROOM (TILE_LENGTH / FOLD_STRIPS * GROUP_ROWS + BLOCK_STEP)
 
 /* What is added up over at most a tile of a row. Each is exact, or follows compute/tile.h. */
@@ -51,6 +51,13 @@ struct totals {
     uint64_t winners[2][ROWS_ROOM]; /* adjacent elements of the source's type */
 };
 
+/* What a workspace holds of the region that it has reduced. */
+enum held {
+    HELD_NOTHING, /* The results are written. */
+    HELD_TOTALS,
+    HELD_STATES,
+};
+
 struct workspace {
     /* Copies of a block in the operands' own types. */
     _Alignas(64) uint64_t source[BLOCK_ROOM];
@@ -74,14 +81,15 @@ struct workspace {
     /* The terms of each total after the first step of its fold. */
     double folded[TOTAL_END][FOLDED_ROOM];
 
-    /* What a region comes to, for each of its rows. */
-    struct state states[GROUP_ROWS];
+    /* What a region comes to, for each of its rows, and what its sibling does. */
+    struct state states[COMPARED_GROUP_ROWS], sibling_states[COMPARED_GROUP_ROWS];
     struct exact exacts[GROUP_ROWS];
 
     struct evaluator evaluator;
 
     /* A histogram's cells, and the index for a row that is not cut into pieces. A compress
-     * keeps what it selects in the table. A small grouped job has all its state in the index. */
+     * keeps what it selects in the table, and columns copy their source there. A small grouped job
+     * has all its state in the index. */
     _Alignas(64) uint64_t table[PRIVATE_TABLE_BYTES / 8 + BLOCK_STEP];
     _Alignas(64) uint64_t index[2 * PRIVATE_TABLE_BYTES / 8];
 };

@@ -87,7 +87,7 @@ static void columns_open(struct column_group *group, uint64_t first, uint32_t mo
     }
     block_open(
         &group->block,
-        strips_read(group, &job->source, &strategy->source, group->origins[0], workspace->source),
+        strips_read(group, &job->source, &strategy->source, group->origins[0], workspace->table),
         strips_read(group, &job->mask, &strategy->mask, group->origins[2], workspace->other));
 }
 

@@ -6,11 +6,10 @@
 #ifndef CPU_VECTOR_COLUMNS_H
 #define CPU_VECTOR_COLUMNS_H
 
-#include "cpu/vector/column_extrema.h"
 #include "cpu/vector/column_group.h"
+#include "cpu/vector/column_totals.h"
 #include "cpu/vector/exact.h"
 #include "cpu/vector/reader.h"
-#include "cpu/vector/tile_tree.h"
 
 /* A narrow group takes several places in a strip, up to this many elements. */
 #define STRIP_LENGTH 256
@@ -233,7 +232,7 @@ static void columns_choose_leaders(const struct column_group *group, struct lead
     }
 }
 
-/* Leaves the positions and winners of the whole region in the totals. */
+/* Leaves the keys and positions of the whole region in the workspace. */
 static void columns_find_extrema(struct column_group *group, const struct region *region)
 {
     const struct job *job = group->block.job;
@@ -249,22 +248,20 @@ static void columns_find_extrema(struct column_group *group, const struct region
     group->spacing = group->depth;
     group->end = region->first + region->length;
     uint32_t strips = COMPARED_STRIPS, dtype = job->source.dtype;
-    if (!group->strategy->selective && !job->program && dtype != DTYPE_BOOL)
+    if (group->strategy->compares_in_place)
         strips = (uint32_t)greater(strips, COMPARED_BYTES / dtype_size(dtype));
     group->lead = strips * group->spacing;
     for (uint64_t first = region->first; first < group->end; first += group->lead) {
         columns_open(group, first, strips);
         columns_improve_leaders(group, &leaders);
     }
-    for (size_t i = 0; i < leaders.count; i++) {
+    for (size_t i = 0; i < leaders.count; i++)
         columns_choose_leaders(group, leaders.of[i]);
-        winners_fetch(job, group->origins[0], group->columns, workspace, leaders.of[i].maximum);
-    }
 }
 
 /* ---- The traversal ---- */
 
-static bool reduce_columns(struct slice_context *context, const struct region *region)
+static enum held reduce_columns(struct slice_context *context, const struct region *region)
 {
     const struct cpu_strategy *strategy = context->strategy;
     const struct job *job = strategy->job;
@@ -295,12 +292,18 @@ static bool reduce_columns(struct slice_context *context, const struct region *r
         struct region tile = region_part(region, index, TILE_LENGTH);
         columns_add_up_tile(&group, tile.first, (uint32_t)tile.length);
     }
-    if (job->walk.count <= TILE_LENGTH && !(recipe->needs & NEED_EXACT)) {
+    bool is_exact = recipe->needs & NEED_EXACT;
+    if (job->walk.count <= TILE_LENGTH && !is_exact) {
+        column_winners_fetch(context, region);
         totals_finish(context, region->row, region->rows, NULL);
-        return true;
+        return HELD_NOTHING;
     }
-    tiles_make_states(context, region, 0, tiles_merge(context, region, 0));
-    return false;
+    bool is_merged = tiles_merge(context, region, 0);
+    if (is_merged && !is_exact)
+        return HELD_TOTALS;
+    column_winners_fetch(context, region);
+    tiles_make_states(context, region, 0, is_merged, workspace->states);
+    return HELD_STATES;
 }
 
 #endif

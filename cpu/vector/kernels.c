@@ -13,6 +13,7 @@ const struct kernels KERNELS = {
     .sum_tile = sum_tile,
     .reduce_long_row = reduce_long_row,
     .reduce_columns = reduce_columns,
+    .column_totals = {column_totals_save, column_totals_join, column_totals_make_states},
     .reduce_many = {[TRAVERSAL_LONG_ROWS] = reduce_long_rows,
                     [TRAVERSAL_MEDIUM_ROWS] = reduce_medium_rows,
                     [TRAVERSAL_SHORT_ROWS] = reduce_short_rows,

@@ -159,7 +159,8 @@ static void reduce_long_row(struct slice_context *context, const struct region *
 {
     struct row_block tiles = row_block_make(context);
     long_row_add_up(&tiles, context->strategy, region, 0);
-    tiles_make_states(context, region, 0, tiles_merge(context, region, 0));
+    tiles_make_states(context, region, 0, tiles_merge(context, region, 0),
+                      context->workspace->states);
 }
 
 /*
@@ -197,7 +198,7 @@ static void reduce_long_rows(struct slice_context *context, struct row_range *ra
         long_row_add_up(&tiles, strategy, &row, at);
         bool is_merged = tiles_merge(context, &row, at);
         if (!is_merged) {
-            tiles_make_states(context, &row, at, false);
+            tiles_make_states(context, &row, at, false, workspace->states);
             row_finish(context, row.row, workspace->states);
         }
         if (!is_merged || at + 1 == ROWS_FINISHED_TOGETHER || range->first == range->end) {

@@ -92,13 +92,12 @@ static bool tiles_merge(const struct slice_context *context, const struct region
     return true;
 }
 
-/* Leaves the states of the region's rows in the workspace, after tiles_merge(). */
+/* Makes the states of the region's rows, after tiles_merge(). */
 static void tiles_make_states(const struct slice_context *context, const struct region *region,
-                              size_t first, bool is_merged)
+                              size_t first, bool is_merged, struct state *state)
 {
     const struct recipe recipe = context->strategy->job->reduce.recipe;
     const struct totals *totals = &context->workspace->totals;
-    struct state *state = context->workspace->states;
     for (size_t row = 0, rows = region->rows; row < rows; row++, state++) {
         if (is_merged)
             totals_read_state(totals, &recipe, first + row, state);

@@ -84,6 +84,31 @@ static void outline_bands_of_columns(struct sketch *sketch, struct random *rando
     sketch->ops |= 1u << OP_MEAN;
 }
 
+/* Strips so wide that they are compared in turns, in one group or several. */
+static void outline_wide_extrema(struct sketch *sketch, struct random *random)
+{
+    bool is_long = random_one_in(random, 6);
+    sketch->layout = LAYOUT_COLUMNS;
+    sketch_vary(sketch, random, 0,
+                random_between(random, is_long ? TILE_LENGTH + 1 : 9,
+                               is_long ? 2 * TILE_LENGTH + 70 : 150));
+    uint64_t widest = COMPARED_GROUP_ROWS / dtype_size(sketch->dtype);
+    sketch->rows[0] = random_between(random, widest - 9, is_long ? widest + 9 : 2 * widest + 9);
+    sketch->ops = 1u << (random_one_in(random, 2) ? OP_ARGMAX : OP_MAX) |
+                  (random_one_in(random, 2) ? 1u << OP_ARGMIN : 0);
+    sketch->masked = sketch->computed = false;
+}
+
+/* Each piece is a tile. Its totals may be in doubt when those of its sibling are not. */
+static void outline_pieces_of_columns(struct sketch *sketch, struct random *random)
+{
+    sketch->layout = LAYOUT_COLUMNS;
+    sketch_vary(sketch, random, random_between(random, MAX_TOTALS / 2 + 1, MAX_TOTALS / 2 + 9),
+                random_between(random, TILE_LENGTH + 1, 4 * TILE_LENGTH + 3));
+    if (random_one_in(random, 2))
+        sketch->dtype = DTYPE_FLOAT64;
+}
+
 static void outline_many_segments(struct sketch *sketch, struct random *random)
 {
     uint64_t mean = UINT64_C(1) << random_between(random, 0, 8), count = 20 + 1500 / mean;
@@ -164,6 +189,8 @@ int main(int argc, char **argv)
         {{"streamed_results", outline_streamed_results}, 2},
         {{"long_columns", outline_long_columns}, 60},
         {{"bands_of_columns", outline_bands_of_columns}, 3},
+        {{"wide_extrema", outline_wide_extrema}, 18},
+        {{"pieces_of_columns", outline_pieces_of_columns}, 10},
         {{"many_segments", outline_many_segments}, 120},
         {{"longest_pieces", outline_longest_pieces}, 2},
         {{"integer_edges", outline_integer_edges}, 300},

@@ -249,3 +249,8 @@ def test_the_first_of_equal_extrema_wins_in_each_segment(cpu, dtype, longest, is
         assert positions == [
             places[f(values)] if len(places) else -1 for f in (np.argmin, np.argmax)
         ]
+
+
+def test_integer_sums_of_columns_stay_exact_past_what_float64_holds(cpu):
+    host = np.random.default_rng(0).integers(2**31, 2**32, (9_000_001, 3), "uint32")
+    assert_array_equal(cpu.to_device(host).sum(axis=0), host.sum(axis=0))
