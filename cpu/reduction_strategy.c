@@ -19,6 +19,9 @@
 /* The hardware falls behind at the end of each row, and where a tile is less than a page. */
 #define HARDWARE_MIN_PLACES (64 * TILE_LENGTH)
 
+/* Shorter rows are bound by the work for each row, to which streams only add. */
+#define LEAST_ROW_BYTES_FOR_STREAMS 1536
+
 /* A program that costs more hides the time to gather its inputs. A tile of a whole group of columns
  * would also make its slices too long. */
 #define COSTLIEST_COLUMN_PROGRAM 256
@@ -73,7 +76,7 @@ static void strategy_operands(struct cpu_strategy *strategy)
     uint32_t dtype = job->source.dtype;
     bool skips = job->flags & JOB_SKIP_NAN;
     strategy->selective = job->mask.dtype || (skips && dtype_is_float(dtype));
-    strategy->compares_in_place = !strategy->selective && !job->program && dtype != DTYPE_BOOL;
+    strategy->is_plain = !strategy->selective && !job->program && dtype != DTYPE_BOOL;
     strategy->shares_second = job->second.dtype && !job->offsets.dtype;
     for (uint32_t axis = 0; axis < job->rows.rank; axis++)
         strategy->shares_second &= job->second.row_strides[axis] == 0;
@@ -82,6 +85,32 @@ static void strategy_operands(struct cpu_strategy *strategy)
                               job->walk.count <= MAX_BLOCK_LENGTH;
     strategy->factors_have_same_type =
         is_long && !strategy->selective && job->second.dtype == dtype && dtype != DTYPE_BOOL;
+}
+
+/* Streams need adjacent elements. They slow down work that is bound by arithmetic, and do nothing
+ * for folds whose four tiles in hand would crowd the nearest cache. */
+static bool strategy_suits_streams(const struct cpu_strategy *strategy)
+{
+    const struct job *job = strategy->job;
+    const struct recipe *recipe = &job->reduce.recipe;
+    uint64_t size = dtype_size(job->source.dtype), length = job->walk.count;
+    if (!strategy->is_plain || job->walk.rank > 1 || job->source.strides[0] != (int64_t)size)
+        return false;
+    bool is_light = size >= LEAST_SIZE_FOR_STREAMS && __builtin_popcount(recipe->needs) == 1 &&
+                    !(recipe->needs & (NEED_EXACT | NEED_NONZERO | NEED_NANS)) &&
+                    !recipe_splits_products(recipe);
+    if (strategy->traversal == TRAVERSAL_LONG_ROWS)
+        return length >= HARDWARE_MIN_PLACES &&
+               (!(recipe->needs & ~NEEDS_OF_EXTREMA) ||
+                (is_light && size == 4 &&
+                 (!job->second.dtype || strategy->factors_have_same_type)));
+    bool has_loop = recipe->needs & NEEDS_OF_EXTREMA ||
+                    (dtype_is_float(recipe->dtype) &&
+                     recipe->needs & (NEED_SUM | NEED_PRODUCTS | NEED_SQUARES));
+    return is_light && has_loop && length * size >= LEAST_ROW_BYTES_FOR_STREAMS &&
+           strategy->traversal == TRAVERSAL_MEDIUM_ROWS && job->rows.rank == 1 &&
+           job->source.row_strides[0] == (int64_t)(length * size) &&
+           (!job->second.dtype || strategy->shares_second);
 }
 
 /* Sets how long a block of rows is, and returns how many bytes ahead its passes should prefetch. */
@@ -103,8 +132,20 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
         (prefetcher == PREFETCHER_HARDWARE && is_long && is_one_pass && !widens_second &&
          size >= 4 && job->walk.count >= HARDWARE_MIN_PLACES))
         return 0;
+    strategy->reads_in_streams = strategy_suits_streams(strategy);
+    if (strategy->reads_in_streams)
+        strategy->block_length = (uint32_t)greater(PAGE_BYTES / size, TILE_LENGTH);
     /* A fold starts on all parts of a tile at once, so the whole tile must have been asked for. */
     return (uint32_t)greater(size * TILE_LENGTH + BLOCK_BYTES / 2, is_one_pass ? 0 : BLOCK_BYTES);
+}
+
+static uint64_t group_rows_most(const struct cpu_strategy *strategy)
+{
+    uint32_t needs = strategy->job->reduce.recipe.needs;
+    if (!strategy->is_plain || needs & NEED_EXACT)
+        return GROUP_ROWS;
+    return lesser(PAGE_BYTES / dtype_size(strategy->job->source.dtype),
+                  needs & ~NEEDS_OF_EXTREMA ? PLAIN_GROUP_ROWS : COMPARED_GROUP_ROWS);
 }
 
 void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
@@ -128,11 +169,8 @@ void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
                                   ? 4 * EXACT_LIMBS
                                   : 32;
     if (traversal == TRAVERSAL_COLUMNS) {
-        uint64_t width = job->rows.extents[0], size = dtype_size(job->source.dtype);
-        bool only_compares =
-            strategy->compares_in_place && !(job->reduce.recipe.needs & ~NEEDS_OF_EXTREMA);
-        strategy->group_rows = divide_up(
-            width, divide_up(width, only_compares ? COMPARED_GROUP_ROWS / size : GROUP_ROWS));
+        uint64_t width = job->rows.extents[0];
+        strategy->group_rows = divide_up(width, divide_up(width, group_rows_most(strategy)));
     }
     uint64_t arithmetic =
         2 * ((uint64_t)__builtin_popcount(job->reduce.recipe.needs) + strategy->selective);

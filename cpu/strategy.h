@@ -18,11 +18,16 @@
 #define STRIPE_PAGES 4
 #define STRIPE_BYTES (STRIPE_PAGES * PAGE_BYTES)
 
-/* The most columns that are reduced side by side, and the most elements in a strip of them. */
+/*
+ * The most columns that are reduced side by side. Memory gives wide strips faster, so plain jobs
+ * have strips of up to a page: of any number of columns if they only seek extrema.
+ */
 #define GROUP_ROWS 512
-
-/* Memory gives wider strips faster. Where only extrema are sought, they have this many bytes. */
+#define PLAIN_GROUP_ROWS 1024
 #define COMPARED_GROUP_ROWS 4096
+
+/* Streams slow down work on narrower elements, unless it only compares a long row. */
+#define LEAST_SIZE_FOR_STREAMS 4
 
 /* The most tiles in a region, counting those of all its rows, unless each row has only one. */
 #define MAX_TOTALS 512
@@ -102,10 +107,11 @@ struct cpu_strategy {
     enum traversal traversal;
     struct reader source, second, mask;
     bool selective;              /* a mask or NaN skipping can leave elements out */
-    bool compares_in_place;      /* extrema need no flags, and no elements are computed */
+    bool is_plain;               /* no element is left out or computed, and none is a bool */
     bool shares_second;          /* every row has the same second operand */
     bool keeps_factors;          /* and long rows widen all of that once for a slice */
     bool factors_have_same_type; /* so whole tiles need no widened copy of the second */
+    bool reads_in_streams;       /* see cpu/vector/streams.h */
     bool streams_results;        /* they are too many to stay in a cache, so they go past it */
     uint32_t block_length;       /* about how many elements make a block of rows */
 

@@ -23,7 +23,9 @@
 /* The lengths of the arrays. Their slack also keeps them from competing for the same cache sets. */
 #define BLOCK_ROOM (MAX_BLOCK_LENGTH + 3 * BLOCK_STEP)
 #define ROWS_ROOM (COMPARED_GROUP_ROWS + BLOCK_STEP)
-#define FOLDED_ROOM (TILE_LENGTH / FOLD_STRIPS * GROUP_ROWS + BLOCK_STEP)
+#define FOLDED_ROOM (TILE_LENGTH / FOLD_STRIPS * PLAIN_GROUP_ROWS + BLOCK_STEP)
+
+_Static_assert(FOLD_STRIPS *PLAIN_GROUP_ROWS <= MAX_BLOCK_LENGTH, "a block of columns fits");
 
 /* What is added up over at most a tile of a row. Each is exact, or follows compute/tile.h. */
 enum total {
@@ -70,7 +72,7 @@ struct workspace {
     double values[BLOCK_ROOM], factors[BLOCK_ROOM], spare[BLOCK_ROOM];
     /* A second operand that all columns share, and the place of each element of a strip. */
     double tile_factors[TILE_LENGTH + BLOCK_STEP];
-    int64_t strip_places[GROUP_ROWS];
+    int64_t strip_places[PLAIN_GROUP_ROWS];
 
     /* One value for each row, or for each element of a strip of columns. */
     double parameters[ROWS_ROOM];

@@ -19,6 +19,11 @@
 #define COMPARED_STRIPS 16
 #define COMPARED_BYTES 64
 
+/* The hardware follows strips that each go on where they ended, and prefetching far ahead hinders
+ * it. */
+#define ONGOING_STRIP_LEAD 256
+#define LEAST_ONGOING_STRIP_BYTES 1024
+
 /* ---- Sums ---- */
 
 /* A second operand that all columns share has one factor for each place. */
@@ -150,6 +155,8 @@ static void columns_pass(struct column_group *group, uint64_t first, enum tile_p
         group->lead = is_last ? TILE_LENGTH - place : group->depth;
         group->folded = place * group->columns;
         columns_open(group, first + place, FOLD_STRIPS);
+        if (group->strips_go_on)
+            block->ahead.address = (uintptr_t)block->elements.bytes + ONGOING_STRIP_LEAD;
         if (pass == PASS_FIRST && block->job->second.dtype)
             columns_read_factors(group, place);
         if (pass == PASS_FIRST)
@@ -248,7 +255,7 @@ static void columns_find_extrema(struct column_group *group, const struct region
     group->spacing = group->depth;
     group->end = region->first + region->length;
     uint32_t strips = COMPARED_STRIPS, dtype = job->source.dtype;
-    if (group->strategy->compares_in_place)
+    if (group->strategy->is_plain)
         strips = (uint32_t)greater(strips, COMPARED_BYTES / dtype_size(dtype));
     group->lead = strips * group->spacing;
     for (uint64_t first = region->first; first < group->end; first += group->lead) {
@@ -281,6 +288,9 @@ static enum held reduce_columns(struct slice_context *context, const struct regi
         (region->rows >= 32 || job->program))
         group.depth = 1;
     group.pitch = (uint32_t)divide_up(group.depth * region->rows, 8) * 8;
+    int64_t bytes = (int64_t)region->rows * dtype_size(job->source.dtype);
+    group.strips_go_on = strategy->is_plain && group.depth == 1 &&
+                         bytes == job->source.strides[0] && bytes >= LEAST_ONGOING_STRIP_BYTES;
     group.factor_layout = columns_factor_layout(&group);
     for (uint32_t i = 0; columns_share_factors(job) && i < group.pitch; i++)
         workspace->strip_places[i] = group.depth > 1 ? i / group.columns : 0;

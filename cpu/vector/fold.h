@@ -8,7 +8,7 @@
 #ifndef CPU_VECTOR_FOLD_H
 #define CPU_VECTOR_FOLD_H
 
-#include "cpu/vector/elements.h"
+#include "cpu/vector/streams.h"
 #include "cpu/vector/terms.h"
 
 struct fold {
@@ -54,10 +54,10 @@ INLINE double fold_lanes(reals terms)
 }
 
 /* Strips that lie apart are prefetched a line of each at a time. */
-INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size)
+INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size, bool spreads)
 {
     if (fold->is_contiguous) {
-        lookahead_step(&fold->x.ahead, strips * LANES * size);
+        streams_step(spreads, &fold->x.ahead, strips * LANES * size);
     } else if (fold->x.ahead.pace != 0 && i * size % LINE_BYTES == 0) {
         uint64_t address = fold->x.ahead.address + i * size;
         UNROLLED
@@ -130,12 +130,12 @@ INLINE reals fold_take_parameter(enum term term, struct fold *fold, size_t i)
 
 /* Adds up whole vectors of `strips` strips, from element `i` to `end`. */
 INLINE void fold_whole_vectors(uint32_t dtype, enum term term, size_t strips, struct fold *shared,
-                               size_t i, size_t end)
+                               size_t i, size_t end, bool spreads)
 {
     struct fold fold = *shared;
     for (; i < end; i += LANES) {
         reals sums[MAX_TERM_PARTS];
-        fold_prefetch(&fold, strips, i, dtype_size(dtype));
+        fold_prefetch(&fold, strips, i, dtype_size(dtype), spreads);
         fold_vector(dtype, term, strips, &fold, i, fold_take_parameter(term, &fold, i), sums);
         UNROLLED
         for (size_t part = 0; part < term_parts(term); part++)
@@ -153,13 +153,14 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
     reals terms[FOLD_STRIPS][MAX_TERM_PARTS];
     reals parameter = fold_take_parameter(term, fold, i);
     size_t strips = fold->x.strips - (left <= 0);
+    bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_STREAMS;
     UNROLLED
     for (size_t strip = 0; strip < FOLD_STRIPS; strip++)
         for (size_t part = 0; part < term_parts(term); part++)
             terms[strip][part] = (reals){0};
     for (size_t strip = 0; strip < strips; strip++) {
         if (fold->is_contiguous)
-            lookahead_step(&fold->x.ahead, LANES * dtype_size(dtype));
+            streams_step(may_spread, &fold->x.ahead, LANES * dtype_size(dtype));
         size_t other = strip * fold->other_pitch * term_other_size(dtype, term);
         terms_make(dtype, term,
                    fold->x.bytes + (int64_t)strip * fold->x.stride + i * dtype_size(dtype),
@@ -185,6 +186,15 @@ INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
     return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
 }
 
+/* Streams have loops of their own, since a test for them slows the others by a tenth. Only rows
+ * that are not short come in streams, and they have at least four strips. */
+INLINE bool fold_has_streams(uint32_t dtype, enum term term, size_t strips)
+{
+    return (dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64) && strips >= 4 &&
+           fold_is_unrolled(dtype, term, strips) &&
+           (term == TERM_VALUE || term == TERM_PRODUCT || term == TERM_DEVIATION);
+}
+
 /* The last strip may end early: it is in the first vectors, then partly in one, then in none. */
 SPECIALISED void fold_strips_as(uint32_t dtype, enum term term, struct fold *fold)
 {
@@ -195,8 +205,10 @@ SPECIALISED void fold_strips_as(uint32_t dtype, enum term term, struct fold *fol
         switch (fold_is_unrolled(dtype, term, strips) ? strips : 0) {
 #define FOLD_STRIPS_CASE(each)                                                                     \
     case each:                                                                                     \
-        if (fold_is_unrolled(dtype, term, each))                                                   \
-            fold_whole_vectors(dtype, term, each, fold, i, end);                                   \
+        if (fold_has_streams(dtype, term, each) && fold->x.ahead.spread)                           \
+            fold_whole_vectors(dtype, term, each, fold, i, end, true);                             \
+        else if (fold_is_unrolled(dtype, term, each))                                              \
+            fold_whole_vectors(dtype, term, each, fold, i, end, false);                            \
         i = end;                                                                                   \
         break
             FOLD_STRIPS_CASE(1);
@@ -223,10 +235,11 @@ INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double 
         QUARTER = VECTORS / 4
     };
     reals sums[MAX_TERM_PARTS][VECTORS], parts[MAX_TERM_PARTS];
+    bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_STREAMS;
     for (size_t i = 0; i < VECTORS; i++) {
-        lookahead_step(&fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
+        streams_step(may_spread, &fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
         if (term_has_same_type(term))
-            lookahead_step(&fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
+            streams_step(may_spread, &fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
         fold_vector(dtype, term, FOLD_STRIPS, fold, i * LANES, reals_splat(parameter), parts);
         UNROLLED
         for (size_t part = 0; part < term_parts(term); part++)

@@ -65,7 +65,8 @@ static void best_blocks_improve(struct best_block best[2], struct cpu_block *blo
         if (job->flags & JOB_TRANSPOSED && rank <= best->rank)
             best_block_search(&rival, block);
         if (best->count == 0 || rank < best->rank ||
-            (rank == best->rank && rival.position < best->position))
+            (rank == best->rank &&
+             (job->flags & JOB_TRANSPOSED ? rival.position < best->position : first < best->first)))
             *best = rival;
     }
 }
@@ -130,12 +131,18 @@ static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *
     tiles->origins[0] = region_origin(region, job, &job->source);
     tiles->origins[1] = region_origin(region, job, &job->second);
     tiles->origins[2] = region_origin(region, job, &job->mask);
-    tiles->block.first_total = at;
-    for (uint64_t done = 0, count; done < region->length; done += count) {
-        /* A last tile that is not whole joins the block before it. */
-        uint64_t left = region->length - done;
-        count = left < strategy->block_length + TILE_LENGTH ? left : strategy->block_length;
-        first = region->first + done;
+    /* A last tile that is not whole joins the block before it. */
+    uint64_t length = strategy->block_length;
+    uint64_t blocks = region->length < length + TILE_LENGTH
+                          ? region->length > 0
+                          : (region->length - TILE_LENGTH) / length + 1;
+    tiles->streams =
+        streams_start(strategy, blocks - (blocks * length != region->length && blocks > 0));
+    while (tiles->streams.taken < blocks) {
+        uint64_t number = streams_take(&tiles->streams);
+        uint64_t count = number + 1 < blocks ? length : region->length - number * length;
+        first = region->first + number * length;
+        tiles->block.first_total = at + number * length / TILE_LENGTH;
         tiles->rows = (uint32_t)divide_up(count, TILE_LENGTH);
         tiles->tiles = (uint32_t)(count / TILE_LENGTH);
         tiles->length = (uint32_t)(count % TILE_LENGTH);
@@ -149,8 +156,8 @@ static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *
             tiles_add_exactly(tiles, has_remainders);
         if (needs & NEEDS_OF_EXTREMA)
             best_blocks_improve(best, &tiles->block, first);
-        tiles->block.first_total += tiles->rows;
     }
+    tiles->streams.length = 0;
     if (needs & NEEDS_OF_EXTREMA)
         best_blocks_conclude(best, tiles, strategy, first, at);
 }

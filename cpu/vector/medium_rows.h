@@ -5,6 +5,24 @@
 #include "cpu/vector/row_block.h"
 #include "cpu/vector/row_extrema.h"
 
+/* Takes the block of rows that starts at this one of the job. */
+static void medium_rows_add_up(struct row_block *rows, const struct cpu_strategy *strategy,
+                               uint64_t first_row, struct row_list list)
+{
+    rows->rows = (uint32_t)list.count;
+    rows->tiles = rows->length == TILE_LENGTH ? rows->rows : 0;
+    if (row_block_add_up(rows, strategy, first_row * rows->length)) {
+        const double *values = block_values(&rows->block);
+        for (size_t row = 0; row < rows->rows; row++)
+            if (block_row_has_remainder(&rows->block, row))
+                block_replace_parts(&rows->block, row, values + row * rows->length, rows->length,
+                                    1);
+    }
+    if (strategy->job->reduce.recipe.needs & NEEDS_OF_EXTREMA)
+        rows_find_extrema(&rows->block, list);
+    rows->has_factors = strategy->shares_second;
+}
+
 static void reduce_medium_rows(struct slice_context *context, struct row_range *range)
 {
     const struct cpu_strategy *strategy = context->strategy;
@@ -14,31 +32,26 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
     /* Leaving elements out zeroes their factors, which then differ from row to row. */
     rows.shares_factors =
         strategy->shares_second && !job->mask.dtype && !(job->flags & JOB_SKIP_NAN);
-    uint64_t most = greater(strategy->block_length / rows.length, 1), unfinished = range->first;
+    uint64_t most = greater(strategy->block_length / rows.length, 1);
     int64_t starts[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW],
         lengths[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW];
     for (size_t row = 0; row < most; row++) {
         starts[row] = (int64_t)(row * rows.length);
         lengths[row] = rows.length;
     }
-    for (; range->first < range->end; rows.has_factors = strategy->shares_second) {
-        rows.rows = (uint32_t)lesser(most, range->end - range->first);
-        rows.tiles = rows.length == TILE_LENGTH ? rows.rows : 0;
-        rows.block.first_total = range->first - unfinished;
-        if (row_block_add_up(&rows, strategy, range->first * rows.length)) {
-            const double *values = block_values(&rows.block);
-            for (size_t row = 0; row < rows.rows; row++)
-                if (block_row_has_remainder(&rows.block, row))
-                    block_replace_parts(&rows.block, row, values + row * rows.length, rows.length,
-                                        1);
+    /* The rows of several blocks are finished together: enough to fill vectors, or for streams. */
+    uint64_t together =
+        most * (strategy->reads_in_streams ? COMPARED_GROUP_ROWS / most
+                                           : divide_up(ROWS_FINISHED_TOGETHER, most));
+    for (uint64_t count; range->first < range->end; range->first += count) {
+        count = lesser(range->end - range->first, together);
+        rows.streams = streams_start(strategy, count / most);
+        while (rows.streams.taken * most < count) {
+            uint64_t row = rows.block.first_total = streams_take(&rows.streams) * most;
+            medium_rows_add_up(&rows, strategy, range->first + row,
+                               (struct row_list){lesser(most, count - row), starts, lengths});
         }
-        if (job->reduce.recipe.needs & NEEDS_OF_EXTREMA)
-            rows_find_extrema(&rows.block, (struct row_list){rows.rows, starts, lengths});
-        range->first += rows.rows;
-        if (range->first - unfinished >= ROWS_FINISHED_TOGETHER || range->first == range->end) {
-            totals_finish(context, unfinished, range->first - unfinished, NULL);
-            unfinished = range->first;
-        }
+        totals_finish(context, range->first, count, NULL);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "cpu/job_kind.h"
 #include "cpu/vector/exact.h"
 #include "cpu/vector/reader.h"
+#include "cpu/vector/streams.h"
 
 struct row_block {
     struct cpu_block block;
@@ -18,6 +19,7 @@ struct row_block {
     bool has_factors;        /* the block's factors are in the workspace already */
     const char *kept_second; /* and here in their own type, if that is the source's */
     uint64_t origins[3];     /* of the source, the second operand and the mask */
+    struct streams streams;
 };
 
 INLINE uint32_t row_block_length(const struct row_block *rows, size_t row)
@@ -92,16 +94,22 @@ INLINE struct row_block row_block_make(const struct slice_context *context)
         .origins = {job->source.address, job->second.address, job->mask.address}};
 }
 
+INLINE struct elements row_block_read(const struct row_block *rows, const struct reader *reader,
+                                      size_t operand, uint64_t first, uint32_t count, void *copy)
+{
+    return streams_look_ahead(rows->streams,
+                              reader_read(reader, rows->block.workspace, rows->origins[operand],
+                                          first, count, count, copy));
+}
+
 /* Opens `count` elements at this place of the readers. */
 INLINE void row_block_open(struct row_block *rows, const struct cpu_strategy *strategy,
                            uint64_t first, uint32_t count)
 {
     struct workspace *workspace = rows->block.workspace;
     block_open(&rows->block,
-               reader_read(&strategy->source, workspace, rows->origins[0], first, count, count,
-                           workspace->source),
-               reader_read(&strategy->mask, workspace, rows->origins[2], first, count, count,
-                           workspace->other));
+               row_block_read(rows, &strategy->source, 0, first, count, workspace->source),
+               row_block_read(rows, &strategy->mask, 2, first, count, workspace->other));
 }
 
 /* Finds each tile's sum and then its deviations, while it is in the nearest cache. */
@@ -155,13 +163,11 @@ static bool row_block_add_up(struct row_block *rows, const struct cpu_strategy *
     uint32_t count = rows->tiles * TILE_LENGTH + (rows->rows - rows->tiles) * rows->length;
     uint32_t factors = rows->shares_factors ? row_block_length(rows, 0) : count;
     row_block_open(rows, strategy, first, count);
-    block_set_counts(block, rows->rows, rows->length);
-    for (size_t tile = 0; tile < rows->tiles; tile++)
-        block_totals(block, TOTAL_COUNT)[tile] = TILE_LENGTH;
+    for (size_t row = 0; row < rows->rows; row++)
+        block_totals(block, TOTAL_COUNT)[row] = row_block_length(rows, row);
     struct elements second = {rows->kept_second};
     if (!rows->has_factors)
-        second = reader_read(&strategy->second, workspace, rows->origins[1], first, factors,
-                             factors, workspace->other);
+        second = row_block_read(rows, &strategy->second, 1, first, factors, workspace->other);
     if (strategy->factors_have_same_type) {
         tiles_add_up_products(rows, second);
         needs &= ~(uint32_t)NEEDS_OF_PRODUCTS;

@@ -58,6 +58,21 @@ static void outline_rows_of_several_tiles(struct sketch *sketch, struct random *
         sketch->ops |= 1u << OP_DOT;
 }
 
+/* Light work on enough blocks to be read in four streams, with some left over. */
+static void outline_streams(struct sketch *sketch, struct random *random)
+{
+    static const uint32_t ops[] = {OP_SUM, OP_DOT, OP_NORM2, OP_MAX, OP_ARGMIN, OP_ARGMAX};
+    bool is_long = random_one_in(random, 2);
+    uint64_t places = random_between(random, 64 * TILE_LENGTH, 150 * TILE_LENGTH);
+    uint64_t length =
+        is_long ? places : lesser(random_between(random, LONGEST_SHORT_ROW + 1, 1200), TILE_LENGTH);
+    sketch->layout = LAYOUT_DENSE;
+    sketch_vary(sketch, random, is_long ? random_between(random, 1, 2) : places / length, length);
+    sketch->ops = 1u << ops[random_between(random, 0, sizeof ops / sizeof *ops - 1)];
+    sketch->flags &= ~(uint32_t)JOB_SKIP_NAN;
+    sketch->masked = sketch->computed = sketch->exact = false;
+}
+
 static void outline_streamed_results(struct sketch *sketch, struct random *random)
 {
     uint64_t rows = LEAST_STREAMED_RESULTS / 8 + random_between(random, 0, 100);
@@ -79,7 +94,7 @@ static void outline_long_columns(struct sketch *sketch, struct random *random)
 static void outline_bands_of_columns(struct sketch *sketch, struct random *random)
 {
     sketch->layout = LAYOUT_COLUMNS;
-    sketch_vary(sketch, random, random_between(random, GROUP_ROWS + 1, 5 * GROUP_ROWS),
+    sketch_vary(sketch, random, random_between(random, GROUP_ROWS + 1, 5 * PLAIN_GROUP_ROWS),
                 random_between(random, TILE_LENGTH + 1, 2 * TILE_LENGTH + 100));
     sketch->ops |= 1u << OP_MEAN;
 }
@@ -186,6 +201,7 @@ int main(int argc, char **argv)
         {{"longest_short_rows", outline_longest_short_rows}, 60},
         {{"rows_near_a_tile", outline_rows_near_a_tile}, 60},
         {{"rows_of_several_tiles", outline_rows_of_several_tiles}, 100},
+        {{"streams", outline_streams}, 60},
         {{"streamed_results", outline_streamed_results}, 2},
         {{"long_columns", outline_long_columns}, 60},
         {{"bands_of_columns", outline_bands_of_columns}, 3},

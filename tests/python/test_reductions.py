@@ -254,3 +254,14 @@ def test_the_first_of_equal_extrema_wins_in_each_segment(cpu, dtype, longest, is
 def test_integer_sums_of_columns_stay_exact_past_what_float64_holds(cpu):
     host = np.random.default_rng(0).integers(2**31, 2**32, (9_000_001, 3), "uint32")
     assert_array_equal(cpu.to_device(host).sum(axis=0), host.sum(axis=0))
+
+
+@pytest.mark.parametrize("tile", range(4))
+def test_columns_whose_sums_overflow_in_only_one_of_their_pieces(cpu, tile):
+    host = np.random.default_rng(0).integers(-9, 9, (4096, 300)).astype(float)
+    expected = host.sum(axis=0), host.argmin(axis=0)
+    host[1024 * tile + 5 : 1024 * tile + 7, 0] = 2.0**1023
+    got = cpu.to_device(host).reduce("mean", "argmin", axis=0)
+    assert got.mean[0] == 2.0**1012
+    assert_array_equal(got.mean[1:], expected[0][1:] / 4096)
+    assert_array_equal(got.argmin[1:], expected[1][1:])
