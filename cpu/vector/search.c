@@ -23,6 +23,10 @@
 #define CHUNK_COLUMNS 512
 #define COPY_PITCH (CHUNK_COLUMNS + SCREEN_STEP)
 
+/* A sum that a loop carries. If it were unaligned like `floats`, gcc would copy it in each round,
+ * and run out of registers. */
+typedef float float_sums __attribute__((vector_size(VECTOR_BYTES)));
+
 INLINE floats floats_splat(float value)
 {
     return (floats)narrow_splat(4, bits_from_float(value));
@@ -53,7 +57,7 @@ INLINE float floats_total(floats values)
 }
 
 /* Adds the total of each of four vectors to one of four adjacent floats. */
-INLINE void floats_add_totals(float *totals, const floats values[4])
+INLINE void floats_add_totals(float *totals, const float_sums values[4])
 {
 #if LANES >= 4
     typedef float four_floats VECTOR_OF(4 * sizeof(float));
@@ -122,7 +126,7 @@ INLINE const char *chunk_row(const struct chunk *chunk, size_t row, uint32_t siz
 }
 
 struct row_sums {
-    floats squares[2], products[2];
+    float_sums squares[2], products[2];
 };
 
 INLINE void row_take_step(uint32_t dtype, bool is_lone, struct row_sums *sums, size_t parity,
@@ -203,7 +207,7 @@ INLINE void tile_multiply(size_t vectors, struct chunk *chunk, size_t first_row,
     const float *panel = chunk->screening->queries + query / PANEL_QUERIES * width * PANEL_QUERIES +
                          (size_t)chunk->first * PANEL_QUERIES + query % PANEL_QUERIES;
     const float *copies = chunk->copies[first_row];
-    floats sums[TILE_ROWS][2];
+    float_sums sums[TILE_ROWS][2];
     UNROLLED
     for (size_t row = 0; row < TILE_ROWS; row++) {
         sums[row][0] = *(const floats *)(chunk->products[first_row + row] + query);
@@ -242,7 +246,7 @@ INLINE void group_multiply(struct chunk *chunk, size_t first_row, size_t first_q
     const struct job *job = chunk->screening->job;
     size_t width = screen_width((uint32_t)job->walk.count), size = dtype_size(job->source.dtype);
     const float *queries = chunk->screening->queries + first_query * width + chunk->first;
-    floats sums[FEW_ROWS][GROUP_QUERIES] = {0};
+    float_sums sums[FEW_ROWS][GROUP_QUERIES] = {0};
     for (size_t i = 0, end = screen_width(chunk->columns); i < end; i += FLOAT_LANES) {
         UNROLLED
         for (size_t row = 0; row < FEW_ROWS; row++) {
