@@ -3,17 +3,17 @@ add_library(cpu_backend STATIC
     cpu_job.c
     gather.c
     group/stages.c
-    histogram.c
+    histogram/histogram.c
     job_kinds.c
     knobs.c
     program/evaluator.c
     program/numbering.c
     quantile/quantile.c
     quantile/sorted_rows.c
-    reduction.c
-    reduction_strategy.c
-    refold.c
-    search.c
+    reduction/reduction.c
+    reduction/refold.c
+    reduction/strategy.c
+    search/search.c
     store.c
     strategy.c
     thread_pool.c
@@ -25,17 +25,18 @@ add_library(cpu_backend STATIC
 target_link_libraries(cpu_backend PUBLIC compute Threads::Threads)
 
 # The compiler vectorises these loops, which it can only if comparisons are known not to trap.
+set(plain_loops group/loops.c histogram/loops.c program/instruction_loops.c quantile/rank_loops.c
+                search/loops.c topk/sieve.c)
 if(NOT GPUOFFLOAD_SANITIZE)
-    set_property(SOURCE vector/histogram.c vector/instructions.c vector/sieve.c vector/search.c
-                 vector/ranks.c group/loops.c PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
+    set_property(SOURCE ${plain_loops} PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 endif()
 
 # These loops are vectors already. Vectorising their bookkeeping makes loads wait for stores.
-set_property(SOURCE vector/kernels.c PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
+set_property(SOURCE kernels.c PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
 # These checks would double the time to compile the loops. ASan still checks every access.
 if(GPUOFFLOAD_SANITIZE MATCHES "address.*undefined" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
-    set_property(SOURCE vector/kernels.c vector/instructions.c vector/search.c
+    set_property(SOURCE kernels.c program/instruction_loops.c search/loops.c
                  APPEND PROPERTY COMPILE_OPTIONS
                  -fno-sanitize=null,alignment,object-size,pointer-overflow
                  -fno-sanitize-address-use-after-scope)
@@ -43,9 +44,7 @@ endif()
 
 # add_kernels(NAME FLAG...) compiles the vector loops once more, as the table kernels_NAME.
 function(add_kernels name)
-    add_library(cpu_kernels_${name} OBJECT
-                vector/histogram.c vector/instructions.c vector/kernels.c vector/search.c vector/sieve.c
-                vector/ranks.c group/loops.c)
+    add_library(cpu_kernels_${name} OBJECT kernels.c ${plain_loops})
     # Tracking variables through this much inlining would take longer than compiling it.
     target_compile_options(cpu_kernels_${name} PRIVATE ${ARGN} $<$<CONFIG:RelWithDebInfo>:-g1>)
     target_compile_definitions(cpu_kernels_${name} PRIVATE KERNELS=kernels_${name} KERNELS_NAME="${name}")

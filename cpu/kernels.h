@@ -1,15 +1,15 @@
 /*
- * The loops that use vector instructions. cpu/vector/kernels.c is compiled once for each
+ * The loops that use vector instructions. cpu/kernels.c is compiled once for each
  * instruction set, and each copy defines one of these tables.
  */
 #ifndef CPU_KERNELS_H
 #define CPU_KERNELS_H
 
 #include "cpu/group/loops.h"
-#include "cpu/histogram_loops.h"
+#include "cpu/histogram/loops.h"
 #include "cpu/job_kind.h"
 #include "cpu/quantile/rank_loops.h"
-#include "cpu/search_loops.h"
+#include "cpu/search/loops.h"
 #include "cpu/topk/sieve.h"
 
 struct kernels {

@@ -18,31 +18,31 @@ list(JOIN modules "," module_names)
 add_library(cuda_backend STATIC
     backend.c
     backlog.c
+    chosen_gpus.c
     copy.c
     driver.c
-    evaluate.c
-    gather.c
+    gather/gather.c
     gpu.c
     gpu_job.c
     gpu_thread.c
     group/group.c
     group/plan.c
     histogram.c
-    image.c
     job_kinds.c
     kernel.c
     knobs.c
-    piece.c
+    program/evaluate.c
+    program/image.c
+    program/piece.c
     quantile/quantile.c
-    reduce.c
-    reduce_kernel.c
+    reduce/kernel_choice.c
+    reduce/reduce.c
     row_group.c
-    search.c
-    chosen_gpus.c
+    search/search.c
     slice.c
     store.c
     strategy.c
-    topk.c
+    topk/topk.c
 )
 set_source_files_properties(kernel.c PROPERTIES
     COMPILE_DEFINITIONS "KERNEL_FOLDER=\"${folder}\";KERNEL_MODULES=\"${module_names}\""

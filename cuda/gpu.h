@@ -7,9 +7,9 @@
 
 #include "compute/backend.h"
 #include "cuda/driver.h"
-#include "cuda/evaluation.h"
 #include "cuda/kernel.h"
-#include "cuda/search_round.h"
+#include "cuda/program/launch.h"
+#include "cuda/search/launch.h"
 
 /*
  * A channel is a CUDA stream, which is not what a client calls a stream. Copies in each direction

@@ -61,7 +61,7 @@ struct gpu_job {
     uint32_t stage;
     struct reused_memory carries;
 
-    struct job plain; /* cuda/piece.h */
+    struct job plain; /* cuda/program/piece.h */
 };
 
 /* What differs between kinds of job. cuda/job_kinds.c has the table of them. */

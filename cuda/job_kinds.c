@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "compute/fair_queue.h"
 #include "cuda/knobs.h"
-#include "cuda/piece.h"
+#include "cuda/program/piece.h"
 #include "cuda/slice.h"
 
 /* However little it does, a slice holds the GPU for about this share of a full one. */

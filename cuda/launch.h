@@ -70,7 +70,7 @@ struct group_report {
  */
 struct report {
     struct group_report group;
-    uint64_t gather[2]; /* as cuda/gathering.h says */
+    uint64_t gather[2]; /* as cuda/gather/launch.h says */
     uint64_t bad;       /* a segment or a bin */
     uint64_t refused;   /* a row, by recipe_refuses_row() */
     uint64_t deferred;  /* how many segments are longer than a tile; at most MAX_SPANS are listed */

@@ -1,7 +1,7 @@
 #include "cuda/row_group.h"
 
 #include "base/arithmetic.h"
-#include "cuda/piece.h"
+#include "cuda/program/piece.h"
 #include "cuda/slice.h"
 
 #define LENGTH_CLASSES 64

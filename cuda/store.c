@@ -1,6 +1,6 @@
 /* Stores what a program computes. A thread reads all of a place before it writes that place. */
 #include "base/arithmetic.h"
-#include "cuda/evaluate.h"
+#include "cuda/program/evaluate.h"
 
 static void store_choose(struct strategy *strategy, const struct tuning *tuning,
                          const struct job *job)

@@ -3,7 +3,7 @@
 #define CPU_GROUP_LOOPS_H
 
 #include "compute/group/pass.h"
-#include "cpu/histogram_loops.h"
+#include "cpu/histogram/loops.h"
 #include "cpu/job_kind.h"
 
 /* Runs of this many cells are dealt out in turn to the locks. */

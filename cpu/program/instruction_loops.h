@@ -1,4 +1,5 @@
-/* The loops that run one instruction over many places. cpu/vector/instructions.c defines them. */
+/* The loops that run one instruction over many places. cpu/program/instruction_loops.c defines
+ * them. */
 #ifndef CPU_PROGRAM_INSTRUCTION_LOOPS_H
 #define CPU_PROGRAM_INSTRUCTION_LOOPS_H
 

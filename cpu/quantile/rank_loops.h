@@ -1,4 +1,5 @@
-/* The vector loops of quantiles. cpu/vector/ranks.c is compiled once for each instruction set. */
+/* The vector loops of quantiles. cpu/quantile/rank_loops.c is compiled once for each instruction
+ * set. */
 #ifndef CPU_QUANTILE_RANK_LOOPS_H
 #define CPU_QUANTILE_RANK_LOOPS_H
 

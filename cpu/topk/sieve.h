@@ -1,4 +1,4 @@
-/* The vector loop of top k. cpu/vector/sieve.c is compiled once for each instruction set. */
+/* The vector loop of top k. cpu/topk/sieve.c is compiled once for each instruction set. */
 #ifndef CPU_TOPK_SIEVE_H
 #define CPU_TOPK_SIEVE_H
 

@@ -4,8 +4,8 @@
  */
 #include "base/arithmetic.h"
 #include "compute/group/totals.h"
-#include "cuda/evaluate.h"
 #include "cuda/group/plan.h"
+#include "cuda/program/evaluate.h"
 #include "cuda/slice.h"
 
 /* A slot's count stays below its flags, and a cell can be carried between two slices. */

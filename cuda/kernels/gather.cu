@@ -1,8 +1,8 @@
 /*
- * Takes and compresses, as cuda/gathering.h lays them out. A block first lists in shared memory
+ * Takes and compresses, as cuda/gather/launch.h lays them out. A block first lists in shared memory
  * where its rows start. Its threads then move neighbouring words of the destination.
  */
-#include "cuda/gathering.h"
+#include "cuda/gather/launch.h"
 #include "cuda/kernels/batch.cuh"
 
 static_assert(GATHER_BLOCK_WORDS == 64 * WARP_THREADS, "each lane holds a word of a run's bits");

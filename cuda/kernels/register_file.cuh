@@ -1,10 +1,10 @@
-/* The registers and constants of a program, which lie in shared memory (cuda/evaluation.h). */
+/* The registers and constants of a program, which lie in shared memory (cuda/program/launch.h). */
 #ifndef CUDA_KERNELS_REGISTER_FILE_CUH
 #define CUDA_KERNELS_REGISTER_FILE_CUH
 
 #include "compute/conversion.h"
-#include "cuda/evaluation.h"
 #include "cuda/kernels/team.cuh"
+#include "cuda/program/launch.h"
 
 /* The image starts here. Addresses of 32 bits are within shared memory. */
 DEVICE_INLINE uint32_t image_address()

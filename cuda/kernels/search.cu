@@ -1,4 +1,4 @@
-/* The kernels of a search, in the order in which they run (cuda/search_round.h). */
+/* The kernels of a search, in the order in which they run (cuda/search/launch.h). */
 #include "cuda/kernels/search/score.cuh"
 #include "cuda/kernels/search/screens.cuh"
 

@@ -1,6 +1,6 @@
-/* Top k: cuda/topk.c says how these two kernels work together. */
+/* Top k: cuda/topk/topk.c says how these two kernels work together. */
 #include "cuda/kernels/batch.cuh"
-#include "cuda/topk_launch.h"
+#include "cuda/topk/launch.h"
 
 #define TOPK_KERNEL(name, blocks)                                                                  \
     extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, blocks)                            \

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "cpu/vector/row_extrema.h"
+#include "cpu/reduction/traversal/row_extrema.h"
 
 static void test_what_lies_past_the_elements_does_not_show(void **state)
 {

@@ -161,7 +161,7 @@ def test_a_cycle_of_calls_has_only_a_few_files(program):
     assert [sorted(c) for c in cycles(calls(program)) if len(c) > MOST_FILES_IN_A_CYCLE] == []
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", [*PROGRAMS, "cpu"])
 def test_a_folder_has_few_enough_modules(program):
     modules = {str(PurePosixPath(file).with_suffix("")) for file in sources(program)}
     counts = collections.Counter(map(folder_of, modules))

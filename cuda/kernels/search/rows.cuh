@@ -3,7 +3,7 @@
 #define CUDA_KERNELS_SEARCH_ROWS_CUH
 
 #include "cuda/kernels/team.cuh"
-#include "cuda/search_round.h"
+#include "cuda/search/launch.h"
 
 /* Calls `body` with the type as a constant, so that its loads have no branch between them. */
 template <typename Body>

@@ -1,0 +1,95 @@
+/*
+ * Reads a group of neighbouring columns into blocks. A strip is the whole group at one place or, if
+ * the group is narrow, at a power of two of consecutive places. A block is evenly spaced strips.
+ */
+#ifndef CPU_REDUCTION_TRAVERSAL_COLUMN_GROUP_H
+#define CPU_REDUCTION_TRAVERSAL_COLUMN_GROUP_H
+
+#include "cpu/reduction/block.h"
+#include "cpu/walk.h"
+
+/* How a block holds its second operand. */
+enum factor_layout {
+    FACTOR_FOR_EACH_ELEMENT,
+    FACTOR_FOR_EACH_PLACE,
+    FACTOR_FOR_EACH_STRIP, /* which has one place; the factor fills a vector */
+};
+
+struct column_group {
+    struct cpu_block block;
+    const struct cpu_strategy *strategy;
+    uint64_t origins[3]; /* of the source, the second operand and the mask */
+    uint32_t columns;
+    uint32_t depth; /* the places in a strip */
+    uint32_t pitch; /* the elements in a strip, rounded up to a multiple of 8 */
+    enum factor_layout factor_layout;
+    bool strips_go_on; /* each strip of a sum follows that of the block before */
+
+    /* The first place of the block, the places between its strips, and the end of those in hand. */
+    uint64_t first, spacing, end;
+    uint32_t strips, last_places;
+    uint64_t lead; /* the places from this block to the one that is prefetched */
+
+    size_t folded;       /* how many sums the earlier blocks of this pass have left */
+    uint32_t totals_set; /* a bit for each total that this pass adds up */
+};
+
+INLINE uint32_t strip_places(const struct column_group *group, size_t strip)
+{
+    return strip + 1 < group->strips ? group->depth : group->last_places;
+}
+
+/* Strips are read where they lie if they are contiguous, and loops cannot run off the operand. */
+INLINE struct elements strips_read(const struct column_group *group, const struct operand *operand,
+                                   const struct reader *reader, uint64_t origin, void *copy)
+{
+    if (!operand->dtype)
+        return (struct elements){0};
+    uint32_t size = dtype_size(operand->dtype);
+    uint64_t step = (uint64_t)operand->strides[0], address = origin + group->first * step;
+    struct elements x = {(const char *)address, operand->dtype, group->pitch, group->strips,
+                         (int64_t)(group->spacing * step)};
+    if (reader->result != RESULT_END)
+        return elements_copied(x, group->block.workspace->evaluator.results[reader->result],
+                               x.dtype);
+    uint64_t highest = greater(address, address + (uint64_t)((x.strips - 1) * x.stride));
+    if (operand->row_strides[0] == size &&
+        (group->depth == 1 || step == (uint64_t)group->columns * size) &&
+        highest + (uint64_t)(group->pitch + BLOCK_STEP) * size <= reader->end) {
+        x.ahead = (struct lookahead){address + group->lead * step, LINE_BYTES};
+        return x;
+    }
+    int64_t strides[MAX_RANK] = {operand->row_strides[0], operand->strides[0]};
+    for (size_t strip = 0; strip < x.strips; strip++, address += (uint64_t)x.stride) {
+        uint64_t places = strip_places(group, strip);
+        struct shape shape = {places * group->columns, {group->columns, places, 1, 1}, 2};
+        walk_gather(&shape, (char *)copy + strip * group->pitch * size,
+                    (struct walk_view){address, strides, size}, 0, shape.count);
+    }
+    return elements_copied(x, copy, x.dtype);
+}
+
+static void columns_open(struct column_group *group, uint64_t first, uint32_t most_strips)
+{
+    const struct cpu_strategy *strategy = group->strategy;
+    const struct job *job = strategy->job;
+    struct workspace *workspace = group->block.workspace;
+    group->first = first;
+    group->strips = (uint32_t)lesser(
+        most_strips, ((group->end - first - 1) >> __builtin_ctzll(group->spacing)) + 1);
+    group->last_places =
+        (uint32_t)lesser(group->depth, group->end - first - (group->strips - 1) * group->spacing);
+    for (size_t strip = 0; job->program && strip < group->strips; strip++) {
+        uint64_t step = (uint64_t)job->source.strides[0];
+        workspace->evaluator.lead = group->lead * job->rows.extents[0];
+        evaluator_run(&workspace->evaluator,
+                      group->origins[0] + (first + strip * group->spacing) * step,
+                      strip_places(group, strip) * group->columns, strip * group->pitch);
+    }
+    block_open(
+        &group->block,
+        strips_read(group, &job->source, &strategy->source, group->origins[0], workspace->table),
+        strips_read(group, &job->mask, &strategy->mask, group->origins[2], workspace->other));
+}
+
+#endif
