@@ -24,7 +24,8 @@ use_simulated_driver(cuda_programs SMS=1 DELAY_US=0)
 use_simulated_driver(cuda_search SMS=1 DELAY_US=0)
 use_simulated_driver(cuda_slices SMS=1 FLOAT64_RATIO=64)
 
-add_executable(cuda_budgets budgets.c formula.c launches.c quantile_problem.c search_problem.c)
+add_executable(cuda_budgets budgets/cases.c budgets/file.c budgets/grid.c budgets/groups.c budgets/main.c
+               budgets/medians.c budgets/searches.c formula.c launches.c quantile_problem.c search_problem.c)
 target_link_libraries(cuda_budgets PRIVATE ${libraries})
 target_compile_definitions(cuda_budgets PRIVATE HAS_JUMP_TABLES=$<BOOL:${GPUOFFLOAD_NVCC_JUMP_TABLES}>)
 set_target_properties(cuda_budgets PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
