@@ -19,12 +19,13 @@
 #define STRIPE_BYTES (STRIPE_PAGES * PAGE_BYTES)
 
 /*
- * The most columns that are reduced side by side. Memory gives wide strips faster, so plain jobs
- * have strips of up to a page: of any number of columns if they only seek extrema.
+ * The most columns that are reduced side by side: in any job, in a plain one without exact sums,
+ * and in a plain one that seeks only extrema. Memory gives wide strips faster, up to a page.
  */
 #define GROUP_ROWS 512
 #define PLAIN_GROUP_ROWS 1024
 #define COMPARED_GROUP_ROWS 4096
+#define WIDEST_STRIP_BYTES 4096
 
 /* Streams slow down work on narrower elements, unless it only compares a long row. */
 #define LEAST_SIZE_FOR_STREAMS 4

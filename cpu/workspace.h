@@ -22,10 +22,11 @@
 
 /* The lengths of the arrays. Their slack also keeps them from competing for the same cache sets. */
 #define BLOCK_ROOM (MAX_BLOCK_LENGTH + 3 * BLOCK_STEP)
-#define ROWS_ROOM (COMPARED_GROUP_ROWS + BLOCK_STEP)
+#define MAX_HELD_ROWS COMPARED_GROUP_ROWS
+#define ROWS_ROOM (MAX_HELD_ROWS + BLOCK_STEP)
 #define FOLDED_ROOM (TILE_LENGTH / FOLD_STRIPS * PLAIN_GROUP_ROWS + BLOCK_STEP)
 
-_Static_assert(FOLD_STRIPS *PLAIN_GROUP_ROWS <= MAX_BLOCK_LENGTH, "a block of columns fits");
+_Static_assert(PLAIN_GROUP_ROWS <= MAX_BLOCK_LENGTH / FOLD_STRIPS, "a block of columns fits");
 
 /* What is added up over at most a tile of a row. Each is exact, or follows compute/tile.h. */
 enum total {

@@ -200,9 +200,10 @@ INLINE void starts_find(struct own_table *own, uint32_t *cells)
     }
 }
 
-/* Adds to the shared table the cells that have at least this count. The last time leaves them. */
-static void own_table_join(struct own_table *own, const struct piece *piece, uint64_t least)
+/* Moves the crowded cells to the shared table or, at the end, adds all of them to it. */
+static void own_table_join(struct own_table *own, const struct piece *piece, bool is_end)
 {
+    uint64_t least = is_end ? 1 : CROWDED;
     const struct target target = own->target;
     const struct cell_layout layout = piece->pass->layout;
     size_t cell_words = layout.words, copies = own->copies;
@@ -218,7 +219,7 @@ static void own_table_join(struct own_table *own, const struct piece *piece, uin
                 if (from[0] < least)
                     continue;
                 cell_join(&target, to, from, own->is_packed ? &layout : NULL);
-                if (least > 1)
+                if (!is_end)
                     memset(from, 0, target.layout.words * sizeof *from);
             }
         }
@@ -231,13 +232,13 @@ static uint64_t packed_room_make(struct own_table *own, const struct piece *piec
 {
     hot_cell_set(own, NO_CELL);
     uint64_t bound = 0;
-    const uint64_t *counts = own->target.words + PACKED_ROUNDERS;
+    const uint64_t *counts = own->target.words + PACKED_ADDITIONS;
     size_t cell_words = own->target.layout.words, count = (size_t)own->cells * own->copies;
 #pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
         bound |= counts[i * cell_words];
     if (bound >= CROWDED)
-        own_table_join(own, piece, CROWDED);
+        own_table_join(own, piece, false);
     return MAX_PACKED_ADDITIONS - lesser(bound, CROWDED);
 }
 
@@ -271,7 +272,7 @@ static void piece_add_privately(struct piece *piece, const struct region *places
         if (done % (8 * BLOCK) == 0)
             adds = piece_adds(piece);
     }
-    own_table_join(&own, piece, 1);
+    own_table_join(&own, piece, true);
 }
 
 /* ---- Buckets ---- */

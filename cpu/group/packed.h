@@ -13,7 +13,7 @@
 
 /* The words of a packed cell, after the usual first one. Any extrema follow them. */
 enum {
-    PACKED_ROUNDERS = 1, /* how many each digit has had */
+    PACKED_ADDITIONS = 1, /* of finite values, each of which left a rounder in every digit */
     PACKED_SUM = 2,
     PACKED_SQUARES = 4,
     PACKED_END = 8,
@@ -54,7 +54,7 @@ INLINE void packed_vector_add(const struct cell_layout *layout, struct digit_pla
 DIGITS_ADDER(packed_floats_add, packed_vector_add, false)
 DIGITS_ADDER(packed_floats_and_squares_add, packed_vector_add, true)
 
-/* Adds packed digits, the lowest of which has this exponent, to half as many limbs again. */
+/* Adds packed digits, the lowest of which has this exponent, to limbs. Two digits make three. */
 INLINE void digits_unpack(uint64_t *limbs, const uint64_t *digits, int32_t count, int32_t exponent,
                           uint64_t rounders)
 {
@@ -70,7 +70,7 @@ INLINE void digits_unpack(uint64_t *limbs, const uint64_t *digits, int32_t count
 /* Adds the sums of a packed cell to those of one with this layout. */
 INLINE void packed_sums_join(const struct cell_layout *layout, uint64_t *to, const uint64_t *packed)
 {
-    uint64_t rounders = packed[PACKED_ROUNDERS];
+    uint64_t rounders = packed[PACKED_ADDITIONS];
     digits_unpack(to + 1, packed + PACKED_SUM, 2, layout->unit, rounders);
     if (layout->squares)
         digits_unpack(to + layout->squares, packed + PACKED_SQUARES, 4, 2 * layout->unit, rounders);

@@ -52,7 +52,7 @@ struct piece {
      * less the origin. */
     struct region block;
     uint32_t origin;
-    bool bases_stay; /* The next whole block has the same. */
+    bool bases_stay; /* The next whole block has the same bases. */
     _Alignas(64) uint32_t bases[BLOCK];
     struct fetched keys, values;
 };
@@ -222,7 +222,8 @@ static void block_take(struct piece *piece, const struct region *places, uint64_
     }
 }
 
-/* What a block reads all at once must have been asked for during the block before. */
+/* Lists the operands to prefetch. One that a block reads all at once is asked for a block earlier.
+ */
 static void inputs_list(struct piece *piece)
 {
     const struct job *job = piece->job;

@@ -39,13 +39,13 @@ static enum held region_reduce(struct slice_context *context, const struct regio
     return held;
 }
 
-static enum held states_make(const struct slice_context *context, const struct region *region,
-                             enum held held)
+/* Turns what the workspace holds into states. */
+static void states_make(const struct slice_context *context, const struct region *region,
+                        enum held held)
 {
     if (held == HELD_TOTALS)
         context->strategy->kernels->column_totals.make_states(context, region, NULL,
                                                               context->workspace->states);
-    return HELD_STATES;
 }
 
 static void region_finish(struct slice_context *context, const struct region *region,
@@ -83,19 +83,19 @@ static void reduction_run_whole(struct slice_context *context, const struct regi
 }
 
 /* Copies what the workspace holds of these rows. Returns NULL for want of memory. */
-static struct subtree *subtree_save(const struct slice_context *context,
-                                    const struct subtree *place, uint64_t rows)
+static struct subtree *subtree_save(const struct slice_context *context, const struct subtree *own,
+                                    uint64_t rows)
 {
     const struct kernels *kernels = context->strategy->kernels;
     size_t state_bytes = rows * sizeof(struct state);
     size_t exact_bytes = job_is_exact(context->strategy->job) ? rows * sizeof(struct exact) : 0;
-    bool has_totals = place->held == HELD_TOTALS;
+    bool has_totals = own->held == HELD_TOTALS;
     struct subtree *node =
         malloc(sizeof *node + (has_totals ? kernels->column_totals.save(context, rows, NULL)
                                           : state_bytes + exact_bytes));
     if (!node)
         return NULL;
-    *node = *place;
+    *node = *own;
     if (has_totals) {
         kernels->column_totals.save(context, rows, node->saved);
     } else {
@@ -105,26 +105,42 @@ static struct subtree *subtree_save(const struct slice_context *context,
     return node;
 }
 
-/* Takes the sibling of `place` from the list. If it is not there, saves `place` there instead. */
-static struct subtree *split_exchange(struct slice_context *context, struct split_region *split,
-                                      const struct subtree *place, uint64_t rows)
+/* Takes the sibling of `own` from the list. If it is not there, lists `saved` if that is given. */
+static struct subtree *split_exchange(struct split_region *split, const struct subtree *own,
+                                      struct subtree *saved)
 {
     struct subtree *sibling = NULL;
     pthread_mutex_lock(&split->lock);
     list_for_each(link, &split->subtrees) {
         struct subtree *other = container_of(link, struct subtree, link);
-        if (other->row == place->row && other->level == place->level &&
-            other->index == (place->index ^ 1))
+        if (other->row == own->row && other->level == own->level &&
+            other->index == (own->index ^ 1))
             sibling = other;
     }
-    struct subtree *node = sibling ? NULL : subtree_save(context, place, rows);
     if (sibling)
         list_remove(&sibling->link);
-    else if (node)
-        list_append(&split->subtrees, &node->link);
-    else
-        failure_note(&context->failure, OUTCOME_NO_MEMORY, 0);
+    else if (saved)
+        list_append(&split->subtrees, &saved->link);
     pthread_mutex_unlock(&split->lock);
+    return sibling;
+}
+
+/* Returns the sibling if it has ended, and otherwise leaves the workspace's subtree for it. That is
+ * saved outside the lock, and meanwhile the sibling may end. */
+static struct subtree *sibling_meet(struct slice_context *context, struct split_region *split,
+                                    const struct subtree *own, uint64_t rows)
+{
+    struct subtree *sibling = split_exchange(split, own, NULL);
+    if (sibling)
+        return sibling;
+    struct subtree *saved = subtree_save(context, own, rows);
+    if (!saved) {
+        failure_note(&context->failure, OUTCOME_NO_MEMORY, 0);
+        return NULL;
+    }
+    sibling = split_exchange(split, own, saved);
+    if (sibling)
+        free(saved);
     return sibling;
 }
 
@@ -171,21 +187,23 @@ static void reduction_run_piece(struct slice_context *context, struct split_regi
     group.rows = lesser(group.rows - skipped, strategy->group_rows);
     piece /= groups;
     struct region part = region_part(&group, piece, strategy->piece_length);
-    struct subtree place = {.row = group.row, .held = region_reduce(context, &part)};
+    struct subtree own = {.row = group.row, .held = region_reduce(context, &part)};
     uint64_t last = split->pieces / groups - 1;
-    for (; last >> place.level; place.level++) {
-        place.index = piece >> place.level;
-        if ((place.index ^ 1) > last >> place.level)
+    for (; last >> own.level; own.level++) {
+        own.index = piece >> own.level;
+        if ((own.index ^ 1) > last >> own.level)
             continue;
-        if (strategy->piece_length << place.level >= MAX_TOTALS * TILE_LENGTH)
-            place.held = states_make(context, &group, place.held);
-        struct subtree *sibling = split_exchange(context, split, &place, group.rows);
+        if (strategy->piece_length << own.level >= MAX_TOTALS * TILE_LENGTH) {
+            states_make(context, &group, own.held);
+            own.held = HELD_STATES;
+        }
+        struct subtree *sibling = sibling_meet(context, split, &own, group.rows);
         if (!sibling)
             return;
-        place.held = subtree_merge(context, &group, place.held, sibling);
+        own.held = subtree_merge(context, &group, own.held, sibling);
         free(sibling);
     }
-    region_finish(context, &group, place.held);
+    region_finish(context, &group, own.held);
 }
 
 void split_discard_subtrees(struct split_region *split)

@@ -10,7 +10,7 @@
 #define LEAST_GROUP_LENGTH 256
 
 /* Sums are quicker if neighbouring groups of columns are read at about the same time; extrema are
- * not. Each group holds its unmerged states meanwhile. */
+ * not. Each group holds its unmerged pieces meanwhile. */
 #define BAND_GROUPS 4
 
 /* A job with fewer places is over before a prefetch arrives. */
@@ -144,7 +144,7 @@ static uint64_t group_rows_most(const struct cpu_strategy *strategy)
     uint32_t needs = strategy->job->reduce.recipe.needs;
     if (!strategy->is_plain || needs & NEED_EXACT)
         return GROUP_ROWS;
-    return lesser(PAGE_BYTES / dtype_size(strategy->job->source.dtype),
+    return lesser(WIDEST_STRIP_BYTES / dtype_size(strategy->job->source.dtype),
                   needs & ~NEEDS_OF_EXTREMA ? PLAIN_GROUP_ROWS : COMPARED_GROUP_ROWS);
 }
 

@@ -140,7 +140,7 @@ INLINE void leaders_improve_as(uint32_t size, size_t count, struct elements x,
 static void leaders_improve(struct elements x, struct strips_place place,
                             const struct leaders_list *list)
 {
-    words paused[COMPARED_GROUP_ROWS / VECTOR_BYTES][2][2];
+    words paused[WIDEST_STRIP_BYTES / VECTOR_BYTES][2][2];
     int64_t size = dtype_size(x.dtype), bytes = x.count * size;
     bool is_wide = size < 8 && bytes > WIDE_STRIP_BYTES && bytes != x.stride && x.ahead.pace != 0 &&
                    !list->of[0].winners;

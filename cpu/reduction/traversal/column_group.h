@@ -23,7 +23,8 @@ struct column_group {
     uint32_t depth; /* the places in a strip */
     uint32_t pitch; /* the elements in a strip, rounded up to a multiple of 8 */
     enum factor_layout factor_layout;
-    bool strips_go_on; /* each strip of a sum follows that of the block before */
+    bool strips_go_on; /* a strip is a whole row of the matrix, so the next block's starts where it
+                          ends */
 
     /* The first place of the block, the places between its strips, and the end of those in hand. */
     uint64_t first, spacing, end;

@@ -41,7 +41,7 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
     }
     /* The rows of several blocks are finished together: enough to fill vectors, or for streams. */
     uint64_t together =
-        most * (strategy->reads_in_streams ? COMPARED_GROUP_ROWS / most
+        most * (strategy->reads_in_streams ? MAX_HELD_ROWS / most
                                            : divide_up(ROWS_FINISHED_TOGETHER, most));
     for (uint64_t count; range->first < range->end; range->first += count) {
         count = lesser(range->end - range->first, together);

@@ -163,6 +163,7 @@ static bool row_block_add_up(struct row_block *rows, const struct cpu_strategy *
     uint32_t count = rows->tiles * TILE_LENGTH + (rows->rows - rows->tiles) * rows->length;
     uint32_t factors = rows->shares_factors ? row_block_length(rows, 0) : count;
     row_block_open(rows, strategy, first, count);
+    /* Streams take blocks out of order, so nothing may spoil the totals of the rows after these. */
     for (size_t row = 0; row < rows->rows; row++)
         block_totals(block, TOTAL_COUNT)[row] = row_block_length(rows, row);
     struct elements second = {rows->kept_second};
