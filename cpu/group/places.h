@@ -46,6 +46,7 @@ struct piece {
      * doubled, which drops the sign. Only their upper halves are right, which have the exponents.
      */
     words least, greatest;
+    bool is_unsure[GROUP_MAX_AXES]; /* Guessing the bins on that axis has not paid. */
     size_t input_count;
     struct prefetched inputs[PROGRAM_MAX_RESULTS];
     /* The block in hand. A place's cell, counted from `first_cell`, is its base, plus any key,
@@ -129,7 +130,9 @@ static void bins_read(struct piece *piece, size_t count)
             block_fetch(piece, job->program ? &job->source : coordinates, piece->keys.gathered);
         if (job->program && axis > 0)
             from = piece->context->workspace->evaluator.results[RESULT_END + axis - 1];
-        loops->find(binning, coordinates->dtype, piece->shared->indexes[axis], from, ranks, count);
+        piece->is_unsure[axis] =
+            !loops->find(binning, coordinates->dtype, piece->shared->indexes[axis], from, ranks,
+                         count, !piece->is_unsure[axis]);
         uint32_t bins = binning->bins, skipped = job->flags & JOB_SKIP_NAN ? SKIPPED : 0;
         for (size_t i = 0; i < count; i++)
             bases[i] = (bases[i] + axis_cell_of_rank(ranks[i], bins) * stride) |

@@ -5,6 +5,8 @@
 #include "compute/group/totals.h"
 #include "cpu/kernels.h"
 
+#define FEW_CELLS 1024
+
 enum stage {
     STAGE_INDEX, /* a piece for each axis */
     STAGE_CLEAR,
@@ -62,7 +64,8 @@ static void group_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
     uint64_t adding = (needs & ~(uint32_t)NEED_EXACT ? 24 : 0) + 8 * job->group->axis_count;
     strategy->row_cost = 64;
     /* A piece must be long enough to repay the clearing and joining of a private table. */
-    strategy_cut_slices(strategy, 2 * slice_bytes, strategy_place_bytes(strategy) + adding);
+    uint64_t times = job->group->row_cells > FEW_CELLS ? 4 : 2;
+    strategy_cut_slices(strategy, times * slice_bytes, strategy_place_bytes(strategy) + adding);
     uint64_t finishing = needs & NEED_SQUARES ? 64 : 8;
     strategy->row_cost += lesser(job->group->cells.count, strategy->slice_work) * finishing;
     if (state_bytes(job) > sizeof((struct workspace *)NULL)->index)

@@ -150,21 +150,58 @@ INLINE void cells_count(struct counters *counters, uint64_t *counts, int32s cell
 }
 
 /* Looks up the cells of the lanes whose bytes have bits set. Returns how many they are. */
-static __attribute__((noinline)) uint32_t cells_mend(const struct job *job, const char *from,
-                                                     uint64_t bytes, int32s *cells)
+static __attribute__((noinline)) uint32_t cells_mend(const struct binning *binning, uint32_t dtype,
+                                                     const char *from, uint64_t bytes,
+                                                     int32s *cells)
 {
-    uint32_t dtype = job->source.dtype, mended = 0;
+    uint32_t mended = 0;
     for (bytes &= 0x1111111111111111; bytes; bytes &= bytes - 1, mended++) {
         size_t lane = (size_t)__builtin_ctzll(bytes) / 4;
         uint64_t wide = dtype_load(dtype, (uintptr_t)from + lane * dtype_size(dtype));
-        (*cells)[lane] = (int32_t)cell_of(&job->histogram.binning, dtype, wide);
+        (*cells)[lane] = (int32_t)cell_of(binning, dtype, wide);
     }
     return mended;
 }
 
+/* Gives the guessed cells of a vector, and returns a bit for each byte of those that are in doubt.
+ */
+INLINE uint64_t cells_guess(const struct guesser *guesser, const float *values, int32s *cells)
+{
+    int32s guesses = guesses_make(guesser, *(const floats *)values);
+    *cells = guesses >> __builtin_ctz(GUESS_ONE);
+    return narrow_true_bytes((words)((guesses & (GUESS_ONE - 1)) < guesser->doubt));
+}
+
+static bool cells_guess_or_find(const struct binning *binning, uint32_t dtype,
+                                const struct cell_index *index, const void *from, uint32_t *cells,
+                                size_t count, bool guesses)
+{
+    _Alignas(64) float converted[BLOCK];
+    const float *values = dtype == DTYPE_FLOAT32 ? from : converted;
+    struct guesser prepared;
+    size_t done = 0, size = dtype_size(dtype);
+    uint32_t unsure = 0;
+    guesses =
+        guesses && count >= LAG && !index->patterns && guesser_prepare(&prepared, binning, dtype);
+    if (guesses) {
+        const struct guesser guesser = prepared;
+        convert(converted, NULL, from, dtype, values == converted ? count : 0);
+        for (; done + CELL_LANES <= count && unsure <= MAX_UNSURE; done += CELL_LANES) {
+            uint64_t doubts = cells_guess(&guesser, values + done, (int32s *)(cells + done));
+            if (__builtin_expect(doubts != 0, 0))
+                unsure += cells_mend(binning, dtype, (const char *)from + done * size, doubts,
+                                     (int32s *)(cells + done));
+        }
+    }
+    if (done < count)
+        cells_find(binning, dtype, index, (const char *)from + done * size, cells + done,
+                   count - done);
+    return guesses && unsure <= MAX_UNSURE;
+}
+
 /* Returns whether few enough guesses were unsure for guessing to go on. */
-static bool block_guess(const struct job *job, struct counters *counters, struct guesser guesser,
-                        struct counted_block block)
+INLINE bool block_guess_as(const struct job *job, struct counters *counters, struct guesser guesser,
+                           struct counted_block block)
 {
     _Alignas(64) float converted[BLOCK];
     const float *values = job->source.dtype == DTYPE_FLOAT32 ? (const void *)block.from : converted;
@@ -175,19 +212,29 @@ static bool block_guess(const struct job *job, struct counters *counters, struct
         block_prefetch(block, i);
         UNROLLED
         for (size_t k = 0; k < LAG; k += CELL_LANES) {
-            int32s guesses = guesses_make(&guesser, *(const floats *)(values + i + k));
-            int32s cells = guesses >> __builtin_ctz(GUESS_ONE);
-            uint64_t doubts =
-                narrow_true_bytes((words)((guesses & (GUESS_ONE - 1)) < guesser.doubt));
+            int32s cells;
+            uint64_t doubts = cells_guess(&guesser, values + i + k, &cells);
             if (__builtin_expect(doubts != 0, 0)) {
                 int32s mended = cells;
-                unsure += cells_mend(job, block.from + (i + k) * block.size, doubts, &mended);
+                unsure += cells_mend(&job->histogram.binning, job->source.dtype,
+                                     block.from + (i + k) * block.size, doubts, &mended);
                 cells = mended;
             }
             cells_count(counters, counts, cells, block.mask, i, k);
         }
     }
     return unsure <= MAX_UNSURE;
+}
+
+/* The loop is compiled apart, with a mask and without, or gcc makes it a tenth slower. */
+static __attribute__((noinline)) bool block_guess(const struct job *job, struct counters *counters,
+                                                  const struct guesser *guesser,
+                                                  struct counted_block block)
+{
+    if (block.mask)
+        return block_guess_as(job, counters, *guesser, block);
+    return block_guess_as(job, counters, *guesser,
+                          (struct counted_block){block.from, NULL, block.count, block.size});
 }
 
 static void block_find(const struct job *job, struct counters *counters,
@@ -306,7 +353,7 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
         if (tallies)
             block_tally(&counters, block);
         else if (guesses)
-            guesses = block_guess(job, &counters, guesser, block);
+            guesses = block_guess(job, &counters, &guesser, block);
         else if (block.mask && size >= 4 && cells > MAX_COPIED_CELLS)
             block_pack_and_find(job, counters.counts, index, block);
         else if (block.mask || size != 2 || !index->patterns)
@@ -319,4 +366,5 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
         ((uint64_t *)table)[index->patterns[byte]] += tally[byte];
 }
 
-const struct histogram_loops HISTOGRAM_LOOPS(KERNELS) = {index_fill, cells_find, count_run};
+const struct histogram_loops HISTOGRAM_LOOPS(KERNELS) = {index_fill, cells_guess_or_find,
+                                                         count_run};

@@ -33,9 +33,10 @@ struct histogram_loops {
     /* Makes an index for `length` elements of this type. */
     void (*index_fill)(const struct binning *binning, uint32_t dtype, uint64_t length,
                        struct cell_index *index);
-    /* Finds the cells of at most 512 adjacent elements. */
-    void (*find)(const struct binning *binning, uint32_t dtype, const struct cell_index *index,
-                 const void *from, uint32_t *cells, size_t count);
+    /* Finds the cells of at most 512 adjacent elements. Returns whether guessing them, if that
+     * was allowed, is worth trying again. */
+    bool (*find)(const struct binning *binning, uint32_t dtype, const struct cell_index *index,
+                 const void *from, uint32_t *cells, size_t count, bool guesses);
     /* A table that is not large must be a worker's own, and hold zeros. */
     void (*count)(const struct job *job, struct evaluator *evaluator, const struct region *region,
                   const struct cell_index *index, void *table);
