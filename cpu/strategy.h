@@ -27,8 +27,8 @@
 #define COMPARED_GROUP_ROWS 4096
 #define WIDEST_STRIP_BYTES 4096
 
-/* Streams slow down work on narrower elements, unless it only compares a long row. */
-#define LEAST_SIZE_FOR_STREAMS 4
+/* Quarters slow down work on narrower elements, unless it only compares a long row. */
+#define LEAST_SIZE_FOR_QUARTERS 4
 
 /* The most tiles in a region, counting those of all its rows, unless each row has only one. */
 #define MAX_TOTALS 512
@@ -112,7 +112,7 @@ struct cpu_strategy {
     bool shares_second;          /* every row has the same second operand */
     bool keeps_factors;          /* and long rows widen all of that once for a slice */
     bool factors_have_same_type; /* so whole tiles need no widened copy of the second */
-    bool reads_in_streams;       /* see cpu/vector/streams.h */
+    bool reads_in_quarters;      /* see cpu/vector/quarters.h */
     bool streams_results;        /* they are too many to stay in a cache, so they go past it */
     uint32_t block_length;       /* about how many elements make a block of rows */
 

@@ -42,9 +42,8 @@ struct piece {
     uint64_t first_place;
     uint32_t row, last_row;     /* counted within the pass */
     uint32_t first_cell, cells; /* those of the pass that its rows can reach */
-    /* The least magnitude that is not zero, and the greatest that is finite. Both are
-     * doubled, which drops the sign. Only their upper halves are right, which have the exponents.
-     */
+    /* The least magnitude that is not zero, and the greatest that is finite. Both are doubled,
+     * which drops the sign. Only their upper halves are right, which have the exponents. */
     words least, greatest;
     bool is_unsure[GROUP_MAX_AXES]; /* Guessing the bins on that axis has not paid. */
     size_t input_count;
@@ -225,8 +224,7 @@ static void block_take(struct piece *piece, const struct region *places, uint64_
     }
 }
 
-/* Lists the operands to prefetch. One that a block reads all at once is asked for a block earlier.
- */
+/* Lists the operands to prefetch. One that a block reads at once is asked for a block earlier. */
 static void inputs_list(struct piece *piece)
 {
     const struct job *job = piece->job;

@@ -9,7 +9,7 @@
 #define CPU_REDUCTION_FOLD_H
 
 #include "cpu/reduction/terms.h"
-#include "cpu/vector/streams.h"
+#include "cpu/vector/quarters.h"
 
 struct fold {
     struct elements x;   /* up to FOLD_STRIPS strips */
@@ -57,7 +57,7 @@ INLINE double fold_lanes(reals terms)
 INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size, bool spreads)
 {
     if (fold->is_contiguous) {
-        streams_step(spreads, &fold->x.ahead, strips * LANES * size);
+        quarters_step(spreads, &fold->x.ahead, strips * LANES * size);
     } else if (fold->x.ahead.pace != 0 && i * size % LINE_BYTES == 0) {
         uint64_t address = fold->x.ahead.address + i * size;
         UNROLLED
@@ -153,14 +153,14 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
     reals terms[FOLD_STRIPS][MAX_TERM_PARTS];
     reals parameter = fold_take_parameter(term, fold, i);
     size_t strips = fold->x.strips - (left <= 0);
-    bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_STREAMS;
+    bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_QUARTERS;
     UNROLLED
     for (size_t strip = 0; strip < FOLD_STRIPS; strip++)
         for (size_t part = 0; part < term_parts(term); part++)
             terms[strip][part] = (reals){0};
     for (size_t strip = 0; strip < strips; strip++) {
         if (fold->is_contiguous)
-            streams_step(may_spread, &fold->x.ahead, LANES * dtype_size(dtype));
+            quarters_step(may_spread, &fold->x.ahead, LANES * dtype_size(dtype));
         size_t other = strip * fold->other_pitch * term_other_size(dtype, term);
         terms_make(dtype, term,
                    fold->x.bytes + (int64_t)strip * fold->x.stride + i * dtype_size(dtype),
@@ -186,9 +186,9 @@ INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
     return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
 }
 
-/* Streams have loops of their own, since a test for them slows the others by a tenth. Only rows
- * that are not short come in streams, and they have at least four strips. */
-INLINE bool fold_has_streams(uint32_t dtype, enum term term, size_t strips)
+/* Quarters have loops of their own, since a test for them slows the others by a tenth. Only rows
+ * that are not short come in quarters, and they have at least four strips. */
+INLINE bool fold_has_quarters(uint32_t dtype, enum term term, size_t strips)
 {
     return (dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64) && strips >= 4 &&
            fold_is_unrolled(dtype, term, strips) &&
@@ -205,7 +205,7 @@ SPECIALISED void fold_strips_as(uint32_t dtype, enum term term, struct fold *fol
         switch (fold_is_unrolled(dtype, term, strips) ? strips : 0) {
 #define FOLD_STRIPS_CASE(each)                                                                     \
     case each:                                                                                     \
-        if (fold_has_streams(dtype, term, each) && fold->x.ahead.spread)                           \
+        if (fold_has_quarters(dtype, term, each) && fold->x.ahead.spread)                          \
             fold_whole_vectors(dtype, term, each, fold, i, end, true);                             \
         else if (fold_is_unrolled(dtype, term, each))                                              \
             fold_whole_vectors(dtype, term, each, fold, i, end, false);                            \
@@ -235,11 +235,11 @@ INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double 
         QUARTER = VECTORS / 4
     };
     reals sums[MAX_TERM_PARTS][VECTORS], parts[MAX_TERM_PARTS];
-    bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_STREAMS;
+    bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_QUARTERS;
     for (size_t i = 0; i < VECTORS; i++) {
-        streams_step(may_spread, &fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
+        quarters_step(may_spread, &fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
         if (term_has_same_type(term))
-            streams_step(may_spread, &fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
+            quarters_step(may_spread, &fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
         fold_vector(dtype, term, FOLD_STRIPS, fold, i * LANES, reals_splat(parameter), parts);
         UNROLLED
         for (size_t part = 0; part < term_parts(term); part++)

@@ -19,8 +19,8 @@
 /* The hardware falls behind at the end of each row, and where a tile is less than a page. */
 #define HARDWARE_MIN_PLACES (64 * TILE_LENGTH)
 
-/* Shorter rows are bound by the work for each row, to which streams only add. */
-#define LEAST_ROW_BYTES_FOR_STREAMS 1536
+/* Shorter rows are bound by the work for each row, to which quarters only add. */
+#define LEAST_ROW_BYTES_FOR_QUARTERS 1536
 
 /* A program that costs more hides the time to gather its inputs. A tile of a whole group of columns
  * would also make its slices too long. */
@@ -87,16 +87,16 @@ static void strategy_operands(struct cpu_strategy *strategy)
         is_long && !strategy->selective && job->second.dtype == dtype && dtype != DTYPE_BOOL;
 }
 
-/* Streams need adjacent elements. They slow down work that is bound by arithmetic, and do nothing
+/* Quarters need adjacent elements. They slow down work that is bound by arithmetic, and do nothing
  * for folds whose four tiles in hand would crowd the nearest cache. */
-static bool strategy_suits_streams(const struct cpu_strategy *strategy)
+static bool strategy_suits_quarters(const struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
     const struct recipe *recipe = &job->reduce.recipe;
     uint64_t size = dtype_size(job->source.dtype), length = job->walk.count;
     if (!strategy->is_plain || job->walk.rank > 1 || job->source.strides[0] != (int64_t)size)
         return false;
-    bool is_light = size >= LEAST_SIZE_FOR_STREAMS && __builtin_popcount(recipe->needs) == 1 &&
+    bool is_light = size >= LEAST_SIZE_FOR_QUARTERS && __builtin_popcount(recipe->needs) == 1 &&
                     !(recipe->needs & (NEED_EXACT | NEED_NONZERO | NEED_NANS)) &&
                     !recipe_splits_products(recipe);
     if (strategy->traversal == TRAVERSAL_LONG_ROWS)
@@ -107,7 +107,7 @@ static bool strategy_suits_streams(const struct cpu_strategy *strategy)
     bool has_loop = recipe->needs & NEEDS_OF_EXTREMA ||
                     (dtype_is_float(recipe->dtype) &&
                      recipe->needs & (NEED_SUM | NEED_PRODUCTS | NEED_SQUARES));
-    return is_light && has_loop && length * size >= LEAST_ROW_BYTES_FOR_STREAMS &&
+    return is_light && has_loop && length * size >= LEAST_ROW_BYTES_FOR_QUARTERS &&
            strategy->traversal == TRAVERSAL_MEDIUM_ROWS && job->rows.rank == 1 &&
            job->source.row_strides[0] == (int64_t)(length * size) &&
            (!job->second.dtype || strategy->shares_second);
@@ -132,8 +132,8 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
         (prefetcher == PREFETCHER_HARDWARE && is_long && is_one_pass && !widens_second &&
          size >= 4 && job->walk.count >= HARDWARE_MIN_PLACES))
         return 0;
-    strategy->reads_in_streams = strategy_suits_streams(strategy);
-    if (strategy->reads_in_streams)
+    strategy->reads_in_quarters = strategy_suits_quarters(strategy);
+    if (strategy->reads_in_quarters)
         strategy->block_length = (uint32_t)greater(PAGE_BYTES / size, TILE_LENGTH);
     /* A fold starts on all parts of a tile at once, so the whole tile must have been asked for. */
     return (uint32_t)greater(size * TILE_LENGTH + BLOCK_BYTES / 2, is_one_pass ? 0 : BLOCK_BYTES);

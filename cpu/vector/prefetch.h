@@ -15,7 +15,7 @@
 struct lookahead {
     uint64_t address;
     uint32_t pace;   /* how far the address moves for each line that the pass reads; 0 for none */
-    uint32_t spread; /* 0, unless each quarter of a line stands for another stream; see streams.h */
+    uint32_t spread; /* 0, unless it goes round four places as in quarters.h */
 };
 
 /* Keeps up with a pass that reads this many more bytes, which is a constant. */

@@ -58,8 +58,8 @@ static void outline_rows_of_several_tiles(struct sketch *sketch, struct random *
         sketch->ops |= 1u << OP_DOT;
 }
 
-/* Light work on enough blocks to be read in four streams, with some left over. */
-static void outline_streams(struct sketch *sketch, struct random *random)
+/* Light work on enough blocks to be read in quarters, with some left over. */
+static void outline_quarters(struct sketch *sketch, struct random *random)
 {
     static const uint32_t ops[] = {OP_SUM, OP_DOT, OP_NORM2, OP_MAX, OP_ARGMIN, OP_ARGMAX};
     bool is_long = random_one_in(random, 2);
@@ -201,7 +201,7 @@ int main(int argc, char **argv)
         {{"longest_short_rows", outline_longest_short_rows}, 60},
         {{"rows_near_a_tile", outline_rows_near_a_tile}, 60},
         {{"rows_of_several_tiles", outline_rows_of_several_tiles}, 100},
-        {{"streams", outline_streams}, 60},
+        {{"quarters", outline_quarters}, 60},
         {{"streamed_results", outline_streamed_results}, 2},
         {{"long_columns", outline_long_columns}, 60},
         {{"bands_of_columns", outline_bands_of_columns}, 3},

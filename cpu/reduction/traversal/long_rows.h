@@ -136,10 +136,10 @@ static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *
     uint64_t blocks = region->length < length + TILE_LENGTH
                           ? region->length > 0
                           : (region->length - TILE_LENGTH) / length + 1;
-    tiles->streams =
-        streams_start(strategy, blocks - (blocks * length != region->length && blocks > 0));
-    while (tiles->streams.taken < blocks) {
-        uint64_t number = streams_take(&tiles->streams);
+    tiles->quarters =
+        quarters_start(strategy, blocks - (blocks * length != region->length && blocks > 0));
+    while (tiles->quarters.taken < blocks) {
+        uint64_t number = quarters_take(&tiles->quarters);
         uint64_t count = number + 1 < blocks ? length : region->length - number * length;
         first = region->first + number * length;
         tiles->block.first_total = at + number * length / TILE_LENGTH;
@@ -157,7 +157,7 @@ static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *
         if (needs & NEEDS_OF_EXTREMA)
             best_blocks_improve(best, &tiles->block, first);
     }
-    tiles->streams.length = 0;
+    tiles->quarters.length = 0;
     if (needs & NEEDS_OF_EXTREMA)
         best_blocks_conclude(best, tiles, strategy, first, at);
 }

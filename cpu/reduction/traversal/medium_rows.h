@@ -39,15 +39,15 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
         starts[row] = (int64_t)(row * rows.length);
         lengths[row] = rows.length;
     }
-    /* The rows of several blocks are finished together: enough to fill vectors, or for streams. */
+    /* The rows of several blocks are finished together: enough to fill vectors, or for quarters. */
     uint64_t together =
-        most * (strategy->reads_in_streams ? MAX_HELD_ROWS / most
-                                           : divide_up(ROWS_FINISHED_TOGETHER, most));
+        most * (strategy->reads_in_quarters ? MAX_HELD_ROWS / most
+                                            : divide_up(ROWS_FINISHED_TOGETHER, most));
     for (uint64_t count; range->first < range->end; range->first += count) {
         count = lesser(range->end - range->first, together);
-        rows.streams = streams_start(strategy, count / most);
-        while (rows.streams.taken * most < count) {
-            uint64_t row = rows.block.first_total = streams_take(&rows.streams) * most;
+        rows.quarters = quarters_start(strategy, count / most);
+        while (rows.quarters.taken * most < count) {
+            uint64_t row = rows.block.first_total = quarters_take(&rows.quarters) * most;
             medium_rows_add_up(&rows, strategy, range->first + row,
                                (struct row_list){lesser(most, count - row), starts, lengths});
         }

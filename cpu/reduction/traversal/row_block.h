@@ -8,7 +8,7 @@
 #include "cpu/job_kind.h"
 #include "cpu/reduction/exact.h"
 #include "cpu/reduction/reader.h"
-#include "cpu/vector/streams.h"
+#include "cpu/vector/quarters.h"
 
 struct row_block {
     struct cpu_block block;
@@ -19,7 +19,7 @@ struct row_block {
     bool has_factors;        /* the block's factors are in the workspace already */
     const char *kept_second; /* and here in their own type, if that is the source's */
     uint64_t origins[3];     /* of the source, the second operand and the mask */
-    struct streams streams;
+    struct quarters quarters;
 };
 
 INLINE uint32_t row_block_length(const struct row_block *rows, size_t row)
@@ -97,9 +97,9 @@ INLINE struct row_block row_block_make(const struct slice_context *context)
 INLINE struct elements row_block_read(const struct row_block *rows, const struct reader *reader,
                                       size_t operand, uint64_t first, uint32_t count, void *copy)
 {
-    return streams_look_ahead(rows->streams,
-                              reader_read(reader, rows->block.workspace, rows->origins[operand],
-                                          first, count, count, copy));
+    return quarters_look_ahead(rows->quarters,
+                               reader_read(reader, rows->block.workspace, rows->origins[operand],
+                                           first, count, count, copy));
 }
 
 /* Opens `count` elements at this place of the readers. */
@@ -163,7 +163,7 @@ static bool row_block_add_up(struct row_block *rows, const struct cpu_strategy *
     uint32_t count = rows->tiles * TILE_LENGTH + (rows->rows - rows->tiles) * rows->length;
     uint32_t factors = rows->shares_factors ? row_block_length(rows, 0) : count;
     row_block_open(rows, strategy, first, count);
-    /* Streams take blocks out of order, so nothing may spoil the totals of the rows after these. */
+    /* Blocks may come out of order, so nothing may spoil the totals of later rows. */
     for (size_t row = 0; row < rows->rows; row++)
         block_totals(block, TOTAL_COUNT)[row] = row_block_length(rows, row);
     struct elements second = {rows->kept_second};

@@ -82,12 +82,12 @@ INLINE struct bounds bounds_of_kind(uint32_t size, enum comparison kind, struct 
     struct extremes extremes = {bits, bits, narrow_splat(size, kind == COMPARE_FLOATS ? 0 : sign)};
     extremes_add(size, kind, &extremes, bits, bits);
     for (; (uintptr_t)next + 3 * VECTOR_BYTES <= (uintptr_t)last; next += 4) {
-        streams_step(true, &x.ahead, 4 * VECTOR_BYTES);
+        quarters_step(true, &x.ahead, 4 * VECTOR_BYTES);
         extremes_add(size, kind, &extremes, next[0] ^ biases, next[1] ^ biases);
         extremes_add(size, kind, &extremes, next[2] ^ biases, next[3] ^ biases);
     }
     if (next < last)
-        streams_step(true, &x.ahead, 4 * VECTOR_BYTES);
+        quarters_step(true, &x.ahead, 4 * VECTOR_BYTES);
     for (; next < last; next++)
         extremes_add(size, kind, &extremes, *next ^ biases, *next ^ biases);
 
@@ -206,7 +206,7 @@ struct contests {
 INLINE void contests_enter(uint32_t size, bool is_float, struct contests *contests,
                            struct elements *x, size_t i, const words *selected)
 {
-    streams_step(size >= LEAST_SIZE_FOR_STREAMS, &x->ahead, VECTOR_BYTES);
+    quarters_step(size >= LEAST_SIZE_FOR_QUARTERS, &x->ahead, VECTOR_BYTES);
     UNROLLED
     for (size_t k = 0; k < contests->count; k++)
         contest_enter(size, is_float, &contests->makers[k], &contests->of[k], x->bytes + i * size,
