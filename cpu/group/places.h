@@ -260,21 +260,26 @@ INLINE void inputs_prefetch(const struct piece *piece, size_t input, size_t firs
 
 /* ---- Steps ---- */
 
-/* Goes through a step with a key that may be bad, reading each one afresh. */
+/* Goes through a step with a key out of range, reading each afresh. Often such keys are masked. */
 static __attribute__((noinline)) void keys_check(struct piece *piece, size_t first, uint32_t *cells)
 {
-    uint32_t dtype = piece->keys.dtype;
+    _Alignas(64) uint64_t keys[STEP];
+    const uint32_t *bases = piece->bases + first;
+    uint32_t dtype = piece->keys.dtype, origin = piece->origin, has_bad = 0;
+    uint64_t groups = piece->group->row_cells;
+    for (size_t i = 0; i < STEP; i += LANES)
+        *(words *)(keys + i) = words_read_once(
+            words_load(dtype, piece->keys.elements + (first + i) * dtype_size(dtype)));
     for (size_t i = 0; i < STEP; i++) {
-        uint64_t place = piece->block.first + first + i;
-        uint64_t key =
-            dtype_load(dtype, (uintptr_t)piece->keys.elements + (first + i) * dtype_size(dtype));
-        uint32_t base = piece->bases[first + i];
-        bool is_good = key < piece->group->row_cells;
-        if (!is_good && base < MASKED)
-            failure_merge(&piece->context->failure,
-                          (struct slice_failure){OUTCOME_BAD_INDEX, place, key});
-        cells[i] = is_good ? base + (uint32_t)key - piece->origin : MASKED;
+        uint32_t is_good = -(uint32_t)(keys[i] < groups);
+        has_bad |= ~(is_good | bases[i]) & MASKED;
+        cells[i] = ((bases[i] + (uint32_t)keys[i] - origin) & is_good) | (MASKED & ~is_good);
     }
+    for (size_t i = 0; has_bad && i < STEP; i++)
+        if (keys[i] >= groups && bases[i] < MASKED)
+            failure_merge(
+                &piece->context->failure,
+                (struct slice_failure){OUTCOME_BAD_INDEX, piece->block.first + first + i, keys[i]});
 }
 
 /* `size` is that of a key, or 0 if there are none. Returns whether any place is dropped. */
