@@ -186,8 +186,7 @@ INLINE void starts_find(struct own_table *own, uint32_t *cells)
     if (own->copies < 4 && ((first ^ cells[STEP / 2]) | (first ^ cells[STEP - 1])) == 0 &&
         first != own->hot && first < own->cells)
         hot_cell_set(own, first);
-    static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    uint32s lanes = *(const uint32s *)numbers, spares = lanes + own->cells;
+    uint32s lanes = (uint32s)int32s_counting(), spares = lanes + own->cells;
     uint32s offsets = (lanes & (own->copies - 1)) * cell_words;
     uint32_t hot = own->hot, stride = own->copies * cell_words;
     UNROLLED

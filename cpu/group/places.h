@@ -14,7 +14,6 @@
 
 #define BLOCK 512
 #define STEP 64
-#define CELL_LANES (VECTOR_BYTES / 4)
 
 /* A base with either bit leads to no cell. A key is not even checked where it is masked. */
 #define MASKED (UINT32_C(1) << 31)

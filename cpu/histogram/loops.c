@@ -4,7 +4,6 @@
 #include "cpu/vector/narrow.h"
 #include "cpu/vector/prefetch.h"
 
-#define CELL_LANES (VECTOR_BYTES / 4)
 #define LAG 64          /* counters are added to this many elements after they are chosen */
 #define GUESS_ONE 65536 /* a guess is a cell's number in fixed point */
 #define BYTE_VALUES 256

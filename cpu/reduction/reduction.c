@@ -146,7 +146,7 @@ static struct subtree *sibling_meet(struct slice_context *context, struct split_
 
 /* Merges the sibling into what the workspace holds, and returns what that then is. */
 static enum held subtree_merge(const struct slice_context *context, const struct region *group,
-                               enum held held, const struct subtree *sibling)
+                               enum held held, struct subtree *sibling)
 {
     const struct kernels *kernels = context->strategy->kernels;
     struct workspace *workspace = context->workspace;
@@ -155,11 +155,11 @@ static enum held subtree_merge(const struct slice_context *context, const struct
         return HELD_TOTALS;
     }
     states_make(context, group, held);
-    struct state *theirs = workspace->sibling_states, *ours = workspace->states;
-    if (sibling->held == HELD_TOTALS)
+    struct state *theirs = (struct state *)sibling->saved, *ours = workspace->states;
+    if (sibling->held == HELD_TOTALS) {
+        theirs = workspace->sibling_states;
         kernels->column_totals.make_states(context, group, sibling->saved, theirs);
-    else
-        memcpy(theirs, sibling->saved, group->rows * sizeof *theirs);
+    }
     uint32_t needs = context->strategy->job->reduce.recipe.needs;
     const struct exact *exacts =
         (const void *)((const char *)sibling->saved + group->rows * sizeof *theirs);

@@ -132,13 +132,12 @@ struct row_sums {
 INLINE void row_take_step(uint32_t dtype, bool is_lone, struct row_sums *sums, size_t parity,
                           const char *bytes, int32_t repeated, const float *query, float *copy)
 {
-    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     UNROLLED
     for (size_t i = 0; i < SCREEN_STEP; i += FLOAT_LANES) {
         size_t sum = (parity + i / FLOAT_LANES) % 2;
         floats x = floats_load(dtype, bytes + i * dtype_size(dtype));
         if (repeated > 0)
-            x = (floats)((int32s)x & (*(const int32s *)(numbers + i) >= repeated));
+            x = (floats)((int32s)x & (int32s_counting() + (int32_t)i >= repeated));
         sums->squares[sum] = floats_multiply_add(x, x, sums->squares[sum]);
         if (is_lone)
             sums->products[sum] =

@@ -15,6 +15,9 @@ typedef uint16_t uint16s VECTOR_OF(VECTOR_BYTES);
 typedef uint32_t uint32s VECTOR_OF(VECTOR_BYTES);
 typedef float floats VECTOR_OF(VECTOR_BYTES);
 
+/* The numbers of cells have 32 bits, so a vector holds this many. */
+#define CELL_LANES (VECTOR_BYTES / 4)
+
 /* Calls `function(size, ...)` with the size as a constant. */
 #define WITH_SIZE(size, function, ...)                                                             \
     ((size) == 1   ? function(1, __VA_ARGS__)                                                      \
@@ -26,6 +29,12 @@ typedef float floats VECTOR_OF(VECTOR_BYTES);
 INLINE int8s bytes_counting(void)
 {
     return (int8s)(words_counting() * 0x0808080808080808 + 0x0706050403020100);
+}
+
+/* The same for elements of 32 bits. */
+INLINE int32s int32s_counting(void)
+{
+    return (int32s)(words_counting() * 0x200000002 + 0x100000000);
 }
 
 INLINE uint64_t narrow_sign(uint32_t size)

@@ -80,7 +80,7 @@ INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective
     struct key_maker makers[2] = {key_maker_make(size, x.dtype, leaders[0].maximum),
                                   key_maker_make(size, x.dtype, true)};
     /* Where strips follow one another, all their lines share one lookahead. */
-    bool is_contiguous = x.stride == (int64_t)x.count * size && turn.strips == x.strips;
+    bool is_contiguous = x.stride == (int64_t)x.count * size;
     uint64_t step = is_contiguous ? x.ahead.pace * VECTOR_BYTES / LINE_BYTES : (uint64_t)x.stride;
     for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
         struct contest contests[2] = {contest_start(size, turn.end), contest_start(size, turn.end)};

@@ -136,8 +136,7 @@ static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *
     uint64_t blocks = region->length < length + TILE_LENGTH
                           ? region->length > 0
                           : (region->length - TILE_LENGTH) / length + 1;
-    tiles->quarters =
-        quarters_start(strategy, blocks - (blocks * length != region->length && blocks > 0));
+    tiles->quarters = quarters_start(strategy, blocks);
     while (tiles->quarters.taken < blocks) {
         uint64_t number = quarters_take(&tiles->quarters);
         uint64_t count = number + 1 < blocks ? length : region->length - number * length;
