@@ -22,6 +22,9 @@
 /* Shorter rows are bound by the work for each row, to which quarters only add. */
 #define LEAST_ROW_BYTES_FOR_QUARTERS 1536
 
+/* A smaller matrix often lies in the cache, and then the same holds for all its rows. */
+#define LEAST_MATRIX_BYTES_FOR_QUARTERS (32 << 20)
+
 /* A program that costs more hides the time to gather its inputs. A tile of a whole group of columns
  * would also make its slices too long. */
 #define COSTLIEST_COLUMN_PROGRAM 256
@@ -108,6 +111,7 @@ static bool strategy_suits_quarters(const struct cpu_strategy *strategy)
                     (dtype_is_float(recipe->dtype) &&
                      recipe->needs & (NEED_SUM | NEED_PRODUCTS | NEED_SQUARES));
     return is_light && has_loop && length * size >= LEAST_ROW_BYTES_FOR_QUARTERS &&
+           job->rows.count >= LEAST_MATRIX_BYTES_FOR_QUARTERS / (length * size) &&
            strategy->traversal == TRAVERSAL_MEDIUM_ROWS && job->rows.rank == 1 &&
            job->source.row_strides[0] == (int64_t)(length * size) &&
            (!job->second.dtype || strategy->shares_second);

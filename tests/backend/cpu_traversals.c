@@ -58,7 +58,7 @@ static void outline_rows_of_several_tiles(struct sketch *sketch, struct random *
         sketch->ops |= 1u << OP_DOT;
 }
 
-/* Light work on enough blocks to be read in quarters, with some left over. */
+/* Light work on many blocks, with some left over. Long rows of it are read in quarters. */
 static void outline_quarters(struct sketch *sketch, struct random *random)
 {
     static const uint32_t ops[] = {OP_SUM, OP_DOT, OP_NORM2, OP_MAX, OP_ARGMIN, OP_ARGMAX};
