@@ -11,7 +11,7 @@ import pytest
 from harness import PATIENCE_SECONDS, wait_until
 
 import gpuoffload
-from gpuoffload import _transfer
+from gpuoffload._transfers import transfer as _transfer
 
 
 @pytest.fixture

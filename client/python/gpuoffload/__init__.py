@@ -9,6 +9,8 @@ Run `gpuoffloadd -- python script.py`, with:
 from . import _build_tree, _c  # noqa: F401
 from ._array import Array
 from ._binned import Histogram
+from ._computations.search import Hits, merge_best
+from ._computations.topk import TopK
 from ._connection import Connection, Device, connect
 from ._dtypes import bfloat16
 from ._errors import (
@@ -34,11 +36,9 @@ from ._files import get_include
 from ._operation import Operation, Timing
 from ._plan import Plan
 from ._results import Partial, Results
-from ._search import Hits, merge_best
-from ._shared import Shared, shared
-from ._snapshot import Snapshot
+from ._sharing.shared import Shared, shared
+from ._sharing.snapshot import Snapshot
 from ._stream import Event, Stream
-from ._topk import TopK
 
 __version__: str = _c.VERSION
 

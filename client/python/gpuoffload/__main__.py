@@ -12,7 +12,7 @@ from typing import Any
 from ._array import Array
 from ._connection import Connection, connect
 from ._errors import Error
-from ._names import change_options
+from ._sharing.names import change_options
 
 _PROGRAM = "python -m gpuoffload"
 

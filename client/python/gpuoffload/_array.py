@@ -12,20 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _c
 from ._binned import Histogram
 from ._c import Queue, Work
-from ._dtypes import check_cast, name_of, supported
-from ._elementwise import Elementwise
-from ._errors import ArgumentError
-from ._formula import Formula, Layout, layout_of
-from ._groups import count_groups
-from ._histogram import HistogramOptions, is_bin_count, submit_histogram
-from ._names import Access, Options, can_publish, change_options, send
-from ._numpy import selection
-from ._numpy.protocols import NumpyProtocols
-from ._operators import Operators
-from ._pinned import resident_view
-from ._quantile import MedianOptions, QuantileOptions, submit_quantile
-from ._reducible import Reducible
-from ._reduction import (
+from ._computations.groups import count_groups
+from ._computations.histogram import HistogramOptions, is_bin_count, submit_histogram
+from ._computations.quantile import MedianOptions, QuantileOptions, submit_quantile
+from ._computations.reduction import (
     Axis,
     MethodOptions,
     PartialOptions,
@@ -35,12 +25,22 @@ from ._reduction import (
     submit_reduction,
     with_least_room,
 )
+from ._computations.search import Hits, SearchOptions, submit_search
+from ._computations.topk import TopK, TopKOptions, submit_topk
+from ._dtypes import check_cast, name_of, supported
+from ._errors import ArgumentError
+from ._expressions.elementwise import Elementwise
+from ._expressions.formula import Formula, Layout, layout_of
+from ._expressions.operators import Operators
+from ._numpy import selection
+from ._numpy.protocols import NumpyProtocols
+from ._reducible import Reducible
 from ._results import OPS, Partial, Results
-from ._search import Hits, SearchOptions, submit_search
-from ._swap import note_row, row_being_swapped
-from ._time_units import MAX_COUNT, is_time
-from ._topk import TopK, TopKOptions, submit_topk
-from ._transfer import assign, check_writable, copy, download, fill, packed_copy, reads
+from ._sharing.names import Access, Options, can_publish, change_options, send
+from ._times.units import MAX_COUNT, is_time
+from ._transfers.pinned import resident_view
+from ._transfers.swap import note_row, row_being_swapped
+from ._transfers.transfer import assign, check_writable, copy, download, fill, packed_copy, reads
 from ._unfinished import check_copied, check_finished
 from ._view import (
     Shape,
@@ -254,7 +254,7 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
 
     def view(self, dtype: DTypeLike) -> Array:
         """Dates or durations as their int64 counts, or such counts as dates or durations."""
-        from ._time_array import TimeArray  # It is a subclass.
+        from ._times.array import TimeArray  # It is a subclass.
 
         target = np.dtype(dtype)
         if self.dtype == np.int64 and is_time(target):

@@ -18,16 +18,13 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _c, _names
+from . import _c
 from ._arguments import encode, resolve_device
 from ._array import Array
 from ._binned import Histogram
 from ._c import Link, Queue, View
-from ._dtypes import supported
-from ._errors import ArgumentError, DisconnectedError, NotFoundError, VersionError, error_for
-from ._formula import PendingReads, PendingWrites
-from ._histogram import is_bin_count
-from ._histogramdd import (
+from ._computations.histogram import is_bin_count
+from ._computations.histogramdd import (
     HistogramddOptions,
     PartialHistogramOptions,
     columns_of,
@@ -35,19 +32,23 @@ from ._histogramdd import (
     submit_histogramdd,
     submit_partial_histogram,
 )
+from ._computations.reduction import with_least_room
+from ._dtypes import supported
+from ._errors import ArgumentError, DisconnectedError, NotFoundError, VersionError, error_for
+from ._expressions.formula import PendingReads, PendingWrites
 from ._interchange import Table
-from ._names import Access, Data, change_options
 from ._notifier import Notifier
-from ._pinned import pinned_array, resident_view
 from ._plan import Plan
-from ._reduction import with_least_room
 from ._results import Partial
-from ._snapshot import opened
+from ._sharing import names as _names
+from ._sharing.names import Access, Data, change_options
+from ._sharing.snapshot import opened
 from ._stream import Event, Stream
-from ._time_array import TimeArray
-from ._time_units import is_time
-from ._transfer import is_writable
-from ._upload import upload, upload_array
+from ._times.array import TimeArray
+from ._times.units import is_time
+from ._transfers.pinned import pinned_array, resident_view
+from ._transfers.transfer import is_writable
+from ._transfers.upload import upload, upload_array
 from ._view import ShapeLike, as_shape
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
-from ._reduction import Axis, MethodOptions
+from ._computations.reduction import Axis, MethodOptions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -9,23 +9,29 @@ from numpy.typing import ArrayLike
 from . import _c
 from ._binned import Histogram
 from ._c import Queue, Work
-from ._formula import StreamWrites
-from ._histogram import HistogramOptions, submit_histogram
-from ._histogramdd import (
+from ._computations.histogram import HistogramOptions, submit_histogram
+from ._computations.histogramdd import (
     HistogramddOptions,
     PartialHistogramOptions,
     submit_histogramdd,
     submit_partial_histogram,
 )
+from ._computations.quantile import QuantileOptions, submit_quantile
+from ._computations.reduction import (
+    Axis,
+    PartialOptions,
+    ReduceOptions,
+    submit_partial,
+    submit_reduction,
+)
+from ._computations.search import Hits, SearchOptions, submit_search
+from ._computations.selection import submit_compress, submit_take
+from ._computations.topk import TopK, TopKOptions, submit_topk
+from ._expressions.formula import StreamWrites
 from ._notifier import Notifier
 from ._operation import Operation
-from ._quantile import QuantileOptions, submit_quantile
-from ._reduction import Axis, PartialOptions, ReduceOptions, submit_partial, submit_reduction
 from ._results import Partial, Results
-from ._search import Hits, SearchOptions, submit_search
-from ._selection import submit_compress, submit_take
-from ._topk import TopK, TopKOptions, submit_topk
-from ._transfer import copy_to, destination_view, fill
+from ._transfers.transfer import copy_to, destination_view, fill
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -11,7 +11,7 @@ import errno
 
 from ._c import HOST, Buffer, View, Work, check_written
 from ._errors import Error, error_for
-from ._overlap import extent_of
+from ._expressions.overlap import extent_of
 
 
 class Write:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, SupportsIndex, Union
 from ._c import View as View
 from ._c import Work, whole_expression
 from ._errors import ArgumentError
-from ._formula import Formula, Layout, Recipe, part_of
+from ._expressions.formula import Formula, Layout, Recipe, part_of
 
 if TYPE_CHECKING:
     from ._connection import Connection

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._time_units import counts_of
+from .._times.units import counts_of
 from . import refusals
 
 

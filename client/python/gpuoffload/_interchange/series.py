@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._time_units import as_times
+from .._times.units import as_times
 from . import refusals
 
 # These are the types of Python objects, by what pandas infers about a series of them.

@@ -9,10 +9,10 @@ from typing import Any, Callable
 import numpy as np
 
 from .. import _c
+from .._computations.histogram import is_bin_count
+from .._computations.histogramdd import columns_of, for_each_axis
 from .._dtypes import CODES
 from .._errors import ArgumentError
-from .._histogram import is_bin_count
-from .._histogramdd import columns_of, for_each_axis
 from .._view import Viewed
 from .ufuncs import as_operands
 

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .._quantile import METHODS
+from .._computations.quantile import METHODS
 from .._view import Viewed
 from .reductions import deliver
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from .. import _c
 from .._c import View
+from .._computations.selection import as_selector, check_mask_shape, compressed, positions, taken
 from .._dtypes import as_element
-from .._selection import as_selector, check_mask_shape, compressed, positions, taken
 from .._view import Viewed, as_axes
 from .ufuncs import as_operands
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._dtypes import CODES, name_of
-from .._elementwise import is_operand
+from .._expressions.elementwise import is_operand
 from .._view import Viewed
 
 _OPERATORS = {

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .._array import Array
 from .._errors import ArgumentError
 from .._interchange import arrow, joined
-from .._time_units import is_time
+from .._times.units import is_time
 from .binary_files import ArrowFileSource, ArrowStreamSource, ParquetSource
 from .csv_file import CsvSource, Dialect
 from .source import LoadError, Source, TypesChanged

@@ -9,15 +9,15 @@ from typing import Any, Callable, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _c
-from ._binned import Histogram
-from ._c import Work
-from ._dtypes import CODES, as_numpy
-from ._errors import ArgumentError
-from ._reduction import Axis, refuse_keywords
-from ._rows import Rows
-from ._transfer import operand, packed_copy, source_view
-from ._view import Shape, View, Viewed
+from .. import _c
+from .._binned import Histogram
+from .._c import Work
+from .._dtypes import CODES, as_numpy
+from .._errors import ArgumentError
+from .._transfers.transfer import operand, packed_copy, source_view
+from .._view import Shape, View, Viewed
+from .reduction import Axis, refuse_keywords
+from .rows import Rows
 
 _MAX_BINS = 2**20
 

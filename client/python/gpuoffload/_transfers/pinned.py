@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._c import Buffer, Link, View
-from ._dtypes import CODES
-from ._view import Viewed
+from .._c import Buffer, Link, View
+from .._dtypes import CODES
+from .._view import Viewed
 
 
 class _PinnedMemory:

@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Any, Union, cast
 
 import numpy as np
 
-from . import _c
-from ._c import View, Work
-from ._dtypes import CODES, as_numpy, name_of
-from ._errors import Error
-from ._formula import Formula, Recipe, layout_of, part_of
-from ._pinned import resident_view
-from ._transfer import duplicate, in_memory, low_rank_parts
-from ._view import Viewed, fold
+from .. import _c
+from .._c import View, Work
+from .._dtypes import CODES, as_numpy, name_of
+from .._errors import Error
+from .._transfers.pinned import resident_view
+from .._transfers.transfer import duplicate, in_memory, low_rank_parts
+from .._view import Viewed, fold
+from .formula import Formula, Recipe, layout_of, part_of
 
 if TYPE_CHECKING:
-    from ._connection import Connection
+    from .._connection import Connection
 
 Value = Union[View, int, float]
 

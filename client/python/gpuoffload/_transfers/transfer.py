@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _c
-from ._c import Work
-from ._dtypes import as_copied, as_element, as_numpy, check_cast, name_of, supported
-from ._errors import ArgumentError, Error, OutOfMemoryError
-from ._formula import layout_of, part_of, stored_whole
-from ._overlap import is_same, may_overlap, reads_in_place, repeats_elements
-from ._pinned import pinned_array, resident_view
-from ._unfinished import begin_write, end_write, withdraw_write
-from ._view import Shape, View, Viewed, fold
+from .. import _c
+from .._c import Work
+from .._dtypes import as_copied, as_element, as_numpy, check_cast, name_of, supported
+from .._errors import ArgumentError, Error, OutOfMemoryError
+from .._expressions.formula import layout_of, part_of, stored_whole
+from .._expressions.overlap import is_same, may_overlap, reads_in_place, repeats_elements
+from .._unfinished import begin_write, end_write, withdraw_write
+from .._view import Shape, View, Viewed, fold
+from .pinned import pinned_array, resident_view
 
 _SLOTS = 3
 _MIN_STAGING = 4 << 10

@@ -7,12 +7,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _c
-from ._c import Work
-from ._errors import ArgumentError
-from ._results import OPS
-from ._rows import Rows
-from ._view import View
+from .. import _c
+from .._c import Work
+from .._errors import ArgumentError
+from .._results import OPS
+from .._view import View
+from .rows import Rows
 
 
 class Groups:

@@ -8,11 +8,11 @@ from typing import Any, Callable, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _c
-from ._c import Work
-from ._errors import ArgumentError
-from ._reduction import Axis, refuse_keywords
-from ._rows import Rows
+from .. import _c
+from .._c import Work
+from .._errors import ArgumentError
+from .reduction import Axis, refuse_keywords
+from .rows import Rows
 
 # In the order of enum gpuoffload_quantile_method.
 METHODS = ("linear", "lower", "higher", "nearest", "midpoint", "mean")

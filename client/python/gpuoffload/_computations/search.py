@@ -9,14 +9,21 @@ from typing import Any, Callable, Literal, NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _c
-from ._c import Work
-from ._dtypes import CODES, as_numpy, bfloat16, supported
-from ._errors import ArgumentError
-from ._pinned import pinned_array
-from ._reduction import refuse_keywords
-from ._transfer import cast, destination_view, in_memory, operand, source_view, writable_view
-from ._view import Shape, View, Viewed, as_axes
+from .. import _c
+from .._c import Work
+from .._dtypes import CODES, as_numpy, bfloat16, supported
+from .._errors import ArgumentError
+from .._transfers.pinned import pinned_array
+from .._transfers.transfer import (
+    cast,
+    destination_view,
+    in_memory,
+    operand,
+    source_view,
+    writable_view,
+)
+from .._view import Shape, View, Viewed, as_axes
+from .reduction import refuse_keywords
 
 Metric = Literal["dot", "cosine", "l2"]
 

@@ -9,14 +9,14 @@ from typing import Any, Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _c
-from ._c import Work
-from ._dtypes import as_numpy
-from ._errors import ArgumentError, OutOfRangeError
-from ._pinned import pinned_array
-from ._results import OPS
-from ._transfer import cast, copy, destination_view, in_memory, operand, reshaped
-from ._view import Shape, View, Viewed
+from .. import _c
+from .._c import Work
+from .._dtypes import as_numpy
+from .._errors import ArgumentError, OutOfRangeError
+from .._results import OPS
+from .._transfers.pinned import pinned_array
+from .._transfers.transfer import cast, copy, destination_view, in_memory, operand, reshaped
+from .._view import Shape, View, Viewed
 
 _INT64 = np.dtype(np.int64)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._c import View, whole_expression
+from .._c import View, whole_expression
 
 
 def extent_of(view: View) -> tuple[int, int]:

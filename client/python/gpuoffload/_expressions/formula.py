@@ -12,11 +12,11 @@ import weakref
 from collections import deque
 from typing import TYPE_CHECKING
 
-from . import _c
-from ._c import Queue, View, Work
+from .. import _c
+from .._c import Queue, View, Work
 
 if TYPE_CHECKING:
-    from ._connection import Connection
+    from .._connection import Connection
 
 # The offset, shape and strides of a part of a formula's elements.
 Layout = tuple[int, tuple[int, ...], tuple[int, ...]]

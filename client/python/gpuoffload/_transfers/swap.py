@@ -13,7 +13,7 @@ import threading
 import weakref
 from typing import NamedTuple, TypeVar
 
-from ._view import Viewed
+from .._view import Viewed
 
 RowType = TypeVar("RowType", bound=Viewed)
 

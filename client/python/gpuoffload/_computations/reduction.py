@@ -10,16 +10,16 @@ from typing import Any, Callable, Optional, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _c
-from ._c import Work
-from ._dtypes import CODES, DTYPES, supported
-from ._errors import ArgumentError
-from ._groups import Groups
-from ._pinned import pinned_array
-from ._results import OPS, Partial, Results
-from ._rows import Rows
-from ._transfer import cast
-from ._view import ShapeLike, View
+from .. import _c
+from .._c import Work
+from .._dtypes import CODES, DTYPES, supported
+from .._errors import ArgumentError
+from .._results import OPS, Partial, Results
+from .._transfers.pinned import pinned_array
+from .._transfers.transfer import cast
+from .._view import ShapeLike, View
+from .groups import Groups
+from .rows import Rows
 
 Axis = Optional[ShapeLike]
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._errors import ArgumentError
+from .._errors import ArgumentError
 
 MAX_COUNT = 2**63 - 1
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from . import _c
-from ._arguments import encode
-from ._array import Array
-from ._time_array import TimeArray
-from ._time_units import dtype_of_unit
+from .. import _c
+from .._arguments import encode
+from .._array import Array
+from .._times.array import TimeArray
+from .._times.units import dtype_of_unit
 
 if TYPE_CHECKING:
-    from ._connection import Connection
+    from .._connection import Connection
 
 
 def _named_array(connection: Connection, view: _c.View) -> Array:

@@ -10,18 +10,18 @@ from typing import Any, Callable
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _time_units as units
-from ._array import Array
-from ._binned import Histogram
-from ._dtypes import as_host
-from ._errors import ArgumentError
-from ._histogram import is_bin_count
-from ._names import Options
-from ._numpy import quantiles
-from ._numpy.fallback import call_on_copies
-from ._quantile import whole_quantiles
-from ._results import Results
-from ._topk import TopK
+from .._array import Array
+from .._binned import Histogram
+from .._computations.histogram import is_bin_count
+from .._computations.quantile import whole_quantiles
+from .._computations.topk import TopK
+from .._dtypes import as_host
+from .._errors import ArgumentError
+from .._numpy import quantiles
+from .._numpy.fallback import call_on_copies
+from .._results import Results
+from .._sharing.names import Options
+from . import units
 
 # Each comparison leads to the one that means the same when the operands change places.
 _COMPARISONS: dict[np.ufunc, np.ufunc] = {

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _time_units as units
-from ._array import Array
-from ._c import Work
-from ._dtypes import as_host, supported
-from ._errors import ArgumentError
-from ._interchange import host_pieces, joined, naming_column, split_table
-from ._time_array import TimeArray
-from ._transfer import duplicate
+from .._array import Array
+from .._c import Work
+from .._dtypes import as_host, supported
+from .._errors import ArgumentError
+from .._interchange import host_pieces, joined, naming_column, split_table
+from .._times import units
+from .._times.array import TimeArray
+from .transfer import duplicate
 
 if TYPE_CHECKING:
-    from ._connection import Connection
+    from .._connection import Connection
 
 # Below this mean size, joining the pieces on the host costs less than a round trip for each.
 _SMALL_PIECE_BYTES = 256 << 10

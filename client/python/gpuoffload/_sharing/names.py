@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, Union
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _c
-from . import _time_units as units
-from ._arguments import encode
-from ._c import View, Work
-from ._dtypes import as_host, as_numpy, check_cast, supported
-from ._errors import ArgumentError, Error, UncertainError, error_for, is_loss
-from ._interchange import Table, lists, naming_column, refusals, split_table
-from ._transfer import assign
-from ._unfinished import check_copied, check_finished
-from ._view import Viewed
+from .. import _c
+from .._arguments import encode
+from .._c import View, Work
+from .._dtypes import as_host, as_numpy, check_cast, supported
+from .._errors import ArgumentError, Error, UncertainError, error_for, is_loss
+from .._interchange import Table, lists, naming_column, refusals, split_table
+from .._times import units
+from .._transfers.transfer import assign
+from .._unfinished import check_copied, check_finished
+from .._view import Viewed
 
 if TYPE_CHECKING:
-    from ._connection import Connection
+    from .._connection import Connection
 
 _T = TypeVar("_T")
 Access = Literal["owner", "group", "everyone"]

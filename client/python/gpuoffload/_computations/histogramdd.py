@@ -9,16 +9,16 @@ from typing import Any, Callable, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _c
-from ._binned import Histogram
-from ._c import Work
-from ._errors import ArgumentError
-from ._histogram import bin_count, explicit_edges, histogram_outputs, is_bin_count
-from ._reduction import refuse_keywords, totals_output
-from ._results import OPS, Partial
-from ._rows import Rows
-from ._transfer import operand
-from ._view import View
+from .. import _c
+from .._binned import Histogram
+from .._c import Work
+from .._errors import ArgumentError
+from .._results import OPS, Partial
+from .._transfers.transfer import operand
+from .._view import View
+from .histogram import bin_count, explicit_edges, histogram_outputs, is_bin_count
+from .reduction import refuse_keywords, totals_output
+from .rows import Rows
 
 
 class PartialHistogramOptions(TypedDict, total=False):

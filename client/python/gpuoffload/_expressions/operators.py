@@ -7,8 +7,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ._elementwise import is_operand
-from ._numpy.ufuncs import TEMPLATES
+from .._numpy.ufuncs import TEMPLATES
+from .elementwise import is_operand
 
 
 def _yields(array: object, other: object) -> bool:

@@ -9,12 +9,12 @@ from typing import Any, Callable, NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _c
-from ._c import Work
-from ._errors import ArgumentError
-from ._reduction import refuse_keywords
-from ._rows import Rows
-from ._view import as_axes
+from .. import _c
+from .._c import Work
+from .._errors import ArgumentError
+from .._view import as_axes
+from .reduction import refuse_keywords
+from .rows import Rows
 
 _MAX_K = 65536
 

@@ -14,14 +14,21 @@ from typing import Any, Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _c
-from ._c import Work
-from ._dtypes import as_numpy
-from ._errors import ArgumentError, SumOverflowError
-from ._overlap import may_overlap
-from ._pinned import pinned_array
-from ._transfer import destination_view, in_memory, operand, reshaped, snapshot, writable_view
-from ._view import Shape, ShapeLike, View, Viewed, as_axes, fold, is_in_c_order
+from .. import _c
+from .._c import Work
+from .._dtypes import as_numpy
+from .._errors import ArgumentError, SumOverflowError
+from .._expressions.overlap import may_overlap
+from .._transfers.pinned import pinned_array
+from .._transfers.transfer import (
+    destination_view,
+    in_memory,
+    operand,
+    reshaped,
+    snapshot,
+    writable_view,
+)
+from .._view import Shape, ShapeLike, View, Viewed, as_axes, fold, is_in_c_order
 
 
 def _as_mask(where: ArrayLike | None) -> ArrayLike | None:

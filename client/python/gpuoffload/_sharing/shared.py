@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ._connection import Connection, connect
-from ._errors import Error, is_loss
-from ._names import Data, changes
+from .._connection import Connection, connect
+from .._errors import Error, is_loss
+from .names import Data, changes
 
 _T = TypeVar("_T")
 

@@ -1,0 +1,1 @@
+"""Builds the requests for reductions, histograms, quantiles, searches and selections."""

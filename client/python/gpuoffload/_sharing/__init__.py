@@ -1,0 +1,1 @@
+"""Names, their versions, and the handles that outlast a restart."""

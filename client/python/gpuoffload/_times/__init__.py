@@ -1,0 +1,1 @@
+"""Arrays of dates and durations."""

@@ -1,0 +1,1 @@
+"""Moves data between ordinary memory, pinned memory and a device."""
