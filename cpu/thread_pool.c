@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/free_list.h"
 #include "base/spinner.h"
@@ -28,6 +29,7 @@ struct pool_thread {
     struct workspace *workspace;
     struct cpu_job *cpu_job; /* whose slice it is running */
     struct spinner spinner;
+    int cpu; /* where it last yielded; -1 until it has, after each time that it was idle */
 };
 
 struct thread_pool {
@@ -107,6 +109,7 @@ static void pool_unlock_and_wake(struct thread_pool *pool)
 static void worker_idle(struct pool_thread *worker, struct ended_jobs *ended)
 {
     struct thread_pool *pool = worker->pool;
+    worker->cpu = -1;
     pool->polling++;
     pthread_mutex_unlock(&pool->lock);
     ended_jobs_complete(ended, &pool->options);
@@ -149,6 +152,49 @@ static uint32_t worker_run_slice(struct pool_thread *worker, struct cpu_job *cpu
     return slice.cost;
 }
 
+/* Holds the lock. Gives the CPUs of the other busy workers. */
+static void workers_find_others(const struct pool_thread *worker, cpu_set_t *taken)
+{
+    const struct thread_pool *pool = worker->pool;
+    for (unsigned i = 0; i < pool->worker_count; i++)
+        if (&pool->workers[i] != worker && pool->workers[i].cpu >= 0)
+            CPU_SET(pool->workers[i].cpu, taken);
+}
+
+/* Moves this thread to another of the process's CPUs, if there is one, and does not tie it there.
+ */
+static void thread_leave_cpus(const cpu_set_t *taken)
+{
+    cpu_set_t allowed, vacant;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) < 0)
+        return;
+    CPU_XOR(&vacant, &allowed, taken);
+    CPU_AND(&vacant, &vacant, &allowed);
+    if (sched_setaffinity(0, sizeof vacant, &vacant) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+/*
+ * Holds the lock before and after. The kernel may wake two workers on one CPU, and leave them there
+ * for milliseconds while another is idle. So the second moves, but only at its first yield: if
+ * the kernel later puts them together, it is because the other CPUs are busy.
+ */
+static void worker_yield(struct pool_thread *worker, struct ended_jobs *ended)
+{
+    struct thread_pool *pool = worker->pool;
+    cpu_set_t taken = {0};
+    if (worker->cpu < 0)
+        workers_find_others(worker, &taken);
+    worker->cpu = sched_getcpu();
+    pool_unlock_and_wake(pool);
+    ended_jobs_complete(ended, &pool->options);
+    if (CPU_ISSET(worker->cpu, &taken))
+        thread_leave_cpus(&taken);
+    else
+        sched_yield();
+    pthread_mutex_lock(&pool->lock);
+}
+
 static void *worker_main(void *argument)
 {
     struct pool_thread *worker = argument;
@@ -166,10 +212,7 @@ static void *worker_main(void *argument)
             worker_idle(worker, &ended);
             stretch = 0;
         } else if (stretch >= STRETCH_COST) {
-            pool_unlock_and_wake(pool);
-            ended_jobs_complete(&ended, &pool->options);
-            sched_yield();
-            pthread_mutex_lock(&pool->lock);
+            worker_yield(worker, &ended);
             stretch = 0;
         } else if (submission_must_stop(cpu_job->submission)) {
             cpu_job_abandon(cpu_job, OUTCOME_CANCELLED);
@@ -185,7 +228,8 @@ static void *worker_main(void *argument)
 /* Workers take no signal that is meant for the process. Returns an errno value. */
 static int worker_start(struct pool_thread *worker, struct thread_pool *pool)
 {
-    *worker = (struct pool_thread){.pool = pool, .spinner = {.limit_ns = pool->options.poll_ns}};
+    *worker = (struct pool_thread){
+        .pool = pool, .spinner = {.limit_ns = pool->options.poll_ns}, .cpu = -1};
     worker->workspace = aligned_alloc(_Alignof(struct workspace), sizeof(struct workspace));
     if (!worker->workspace)
         return ENOMEM;

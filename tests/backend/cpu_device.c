@@ -1,7 +1,9 @@
 /* What only the CPU back end promises: its floating-point mode, its refusals and its bounds. */
 #include <errno.h>
 #include <fenv.h>
+#include <glob.h>
 #include <malloc.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #ifdef __x86_64__
@@ -49,6 +51,49 @@ static void test_the_callers_floating_point_mode_changes_nothing(void **state)
     fesetenv(FE_DFL_ENV);
     rig_close(&rig);
     assert_int_equal(bits_from_double(ticket.submission.outcome.state.sum), 5);
+}
+
+/* Runs a job of many slices. Returns how many of this process's threads may use just these CPUs. */
+static size_t threads_count_after_a_job(struct rig *rig, const cpu_set_t *cpus)
+{
+    static double values[1 << 22];
+    struct job job = job_summing(values, sizeof values / sizeof *values);
+    struct ticket ticket;
+    glob_t tasks;
+    size_t count = 0;
+    rig_prepare(rig, &ticket, &job, 1);
+    rig_submit(rig, &ticket);
+    rig_wait(rig, &ticket);
+    assert_int_equal(glob("/proc/self/task/*", 0, NULL, &tasks), 0);
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        cpu_set_t own;
+        pid_t thread = (pid_t)strtol(strrchr(tasks.gl_pathv[i], '/') + 1, NULL, 10);
+        count += sched_getaffinity(thread, sizeof own, &own) == 0 && CPU_EQUAL(&own, cpus);
+    }
+    globfree(&tasks);
+    return count;
+}
+
+static void test_a_crowded_worker_moves_to_another_allowed_cpu(void **state)
+{
+    (void)state;
+    cpu_set_t all, one = {0};
+    struct rig rig;
+    assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+    if (CPU_COUNT(&all) < 2)
+        skip();
+    CPU_SET(sched_getcpu(), &one);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+    rig_open(&rig, &cpu_backend_ops, &(struct backend_options){.threads = 2, .slice_bytes = 65536});
+    size_t confined = threads_count_after_a_job(&rig, &one);
+    /* Only this thread is let out, so a worker has all the CPUs only once it has moved. */
+    assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
+    size_t unconfined = 0;
+    for (int i = 0; i < 100 && unconfined < 2; i++)
+        unconfined = threads_count_after_a_job(&rig, &all);
+    rig_close(&rig);
+    assert_true(confined >= 3);
+    assert_true(unconfined >= 2);
 }
 
 static void test_only_tiny_jobs_run_inline(void **state)
@@ -255,6 +300,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_callers_floating_point_mode_changes_nothing),
+        cmocka_unit_test(test_a_crowded_worker_moves_to_another_allowed_cpu),
         cmocka_unit_test(test_only_tiny_jobs_run_inline),
         cmocka_unit_test(test_a_tile_of_any_length_sums_as_defined_and_within_bounds),
         cmocka_unit_test(test_a_burst_of_jobs_leaves_little_in_the_heap),
