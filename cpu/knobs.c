@@ -24,16 +24,17 @@ static const struct knob knobs[KNOB_END] = {
     [KNOB_INLINE] = {"inline_bytes", 32 * KIB, 8 * KIB, BACKEND_MAX_INLINE_BYTES,
                      .probe_bytes = 128 * KIB, .probe_sizes = 5},
     /* Its default depends on the CPU. */
-    [KNOB_PREFETCHER] = {"prefetcher", 0, PREFETCHER_HARDWARE, PREFETCHER_SOFTWARE,
+    [KNOB_PREFETCHER] = {"prefetcher", 0, PREFETCHER_HARDWARE, PREFETCHER_QUARTERS,
                          .probe_bytes = 512 * MIB, .probe_sizes = 1},
 };
 
-/* Zen 4 keeps more lines on their way by itself than prefetch instructions can. Zen 5 does not. */
+/* Zen 4 keeps more lines on their way by itself than prefetch instructions can. Zen 3, which is of
+ * the same family, reads quarters a tenth faster than one run, and Zen 5 a tenth slower. */
 static enum prefetcher prefetcher_default(void)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f"))
-        return PREFETCHER_HARDWARE;
+    if (__builtin_cpu_is("amdfam19h"))
+        return __builtin_cpu_supports("avx512f") ? PREFETCHER_HARDWARE : PREFETCHER_QUARTERS;
 #endif
     return PREFETCHER_SOFTWARE;
 }

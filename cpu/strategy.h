@@ -55,10 +55,12 @@ static inline bool recipe_splits_products(const struct recipe *recipe)
            (dtype_size(recipe->dtype) > 2 || dtype_size(recipe->second_dtype) > 2);
 }
 
-/* What keeps memory busy while one accumulator reads a long row. Other work always prefetches. */
+/* What keeps memory busy during light work on long rows. Other work always prefetches in order.
+ * Tuning steps through the values by doubling. */
 enum prefetcher {
     PREFETCHER_HARDWARE = 1,
     PREFETCHER_SOFTWARE = 2,
+    PREFETCHER_QUARTERS = 4, /* see cpu/vector/quarters.h */
 };
 
 /* The same places of some rows that are neighbours along the fastest axis of the rows. */

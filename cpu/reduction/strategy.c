@@ -136,7 +136,8 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher p
         (prefetcher == PREFETCHER_HARDWARE && is_long && is_one_pass && !widens_second &&
          size >= 4 && job->walk.count >= HARDWARE_MIN_PLACES))
         return 0;
-    strategy->reads_in_quarters = strategy_suits_quarters(strategy);
+    strategy->reads_in_quarters =
+        prefetcher == PREFETCHER_QUARTERS && strategy_suits_quarters(strategy);
     if (strategy->reads_in_quarters)
         strategy->block_length = (uint32_t)greater(PAGE_BYTES / size, TILE_LENGTH);
     /* A fold starts on all parts of a tile at once, so the whole tile must have been asked for. */

@@ -1,5 +1,5 @@
 /*
- * A core gets memory faster from four places that lie far apart than from one, if it asks for a
+ * Some cores get memory faster from four places that lie far apart than from one, if they ask for a
  * line of each in turn. So a long run of blocks is cut into quarters, which take turns at being
  * worked on, and all the while the lookahead goes round all four.
  */

@@ -64,7 +64,7 @@ int main(int argc, char **argv)
         failures += backend_suite_run(&cpu_backend_ops, &setting, rounds);
         failures += !searches_pass(&setting, rounds);
     }
-    failures += !long_cases_pass(&options, PREFETCHER_HARDWARE, rounds);
-    failures += !long_cases_pass(&options, PREFETCHER_SOFTWARE, rounds);
+    for (enum prefetcher each = PREFETCHER_HARDWARE; each <= PREFETCHER_QUARTERS; each *= 2)
+        failures += !long_cases_pass(&options, each, rounds);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

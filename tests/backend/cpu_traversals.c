@@ -58,7 +58,7 @@ static void outline_rows_of_several_tiles(struct sketch *sketch, struct random *
         sketch->ops |= 1u << OP_DOT;
 }
 
-/* Light work on many blocks, with some left over. Long rows of it are read in quarters. */
+/* Light work on many blocks, with some left over. Long rows of it can be read in quarters. */
 static void outline_quarters(struct sketch *sketch, struct random *random)
 {
     static const uint32_t ops[] = {OP_SUM, OP_DOT, OP_NORM2, OP_MAX, OP_ARGMIN, OP_ARGMAX};
@@ -71,6 +71,21 @@ static void outline_quarters(struct sketch *sketch, struct random *random)
     sketch->ops = 1u << ops[random_between(random, 0, sizeof ops / sizeof *ops - 1)];
     sketch->flags &= ~(uint32_t)JOB_SKIP_NAN;
     sketch->masked = sketch->computed = sketch->exact = false;
+}
+
+/* Shorter rows are read in quarters only if their matrix is large. */
+static void outline_quarters_of_a_matrix(struct sketch *sketch, struct random *random)
+{
+    static const uint32_t ops[] = {OP_SUM, OP_DOT, OP_ARGMAX};
+    uint32_t dtype = random_one_in(random, 3) ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+    uint64_t length = lesser(random_between(random, 1600 / dtype_size(dtype), 1200), TILE_LENGTH);
+    *sketch = (struct sketch){JOB_REDUCE,
+                              .walk = {length},
+                              .rows = {(33 << 20) / (length * dtype_size(dtype))},
+                              .dtype = dtype,
+                              .second_dtype = dtype,
+                              .second_layout = LAYOUT_BROADCAST,
+                              .ops = 1u << ops[random_between(random, 0, 2)]};
 }
 
 static void outline_streamed_results(struct sketch *sketch, struct random *random)
@@ -170,6 +185,7 @@ static void outline_patterns(struct sketch *sketch, struct random *random)
 struct traversal_case {
     struct test_case test_case;
     unsigned rounds;
+    enum prefetcher prefetcher; /* 0 for this CPU's default */
 };
 
 static void test_traversal_matches_the_definition(void **state)
@@ -181,6 +197,7 @@ static void test_traversal_matches_the_definition(void **state)
         struct rig rig;
         if (!cpu_rig_open(&rig, &options))
             continue;
+        rig_set_knob(&rig, "prefetcher", one->prefetcher);
         for (uint64_t seed = i * one->rounds; seed < (i + 1) * one->rounds; seed++) {
             struct trial trial;
             case_draw(&one->test_case, &trial, &rig, seed);
@@ -201,7 +218,8 @@ int main(int argc, char **argv)
         {{"longest_short_rows", outline_longest_short_rows}, 60},
         {{"rows_near_a_tile", outline_rows_near_a_tile}, 60},
         {{"rows_of_several_tiles", outline_rows_of_several_tiles}, 100},
-        {{"quarters", outline_quarters}, 60},
+        {{"quarters", outline_quarters}, 60, PREFETCHER_QUARTERS},
+        {{"quarters_of_a_matrix", outline_quarters_of_a_matrix}, 3, PREFETCHER_QUARTERS},
         {{"streamed_results", outline_streamed_results}, 2},
         {{"long_columns", outline_long_columns}, 60},
         {{"bands_of_columns", outline_bands_of_columns}, 3},

@@ -20,7 +20,7 @@ def test_results_outlast_the_daemon_until_level_none(start_ctl, tmp_path):
     state = {"STATE_DIRECTORY": f"{tmp_path}:/another"}
     ctl = start_ctl(env=state)
     defaults = {**DEFAULTS, "prefetcher": in_force(ctl)["prefetcher"][0]}
-    assert defaults["prefetcher"] in (1, 2)
+    assert defaults["prefetcher"] in (1, 2, 4)
     assert in_force(ctl) == {name: (value, "default") for name, value in defaults.items()}
     assert "tuning" not in ctl.daemon.log()
 
@@ -29,7 +29,7 @@ def test_results_outlast_the_daemon_until_level_none(start_ctl, tmp_path):
     assert report["file"] == str(tmp_path / "tuning.json")
     for value in report["values"]:
         assert value["before"] == defaults[value["name"]]
-        assert value["candidates"] == (1 if value["name"] == "prefetcher" else 2)
+        assert value["candidates"] == (1 if value["before"] in (1, 4) else 2)
         assert value["wrong"] == 0
         assert (value["speedup"] is None) == (value["after"] == value["before"])
     assert in_force(ctl) == {name: (value, "search") for name, value in found.items()}
