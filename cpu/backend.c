@@ -158,8 +158,7 @@ static uint64_t cpu_scratch_bytes(const struct backend *backend, uint32_t device
         return 0;
     struct cpu_strategy strategy;
     strategy_init(&strategy, job, cpu_of(backend)->kernels,
-                  knobs_slice_bytes(knobs, &cpu_of(backend)->options, job),
-                  knobs_prefetcher(knobs));
+                  knobs_settings(knobs, &cpu_of(backend)->options, job));
     return cpu_job_kind_of(job)->scratch_bytes(&strategy);
 }
 
@@ -201,7 +200,10 @@ __attribute__((noinline)) static bool planned_job_run_inline(struct backend *bac
     const struct job *job = submission->job;
     struct cpu_job cpu_job;
     uint64_t inline_bytes = knobs_inline_bytes(&submission->knobs);
-    cpu_job_init(&cpu_job, submission, cpu_of(backend)->kernels, inline_bytes);
+    struct cpu_settings settings =
+        knobs_settings(&submission->knobs, &cpu_of(backend)->options, job);
+    settings.slice_bytes = inline_bytes;
+    cpu_job_init(&cpu_job, submission, cpu_of(backend)->kernels, settings);
     uint64_t work = strategy_work(&cpu_job.strategy);
     if (work > cpu_job.strategy.slice_work || cpu_job.strategy.table_pieces > 0)
         return false;

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "cpu/kernels.h"
-#include "cpu/knobs.h"
 
 static struct open_work *cpu_job_first_open_work(const struct cpu_job *cpu_job)
 {
@@ -59,7 +58,7 @@ static void cpu_job_prune(struct cpu_job *cpu_job)
 }
 
 void cpu_job_init(struct cpu_job *cpu_job, struct submission *submission,
-                  const struct kernels *kernels, uint64_t slice_bytes)
+                  const struct kernels *kernels, struct cpu_settings settings)
 {
     const struct job *job = submission->job;
     cpu_job->submission = submission;
@@ -67,8 +66,7 @@ void cpu_job_init(struct cpu_job *cpu_job, struct submission *submission,
     cpu_job->running = cpu_job->warnings = 0;
     cpu_job->failure = (struct slice_failure){OUTCOME_DONE, 0};
     cpu_job->busy_ns = 0;
-    strategy_init(&cpu_job->strategy, job, kernels, slice_bytes,
-                  knobs_prefetcher(&submission->knobs));
+    strategy_init(&cpu_job->strategy, job, kernels, settings);
     cpu_job->is_unchecked = cpu_job->strategy.checks_first;
     list_init(&cpu_job->open_work);
     cpu_job_push_open_work(cpu_job, &cpu_job->all_rows, &(struct region){.rows = job->rows.count},

@@ -49,7 +49,7 @@ struct slice {
 };
 
 void cpu_job_init(struct cpu_job *cpu_job, struct submission *submission,
-                  const struct kernels *kernels, uint64_t slice_bytes);
+                  const struct kernels *kernels, struct cpu_settings settings);
 
 /* Whether a slice can start now. */
 bool cpu_job_is_ready(const struct cpu_job *cpu_job);

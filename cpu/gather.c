@@ -365,14 +365,12 @@ static uint64_t element_weight(const struct cpu_strategy *strategy, uint64_t wid
 }
 
 /* A region counts elements. A wide row is padded to whole pieces, so that no piece has two. */
-static void gather_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                           enum prefetcher prefetcher)
+static void gather_prepare(struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
     uint64_t width = gather_gives_positions(job) ? 1 : greater(job->gather.row.count, 1);
-    (void)prefetcher;
     strategy->row_cost = 1; /* Even an empty mask has a count to write. */
-    strategy_cut_slices(strategy, slice_bytes, element_weight(strategy, width));
+    strategy_cut_slices(strategy, element_weight(strategy, width));
     uint64_t piece = job->second.dtype ? MAX_COMPUTED_PLACES : MAX_MASKED_PLACES;
     piece = greater(lesser(strategy->piece_length, piece), 1);
     strategy->piece_length = width > piece ? piece : piece / width * width;

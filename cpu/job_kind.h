@@ -51,9 +51,8 @@ static inline bool row_range_has_more(const struct row_range *rows,
 
 /* The functions of one kind of job. Those that say so may be NULL. */
 struct cpu_job_kind {
-    /* Completes a strategy that has only its job and kernels. */
-    void (*prepare)(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                    enum prefetcher prefetcher);
+    /* Completes a strategy that has only its job, kernels and settings. */
+    void (*prepare)(struct cpu_strategy *strategy);
     /* The device memory that the job needs. May be NULL. */
     uint64_t (*scratch_bytes)(const struct cpu_strategy *strategy);
     /* Runs alone before anything is written, if the strategy `checks_first`. May be NULL. */
@@ -75,10 +74,9 @@ const struct cpu_job_kind *cpu_job_kind_of(const struct job *job);
 
 /* Decides how to do a job, by asking its kind. */
 void strategy_init(struct cpu_strategy *strategy, const struct job *job,
-                   const struct kernels *kernels, uint64_t slice_bytes, enum prefetcher prefetcher);
+                   const struct kernels *kernels, struct cpu_settings settings);
 
-void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                       enum prefetcher prefetcher);
+void reduction_prepare(struct cpu_strategy *strategy);
 
 /* Frees what the pieces of an abandoned reduction left behind. */
 void split_discard_subtrees(struct split_region *split);

@@ -19,15 +19,16 @@ const struct cpu_job_kind *cpu_job_kind_of(const struct job *job)
 }
 
 void strategy_init(struct cpu_strategy *strategy, const struct job *job,
-                   const struct kernels *kernels, uint64_t slice_bytes, enum prefetcher prefetcher)
+                   const struct kernels *kernels, struct cpu_settings settings)
 {
     memset(strategy, 0, offsetof(struct cpu_strategy, numbered_job));
     strategy->job = job;
     strategy->kernels = kernels;
+    strategy->settings = settings;
     strategy->group_rows = 1;
     strategy->band_groups = 1;
     strategy->place_length = 1;
     if (job->program)
         strategy_number_places(strategy);
-    cpu_job_kind_of(job)->prepare(strategy, slice_bytes, prefetcher);
+    cpu_job_kind_of(job)->prepare(strategy);
 }

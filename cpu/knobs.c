@@ -58,8 +58,8 @@ static uint64_t value_of(const struct knob_values *values, int knob)
 }
 
 /* A job with less than a full slice for each thread is cut finer, down to the share. */
-uint64_t knobs_slice_bytes(const struct knob_values *values, const struct backend_options *options,
-                           const struct job *job)
+static uint64_t slice_bytes_choose(const struct knob_values *values,
+                                   const struct backend_options *options, const struct job *job)
 {
     if (options->slice_bytes)
         return options->slice_bytes;
@@ -79,8 +79,10 @@ uint64_t knobs_inline_bytes(const struct knob_values *values)
     return value_of(values, KNOB_INLINE);
 }
 
-enum prefetcher knobs_prefetcher(const struct knob_values *values)
+struct cpu_settings knobs_settings(const struct knob_values *values,
+                                   const struct backend_options *options, const struct job *job)
 {
-    uint64_t value = values->of[KNOB_PREFETCHER];
-    return value ? (enum prefetcher)value : prefetcher_default();
+    uint64_t prefetcher = values->of[KNOB_PREFETCHER];
+    return (struct cpu_settings){slice_bytes_choose(values, options, job), options->threads,
+                                 prefetcher ? (enum prefetcher)prefetcher : prefetcher_default()};
 }

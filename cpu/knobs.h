@@ -9,13 +9,10 @@
 
 void knobs_describe(struct device_info *info, const struct backend_options *options);
 
-/* How much of this job makes a slice. */
-uint64_t knobs_slice_bytes(const struct knob_values *values, const struct backend_options *options,
-                           const struct job *job);
+struct cpu_settings knobs_settings(const struct knob_values *values,
+                                   const struct backend_options *options, const struct job *job);
 
 /* A job that is a single slice of this size runs on the event loop. */
 uint64_t knobs_inline_bytes(const struct knob_values *values);
-
-enum prefetcher knobs_prefetcher(const struct knob_values *values);
 
 #endif

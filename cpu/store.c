@@ -37,11 +37,9 @@ static void store_run_piece(struct slice_context *context, struct split_region *
     store_run(context, &part);
 }
 
-static void store_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                          enum prefetcher prefetcher)
+static void store_prepare(struct cpu_strategy *strategy)
 {
-    (void)prefetcher;
-    strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy));
+    strategy_cut_slices(strategy, strategy_place_bytes(strategy));
 }
 
 const struct cpu_job_kind cpu_store_kind = {

@@ -65,12 +65,13 @@ uint64_t strategy_place_bytes(const struct cpu_strategy *strategy)
     return bytes;
 }
 
-void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t slice_bytes, uint64_t place_weight)
+void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t place_weight)
 {
     const struct job *job = strategy->job;
     uint64_t group = strategy->group_rows;
     uint64_t length = job->offsets.dtype ? job->walk.count / job->rows.count : job->walk.count;
-    strategy->slice_work = greater(lesser(slice_bytes / place_weight, MAX_SLICE_WORK), TILE_LENGTH);
+    strategy->slice_work =
+        greater(lesser(strategy->settings.slice_bytes / place_weight, MAX_SLICE_WORK), TILE_LENGTH);
     strategy->piece_length = greater(power_floor(strategy->slice_work / group), TILE_LENGTH);
     strategy->slice_rows =
         greater(strategy->slice_work / (length + strategy->row_cost) / group, 1) * group;

@@ -63,6 +63,13 @@ enum prefetcher {
     PREFETCHER_QUARTERS = 4, /* see cpu/vector/quarters.h */
 };
 
+/* What the configuration and the tuning come to for one job. */
+struct cpu_settings {
+    uint64_t slice_bytes;
+    unsigned threads;
+    enum prefetcher prefetcher;
+};
+
 /* The same places of some rows that are neighbours along the fastest axis of the rows. */
 struct region {
     uint64_t row, rows;
@@ -96,6 +103,7 @@ struct reader {
 struct cpu_strategy {
     const struct job *job;
     const struct kernels *kernels;
+    struct cpu_settings settings;
 
     /* Work is counted in places. A row costs `row_cost` more than its length. */
     uint64_t slice_work, row_cost;
@@ -140,8 +148,7 @@ uint64_t strategy_place_bytes(const struct cpu_strategy *strategy);
  * Sizes the slices, once the cost of a row and the size of a group are set. A place's weight is the
  * bytes that a plain sum reads in the time that this job spends on it.
  */
-void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                         uint64_t place_weight);
+void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t place_weight);
 
 /* The work in the whole job, or UINT64_MAX if it is more. */
 uint64_t strategy_work(const struct cpu_strategy *strategy);

@@ -87,7 +87,7 @@ static void pool_start_job(struct thread_pool *pool, struct submission *submissi
         struct cpu_job *cpu_job = free_list_take(&pool->spare_cpu_jobs, sizeof *cpu_job);
         if (cpu_job) {
             cpu_job_init(cpu_job, submission, pool->kernels,
-                         knobs_slice_bytes(&submission->knobs, &pool->options, submission->job));
+                         knobs_settings(&submission->knobs, &pool->options, submission->job));
             submission = pool_place(pool, cpu_job, ended);
         } else {
             submission->outcome = (struct outcome){.code = OUTCOME_NO_MEMORY};

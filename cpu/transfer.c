@@ -79,11 +79,9 @@ static void transfer_run_piece(struct slice_context *context, struct split_regio
     transfer_run(context, &part);
 }
 
-static void transfer_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                             enum prefetcher prefetcher)
+static void transfer_prepare(struct cpu_strategy *strategy)
 {
-    (void)prefetcher;
-    strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy));
+    strategy_cut_slices(strategy, strategy_place_bytes(strategy));
 }
 
 const struct cpu_job_kind cpu_transfer_kind = {

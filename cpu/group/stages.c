@@ -55,17 +55,16 @@ static bool job_has_stages(const struct cpu_strategy *strategy)
     return strategy_work(strategy) > strategy->slice_work;
 }
 
-static void group_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                          enum prefetcher prefetcher)
+static void group_prepare(struct cpu_strategy *strategy)
 {
-    (void)prefetcher;
     const struct job *job = strategy->job;
     uint32_t needs = job->group->recipe.needs;
     uint64_t adding = (needs & ~(uint32_t)NEED_EXACT ? 24 : 0) + 8 * job->group->axis_count;
     strategy->row_cost = 64;
     /* A piece must be long enough to repay the clearing and joining of a private table. */
     uint64_t times = job->group->row_cells > FEW_CELLS ? 4 : 2;
-    strategy_cut_slices(strategy, times * slice_bytes, strategy_place_bytes(strategy) + adding);
+    strategy->settings.slice_bytes *= times;
+    strategy_cut_slices(strategy, strategy_place_bytes(strategy) + adding);
     uint64_t finishing = needs & NEED_SQUARES ? 64 : 8;
     strategy->row_cost += lesser(job->group->cells.count, strategy->slice_work) * finishing;
     if (state_bytes(job) > sizeof((struct workspace *)NULL)->index)

@@ -12,19 +12,17 @@ static struct cell_index *index_of(const struct cpu_strategy *strategy)
     return (void *)(strategy->job->scratch + (strategy->cells + SPARE_CELLS) * sizeof(uint64_t));
 }
 
-static void histogram_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                              enum prefetcher prefetcher)
+static void histogram_prepare(struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
     const struct binning *binning = &job->histogram.binning;
-    (void)prefetcher;
     strategy->checks_first = binning->edges;
     strategy->cells = binning->bins + HISTOGRAM_EXTRAS;
     strategy->table_is_large = strategy->cells * sizeof(uint64_t) > PRIVATE_TABLE_BYTES;
     strategy->row_cost = 32 + (uint64_t)strategy->cells;
     uint64_t finding = binning->scale == 0 ? 12 : 4;
     uint64_t counting = strategy->table_is_large ? 48 : finding;
-    strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy) + counting);
+    strategy_cut_slices(strategy, strategy_place_bytes(strategy) + counting);
     if (strategy->table_is_large || job->walk.count > strategy->piece_length)
         strategy->table_pieces =
             lesser(strategy->row_cost / strategy->slice_work + 1, strategy->cells);

@@ -57,12 +57,10 @@ static bool rows_are_columns(const struct job *job)
     return job->rows.count > 1 && across < lesser(stride_distance(input->strides[0]), LINE_BYTES);
 }
 
-static void quantile_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                             enum prefetcher prefetcher)
+static void quantile_prepare(struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
     uint64_t count = job->quantile->count;
-    (void)prefetcher;
     reader_span_rows(&strategy->source, job, &job->source);
     reader_span_rows(&strategy->mask, job, &job->mask);
     /* A row that fits a slice takes several passes in it, which count as more of its length. */
@@ -70,7 +68,7 @@ static void quantile_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes
         greater(strategy_place_bytes(strategy), 16) + UINT64_C(16) * log2_ceiling(count);
     strategy->row_cost = 8 * count + (job->walk.count > LONGEST_SORTED_ROW ? 128 * count : 0) +
                          lesser(2 * job->walk.count, MAX_COLLECTED);
-    strategy_cut_slices(strategy, slice_bytes, weight);
+    strategy_cut_slices(strategy, weight);
     if (job->walk.count <= LONGEST_SORTED_ROW)
         strategy->slice_rows = divide_up(strategy->slice_rows, SORT_LANES) * SORT_LANES;
     strategy->table_pieces = job->walk.count > strategy->piece_length;

@@ -118,9 +118,10 @@ static bool strategy_suits_quarters(const struct cpu_strategy *strategy)
 }
 
 /* Sets how long a block of rows is, and returns how many bytes ahead its passes should prefetch. */
-static uint32_t strategy_blocks(struct cpu_strategy *strategy, enum prefetcher prefetcher)
+static uint32_t strategy_blocks(struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
+    enum prefetcher prefetcher = strategy->settings.prefetcher;
     uint32_t needs = job->reduce.recipe.needs, size = dtype_size(job->source.dtype);
     bool is_long = strategy->traversal == TRAVERSAL_LONG_ROWS;
     bool widens_second = job->second.dtype && !strategy->factors_have_same_type &&
@@ -153,15 +154,14 @@ static uint64_t group_rows_most(const struct cpu_strategy *strategy)
                   needs & ~NEEDS_OF_EXTREMA ? PLAIN_GROUP_ROWS : COMPARED_GROUP_ROWS);
 }
 
-void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                       enum prefetcher prefetcher)
+void reduction_prepare(struct cpu_strategy *strategy)
 {
     enum traversal traversal = strategy->traversal = traversal_choose(strategy->job);
     if (traversal == TRAVERSAL_COLUMNS && strategy->job->program)
         strategy_number_places(strategy);
     const struct job *job = strategy->job;
     strategy_operands(strategy);
-    uint32_t lead = strategy_blocks(strategy, prefetcher);
+    uint32_t lead = strategy_blocks(strategy);
     reader_init(&strategy->source, strategy, &job->source, lead);
     reader_init(&strategy->second, strategy, &job->second, lead);
     reader_init(&strategy->mask, strategy, &job->mask, lead);
@@ -179,8 +179,7 @@ void reduction_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
     }
     uint64_t arithmetic =
         2 * ((uint64_t)__builtin_popcount(job->reduce.recipe.needs) + strategy->selective);
-    strategy_cut_slices(strategy, slice_bytes,
-                        greater(greater(strategy_place_bytes(strategy), arithmetic), 1));
+    strategy_cut_slices(strategy, greater(greater(strategy_place_bytes(strategy), arithmetic), 1));
     strategy->piece_length =
         lesser(strategy->piece_length,
                power_floor(greater(MAX_TOTALS / strategy->group_rows, 1)) * TILE_LENGTH);

@@ -70,16 +70,13 @@ static uint64_t search_scratch_bytes(const struct cpu_strategy *strategy)
 }
 
 /* In the time of reading a byte, a core multiplies an element by about four queries. */
-static void search_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                           enum prefetcher prefetcher)
+static void search_prepare(struct cpu_strategy *strategy)
 {
-    (void)prefetcher;
     strategy->checks_first = true;
     strategy->row_cost = 32;
     strategy->group_rows = SCREENED_ROWS;
     strategy_cut_slices(
-        strategy, slice_bytes,
-        greater(strategy_place_bytes(strategy), strategy->job->search->query_count / 4));
+        strategy, greater(strategy_place_bytes(strategy), strategy->job->search->query_count / 4));
 }
 
 /* ---- Starting and ending ---- */

@@ -19,13 +19,11 @@ static_assert(LONGEST_BLOCK <= MAX_BLOCK_LENGTH, "a block fits the workspace");
 static_assert(SHORTLIST_BYTES(TOPK_MAX_K) <= sizeof((struct workspace *)0)->folded,
               "a worker's shortlist fits the memory that reductions fold in");
 
-static void topk_prepare(struct cpu_strategy *strategy, uint64_t slice_bytes,
-                         enum prefetcher prefetcher)
+static void topk_prepare(struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
-    (void)prefetcher;
     strategy->row_cost = 64 + 128 * job->topk->k;
-    strategy_cut_slices(strategy, slice_bytes, strategy_place_bytes(strategy) + 2);
+    strategy_cut_slices(strategy, strategy_place_bytes(strategy) + 2);
     strategy->table_pieces = job->walk.count > strategy->piece_length;
 }
 

@@ -38,7 +38,7 @@ static void pool_start_job(struct thread_pool *pool, struct submission *submissi
     while (submission) {
         struct cpu_job *cpu_job = malloc(sizeof *cpu_job);
         cpu_job_init(cpu_job, submission, pool->kernels,
-                     knobs_slice_bytes(&submission->knobs, &pool->options, submission->job));
+                     knobs_settings(&submission->knobs, &pool->options, submission->job));
         submission = pool_place(pool, cpu_job);
     }
     ended_jobs_complete(&pool->ended, &pool->options);
