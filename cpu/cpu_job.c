@@ -78,7 +78,7 @@ static bool open_work_next_runs_alone(const struct open_work *work_left,
                                       const struct cpu_job *cpu_job)
 {
     uint64_t shares = cpu_job->strategy.table_pieces;
-    if (cpu_job->is_unchecked || cpu_job->strategy.table_is_large)
+    if (cpu_job->is_unchecked)
         return true;
     return shares > 0 &&
            (work_left->claimed < shares || work_left->claimed + shares >= work_left->split.pieces);
@@ -88,7 +88,8 @@ bool cpu_job_is_ready(const struct cpu_job *cpu_job)
 {
     const struct open_work *work_left = cpu_job_first_open_work(cpu_job);
     return work_left && (cpu_job->running == 0 ||
-                         !(cpu_job->alone || open_work_next_runs_alone(work_left, cpu_job)));
+                         !(cpu_job->alone || cpu_job->running == cpu_job->strategy.table_copies ||
+                           open_work_next_runs_alone(work_left, cpu_job)));
 }
 
 void cpu_job_claim(struct cpu_job *cpu_job, struct slice *slice)

@@ -129,7 +129,8 @@ struct cpu_strategy {
     /* Histograms. */
     uint32_t cells;
     uint64_t table_pieces; /* slices to clear, or to finish, a table in scratch; 0 for none */
-    bool table_is_large;   /* too large to copy, so one slice at a time counts into it */
+    uint32_t table_copies; /* in scratch; unless it is 0, no more slices than this run at once */
+    bool table_is_large; /* too large for a workspace, so even a short row is counted in scratch */
 
     /* With a program, `job` points here: see cpu/program/numbering.h. This must come last. */
     struct job numbered_job;

@@ -1,15 +1,48 @@
 /*
- * Histograms of counts. A short row is counted in the worker's own table. A long row has a table in
- * the job's scratch: its first pieces clear that and fill an index, its last write it out, and each
- * one between counts in the worker's table and adds that in. A table too large to copy is counted
- * into directly. Only the pieces with tables of their own run side by side.
+ * Histograms of counts. A short row is counted in the worker's own table. A long row has copies of
+ * the table in the job's scratch. Its first pieces clear those and fill an index, and its last add
+ * them up and write them out. The pieces between run side by side, each in a copy that it borrows.
  */
 #include "cpu/kernels.h"
 
-/* The index follows the table in scratch. */
+#define MOST_BYTES_OF_COPIES (32 << 20)
+
+/* Scratch has the copies, then one of these for each, and then the index. */
+struct loan {
+    const struct workspace *borrower; /* the latest, whose caches may still have the copy */
+    bool is_out;
+};
+
+/* The counters from one copy to the next. */
+static uint64_t table_pitch(const struct cpu_strategy *strategy)
+{
+    const uint64_t line = LINE_BYTES / sizeof(uint64_t);
+    return divide_up(greater(strategy->cells, MAX_COPIED_CELLS) + SPARE_CELLS, line) * line;
+}
+
+static uint64_t *table_copy(const struct cpu_strategy *strategy, uint64_t copy)
+{
+    return (void *)(strategy->job->scratch + copy * table_pitch(strategy) * sizeof(uint64_t));
+}
+
+static struct loan *loans_of(const struct cpu_strategy *strategy)
+{
+    return (void *)table_copy(strategy, strategy->table_copies);
+}
+
 static struct cell_index *index_of(const struct cpu_strategy *strategy)
 {
-    return (void *)(strategy->job->scratch + (strategy->cells + SPARE_CELLS) * sizeof(uint64_t));
+    return (void *)((uintptr_t)loans_of(strategy) + strategy->table_copies * sizeof(struct loan));
+}
+
+/* Copies share the counting, but one thread clears them and adds them up. A cell then costs about
+ * as much as an element, so the time is least with the square root of their ratio. */
+static uint32_t table_copies_choose(const struct cpu_strategy *strategy)
+{
+    uint64_t most = lesser(strategy->settings.threads,
+                           MOST_BYTES_OF_COPIES / sizeof(uint64_t) / table_pitch(strategy));
+    return (uint32_t)greater(
+        lesser(most, (uint64_t)sqrt((double)strategy->job->walk.count / strategy->cells)), 1);
 }
 
 static void histogram_prepare(struct cpu_strategy *strategy)
@@ -23,9 +56,11 @@ static void histogram_prepare(struct cpu_strategy *strategy)
     uint64_t finding = binning->scale == 0 ? 12 : 4;
     uint64_t counting = strategy->table_is_large ? 48 : finding;
     strategy_cut_slices(strategy, strategy_place_bytes(strategy) + counting);
-    if (strategy->table_is_large || job->walk.count > strategy->piece_length)
-        strategy->table_pieces =
-            lesser(strategy->row_cost / strategy->slice_work + 1, strategy->cells);
+    if (!strategy->table_is_large && job->walk.count <= strategy->piece_length)
+        return;
+    strategy->table_copies = table_copies_choose(strategy);
+    strategy->table_pieces = lesser(
+        strategy->table_copies * strategy->row_cost / strategy->slice_work + 1, strategy->cells);
 }
 
 static uint64_t histogram_scratch_bytes(const struct cpu_strategy *strategy)
@@ -34,16 +69,6 @@ static uint64_t histogram_scratch_bytes(const struct cpu_strategy *strategy)
     uint64_t index = cell_index_bytes(job->histogram.binning.bins, job->source.dtype);
     return strategy->table_pieces ? (uintptr_t)index_of(strategy) - strategy->job->scratch + index
                                   : 0;
-}
-
-static uint64_t *table_count_privately(const struct slice_context *context,
-                                       const struct region *region, const struct cell_index *index)
-{
-    uint64_t *table = context->workspace->table;
-    memset(table, 0, context->strategy->cells * sizeof *table);
-    context->strategy->kernels->histogram->count(
-        context->strategy->job, &context->workspace->evaluator, region, index, table);
-    return table;
 }
 
 static void table_finish(const struct job *job, uint64_t *table, uint64_t row, uint64_t first,
@@ -73,26 +98,55 @@ static void histogram_run_whole(struct slice_context *context, const struct regi
         strategy->kernels->histogram->index_fill(&strategy->job->histogram.binning,
                                                  strategy->job->source.dtype, length, index);
     context->has_index = true;
-    table_finish(strategy->job, table_count_privately(context, region, index), region->row, 0,
-                 strategy->cells);
+    uint64_t *table = memset(context->workspace->table, 0, strategy->cells * sizeof *table);
+    strategy->kernels->histogram->count(strategy->job, &context->workspace->evaluator, region,
+                                        index, table);
+    table_finish(strategy->job, table, region->row, 0, strategy->cells);
+}
+
+/* No more pieces run at once than there are copies, so one is free. A worker takes the one that it
+ * had last, or else one that no other worker has had. */
+static struct loan *loan_take(const struct slice_context *context, struct split_region *split)
+{
+    struct loan *loans = loans_of(context->strategy), *best = loans;
+    int best_rank = -1;
+    pthread_mutex_lock(&split->lock);
+    for (struct loan *loan = loans; loan < loans + context->strategy->table_copies; loan++) {
+        int rank = loan->borrower == context->workspace ? 2 : !loan->borrower;
+        if (!loan->is_out && rank > best_rank) {
+            best = loan;
+            best_rank = rank;
+        }
+    }
+    *best = (struct loan){context->workspace, true};
+    pthread_mutex_unlock(&split->lock);
+    return best;
 }
 
 static void histogram_count_piece(struct slice_context *context, struct split_region *split,
                                   uint64_t index)
 {
     const struct cpu_strategy *strategy = context->strategy;
-    uint64_t *table = (uint64_t *)strategy->job->scratch;
     struct region part = region_part(&split->region, index, strategy->piece_length);
-    if (!strategy->table_is_large) {
-        const uint64_t *own = table_count_privately(context, &part, index_of(strategy));
-        pthread_mutex_lock(&split->lock);
-        for (uint32_t cell = 0; cell < strategy->cells; cell++)
-            table[cell] += own[cell];
-        pthread_mutex_unlock(&split->lock);
-        return;
+    struct loan *loan = loan_take(context, split);
+    strategy->kernels->histogram->count(
+        strategy->job, &context->workspace->evaluator, &part, index_of(strategy),
+        table_copy(strategy, (uint64_t)(loan - loans_of(strategy))));
+    pthread_mutex_lock(&split->lock);
+    loan->is_out = false;
+    pthread_mutex_unlock(&split->lock);
+}
+
+/* Leaves the counts of these cells in the first copy, and returns that. */
+static uint64_t *copies_add_up(const struct cpu_strategy *strategy, uint64_t first, uint64_t end)
+{
+    uint64_t *table = table_copy(strategy, 0);
+    for (uint64_t copy = 1; copy < strategy->table_copies; copy++) {
+        const uint64_t *other = table_copy(strategy, copy);
+        for (uint64_t cell = first; cell < end; cell++)
+            table[cell] += other[cell];
     }
-    strategy->kernels->histogram->count(strategy->job, &context->workspace->evaluator, &part,
-                                        index_of(strategy), table);
+    return table;
 }
 
 static void histogram_run_piece(struct slice_context *context, struct split_region *split,
@@ -100,19 +154,23 @@ static void histogram_run_piece(struct slice_context *context, struct split_regi
 {
     const struct cpu_strategy *strategy = context->strategy;
     uint64_t shares = strategy->table_pieces, first_finishing = split->pieces - shares;
-    uint64_t *table = (uint64_t *)strategy->job->scratch;
     uint64_t share = piece < shares ? piece : piece - first_finishing;
     uint64_t first = strategy->cells * share / shares, end = strategy->cells * (share + 1) / shares;
-    if (piece == 0)
+    if (piece == 0) {
+        memset(loans_of(strategy), 0, strategy->table_copies * sizeof(struct loan));
         strategy->kernels->histogram->index_fill(&strategy->job->histogram.binning,
                                                  strategy->job->source.dtype, split->region.length,
                                                  index_of(strategy));
-    if (piece < shares)
-        memset(table + first, 0, (end - first) * sizeof *table);
-    else if (piece < first_finishing)
+    }
+    if (piece < shares) {
+        for (uint64_t copy = 0; copy < strategy->table_copies; copy++)
+            memset(table_copy(strategy, copy) + first, 0, (end - first) * sizeof(uint64_t));
+    } else if (piece < first_finishing) {
         histogram_count_piece(context, split, piece - shares);
-    else
-        table_finish(strategy->job, table, split->region.row, first, end);
+    } else {
+        table_finish(strategy->job, copies_add_up(strategy, first, end), split->region.row, first,
+                     end);
+    }
 }
 
 static void histogram_check_edges(struct slice_context *context)

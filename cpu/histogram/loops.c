@@ -7,8 +7,7 @@
 #define LAG 64          /* counters are added to this many elements after they are chosen */
 #define GUESS_ONE 65536 /* a guess is a cell's number in fixed point */
 #define BYTE_VALUES 256
-#define MAX_UNSURE 12         /* in a block; with more, guessing does not pay */
-#define MAX_COPIED_CELLS 2560 /* with their copies, which then fit the nearest cache */
+#define MAX_UNSURE 12 /* in a block; with more, guessing does not pay */
 
 /* ---- Counters ---- */
 

@@ -7,7 +7,8 @@
 
 #include "cpu/program/evaluator.h"
 
-#define SPARE_CELLS 32 /* past the cells, where the loops count what belongs in none */
+#define SPARE_CELLS 32        /* past the cells, where the loops count what belongs in none */
+#define MAX_COPIED_CELLS 2560 /* with a copy for each lane, which then fit the nearest cache */
 #define MAX_SLOTS(bins) lesser(UINT64_C(16) * (bins), 1 << 18)
 
 /* Shortens the way to a cell. Its arrays follow it, and are volatile to rule out slow gathers. */
@@ -37,7 +38,7 @@ struct histogram_loops {
      * was allowed, is worth trying again. */
     bool (*find)(const struct binning *binning, uint32_t dtype, const struct cell_index *index,
                  const void *from, uint32_t *cells, size_t count, bool guesses);
-    /* A table that is not large must be a worker's own, and hold zeros. */
+    /* Adds to the table, which has room for the spare cells and for at least MAX_COPIED_CELLS. */
     void (*count)(const struct job *job, struct evaluator *evaluator, const struct region *region,
                   const struct cell_index *index, void *table);
 };
