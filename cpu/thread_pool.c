@@ -161,8 +161,7 @@ static void workers_find_others(const struct pool_thread *worker, cpu_set_t *tak
             CPU_SET(pool->workers[i].cpu, taken);
 }
 
-/* Moves this thread to another of the process's CPUs, if there is one, and does not tie it there.
- */
+/* Moves this thread to another of the process's CPUs, if there is one, but does not tie it. */
 static void thread_leave_cpus(const cpu_set_t *taken)
 {
     cpu_set_t allowed, vacant;
