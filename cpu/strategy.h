@@ -130,6 +130,7 @@ struct cpu_strategy {
     uint32_t cells;
     uint64_t table_pieces; /* slices to clear, or to finish, a table in scratch; 0 for none */
     uint32_t table_copies; /* in scratch; unless it is 0, no more slices than this run at once */
+    uint32_t tally_bytes;  /* with each copy, to count the patterns of a 16-bit type; or 0 */
     bool table_is_large; /* too large for a workspace, so even a short row is counted in scratch */
 
     /* With a program, `job` points here: see cpu/program/numbering.h. This must come last. */

@@ -13,16 +13,22 @@ struct loan {
     bool is_out;
 };
 
-/* The counters from one copy to the next. */
+/* The counters from one copy to the next. A copy ends with its tally, if it has one. */
 static uint64_t table_pitch(const struct cpu_strategy *strategy)
 {
     const uint64_t line = LINE_BYTES / sizeof(uint64_t);
-    return divide_up(greater(strategy->cells, MAX_COPIED_CELLS) + SPARE_CELLS, line) * line;
+    return divide_up(greater(strategy->cells, MAX_COPIED_CELLS) + SPARE_CELLS, line) * line +
+           strategy->tally_bytes / sizeof(uint64_t);
 }
 
 static uint64_t *table_copy(const struct cpu_strategy *strategy, uint64_t copy)
 {
     return (void *)(strategy->job->scratch + copy * table_pitch(strategy) * sizeof(uint64_t));
+}
+
+static uint8_t *tally_of(const struct cpu_strategy *strategy, uint64_t copy)
+{
+    return (uint8_t *)table_copy(strategy, copy + 1) - strategy->tally_bytes;
 }
 
 static struct loan *loans_of(const struct cpu_strategy *strategy)
@@ -41,8 +47,9 @@ static uint32_t table_copies_choose(const struct cpu_strategy *strategy)
 {
     uint64_t most = lesser(strategy->settings.threads,
                            MOST_BYTES_OF_COPIES / sizeof(uint64_t) / table_pitch(strategy));
+    uint64_t words = strategy->cells + strategy->tally_bytes / sizeof(uint64_t);
     return (uint32_t)greater(
-        lesser(most, (uint64_t)sqrt((double)strategy->job->walk.count / strategy->cells)), 1);
+        lesser(most, (uint64_t)sqrt((double)strategy->job->walk.count / (double)words)), 1);
 }
 
 static void histogram_prepare(struct cpu_strategy *strategy)
@@ -58,6 +65,8 @@ static void histogram_prepare(struct cpu_strategy *strategy)
     strategy_cut_slices(strategy, strategy_place_bytes(strategy) + counting);
     if (!strategy->table_is_large && job->walk.count <= strategy->piece_length)
         return;
+    if (dtype_size(job->source.dtype) == 2 && job->walk.count >= LEAST_LENGTH_FOR_TALLY)
+        strategy->tally_bytes = PATTERNS;
     strategy->table_copies = table_copies_choose(strategy);
     strategy->table_pieces = lesser(
         strategy->table_copies * strategy->row_cost / strategy->slice_work + 1, strategy->cells);
@@ -100,7 +109,7 @@ static void histogram_run_whole(struct slice_context *context, const struct regi
     context->has_index = true;
     uint64_t *table = memset(context->workspace->table, 0, strategy->cells * sizeof *table);
     strategy->kernels->histogram->count(strategy->job, &context->workspace->evaluator, region,
-                                        index, table);
+                                        index, table, NULL);
     table_finish(strategy->job, table, region->row, 0, strategy->cells);
 }
 
@@ -129,12 +138,30 @@ static void histogram_count_piece(struct slice_context *context, struct split_re
     const struct cpu_strategy *strategy = context->strategy;
     struct region part = region_part(&split->region, index, strategy->piece_length);
     struct loan *loan = loan_take(context, split);
-    strategy->kernels->histogram->count(
-        strategy->job, &context->workspace->evaluator, &part, index_of(strategy),
-        table_copy(strategy, (uint64_t)(loan - loans_of(strategy))));
+    uint64_t copy = (uint64_t)(loan - loans_of(strategy));
+    strategy->kernels->histogram->count(strategy->job, &context->workspace->evaluator, &part,
+                                        index_of(strategy), table_copy(strategy, copy),
+                                        strategy->tally_bytes ? tally_of(strategy, copy) : NULL);
     pthread_mutex_lock(&split->lock);
     loan->is_out = false;
     pthread_mutex_unlock(&split->lock);
+}
+
+/* Sorts what is left in the tallies into the first copy. */
+static void tallies_empty(const struct cpu_strategy *strategy)
+{
+    uint64_t *table = table_copy(strategy, 0);
+    const struct cell_index *index = index_of(strategy);
+    for (uint32_t first = 0; first < strategy->tally_bytes; first += LINE_BYTES) {
+        uint32_t sums[LINE_BYTES] = {0};
+        for (uint64_t copy = 0; copy < strategy->table_copies; copy++) {
+            const uint8_t *tally = tally_of(strategy, copy) + first;
+            for (uint32_t i = 0; i < LINE_BYTES; i++)
+                sums[i] += tally[i];
+        }
+        for (uint32_t i = 0; i < LINE_BYTES; i++)
+            table[index->patterns[first + i]] += sums[i];
+    }
 }
 
 /* Leaves the counts of these cells in the first copy, and returns that. */
@@ -158,6 +185,8 @@ static void histogram_run_piece(struct slice_context *context, struct split_regi
     uint64_t first = strategy->cells * share / shares, end = strategy->cells * (share + 1) / shares;
     if (piece == 0) {
         memset(loans_of(strategy), 0, strategy->table_copies * sizeof(struct loan));
+        for (uint64_t copy = 0; copy < strategy->table_copies; copy++)
+            memset(tally_of(strategy, copy), 0, strategy->tally_bytes);
         strategy->kernels->histogram->index_fill(&strategy->job->histogram.binning,
                                                  strategy->job->source.dtype, split->region.length,
                                                  index_of(strategy));
@@ -168,6 +197,8 @@ static void histogram_run_piece(struct slice_context *context, struct split_regi
     } else if (piece < first_finishing) {
         histogram_count_piece(context, split, piece - shares);
     } else {
+        if (piece == first_finishing)
+            tallies_empty(strategy);
         table_finish(strategy->job, copies_add_up(strategy, first, end), split->region.row, first,
                      end);
     }

@@ -7,6 +7,7 @@
 #define LAG 64          /* counters are added to this many elements after they are chosen */
 #define GUESS_ONE 65536 /* a guess is a cell's number in fixed point */
 #define BYTE_VALUES 256
+#define MAX_REPEATS 4 /* among LAG elements; with more, tallying patterns does not pay */
 #define MAX_UNSURE 12 /* in a block; with more, guessing does not pay */
 
 /* ---- Counters ---- */
@@ -250,7 +251,7 @@ static void block_find(const struct job *job, struct counters *counters,
 }
 
 /* Bytes are counted by their values, and only those counts are sorted into cells. */
-static void block_tally(struct counters *counters, struct counted_block block)
+static void block_tally_bytes(struct counters *counters, struct counted_block block)
 {
     uint64_t *counts = counters->counts;
     for (size_t i = 0; i < block.count; i += LAG) {
@@ -261,6 +262,51 @@ static void block_tally(struct counters *counters, struct counted_block block)
                         -(int32s)narrow_from_flags(4, (const uint8_t *)block.from + i + k),
                         block.mask, i, k);
     }
+}
+
+/* Looks for runs and short periods, most of which divide 12, at the start of 16-bit elements. */
+static bool block_is_repetitive(struct counted_block block)
+{
+    const raw16 *elements = (const raw16 *)block.from;
+    uint16_t repeats = 0;
+    if (block.count <= LAG)
+        return true;
+    for (size_t i = 0; i < LAG; i++)
+        repeats += (elements[i] == elements[i + 1]) | (elements[i] == elements[i + 12]);
+    return repeats > MAX_REPEATS;
+}
+
+INLINE void block_tally_patterns_as(uint64_t *table, uint8_t *tally, const struct cell_index *index,
+                                    struct counted_block block)
+{
+    for (size_t i = 0; i < block.count; i += LAG) {
+        block_prefetch(block, i);
+#pragma GCC unroll 64
+        for (size_t k = 0; k < LAG; k++) {
+            size_t pattern = ((const raw16 *)block.from)[i + k];
+            uint8_t *count = tally + pattern;
+            /* Without a mask, gcc's code for the builtin is a fifth slower than an increment. */
+            bool carries = block.mask
+                               ? __builtin_add_overflow(*count, block.mask[i + k] != 0, count)
+                               : ++*count == 0;
+            if (__builtin_expect(carries, 0))
+                table[index->patterns[pattern]] += UINT8_MAX + 1;
+        }
+    }
+}
+
+/* Counters of one byte mostly stay in the nearest cache, and each passes its carry to the table.
+ * They have no copies, so adds to a pattern that keeps coming would wait for each other. */
+static __attribute__((noinline)) void block_tally_patterns(uint64_t *table, uint8_t *tally,
+                                                           const struct cell_index *index,
+                                                           struct counted_block block)
+{
+    if (block.mask)
+        block_tally_patterns_as(table, tally, index,
+                                (struct counted_block){block.from, block.mask, block.count, 2});
+    else
+        block_tally_patterns_as(table, tally, index,
+                                (struct counted_block){block.from, NULL, block.count, 2});
 }
 
 /* With no mask, a pattern of 16 bits leads straight to its counter, in one of four copies. */
@@ -323,7 +369,8 @@ static void block_pad(struct counted_block *block, char *elements, uint8_t *mask
 }
 
 static void count_run(const struct job *job, struct evaluator *evaluator,
-                      const struct region *region, const struct cell_index *index, void *table)
+                      const struct region *region, const struct cell_index *index, uint64_t *table,
+                      uint8_t *pattern_tally)
 {
     _Alignas(64) char gathered[BLOCK * sizeof(uint64_t)];
     _Alignas(64) uint8_t kept[BLOCK];
@@ -349,7 +396,9 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
         if (block.count % LAG != 0)
             block_pad(&block, gathered, kept);
         if (tallies)
-            block_tally(&counters, block);
+            block_tally_bytes(&counters, block);
+        else if (pattern_tally && !block_is_repetitive(block))
+            block_tally_patterns(table, pattern_tally, index, block);
         else if (guesses)
             guesses = block_guess(job, &counters, &guesser, block);
         else if (block.mask && size >= 4 && cells > MAX_COPIED_CELLS)
@@ -361,7 +410,7 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
     }
     counters_finish(&counters, tallies ? BYTE_VALUES : cells);
     for (size_t byte = 0; tallies && byte < BYTE_VALUES; byte++)
-        ((uint64_t *)table)[index->patterns[byte]] += tally[byte];
+        table[index->patterns[byte]] += tally[byte];
 }
 
 const struct histogram_loops HISTOGRAM_LOOPS(KERNELS) = {index_fill, cells_guess_or_find,

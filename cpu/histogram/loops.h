@@ -9,6 +9,8 @@
 
 #define SPARE_CELLS 32        /* past the cells, where the loops count what belongs in none */
 #define MAX_COPIED_CELLS 2560 /* with a copy for each lane, which then fit the nearest cache */
+#define PATTERNS (1 << 16)    /* of a 16-bit type */
+#define LEAST_LENGTH_FOR_TALLY (16 * PATTERNS)
 #define MAX_SLOTS(bins) lesser(UINT64_C(16) * (bins), 1 << 18)
 
 /* Shortens the way to a cell. Its arrays follow it, and are volatile to rule out slow gathers. */
@@ -25,7 +27,7 @@ struct cell_index {
 /* The most that an index and its arrays take. */
 static inline uint64_t cell_index_bytes(uint32_t bins, uint32_t dtype)
 {
-    uint64_t cells = bins + HISTOGRAM_EXTRAS, patterns = dtype_size(dtype) <= 2 ? 1 << 16 : 0;
+    uint64_t cells = bins + HISTOGRAM_EXTRAS, patterns = dtype_size(dtype) <= 2 ? PATTERNS : 0;
     return sizeof(struct cell_index) + cells * sizeof(uint64_t) +
            (MAX_SLOTS(cells) + patterns) * sizeof(uint32_t);
 }
@@ -38,9 +40,11 @@ struct histogram_loops {
      * was allowed, is worth trying again. */
     bool (*find)(const struct binning *binning, uint32_t dtype, const struct cell_index *index,
                  const void *from, uint32_t *cells, size_t count, bool guesses);
-    /* Adds to the table, which has room for the spare cells and for at least MAX_COPIED_CELLS. */
+    /* Adds to the table, which has room for the spare cells and for at least MAX_COPIED_CELLS.
+     * A tally has a byte for each 16-bit pattern, and holds counts that the table is still owed.
+     * It may be NULL, and must be unless the index is for LEAST_LENGTH_FOR_TALLY or more. */
     void (*count)(const struct job *job, struct evaluator *evaluator, const struct region *region,
-                  const struct cell_index *index, void *table);
+                  const struct cell_index *index, uint64_t *table, uint8_t *tally);
 };
 
 #define HISTOGRAM_LOOPS_NAMED(kernels) kernels##_histogram

@@ -243,19 +243,27 @@ static void test_jobs_larger_than_the_caches_and_the_largest_histogram(void **st
     rig_close(&rig);
 }
 
-/* These get one, two and six copies of their table. Many ties make a lost count likely. */
-static void test_a_histogram_with_fewer_tables_than_threads_loses_no_count(void **state)
+/* These get one, two, six and seven copies of their table, and the last has a tally with each.
+ * Many ties make a lost count likely. */
+static void test_a_histogram_with_copies_of_its_table_loses_no_count(void **state)
 {
     (void)state;
-    static const uint32_t bins[] = {200000, 70000, 9000};
+    const struct sketch sketches[] = {
+        {JOB_HISTOGRAM, .walk = {400000}, .dtype = DTYPE_FLOAT64, .flavour = FLAVOUR_TIES,
+         .bins = 200000},
+        {JOB_HISTOGRAM, .walk = {400000}, .dtype = DTYPE_FLOAT64, .flavour = FLAVOUR_TIES,
+         .bins = 70000},
+        {JOB_HISTOGRAM, .walk = {400000}, .dtype = DTYPE_FLOAT64, .flavour = FLAVOUR_TIES,
+         .bins = 9000},
+        {JOB_HISTOGRAM, .walk = {1100000}, .dtype = DTYPE_INT16, .flavour = FLAVOUR_PLAIN,
+         .bins = 9000},
+    };
     struct rig rig;
     rig_open(&rig, &cpu_backend_ops, &(struct backend_options){.threads = 8});
-    for (uint64_t seed = 0; seed < 9; seed++) {
+    for (uint64_t seed = 0; seed < 12; seed++) {
         struct trial trial;
         trial_start(&trial, &rig, seed);
-        sketch_build(&(struct sketch){JOB_HISTOGRAM, .walk = {400000}, .dtype = DTYPE_FLOAT64,
-                                      .flavour = FLAVOUR_TIES, .bins = bins[seed % 3]},
-                     &trial);
+        sketch_build(&sketches[seed % 4], &trial);
         trial_stage(&trial, 1);
         rig_submit(&rig, &trial.ticket);
         rig_wait(&rig, &trial.ticket);
@@ -328,7 +336,7 @@ int main(void)
         cmocka_unit_test(test_refusals_name_the_value),
         cmocka_unit_test(test_large_memory_is_whole_and_aligned_for_huge_pages),
         cmocka_unit_test(test_jobs_larger_than_the_caches_and_the_largest_histogram),
-        cmocka_unit_test(test_a_histogram_with_fewer_tables_than_threads_loses_no_count),
+        cmocka_unit_test(test_a_histogram_with_copies_of_its_table_loses_no_count),
         cmocka_unit_test(test_jobs_end_while_a_client_rewrites_their_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

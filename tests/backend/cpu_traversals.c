@@ -182,6 +182,18 @@ static void outline_patterns(struct sketch *sketch, struct random *random)
         ((is_searched ? 2 : 16) << 8 * dtype_size(sketch->dtype)) + random_between(random, 0, 5000);
 }
 
+/* Plain integers have so few patterns that their tallies carry. A second row reuses the tally. */
+static void outline_tallied_patterns(struct sketch *sketch, struct random *random)
+{
+    static const uint32_t dtypes[] = {DTYPE_INT16, DTYPE_UINT16, DTYPE_FLOAT16, DTYPE_BFLOAT16};
+    sketch_count(sketch, random, random_one_in(random, 2) ? EDGES_EXPLICIT : EDGES_EQUAL);
+    sketch->dtype = dtypes[random_between(random, 0, 3)];
+    sketch->flavour = random_one_in(random, 3) ? FLAVOUR_SPREAD : FLAVOUR_RARE;
+    sketch->masked = random_one_in(random, 2);
+    sketch->walk[0] = (1 << 20) + random_between(random, 0, 5000);
+    sketch->rows[0] = random_one_in(random, 4) ? 2 : 0;
+}
+
 struct traversal_case {
     struct test_case test_case;
     unsigned rounds;
@@ -229,6 +241,7 @@ int main(int argc, char **argv)
         {{"longest_pieces", outline_longest_pieces}, 2},
         {{"integer_edges", outline_integer_edges}, 300},
         {{"patterns", outline_patterns}, 24},
+        {{"tallied_patterns", outline_tallied_patterns}, 6},
     };
     struct CMUnitTest tests[sizeof cases / sizeof *cases];
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
