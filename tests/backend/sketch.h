@@ -33,13 +33,13 @@ struct sketch {
     uint32_t dtype, second_dtype;            /* the second is read by `dot` and by weights */
     enum layout layout, second_layout;       /* a copy's destination has the second layout */
     enum flavour flavour;
-    bool masked, exact, weighted;
     uint32_t ops;
     enum segments segments;
     enum edges edges;
     uint32_t bins;
-    bool computed; /* The source, the second and the mask come from a program. */
     uint32_t form; /* A store has only one instruction of this form, unless it is 0. */
+    bool masked, exact, weighted;
+    bool computed; /* The source, the second and the mask come from a program. */
     /* A gather's `rows` is the shape of each row of its array. */
     bool positions, fails;
 };
