@@ -172,7 +172,7 @@ static void index_fill(const struct binning *binning, uint32_t dtype, uint64_t l
     /* Edges of 16-bit types are searched too, which saves two more forms of cells_compute(). */
     if (binning->scale == 0 || lesser(binning->step_dtype, binning->edge_dtype) < DTYPE_FLOAT32)
         bounds_fill(binning, dtype, (uint32_t)lesser(length / 8, MAX_SLOTS(binning->bins)), index);
-    if (size > 2 || length >> 8 * size < (index->window > 0 || size == 1 ? 2 : 16))
+    if (size > 2 || length >> 8 * size < (index->window > 0 || size == 1 ? 2 : USES_OF_A_PATTERN))
         return;
     for (uint32_t first = 0; first < 1U << 8 * size; first += 256) {
         for (uint64_t i = 0; i < 256; i++)

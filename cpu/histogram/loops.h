@@ -10,8 +10,13 @@
 #define SPARE_CELLS 32        /* past the cells, where the loops count what belongs in none */
 #define MAX_COPIED_CELLS 2560 /* with a copy for each lane, which then fit the nearest cache */
 #define PATTERNS (1 << 16)    /* of a 16-bit type */
-#define LEAST_LENGTH_FOR_TALLY (16 * PATTERNS)
 #define MAX_SLOTS(bins) lesser(UINT64_C(16) * (bins), 1 << 18)
+
+/* With this many elements for each bit pattern, an index always has the patterns' cells. */
+#define USES_OF_A_PATTERN 16
+
+/* A shorter row would not repay the clearing and emptying of a tally. */
+#define LEAST_LENGTH_FOR_TALLY (UINT64_C(4) * USES_OF_A_PATTERN * PATTERNS)
 
 /* Shortens the way to a cell. Its arrays follow it, and are volatile to rule out slow gathers. */
 struct cell_index {

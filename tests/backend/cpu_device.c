@@ -11,6 +11,7 @@
 #endif
 
 #include "compute/tile.h"
+#include "cpu/histogram/loops.h"
 #include "tests/backend/cases.h"
 #include "tests/backend/cpu_rig.h"
 #include "tests/unit/unit.h"
@@ -243,7 +244,7 @@ static void test_jobs_larger_than_the_caches_and_the_largest_histogram(void **st
     rig_close(&rig);
 }
 
-/* These get one, two, six and seven copies of their table, and the last has a tally with each.
+/* These get one, two, six and eight copies of their table, and the last has a tally with each.
  * Many ties make a lost count likely. */
 static void test_a_histogram_with_copies_of_its_table_loses_no_count(void **state)
 {
@@ -255,8 +256,8 @@ static void test_a_histogram_with_copies_of_its_table_loses_no_count(void **stat
          .bins = 70000},
         {JOB_HISTOGRAM, .walk = {400000}, .dtype = DTYPE_FLOAT64, .flavour = FLAVOUR_TIES,
          .bins = 9000},
-        {JOB_HISTOGRAM, .walk = {1100000}, .dtype = DTYPE_INT16, .flavour = FLAVOUR_PLAIN,
-         .bins = 9000},
+        {JOB_HISTOGRAM, .walk = {LEAST_LENGTH_FOR_TALLY + 5000}, .dtype = DTYPE_INT16,
+         .flavour = FLAVOUR_PLAIN, .bins = 9000},
     };
     struct rig rig;
     rig_open(&rig, &cpu_backend_ops, &(struct backend_options){.threads = 8});

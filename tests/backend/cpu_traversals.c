@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "cpu/histogram/loops.h"
 #include "cpu/strategy.h"
 #include "tests/backend/cases.h"
 #include "tests/backend/cpu_rig.h"
@@ -190,7 +191,7 @@ static void outline_tallied_patterns(struct sketch *sketch, struct random *rando
     sketch->dtype = dtypes[random_between(random, 0, 3)];
     sketch->flavour = random_one_in(random, 3) ? FLAVOUR_SPREAD : FLAVOUR_RARE;
     sketch->masked = random_one_in(random, 2);
-    sketch->walk[0] = (1 << 20) + random_between(random, 0, 5000);
+    sketch->walk[0] = LEAST_LENGTH_FOR_TALLY + random_between(random, 0, 5000);
     sketch->rows[0] = random_one_in(random, 4) ? 2 : 0;
 }
 
