@@ -199,17 +199,14 @@ __attribute__((noinline)) static bool planned_job_run_inline(struct backend *bac
 {
     const struct job *job = submission->job;
     struct cpu_job cpu_job;
-    uint64_t inline_bytes = knobs_inline_bytes(&submission->knobs);
-    struct cpu_settings settings =
-        knobs_settings(&submission->knobs, &cpu_of(backend)->options, job);
-    settings.slice_bytes = inline_bytes;
+    struct cpu_settings settings = knobs_inline_settings(&submission->knobs);
     cpu_job_init(&cpu_job, submission, cpu_of(backend)->kernels, settings);
     uint64_t work = strategy_work(&cpu_job.strategy);
     if (work > cpu_job.strategy.slice_work || cpu_job.strategy.table_pieces > 0)
         return false;
     /* A slice is at least a tile, which a costly program takes far too long over. */
-    if (job->program &&
-        greater(work, LOOP_STEP) * strategy_place_bytes(&cpu_job.strategy) > 4 * inline_bytes)
+    if (job->program && greater(work, LOOP_STEP) * strategy_place_bytes(&cpu_job.strategy) >
+                            4 * settings.slice_bytes)
         return false;
     while (!cpu_job_conclude(&cpu_job)) {
         struct slice slice;

@@ -74,15 +74,20 @@ static uint64_t slice_bytes_choose(const struct knob_values *values,
     return lesser(slice, greater(share, bytes / options->threads));
 }
 
-uint64_t knobs_inline_bytes(const struct knob_values *values)
+static enum prefetcher prefetcher_choose(const struct knob_values *values)
 {
-    return value_of(values, KNOB_INLINE);
+    uint64_t value = values->of[KNOB_PREFETCHER];
+    return value ? (enum prefetcher)value : prefetcher_default();
+}
+
+struct cpu_settings knobs_inline_settings(const struct knob_values *values)
+{
+    return (struct cpu_settings){value_of(values, KNOB_INLINE), 1, prefetcher_choose(values)};
 }
 
 struct cpu_settings knobs_settings(const struct knob_values *values,
                                    const struct backend_options *options, const struct job *job)
 {
-    uint64_t prefetcher = values->of[KNOB_PREFETCHER];
     return (struct cpu_settings){slice_bytes_choose(values, options, job), options->threads,
-                                 prefetcher ? (enum prefetcher)prefetcher : prefetcher_default()};
+                                 prefetcher_choose(values)};
 }

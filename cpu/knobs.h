@@ -12,7 +12,7 @@ void knobs_describe(struct device_info *info, const struct backend_options *opti
 struct cpu_settings knobs_settings(const struct knob_values *values,
                                    const struct backend_options *options, const struct job *job);
 
-/* A job that is a single slice of this size runs on the event loop. */
-uint64_t knobs_inline_bytes(const struct knob_values *values);
+/* A job that is a single slice with these settings runs on the event loop. */
+struct cpu_settings knobs_inline_settings(const struct knob_values *values);
 
 #endif
