@@ -1,6 +1,7 @@
 """Reductions, histograms and partial results, each against NumPy."""
 
 import itertools
+import json
 import math
 import pickle
 
@@ -265,3 +266,27 @@ def test_columns_whose_sums_overflow_in_only_one_of_their_pieces(cpu, tile):
     assert got.mean[0] == 2.0**1012
     assert_array_equal(got.mean[1:], expected[0][1:] / 4096)
     assert_array_equal(got.argmin[1:], expected[1][1:])
+
+
+@pytest.fixture
+def in_quarters(cpu, start_daemon, tmp_path):
+    """A connection to a daemon that reads in quarters, whatever this CPU's default."""
+    entry = {"backend": "cpu", "name": cpu.devices[0].name, "uuid": "", "driver": "", "kernels": ""}
+    devices = [{**entry, "values": {"prefetcher": 4}}]
+    path = tmp_path / "tuning.json"
+    path.write_text(json.dumps({"format": "gpuoffload-tuning", "version": 1, "devices": devices}))
+    daemon = start_daemon("cpu", f"[daemon]\ntuning_file = {path}\n")
+    with gpuoffload.connect(daemon.socket) as connection:
+        assert connection.status()["devices"][0]["tuning"]["prefetcher"]["value"] == 4
+        yield connection
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("f4", 389), ("f4", 1024), ("f8", 200), ("i4", 700)])
+def test_rows_of_a_matrix_large_enough_to_be_read_in_quarters(in_quarters, dtype, width):
+    rows = (33 << 20) // (width * np.dtype(dtype).itemsize) + 3
+    host = np.random.default_rng(0).integers(-99, 99, (rows, width), "i1").astype(dtype)
+    x = in_quarters.to_device(host)
+    assert_array_equal(x.sum(axis=1), host.sum(axis=1))
+    assert_array_equal(x.mean(axis=1), host.sum(axis=1, dtype=float) / width)
+    assert_array_equal(x.dot(host[0]), host @ host[0])
+    assert_array_equal(x.argmax(axis=1), host.argmax(axis=1))
