@@ -53,17 +53,26 @@ INLINE double fold_lanes(reals terms)
     return terms[0];
 }
 
+INLINE reals fold_eight(reals terms[FOLD_STRIPS][MAX_TERM_PARTS], size_t part)
+{
+    return ((terms[0][part] + terms[4][part]) + (terms[2][part] + terms[6][part])) +
+           ((terms[1][part] + terms[5][part]) + (terms[3][part] + terms[7][part]));
+}
+
 /* Strips that lie apart are prefetched a line of each at a time. */
+INLINE void strips_prefetch(struct elements x, size_t strips, size_t offset)
+{
+    UNROLLED
+    for (size_t strip = 0; strip < strips; strip++)
+        __builtin_prefetch((const void *)(x.ahead.address + offset + strip * (uint64_t)x.stride));
+}
+
 INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size, bool spreads)
 {
-    if (fold->is_contiguous) {
+    if (fold->is_contiguous)
         quarters_step(spreads, &fold->x.ahead, strips * LANES * size);
-    } else if (fold->x.ahead.pace != 0 && i * size % LINE_BYTES == 0) {
-        uint64_t address = fold->x.ahead.address + i * size;
-        UNROLLED
-        for (size_t strip = 0; strip < strips; strip++)
-            __builtin_prefetch((const void *)(address + strip * (uint64_t)fold->x.stride));
-    }
+    else if (fold->x.ahead.pace != 0 && i * size % LINE_BYTES == 0)
+        strips_prefetch(fold->x, strips, i * size);
 }
 
 /*
@@ -170,9 +179,7 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
     for (size_t part = 0; part < term_parts(term); part++) {
         reals *last = &terms[fold->x.strips - 1][part];
         *last = reals_keep(*last, words_counting() < left);
-        *(reals *)(fold->sums + part * FOLDED_ROOM + i) =
-            ((terms[0][part] + terms[4][part]) + (terms[2][part] + terms[6][part])) +
-            ((terms[1][part] + terms[5][part]) + (terms[3][part] + terms[7][part]));
+        *(reals *)(fold->sums + part * FOLDED_ROOM + i) = fold_eight(terms, part);
     }
 }
 

@@ -106,6 +106,22 @@ static void outline_long_columns(struct sketch *sketch, struct random *random)
                 random_between(random, TILE_LENGTH, is_wide ? TILE_LENGTH + 40 : 6 * TILE_LENGTH));
 }
 
+/* One fold of plain elements, whose blocks make runs. The last tile has any number of strips. */
+static void outline_runs_of_columns(struct sketch *sketch, struct random *random)
+{
+    static const enum op ops[] = {OP_SUM, OP_STD, OP_DOT, OP_DOT, OP_NORM1, OP_NORM2};
+    uint64_t width = random_between(random, 2, random_one_in(random, 3) ? 300 : 20);
+    sketch->layout = LAYOUT_COLUMNS;
+    sketch_vary(sketch, random, width,
+                random_between(random, TILE_LENGTH / 2, TILE_LENGTH + 30000 / width));
+    if (random_one_in(random, 4))
+        sketch->walk[0] = power_ceiling(sketch->walk[0] / 2);
+    sketch->ops = 1u << ops[random_between(random, 0, sizeof ops / sizeof *ops - 1)];
+    sketch->second_layout = LAYOUT_BROADCAST;
+    sketch->flags &= ~(uint32_t)JOB_SKIP_NAN;
+    sketch->masked = sketch->computed = sketch->exact = false;
+}
+
 /* One band of groups or two, in two or three pieces. */
 static void outline_bands_of_columns(struct sketch *sketch, struct random *random)
 {
@@ -235,6 +251,7 @@ int main(int argc, char **argv)
         {{"quarters_of_a_matrix", outline_quarters_of_a_matrix}, 3, PREFETCHER_QUARTERS},
         {{"streamed_results", outline_streamed_results}, 2},
         {{"long_columns", outline_long_columns}, 60},
+        {{"runs_of_columns", outline_runs_of_columns}, 80},
         {{"bands_of_columns", outline_bands_of_columns}, 3},
         {{"wide_extrema", outline_wide_extrema}, 18},
         {{"pieces_of_columns", outline_pieces_of_columns}, 10},

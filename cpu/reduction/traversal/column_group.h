@@ -29,7 +29,8 @@ struct column_group {
     /* The first place of the block, the places between its strips, and the end of those in hand. */
     uint64_t first, spacing, end;
     uint32_t strips, last_places;
-    uint64_t lead; /* the places from this block to the one that is prefetched */
+    size_t run_blocks; /* from this block on, if it starts a run as in column_run.h; otherwise 0 */
+    uint64_t lead;     /* the places from this block to the one that is prefetched */
 
     size_t folded;       /* how many sums the earlier blocks of this pass have left */
     uint32_t totals_set; /* a bit for each total that this pass adds up */

@@ -9,6 +9,7 @@
 #include "cpu/reduction/exact.h"
 #include "cpu/reduction/reader.h"
 #include "cpu/reduction/traversal/column_group.h"
+#include "cpu/reduction/traversal/column_run.h"
 #include "cpu/reduction/traversal/column_totals.h"
 
 /* A narrow group takes several places in a strip, up to this many elements. */
@@ -23,6 +24,10 @@
  * it. */
 #define ONGOING_STRIP_LEAD 256
 #define LEAST_ONGOING_STRIP_BYTES 1024
+
+/* A tile of this size has too few blocks for each to prefetch the next, so light work prefetches
+ * the next tile. */
+#define SMALL_TILE_BYTES 65536
 
 /* ---- Sums ---- */
 
@@ -56,10 +61,11 @@ static void columns_read_factors(struct column_group *group, size_t place)
                       workspace->factors);
         return;
     }
-    if (group->factor_layout == FACTOR_FOR_EACH_PLACE) {
+    if (group->factor_layout == FACTOR_FOR_EACH_PLACE || group->run_blocks > 0) {
         group->block.factors = workspace->tile_factors + place;
         return;
     }
+    group->block.factors = workspace->factors;
     size_t count = group->factor_layout == FACTOR_FOR_EACH_STRIP ? LANES : group->pitch;
     size_t strips = group->strips, pitch = group->pitch, spacing = group->spacing;
     for (size_t i = 0; i < count; i += LANES) {
@@ -93,18 +99,27 @@ static void columns_fold(struct cpu_block *block, enum term term, struct element
         term_has_factors(term) ? group->factor_layout : FACTOR_FOR_EACH_ELEMENT;
     uint32_t last_count = group->last_places * group->columns;
     group->totals_set |= ((1u << term_parts(term)) - 1) << total;
+    double *sums = block->workspace->folded[total] + group->folded;
+    if (layout == FACTOR_FOR_EACH_PLACE)
+        term = TERM_SPREAD_PRODUCT;
+    if (group->run_blocks > 0) {
+        run_functions[x.dtype][term](
+            &(struct column_run){x, group->run_blocks, group->depth * block->job->source.strides[0],
+                                 group->depth, group->spacing, group->columns, block->factors,
+                                 block->workspace->strip_places, parameters, sums});
+        return;
+    }
     /* A strip seldom starts on a line, so the fold's prefetches end one line short. */
     for (size_t strip = 0; x.ahead.pace != 0 && strip < x.strips; strip++)
         __builtin_prefetch((const void *)(elements_strip(x, strip).ahead.address +
                                           (size_t)x.count * dtype_size(x.dtype) - 1));
-    fold_strips(layout == FACTOR_FOR_EACH_PLACE ? TERM_SPREAD_PRODUCT : term,
+    fold_strips(term,
                 &(struct fold){
                     x, group->last_places == group->depth ? x.count : last_count, .others = others,
                     .other_pitch = layout == FACTOR_FOR_EACH_PLACE ? group->spacing : group->pitch,
                     .other_mask = layout == FACTOR_FOR_EACH_STRIP ? 0 : SIZE_MAX,
                     .other_places = block->workspace->strip_places, .parameters = parameters,
-                    .period = group->pitch,
-                    .sums = block->workspace->folded[total] + group->folded});
+                    .period = group->pitch, .sums = sums});
 }
 
 /* Finishes the fold of each total of the pass. Its terms are `spacing` places of all columns. */
@@ -145,16 +160,51 @@ enum tile_pass {
     PASS_EACH_VALUE,
 };
 
+/* Whether the pass is one fold of the elements as they lie, with at most one factor a place. */
+static bool columns_pass_is_light(const struct column_group *group, enum tile_pass pass)
+{
+    const struct job *job = group->block.job;
+    uint32_t needs = job->reduce.recipe.needs & ~(uint32_t)(NEEDS_OF_EXTREMA | NEED_DEVIATIONS);
+    if (!group->strategy->is_plain || pass != PASS_FIRST)
+        return group->strategy->is_plain && pass == PASS_DEVIATIONS;
+    if (needs & NEED_SUM && dtype_size(job->source.dtype) < 8)
+        needs &= ~(uint32_t)NEED_INTEGER_SUM;
+    return __builtin_popcount(needs) == 1 && !(needs & (NEED_EXACT | NEED_NONZERO | NEED_NANS)) &&
+           (!job->second.dtype || group->factor_layout != FACTOR_FOR_EACH_ELEMENT);
+}
+
+/* How many blocks make a run, from the open one at this place of its tile. There may be none, since
+ * near the end of the operand a block is a copy. */
+static size_t columns_run_length(const struct column_group *group, size_t place)
+{
+    struct elements x = group->block.elements;
+    int64_t step = group->block.job->source.strides[0];
+    if (x.ahead.pace == 0 || x.strips < FOLD_STRIPS || step <= 0)
+        return 0;
+    uint64_t reach = (uintptr_t)elements_strip(x, FOLD_STRIPS - 1).bytes +
+                     (uint64_t)(x.count + BLOCK_STEP) * dtype_size(x.dtype);
+    uint64_t places = lesser(group->end - group->first - (FOLD_STRIPS - 1) * group->spacing,
+                             group->spacing - place);
+    return lesser(places, (group->strategy->source.end - reach) / (uint64_t)step) / group->depth;
+}
+
 /* Makes one pass over the tile that starts at this place. */
 static void columns_pass(struct column_group *group, uint64_t first, enum tile_pass pass)
 {
     struct cpu_block *block = &group->block;
-    for (size_t place = 0; place < group->spacing; place += group->depth) {
+    bool is_light = columns_pass_is_light(group, pass);
+    bool is_small =
+        stride_distance(block->job->source.strides[0]) <= SMALL_TILE_BYTES / TILE_LENGTH;
+    for (size_t place = 0; place < group->spacing;
+         place += greater(group->run_blocks, 1) * group->depth) {
         /* After a tile's last block comes the first of the next tile. */
         bool is_last = place + group->depth == group->spacing;
-        group->lead = is_last ? TILE_LENGTH - place : group->depth;
+        group->lead = is_light && is_small ? TILE_LENGTH
+                      : is_last            ? TILE_LENGTH - place
+                                           : group->depth;
         group->folded = place * group->columns;
         columns_open(group, first + place, FOLD_STRIPS);
+        group->run_blocks = is_light ? columns_run_length(group, place) : 0;
         if (group->strips_go_on)
             block->ahead.address = (uintptr_t)block->elements.bytes + ONGOING_STRIP_LEAD;
         if (pass == PASS_FIRST && block->job->second.dtype)
