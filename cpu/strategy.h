@@ -20,12 +20,14 @@
 
 /*
  * The most columns that are reduced side by side: in any job, in a plain one without exact sums,
- * and in a plain one that seeks only extrema. Memory gives wide strips faster, up to a page.
+ * and in a plain one that seeks only extrema. Memory gives wide strips faster, but a slice has at
+ * least a tile of them, so only the extrema of long columns take the widest.
  */
 #define GROUP_ROWS 512
 #define PLAIN_GROUP_ROWS 1024
 #define COMPARED_GROUP_ROWS 4096
-#define WIDEST_STRIP_BYTES 4096
+#define WIDE_STRIP_BYTES 4096
+#define WIDEST_STRIP_BYTES 16384
 
 /* Quarters slow down work on narrower elements, unless it only compares a long row. */
 #define LEAST_SIZE_FOR_QUARTERS 4
@@ -111,7 +113,7 @@ struct cpu_strategy {
     uint64_t group_rows;   /* how many rows make a region; 1 except for columns */
     uint64_t band_groups;  /* the groups whose pieces take turns; 1 if rows may be run whole */
     uint64_t slice_rows;   /* about a slice's worth */
-    uint64_t piece_length; /* a longer row is cut into pieces of this power of two of tiles */
+    uint64_t piece_length; /* a longer row is cut into pieces of this power of two of places */
     bool checks_first;     /* the job reads something that it must check before it writes */
 
     /* Reductions. */

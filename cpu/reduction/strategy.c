@@ -147,11 +147,14 @@ static uint32_t strategy_blocks(struct cpu_strategy *strategy)
 
 static uint64_t group_rows_most(const struct cpu_strategy *strategy)
 {
-    uint32_t needs = strategy->job->reduce.recipe.needs;
+    const struct job *job = strategy->job;
+    uint32_t needs = job->reduce.recipe.needs, size = dtype_size(job->source.dtype);
     if (!strategy->is_plain || needs & NEED_EXACT)
         return GROUP_ROWS;
-    return lesser(WIDEST_STRIP_BYTES / dtype_size(strategy->job->source.dtype),
-                  needs & ~NEEDS_OF_EXTREMA ? PLAIN_GROUP_ROWS : COMPARED_GROUP_ROWS);
+    if (needs & ~NEEDS_OF_EXTREMA)
+        return lesser(WIDE_STRIP_BYTES / size, PLAIN_GROUP_ROWS);
+    uint64_t bytes = job->walk.count > TILE_LENGTH ? WIDEST_STRIP_BYTES : WIDE_STRIP_BYTES;
+    return lesser(bytes / size, COMPARED_GROUP_ROWS);
 }
 
 void reduction_prepare(struct cpu_strategy *strategy)
@@ -183,6 +186,9 @@ void reduction_prepare(struct cpu_strategy *strategy)
     strategy->piece_length =
         lesser(strategy->piece_length,
                power_floor(greater(MAX_TOTALS / strategy->group_rows, 1)) * TILE_LENGTH);
+    /* Extrema have no order to keep, so the pieces of their widest groups are parts of a tile. */
+    strategy->piece_length /= power_ceiling(
+        divide_up(strategy->group_rows * dtype_size(job->source.dtype), WIDE_STRIP_BYTES));
     if (traversal == TRAVERSAL_COLUMNS && job->walk.count > strategy->piece_length &&
         job->reduce.recipe.needs & ~NEEDS_OF_EXTREMA) {
         strategy->band_groups = BAND_GROUPS;

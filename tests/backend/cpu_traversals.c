@@ -131,15 +131,16 @@ static void outline_bands_of_columns(struct sketch *sketch, struct random *rando
     sketch->ops |= 1u << OP_MEAN;
 }
 
-/* Strips so wide that they are compared in turns, in one group or several. */
+/* The widest strips, in one group or several. Those of long columns make the shortest pieces. */
 static void outline_wide_extrema(struct sketch *sketch, struct random *random)
 {
-    bool is_long = random_one_in(random, 6);
+    bool is_long = random_one_in(random, 4);
     sketch->layout = LAYOUT_COLUMNS;
-    sketch_vary(sketch, random, 0,
-                random_between(random, is_long ? TILE_LENGTH + 1 : 9,
-                               is_long ? 2 * TILE_LENGTH + 70 : 150));
-    uint64_t widest = COMPARED_GROUP_ROWS / dtype_size(sketch->dtype);
+    sketch_vary(
+        sketch, random, 0,
+        random_between(random, is_long ? TILE_LENGTH + 1 : 9, is_long ? TILE_LENGTH + 400 : 150));
+    uint64_t bytes = is_long ? WIDEST_STRIP_BYTES : WIDE_STRIP_BYTES;
+    uint64_t widest = lesser(bytes / dtype_size(sketch->dtype), COMPARED_GROUP_ROWS);
     sketch->rows[0] = random_between(random, widest - 9, is_long ? widest + 9 : 2 * widest + 9);
     sketch->ops = 1u << (random_one_in(random, 2) ? OP_ARGMAX : OP_MAX) |
                   (random_one_in(random, 2) ? 1u << OP_ARGMIN : 0);

@@ -59,22 +59,10 @@ struct leaders_list {
     struct leaders of[2];
 };
 
-/*
- * Memory gives a few strips that lie apart faster than many. So wide ones enter the contests
- * in turns, from the last to the first, and between turns the keys and numbers are set aside.
- */
-#define TURN_STRIPS 8
-#define WIDE_STRIP_BYTES 512
-
-struct strips_turn {
-    size_t end, strips;
-    words (*paused)[2][2];
-};
-
 /* `count` is that of the list, as a constant. */
 INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective, size_t count,
                                  struct elements x, struct strips_place place,
-                                 struct strips_turn turn, const struct leaders_list *list)
+                                 const struct leaders_list *list)
 {
     const struct leaders leaders[2] = {list->of[0], list->of[1]};
     struct key_maker makers[2] = {key_maker_make(size, x.dtype, leaders[0].maximum),
@@ -83,21 +71,13 @@ INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective
     bool is_contiguous = x.stride == (int64_t)x.count * size;
     uint64_t step = is_contiguous ? x.ahead.pace * VECTOR_BYTES / LINE_BYTES : (uint64_t)x.stride;
     for (size_t i = 0; i < x.count; i += VECTOR_BYTES / size) {
-        struct contest contests[2] = {contest_start(size, turn.end), contest_start(size, turn.end)};
-        words(*paused)[2] = turn.paused[i * size / VECTOR_BYTES];
-        UNROLLED
-        for (size_t n = 0; n < count; n++) {
-            if (turn.end < x.strips) {
-                contests[n].keys = paused[n][0];
-                contests[n].numbers = paused[n][1];
-            }
-        }
-        const char *bytes = x.bytes + i * size + (turn.end - 1) * x.stride;
+        struct contest contests[2] = {contest_start(size, x.strips), contest_start(size, x.strips)};
+        const char *bytes = x.bytes + i * size + (x.strips - 1) * x.stride;
         uint64_t ahead = x.ahead.address +
                          (is_contiguous ? i * size / VECTOR_BYTES * x.strips * step : i * size);
         if (x.ahead.pace == 0)
             ahead = (uintptr_t)bytes, step = 0;
-        for (size_t k = turn.end; k-- > turn.end - turn.strips; bytes -= x.stride, ahead += step) {
+        for (size_t k = x.strips; k-- > 0; bytes -= x.stride, ahead += step) {
             words selected = {0};
             __builtin_prefetch((const void *)ahead);
             if (is_selective)
@@ -109,11 +89,6 @@ INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective
         }
         UNROLLED
         for (size_t n = 0; n < count; n++) {
-            if (turn.end > turn.strips) {
-                paused[n][0] = contests[n].keys;
-                paused[n][1] = contests[n].numbers;
-                continue;
-            }
             if (leaders[n].winners) /* An integer follows from its key, which saves keeping it. */
                 *(words *)(leaders[n].winners + i * size) = words_choose(
                     words_splat(-is_float), contests[n].winners, contests[n].keys ^ makers[n].flip);
@@ -124,41 +99,25 @@ INLINE void leaders_improve_kind(uint32_t size, bool is_float, bool is_selective
 }
 
 INLINE void leaders_improve_as(uint32_t size, size_t count, struct elements x,
-                               struct strips_place place, struct strips_turn turn,
-                               const struct leaders_list *list)
+                               struct strips_place place, const struct leaders_list *list)
 {
     bool is_float = size > 1 && dtype_is_float(x.dtype);
     if (place.selected)
-        leaders_improve_kind(size, is_float, true, count, x, place, turn, list);
+        leaders_improve_kind(size, is_float, true, count, x, place, list);
     else if (is_float)
-        leaders_improve_kind(size, true, false, count, x, place, turn, list);
+        leaders_improve_kind(size, true, false, count, x, place, list);
     else
-        leaders_improve_kind(size, false, false, count, x, place, turn, list);
+        leaders_improve_kind(size, false, false, count, x, place, list);
 }
 
 /* Compares from 1 to 128 strips, which come after all that were compared before. */
 static void leaders_improve(struct elements x, struct strips_place place,
                             const struct leaders_list *list)
 {
-    words paused[WIDEST_STRIP_BYTES / VECTOR_BYTES][2][2];
-    int64_t size = dtype_size(x.dtype), bytes = x.count * size;
-    bool is_wide = size < 8 && bytes > WIDE_STRIP_BYTES && bytes != x.stride && x.ahead.pace != 0 &&
-                   !list->of[0].winners;
-    uint64_t next_block = x.ahead.address;
-    for (struct strips_turn turn = {x.strips, x.strips, paused}; turn.end > 0;
-         turn.end -= turn.strips) {
-        if (is_wide) {
-            turn.strips = lesser(turn.end, TURN_STRIPS);
-            x.ahead.address =
-                (turn.end > turn.strips ? (uintptr_t)x.bytes + (turn.end - turn.strips) * x.stride
-                                        : next_block + x.strips * x.stride) -
-                TURN_STRIPS * x.stride;
-        }
-        if (list->count == 2)
-            WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, 2, x, place, turn, list);
-        else
-            WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, 1, x, place, turn, list);
-    }
+    if (list->count == 2)
+        WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, 2, x, place, list);
+    else
+        WITH_SIZE(dtype_size(x.dtype), leaders_improve_as, 1, x, place, list);
 }
 
 /* Reads the element at each row's position into the totals. */

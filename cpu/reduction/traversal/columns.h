@@ -15,10 +15,11 @@
 /* A narrow group takes several places in a strip, up to this many elements. */
 #define STRIP_LENGTH 256
 
-/* The strips of a block whose extrema are sought. Each block ends by widening its leaders, so a
- * block of narrow elements has more strips if it needs no flags. */
+/* The strips of a block whose extrema are sought, if it is not plain. */
 #define COMPARED_STRIPS 16
-#define COMPARED_BYTES 64
+
+/* Otherwise it has about this many bytes, since it and the next must fit the nearest cache. */
+#define COMPARED_BLOCK_BYTES 16384
 
 /* The hardware follows strips that each go on where they ended, and prefetching far ahead hinders
  * it. */
@@ -289,6 +290,21 @@ static void columns_choose_leaders(const struct column_group *group, struct lead
     }
 }
 
+/*
+ * Memory gives a few long strips faster than many. But each block ends by widening its leaders, so
+ * it needs enough bytes of each column to repay that: more for two extrema, or in short vectors.
+ */
+static uint32_t columns_compared_strips(const struct column_group *group, size_t extrema)
+{
+    uint64_t size = dtype_size(group->block.job->source.dtype);
+    if (!group->strategy->is_plain)
+        return COMPARED_STRIPS;
+    uint64_t column_bytes = extrema == 2 ? 64 : 128 / LANES;
+    uint64_t least = greater(lesser(column_bytes / size, LANES > 2 ? 32 : 64), 8);
+    uint64_t strips = power_floor(greater(COMPARED_BLOCK_BYTES / (group->pitch * size), least));
+    return (uint32_t)lesser(strips, 64);
+}
+
 /* Leaves the keys and positions of the whole region in the workspace. */
 static void columns_find_extrema(struct column_group *group, const struct region *region)
 {
@@ -304,9 +320,7 @@ static void columns_find_extrema(struct column_group *group, const struct region
     }
     group->spacing = group->depth;
     group->end = region->first + region->length;
-    uint32_t strips = COMPARED_STRIPS, dtype = job->source.dtype;
-    if (group->strategy->is_plain)
-        strips = (uint32_t)greater(strips, COMPARED_BYTES / dtype_size(dtype));
+    uint32_t strips = columns_compared_strips(group, leaders.count);
     group->lead = strips * group->spacing;
     for (uint64_t first = region->first; first < group->end; first += group->lead) {
         columns_open(group, first, strips);
