@@ -27,17 +27,36 @@ static struct target target_make(const struct piece *piece, uint64_t *table)
                            digits_adder_choose(layout, recipe->dtype), recipe};
 }
 
+/* cell_offer() with no branch, since none could foresee the winners early in a piece. */
+INLINE void cell_offer_blindly(uint64_t *pair, uint64_t rank, uint64_t place)
+{
+    uint64_t old_rank = pair[0], old_place = pair[1];
+    bool wins =
+        ((unsigned __int128)rank << 64 | place) > ((unsigned __int128)old_rank << 64 | old_place);
+    pair[0] = greater(old_rank, rank);
+    pair[1] = old_place ^ ((place ^ old_place) & -(uint64_t)wins);
+}
+
+/* Most steps have no winner. In the others, every value from the first contender on is offered. */
 INLINE void extrema_offer_as(uint32_t dtype, bool maximum, uint64_t *table, struct addends from)
 {
-    _Alignas(64) uint64_t ranks[STEP];
+    _Alignas(64) uint64_t ranks[STEP], places[STEP];
+    size_t first = 0;
     for (size_t i = 0; i < from.count; i++)
         ranks[i] = ~extremum_from_wide(dtype, from.values[i], 0, maximum).rank;
 #pragma GCC unroll 4
+    for (; first < from.count; first++)
+        if (ranks[first] >= table[from.starts[first]])
+            break;
+    if (first == from.count)
+        return;
     for (size_t i = 0; i < from.count; i++)
-        if (__builtin_expect(ranks[i] >= table[from.starts[i]], false))
-            cell_offer(table + from.starts[i],
-                       extremum_from_wide(dtype, from.values[i], from.first_place + from.places[i],
-                                          maximum));
+        places[i] =
+            ~extremum_from_wide(dtype, from.values[i], from.first_place + from.places[i], maximum)
+                 .place;
+#pragma GCC unroll 4
+    for (size_t i = first; i < from.count; i++)
+        cell_offer_blindly(table + from.starts[i], ranks[i], places[i]);
 }
 
 INLINE void extrema_offer(uint32_t dtype, const struct target *to, struct addends from)
@@ -294,7 +313,7 @@ static void bucket_empty(const struct piece *piece, const struct bucket *bucket,
     for (size_t i = 0, asked = 0; i < count; i += STEP / 2) {
         for (; asked < lesser(i + STEP, count); asked++) {
             __builtin_prefetch(target.words + bucket->starts[asked], 1);
-            if (cell_words > 4)
+            if (cell_words > 4 || cell_words == 3)
                 __builtin_prefetch(target.words + bucket->starts[asked] + cell_words - 1, 1);
         }
         struct addends addends = {bucket->starts + i, bucket->values + i,
