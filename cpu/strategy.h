@@ -47,6 +47,9 @@
 /* The largest histogram of which each worker keeps a copy. */
 #define PRIVATE_TABLE_BYTES (576 * 1024)
 
+/* The same for the cells of a grouped job, whose other way is slower. */
+#define PRIVATE_GROUPS_BYTES (2560 * 1024)
+
 #define NEEDS_OF_EXTREMA (NEED_MIN | NEED_MAX)
 #define NEEDS_OF_PRODUCTS (NEED_PRODUCTS | NEED_INTEGER_PRODUCTS)
 

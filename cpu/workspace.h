@@ -91,9 +91,9 @@ struct workspace {
     struct evaluator evaluator;
 
     /* A histogram's cells, and the index for a row that is not cut into pieces. A compress
-     * keeps what it selects in the table, and columns copy their source there. A small grouped job
-     * has all its state in the index. */
-    _Alignas(64) uint64_t table[PRIVATE_TABLE_BYTES / 8 + BLOCK_STEP];
+     * keeps what it selects in the table, and columns copy their source there. A grouped job has
+     * its cells or buckets there, and a small one has all its state in the index. */
+    _Alignas(64) uint64_t table[PRIVATE_GROUPS_BYTES / 8 + BLOCK_STEP];
     _Alignas(64) uint64_t index[2 * PRIVATE_TABLE_BYTES / 8];
 };
 

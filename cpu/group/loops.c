@@ -138,6 +138,9 @@ static bool piece_adds(const struct piece *piece)
 /* Once a packed cell has this count, it joins the shared table when room is next made. */
 #define CROWDED 8192
 
+/* Making room reads every cell. Among more cells, only squares gain enough from being packed. */
+#define MAX_PACKED_SUMS 4096
+
 struct own_table {
     struct target target;
     bool is_packed;
@@ -154,7 +157,8 @@ static struct own_table own_table_make(const struct piece *piece, uint64_t lengt
     struct own_table own = {target_make(piece, piece->context->workspace->table),
                             .cells = piece->cells, .hot = NO_CELL};
     struct cell_layout *layout = &own.target.layout;
-    own.is_packed = layout_can_be_packed(layout, own.target.recipe->dtype);
+    own.is_packed = layout_can_be_packed(layout, own.target.recipe->dtype) &&
+                    (layout->squares || own.cells <= MAX_PACKED_SUMS);
     if (own.is_packed) {
         uint32_t saved = own.target.sum_words - (layout->squares ? PACKED_END : PACKED_SQUARES);
         own.target.add = layout->squares ? packed_floats_and_squares_add : packed_floats_add;
@@ -358,14 +362,21 @@ static void piece_add_by_buckets(struct piece *piece, const struct region *place
     }
 }
 
+/* A table must be cleared and joined, which costs more for each word once it outgrows a cache. */
+static bool own_table_pays(const struct piece *piece, uint64_t length)
+{
+    uint64_t size = ((uint64_t)piece->cells + EXTRA_CELLS) * piece->pass->layout.words;
+    return size <= lesser(PRIVATE_TABLE_BYTES / 8, 8 * length) ||
+           size <= lesser(PRIVATE_GROUPS_BYTES / 8, 2 * length);
+}
+
 struct exponent_range GROUP_LOOP(KERNELS)(struct slice_context *context,
                                           const struct group_pass *pass, struct group_table *table,
                                           const struct region *places)
 {
     struct piece piece;
     piece_start(&piece, context, pass, table, places);
-    uint64_t table_words = ((uint64_t)piece.cells + EXTRA_CELLS) * pass->layout.words;
-    if (!pass->is_survey && table_words <= lesser(PRIVATE_TABLE_BYTES / 8, 8 * places->length))
+    if (!pass->is_survey && own_table_pays(&piece, places->length))
         piece_add_privately(&piece, places);
     else
         piece_add_by_buckets(&piece, places);

@@ -6,6 +6,7 @@
 #include "cpu/kernels.h"
 
 #define FEW_CELLS 1024
+#define LARGE_TABLE_BYTES (128 << 10)
 
 enum stage {
     STAGE_INDEX, /* a piece for each axis */
@@ -83,6 +84,19 @@ static uint64_t piece_cells(const struct cpu_strategy *strategy, const struct gr
     return greater(strategy->slice_work / cost, 1);
 }
 
+/*
+ * How many places a piece takes. A large private table needs more to repay it, so long as every
+ * thread still has two pieces. They take no longer than the usual ones do with buckets.
+ */
+static uint64_t piece_places(const struct cpu_strategy *strategy, const struct group_pass *pass)
+{
+    uint64_t bytes = (uint64_t)pass->cells * pass->layout.words * sizeof(uint64_t);
+    uint64_t share = strategy->job->walk.count / strategy->settings.threads / 2;
+    if (bytes < LARGE_TABLE_BYTES || bytes > PRIVATE_GROUPS_BYTES)
+        return strategy->piece_length;
+    return lesser(power_floor(greater(share, strategy->piece_length)), 4 * strategy->piece_length);
+}
+
 static uint64_t stage_enter(struct group_state *state, const struct cpu_strategy *strategy,
                             enum stage stage)
 {
@@ -90,7 +104,7 @@ static uint64_t stage_enter(struct group_state *state, const struct cpu_strategy
     state->stage = stage;
     if (stage == STAGE_ADD)
         return divide_up(lesser(pass->end_place - state->place, EXACT_MAX_ADDITIONS),
-                         strategy->piece_length);
+                         piece_places(strategy, pass));
     return stage == STAGE_CLEAR && pass->is_survey
                ? 1
                : divide_up(pass->cells, piece_cells(strategy, pass));
@@ -186,7 +200,7 @@ static void places_add(struct group_state *state, struct slice_context *context,
     const struct group_pass *pass = &state->progress.pass;
     struct region places = {
         .rows = 1, .first = state->place, .length = pass->end_place - state->place};
-    places = region_part(&places, piece, context->strategy->piece_length);
+    places = region_part(&places, piece, piece_places(context->strategy, pass));
     struct exponent_range seen =
         context->strategy->kernels->group(context, pass, &state->table, &places);
     pthread_mutex_lock(&state->lock);

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import Daemon, isa_config
 from package import gpuoffload
-from test_groups import OPS, check, same_bits
+from test_groups import OPS, check, fsums, members, same_bits
 
 SAMPLED = 16_384  # A job's window is chosen from this many places.
 FULL = 2 - 2.0**-52  # It has every bit set, so it rounds up to the greatest digit.
@@ -48,6 +48,24 @@ def test_sorted_keys_and_one_that_takes_most(unsliced, dtype):
     x = unsliced.to_device(host)
     check(x.reduce(*OPS, by=keys, groups=900), host, keys, 900)
     check(x.reduce("mean", "argmax", by=keys, groups=900, where=mask), host, keys, 900, mask)
+
+
+@pytest.mark.parametrize("groups", [9000, 20_000])
+def test_many_groups_in_long_pieces(start_daemon, groups):
+    """Ties between zeros of either sign go to the first, in whichever piece it lies."""
+    random = np.random.default_rng(2)
+    keys = random.integers(groups, size=1_200_077)
+    host = np.where(random.random(len(keys)) < 0.1, 0.0, random.random(len(keys)))
+    host = np.copysign(host, np.where(host == 0, random.normal(size=len(keys)), 1))
+    places = members(keys, groups)
+    firsts = np.array([group[host[group].argmin()] for group in places])
+    with gpuoffload.connect(start_daemon("cpu", "[cpu]\nthreads = 2\n").socket) as gpu:
+        x, by = gpu.to_device(host), gpu.to_device(keys)
+        same_bits(x.sum(by=by, groups=groups), fsums(host, keys, groups))
+        var, least, first = x.reduce("var", "min", "argmin", by=by, groups=groups)
+        np.testing.assert_allclose(var, [host[group].var() for group in places], 1e-14)
+        same_bits(least, host[firsts])
+        same_bits(first, firsts)
 
 
 @pytest.mark.parametrize("exponent", [-1000, -480, -440, -414, 0, 482, 486, 500, 980, 1010])
