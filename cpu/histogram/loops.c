@@ -45,6 +45,21 @@ INLINE void counts_add(uint64_t *counts, const uint32_t *places)
         counts[places[i]]++;
 }
 
+INLINE uint32_t lanes_count(int32s conditions)
+{
+    return (uint32_t)__builtin_popcountll(narrow_true_bytes((words)conditions)) / sizeof(int32_t);
+}
+
+/* Whether so many of the latest elements share a cell that its few copies hold them up. */
+static bool counters_are_crowded(const struct counters *counters)
+{
+    uint32_t sharing = 0;
+    for (size_t i = 0; i < LAG; i += CELL_LANES)
+        sharing += lanes_count(*(const int32s *)(counters->pending + i) - counters->offsets ==
+                               (int32_t)counters->pending[0]);
+    return sharing >= LAG * 3 / 8;
+}
+
 /* Leaves all the counts in the first copy. */
 static void counters_finish(const struct counters *counters, uint32_t cells)
 {
@@ -236,6 +251,35 @@ static __attribute__((noinline)) bool block_guess(const struct job *job, struct 
                           (struct counted_block){block.from, NULL, block.count, block.size});
 }
 
+/* Counts at once all the lanes of a vector that share the cell of its first, and returns whether
+ * they were many. That suits values that are sorted, change slowly or are mostly zero. */
+static bool block_count_crowded(const struct job *job, struct counters *counters,
+                                const struct cell_index *index, struct counted_block block,
+                                bool *guesses)
+{
+    _Alignas(64) uint32_t cells[BLOCK];
+    uint64_t *counts = counters->counts;
+    size_t shared = 0;
+    if (!cells_guess_or_find(&job->histogram.binning, job->source.dtype, index, block.from, cells,
+                             block.count, *guesses) &&
+        !index->patterns)
+        *guesses = false;
+    for (size_t i = 0; i < block.count; i += LAG) {
+        block_prefetch(block, i);
+        UNROLLED
+        for (size_t k = 0; k < LAG; k += CELL_LANES) {
+            int32s all = *(const int32s *)(cells + i + k), shares = all == (int32_t)cells[i + k];
+            shared += lanes_count(shares) - 1;
+            if (block.mask)
+                shares &= (int32s)narrow_from_flags(4, block.mask + i + k) < 0;
+            counts[cells[i + k]] += lanes_count(shares);
+            cells_count(counters, counts, int32s_choose(shares, counters->spares, all), block.mask,
+                        i, k);
+        }
+    }
+    return shared >= block.count / 4;
+}
+
 static void block_find(const struct job *job, struct counters *counters,
                        const struct cell_index *index, struct counted_block block)
 {
@@ -264,16 +308,16 @@ static void block_tally_bytes(struct counters *counters, struct counted_block bl
     }
 }
 
-/* Looks for runs and short periods, most of which divide 12, at the start of 16-bit elements. */
-static bool block_is_repetitive(struct counted_block block)
+/* Counts the first LAG 16-bit elements in runs or short periods, which mostly divide 12. */
+static uint32_t block_count_repeats(struct counted_block block)
 {
     const raw16 *elements = (const raw16 *)block.from;
     uint16_t repeats = 0;
     if (block.count <= LAG)
-        return true;
+        return LAG;
     for (size_t i = 0; i < LAG; i++)
         repeats += (elements[i] == elements[i + 1]) | (elements[i] == elements[i + 12]);
-    return repeats > MAX_REPEATS;
+    return repeats;
 }
 
 INLINE void block_tally_patterns_as(uint64_t *table, uint8_t *tally, const struct cell_index *index,
@@ -387,6 +431,9 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
         counters_start(&counters, table, cells, region->length);
     bool guesses = region->length >= 16 &&
                    guesser_prepare(&guesser, &job->histogram.binning, job->source.dtype);
+    bool has_patterns = size == 2 && index->patterns, is_crowded = false;
+    /* Four copies are enough for any values, and four lanes too few to gain by sharing. */
+    bool may_crowd = !tallies && counters.copies < 4 && CELL_LANES > 4;
     for (uint64_t number = 0; number * BLOCK < region->length; number++) {
         struct region part = region_part(region, number, BLOCK);
         struct counted_block block = {.count = part.length, .size = size};
@@ -395,15 +442,21 @@ static void count_run(const struct job *job, struct evaluator *evaluator,
         block.from = operand_fetch(job, evaluator, &job->source, &part, gathered);
         if (block.count % LAG != 0)
             block_pad(&block, gathered, kept);
-        if (tallies)
+        uint32_t repeats =
+            has_patterns && (pattern_tally || may_crowd) ? block_count_repeats(block) : 0;
+        if (may_crowd && !is_crowded)
+            is_crowded = has_patterns ? repeats >= LAG * 3 / 4 : counters_are_crowded(&counters);
+        if (is_crowded)
+            is_crowded = block_count_crowded(job, &counters, index, block, &guesses);
+        else if (tallies)
             block_tally_bytes(&counters, block);
-        else if (pattern_tally && !block_is_repetitive(block))
+        else if (pattern_tally && repeats <= MAX_REPEATS)
             block_tally_patterns(table, pattern_tally, index, block);
         else if (guesses)
             guesses = block_guess(job, &counters, &guesser, block);
         else if (block.mask && size >= 4 && cells > MAX_COPIED_CELLS)
             block_pack_and_find(job, counters.counts, index, block);
-        else if (block.mask || size != 2 || !index->patterns)
+        else if (block.mask || !has_patterns)
             block_find(job, &counters, index, block);
         else
             block_look_up(&counters, index, block);
