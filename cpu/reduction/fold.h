@@ -1,15 +1,17 @@
 /*
  * The fold of compute/tile.h in vectors: the upper half of a row's terms goes onto the lower half
  * until one value is left. Its first three halvings add up places that lie an eighth of the row
- * apart, so they happen in registers as eight strips are read side by side. That loop is the only
- * one that does arithmetic on every type, and every traversal uses it. Padding a row with zeros to
- * any power of two gives the same bits.
+ * apart, so they happen in registers as eight strips are read side by side. Padding a row with
+ * zeros to any power of two gives the same bits.
  */
 #ifndef CPU_REDUCTION_FOLD_H
 #define CPU_REDUCTION_FOLD_H
 
 #include "cpu/reduction/terms.h"
 #include "cpu/vector/quarters.h"
+
+/* The most vectors in a strip of a row. */
+#define STRIP_VECTORS (TILE_LENGTH / FOLD_STRIPS / LANES)
 
 struct fold {
     struct elements x;   /* up to FOLD_STRIPS strips */
@@ -53,6 +55,28 @@ INLINE double fold_lanes(reals terms)
     return terms[0];
 }
 
+/* Folds a power of two of vectors to one value, and spoils them. */
+INLINE double fold_vectors(reals *vectors, size_t count)
+{
+    if (!__builtin_constant_p(count) || count < 4) {
+        fold_places((double *)vectors, count, LANES);
+        return fold_lanes(vectors[0]);
+    }
+    const size_t quarter = count / 4;
+    reals folded[STRIP_VECTORS / 4];
+    UNROLLED
+    for (size_t k = 0; k < quarter; k++)
+        folded[k] = (vectors[k] + vectors[k + 2 * quarter]) +
+                    (vectors[k + quarter] + vectors[k + 3 * quarter]);
+    UNROLLED
+    for (int level = __builtin_ctzll(quarter) - 1; level >= 0; level--) {
+        UNROLLED
+        for (size_t k = 0; k < 1u << level; k++)
+            folded[k] += folded[k + (1u << level)];
+    }
+    return fold_lanes(folded[0]);
+}
+
 INLINE reals fold_eight(reals terms[FOLD_STRIPS][MAX_TERM_PARTS], size_t part)
 {
     return ((terms[0][part] + terms[4][part]) + (terms[2][part] + terms[6][part])) +
@@ -67,10 +91,10 @@ INLINE void strips_prefetch(struct elements x, size_t strips, size_t offset)
         __builtin_prefetch((const void *)(x.ahead.address + offset + strip * (uint64_t)x.stride));
 }
 
-INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size, bool spreads)
+INLINE void fold_prefetch(struct fold *fold, size_t strips, size_t i, size_t size)
 {
     if (fold->is_contiguous)
-        quarters_step(spreads, &fold->x.ahead, strips * LANES * size);
+        lookahead_step(&fold->x.ahead, strips * LANES * size);
     else if (fold->x.ahead.pace != 0 && i * size % LINE_BYTES == 0)
         strips_prefetch(fold->x, strips, i * size);
 }
@@ -139,12 +163,12 @@ INLINE reals fold_take_parameter(enum term term, struct fold *fold, size_t i)
 
 /* Adds up whole vectors of `strips` strips, from element `i` to `end`. */
 INLINE void fold_whole_vectors(uint32_t dtype, enum term term, size_t strips, struct fold *shared,
-                               size_t i, size_t end, bool spreads)
+                               size_t i, size_t end)
 {
     struct fold fold = *shared;
     for (; i < end; i += LANES) {
         reals sums[MAX_TERM_PARTS];
-        fold_prefetch(&fold, strips, i, dtype_size(dtype), spreads);
+        fold_prefetch(&fold, strips, i, dtype_size(dtype));
         fold_vector(dtype, term, strips, &fold, i, fold_take_parameter(term, &fold, i), sums);
         UNROLLED
         for (size_t part = 0; part < term_parts(term); part++)
@@ -162,14 +186,13 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
     reals terms[FOLD_STRIPS][MAX_TERM_PARTS];
     reals parameter = fold_take_parameter(term, fold, i);
     size_t strips = fold->x.strips - (left <= 0);
-    bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_QUARTERS;
     UNROLLED
     for (size_t strip = 0; strip < FOLD_STRIPS; strip++)
         for (size_t part = 0; part < term_parts(term); part++)
             terms[strip][part] = (reals){0};
     for (size_t strip = 0; strip < strips; strip++) {
         if (fold->is_contiguous)
-            quarters_step(may_spread, &fold->x.ahead, LANES * dtype_size(dtype));
+            lookahead_step(&fold->x.ahead, LANES * dtype_size(dtype));
         size_t other = strip * fold->other_pitch * term_other_size(dtype, term);
         terms_make(dtype, term,
                    fold->x.bytes + (int64_t)strip * fold->x.stride + i * dtype_size(dtype),
@@ -193,15 +216,6 @@ INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
     return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
 }
 
-/* Quarters have loops of their own, since a test for them slows the others by a tenth. Only rows
- * that are not short come in quarters, and they have at least four strips. */
-INLINE bool fold_has_quarters(uint32_t dtype, enum term term, size_t strips)
-{
-    return (dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64) && strips >= 4 &&
-           fold_is_unrolled(dtype, term, strips) &&
-           (term == TERM_VALUE || term == TERM_PRODUCT || term == TERM_DEVIATION);
-}
-
 /* The last strip may end early: it is in the first vectors, then partly in one, then in none. */
 SPECIALISED void fold_strips_as(uint32_t dtype, enum term term, struct fold *fold)
 {
@@ -212,10 +226,8 @@ SPECIALISED void fold_strips_as(uint32_t dtype, enum term term, struct fold *fol
         switch (fold_is_unrolled(dtype, term, strips) ? strips : 0) {
 #define FOLD_STRIPS_CASE(each)                                                                     \
     case each:                                                                                     \
-        if (fold_has_quarters(dtype, term, each) && fold->x.ahead.spread)                          \
-            fold_whole_vectors(dtype, term, each, fold, i, end, true);                             \
-        else if (fold_is_unrolled(dtype, term, each))                                              \
-            fold_whole_vectors(dtype, term, each, fold, i, end, false);                            \
+        if (fold_is_unrolled(dtype, term, each))                                                   \
+            fold_whole_vectors(dtype, term, each, fold, i, end);                                   \
         i = end;                                                                                   \
         break
             FOLD_STRIPS_CASE(1);
@@ -237,13 +249,9 @@ SPECIALISED void fold_strips_as(uint32_t dtype, enum term term, struct fold *fol
 INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double parameter,
                       double *totals)
 {
-    enum {
-        VECTORS = TILE_LENGTH / FOLD_STRIPS / LANES,
-        QUARTER = VECTORS / 4
-    };
-    reals sums[MAX_TERM_PARTS][VECTORS], parts[MAX_TERM_PARTS];
+    reals sums[MAX_TERM_PARTS][STRIP_VECTORS], parts[MAX_TERM_PARTS];
     bool may_spread = dtype_size(dtype) >= LEAST_SIZE_FOR_QUARTERS;
-    for (size_t i = 0; i < VECTORS; i++) {
+    for (size_t i = 0; i < STRIP_VECTORS; i++) {
         quarters_step(may_spread, &fold->x.ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
         if (term_has_same_type(term))
             quarters_step(may_spread, &fold->other_ahead, FOLD_STRIPS * LANES * dtype_size(dtype));
@@ -252,20 +260,8 @@ INLINE void fold_tile(uint32_t dtype, enum term term, struct fold *fold, double 
         for (size_t part = 0; part < term_parts(term); part++)
             sums[part][i] = parts[part];
     }
-    for (size_t part = 0; part < term_parts(term); part++) {
-        const reals *all = sums[part];
-        reals folded[QUARTER];
-        UNROLLED
-        for (size_t k = 0; k < QUARTER; k++)
-            folded[k] = (all[k] + all[k + 2 * QUARTER]) + (all[k + QUARTER] + all[k + 3 * QUARTER]);
-        UNROLLED
-        for (int level = __builtin_ctz(QUARTER) - 1; level >= 0; level--) {
-            UNROLLED
-            for (size_t k = 0; k < 1u << level; k++)
-                folded[k] += folded[k + (1u << level)];
-        }
-        totals[part * ROWS_ROOM] = fold_lanes(folded[0]);
-    }
+    for (size_t part = 0; part < term_parts(term); part++)
+        totals[part * ROWS_ROOM] = fold_vectors(sums[part], STRIP_VECTORS);
 }
 
 /*

@@ -39,7 +39,7 @@ INLINE double tile_sum_as(uint32_t dtype, const char *bytes, int64_t count, doub
     uint32_t width = row_strip_width((uint32_t)count);
     for (int64_t i = 0; i < width; i += LANES)
         *(reals *)(sums + i) = tile_sum_vector(dtype, bytes + i * size, count - i, width, half);
-    return row_finish_fold(sums, width);
+    return fold_vectors((reals *)sums, width / LANES);
 }
 
 static double sum_tile(const struct job *job, struct workspace *workspace)

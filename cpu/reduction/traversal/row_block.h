@@ -8,7 +8,7 @@
 #include "cpu/job_kind.h"
 #include "cpu/reduction/exact.h"
 #include "cpu/reduction/reader.h"
-#include "cpu/vector/quarters.h"
+#include "cpu/reduction/traversal/row_fold.h"
 
 struct row_block {
     struct cpu_block block;
@@ -27,41 +27,19 @@ INLINE uint32_t row_block_length(const struct row_block *rows, size_t row)
     return row < rows->tiles ? TILE_LENGTH : rows->length;
 }
 
-INLINE uint32_t row_strip_width(uint32_t length)
-{
-    return (uint32_t)greater(power_ceiling(length) / FOLD_STRIPS, LANES);
-}
-
-/* Folds the sums of a row's strips. */
-INLINE double row_finish_fold(double *sums, uint32_t width)
-{
-    fold_places(sums, width / LANES, LANES);
-    return fold_lanes(reals_at(sums));
-}
-
 /* Folds the rows that follow the whole tiles. `others` starts with those of the first of them. */
 static void row_block_fold_rest(struct row_block *rows, enum term term, struct elements x,
                                 const void *others, const double *parameters, enum total total)
 {
-    size_t size = dtype_size(x.dtype), bytes = rows->length * size;
+    size_t size = dtype_size(x.dtype);
     bool is_shared = term_has_factors(term) && rows->shares_factors;
     size_t other_bytes = is_shared ? 0 : rows->length * term_other_size(x.dtype, term);
-    reals parameter;
     x.bytes += rows->tiles * size * TILE_LENGTH;
     x.ahead.address += rows->tiles * size * TILE_LENGTH * x.ahead.pace / LINE_BYTES;
-    struct fold fold = {x, .others = others, .parameters = (const double *)&parameter,
-                        .period = LANES, .sums = rows->block.workspace->folded[0]};
-    fold_cut_into_strips(&fold, rows->length, row_strip_width(rows->length));
-    for (size_t row = rows->tiles; row < rows->rows; row++) {
-        parameter = reals_splat(parameters[row]);
-        fold_strips(term, &fold);
-        fold.others = (const void *)((uintptr_t)fold.others + other_bytes);
-        fold.x.bytes += bytes;
-        fold.x.ahead.address = x.ahead.address += bytes * x.ahead.pace / LINE_BYTES;
-        for (size_t part = 0; part < term_parts(term); part++)
-            block_totals(&rows->block, total + part)[row] =
-                row_finish_fold(fold.sums + part * FOLDED_ROOM, fold.x.count);
-    }
+    x.count = rows->length;
+    rows_fold_functions[x.dtype][term](&(struct row_fold){
+        x, rows->rows - rows->tiles, others, other_bytes, parameters + rows->tiles,
+        block_totals(&rows->block, total) + rows->tiles});
 }
 
 static void row_block_fold(struct cpu_block *block, enum term term, struct elements x,
