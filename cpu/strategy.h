@@ -35,8 +35,10 @@
 /* The most tiles in a region, counting those of all its rows, unless each row has only one. */
 #define MAX_TOTALS 512
 
-/* The longest row that is transposed. */
+/* The longest row that is transposed: for any work, and if it is only added up, but not exactly. */
 #define LONGEST_SHORT_ROW 128
+#define LONGEST_SHORT_VARIANCE 60
+#define LONGEST_SHORT_SUM 40
 
 /* The most elements in a block: as many of the longest short rows as a vector has bytes. */
 #define MAX_BLOCK_LENGTH (64 * LONGEST_SHORT_ROW)

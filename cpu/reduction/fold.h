@@ -206,14 +206,18 @@ INLINE void fold_any_vector(uint32_t dtype, enum term term, struct fold *fold, s
     }
 }
 
-/* Whether there is a loop for this number of strips. Rarer work saves the time to compile them. */
+/* Rare work has fewer loops, which saves the time to compile them. */
+INLINE bool fold_is_rare(uint32_t dtype, enum term term)
+{
+    return term == TERM_SELECTED_DEVIATION || term == TERM_SPREAD_PRODUCT ||
+           (term == TERM_MAGNITUDE && !dtype_is_float(dtype)) ||
+           (term == TERM_SPLIT_PRODUCT && dtype_size(dtype) < 4) || term == TERM_WIDER_SPLIT;
+}
+
+/* Whether there is a loop for this number of strips. */
 INLINE bool fold_is_unrolled(uint32_t dtype, enum term term, size_t strips)
 {
-    bool is_rare = term == TERM_SELECTED_DEVIATION || term == TERM_SPREAD_PRODUCT ||
-                   (term == TERM_MAGNITUDE && !dtype_is_float(dtype)) ||
-                   (term == TERM_SPLIT_PRODUCT && dtype_size(dtype) < 4) ||
-                   term == TERM_WIDER_SPLIT;
-    return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !is_rare);
+    return strips == FOLD_STRIPS || (UNROLLS_EVERY_LENGTH && !fold_is_rare(dtype, term));
 }
 
 /* The last strip may end early: it is in the first vectors, then partly in one, then in none. */

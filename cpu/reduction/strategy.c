@@ -46,7 +46,10 @@ static enum traversal traversal_choose(const struct job *job)
         return TRAVERSAL_COLUMNS;
     if (length > TILE_LENGTH || job->walk.rank + job->rows.rank > MAX_RANK)
         return TRAVERSAL_LONG_ROWS;
-    return length <= LONGEST_SHORT_ROW ? TRAVERSAL_SHORT_ROWS : TRAVERSAL_MEDIUM_ROWS;
+    uint64_t longest = needs & (NEEDS_OF_EXTREMA | NEED_EXACT) ? LONGEST_SHORT_ROW
+                       : needs & NEED_DEVIATIONS               ? LONGEST_SHORT_VARIANCE
+                                                               : LONGEST_SHORT_SUM;
+    return length <= longest ? TRAVERSAL_SHORT_ROWS : TRAVERSAL_MEDIUM_ROWS;
 }
 
 /* Whether the memory just after any block is mostly what the next blocks read. */

@@ -42,6 +42,17 @@ static void outline_longest_short_rows(struct sketch *sketch, struct random *ran
                 random_between(random, LONGEST_SHORT_ROW - 2, LONGEST_SHORT_ROW + 2));
 }
 
+/* Their strips have every width, and end at every place. */
+static void outline_summed_rows(struct sketch *sketch, struct random *random)
+{
+    uint64_t most = UINT64_C(64) << random_between(random, 0, 4);
+    sketch_vary(sketch, random, random_between(random, 2, 12000 / most),
+                random_between(random, most / 2, most));
+    sketch->ops &= ~OPS_EXTREMA;
+    sketch->ops |= sketch->ops ? 0 : 1u << OP_DOT;
+    sketch->exact = false;
+}
+
 static void outline_rows_near_a_tile(struct sketch *sketch, struct random *random)
 {
     sketch_vary(sketch, random, random_between(random, 2, 45),
@@ -246,6 +257,7 @@ int main(int argc, char **argv)
     static struct traversal_case cases[] = {
         {{"tiny_rows", outline_tiny_rows}, 120},
         {{"longest_short_rows", outline_longest_short_rows}, 60},
+        {{"summed_rows", outline_summed_rows}, 200},
         {{"rows_near_a_tile", outline_rows_near_a_tile}, 60},
         {{"rows_of_several_tiles", outline_rows_of_several_tiles}, 100},
         {{"quarters", outline_quarters}, 60, PREFETCHER_QUARTERS},

@@ -33,8 +33,8 @@ static void reduce_medium_rows(struct slice_context *context, struct row_range *
     rows.shares_factors =
         strategy->shares_second && !job->mask.dtype && !(job->flags & JOB_SKIP_NAN);
     uint64_t most = greater(strategy->block_length / rows.length, 1);
-    int64_t starts[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW],
-        lengths[MAX_BLOCK_LENGTH / LONGEST_SHORT_ROW];
+    int64_t starts[MAX_BLOCK_LENGTH / LONGEST_SHORT_SUM],
+        lengths[MAX_BLOCK_LENGTH / LONGEST_SHORT_SUM];
     for (size_t row = 0; row < most; row++) {
         starts[row] = (int64_t)(row * rows.length);
         lengths[row] = rows.length;

@@ -21,7 +21,7 @@ INLINE uint32_t row_strip_width(uint32_t length)
     return (uint32_t)greater(power_ceiling(length) / FOLD_STRIPS, LANES);
 }
 
-/* Adds up the vectors at `i` of a row's strips, of which the first `whole` are known to be. */
+/* Adds up the vectors at `i` of a row's strips, of which the first `whole` are full. */
 INLINE void row_fold_vector(uint32_t dtype, enum term term, struct row_fold *fold, size_t width,
                             size_t whole, size_t i, reals sums[MAX_TERM_PARTS])
 {
@@ -79,18 +79,22 @@ INLINE void rows_fold_strips(uint32_t dtype, enum term term, struct row_fold fol
     }
 }
 
-/* The strips of a row that is not short have one of three widths, and it fills half of them. */
+/* Each width has its own loop. Only the end of a long row may not fill half of its strips. */
 SPECIALISED void rows_fold_as(uint32_t dtype, enum term term, const struct row_fold *fold)
 {
     size_t width = row_strip_width(fold->x.count);
-    if (width == 32)
-        rows_fold_strips(dtype, term, *fold, 32, FOLD_STRIPS / 2);
-    else if (width == 64)
-        rows_fold_strips(dtype, term, *fold, 64, FOLD_STRIPS / 2);
-    else if (width == 128)
-        rows_fold_strips(dtype, term, *fold, 128, FOLD_STRIPS / 2);
-    else
+    if (fold->x.count <= 32) {
         rows_fold_strips(dtype, term, *fold, width, 0);
+        return;
+    }
+    if (fold_is_rare(dtype, term)) {
+        rows_fold_strips(dtype, term, *fold, width, FOLD_STRIPS / 2);
+        return;
+    }
+    UNROLLED
+    for (int shift = 3; shift <= __builtin_ctz(TILE_LENGTH / FOLD_STRIPS); shift++)
+        if (width == 1u << shift)
+            rows_fold_strips(dtype, term, *fold, 1u << shift, FOLD_STRIPS / 2);
 }
 
 #define ROWS_FUNCTION(dtype, term)                                                                 \
