@@ -266,11 +266,8 @@ void evaluator_store(struct evaluator *evaluator, uint64_t address, size_t count
                 0);
 }
 
-void evaluator_pick(struct evaluator *evaluator, const uint64_t *addresses, size_t count,
-                    void *copy)
+void evaluator_pick(struct evaluator *evaluator, const uint64_t *addresses, size_t count)
 {
     evaluator->held_count = 0;
     batches_run(evaluator, 0, addresses, count, NULL, 0);
-    memcpy(copy, evaluator->results[RESULT_SOURCE],
-           count * dtype_size(evaluator->job->source.dtype));
 }

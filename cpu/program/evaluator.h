@@ -61,8 +61,7 @@ void evaluator_run(struct evaluator *evaluator, uint64_t address, size_t count, 
 /* The same for a store, whose elements go straight to `elements`. LOOP_STEP divides `count`. */
 void evaluator_store(struct evaluator *evaluator, uint64_t address, size_t count, void *elements);
 
-/* Computes the source at each of these addresses, and copies the elements. */
-void evaluator_pick(struct evaluator *evaluator, const uint64_t *addresses, size_t count,
-                    void *copy);
+/* Computes the places at up to a block of the source's addresses, into `results`. */
+void evaluator_pick(struct evaluator *evaluator, const uint64_t *addresses, size_t count);
 
 #endif

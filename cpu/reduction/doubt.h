@@ -94,12 +94,28 @@ INLINE const void *tile_read_operand(const struct slice_context *context, const 
         .bytes;
 }
 
+/* A program numbers neighbouring columns first, so the places of one column are not adjacent. */
+static struct tile_operands tile_compute_column(const struct job *job, struct evaluator *evaluator,
+                                                const struct region *tile)
+{
+    uint64_t addresses[TILE_LENGTH], origin = region_origin(tile, job, &job->source);
+    for (size_t i = 0; i < tile->length; i++)
+        addresses[i] = origin + (tile->first + i) * (uint64_t)job->source.strides[0];
+    evaluator_pick(evaluator, addresses, tile->length);
+    return (struct tile_operands){evaluator->results[RESULT_SOURCE],
+                                  job->second.dtype ? evaluator->results[RESULT_SECOND] : NULL,
+                                  job->mask.dtype ? evaluator->results[RESULT_MASK] : NULL,
+                                  (uint32_t)tile->length};
+}
+
 /* Reads a region that is one tile of one row, and is not empty. It overwrites any open block. */
 static struct tile_operands tile_read(const struct slice_context *context, struct region tile)
 {
     const struct cpu_strategy *strategy = context->strategy;
     const struct job *job = strategy->job;
     struct workspace *workspace = context->workspace;
+    if (job->program && strategy->traversal == TRAVERSAL_COLUMNS)
+        return tile_compute_column(job, &workspace->evaluator, &tile);
     return (struct tile_operands){
         tile_read_operand(context, &tile, &strategy->source, &job->source, workspace->source),
         tile_read_operand(context, &tile, &strategy->second, &job->second, workspace->other),

@@ -393,6 +393,15 @@ static void outline_computed(struct sketch *sketch, struct random *random)
     sketch->computed = true;
 }
 
+/* A tile that is in doubt must be computed again. Those of columns are not adjacent places. */
+static void outline_computed_refolds(struct sketch *sketch, struct random *random)
+{
+    outline_refolded(sketch, random);
+    if (random_one_in(random, 2))
+        sketch->layout = LAYOUT_COLUMNS;
+    sketch->computed = true;
+}
+
 static void outline_computed_segments(struct sketch *sketch, struct random *random)
 {
     if (random_one_in(random, 4))
@@ -575,6 +584,7 @@ const struct test_case test_cases[CASE_COUNT] = {
     {"program_histograms", outline_computed_histogram},
     {"program_forms", .run = run_every_form},
     {"refolded_tiles", outline_refolded},
+    {"program_refolds", outline_computed_refolds},
     {"integer_dots", outline_integer_dots},
     {"takes", outline_take},
     {"compresses", outline_compress},

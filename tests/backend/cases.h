@@ -4,7 +4,7 @@
 
 #include "tests/backend/sketch.h"
 
-#define CASE_COUNT 39
+#define CASE_COUNT 40
 
 struct test_case {
     const char *name;

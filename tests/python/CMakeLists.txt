@@ -6,7 +6,7 @@ if(NOT GPUOFFLOAD_SANITIZE)
                        operators overlap processes queries real_data reductions search search_service
                        selection streams versions waiting)
     list(APPEND suites interchange table_files times)
-    list(APPEND suites histogramdd group_tables)
+    list(APPEND suites histogramdd group_tables computed_extremes)
 elseif(NOT GPUOFFLOAD_SANITIZE MATCHES address)
     return()
 endif()

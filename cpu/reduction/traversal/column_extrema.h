@@ -133,10 +133,13 @@ static void winners_fetch(const struct job *job, uint64_t origin, size_t rows,
         *(naturals *)(workspace->results + row) =
             origins + (naturals)(position & (position >= 0)) * stride;
     }
-    if (job->program)
-        evaluator_pick(&workspace->evaluator, workspace->results, rows, winners);
-    else
+    if (job->program) {
+        evaluator_pick(&workspace->evaluator, workspace->results, rows);
+        memcpy(winners, workspace->evaluator.results[RESULT_SOURCE],
+               rows * dtype_size(source->dtype));
+    } else {
         elements_pick(dtype_size(source->dtype), workspace->results, rows, winners);
+    }
     for (size_t row = 0; source->dtype == DTYPE_BOOL && row < rows; row++)
         winners[row] = (char)(winners[row] != 0);
 }
