@@ -20,8 +20,8 @@
 
 /*
  * The most columns that are reduced side by side: in any job, in a plain one without exact sums,
- * and in a plain one that seeks only extrema. Memory gives wide strips faster, but a slice has at
- * least a tile of them, so only the extrema of long columns take the widest.
+ * and in a plain one that seeks only extrema. Memory gives wide strips faster, but they make long
+ * slices. So the widest are only for the extrema of long columns, whose pieces can be shorter.
  */
 #define GROUP_ROWS 512
 #define PLAIN_GROUP_ROWS 1024
@@ -35,7 +35,7 @@
 /* The most tiles in a region, counting those of all its rows, unless each row has only one. */
 #define MAX_TOTALS 512
 
-/* The longest row that is transposed: for any work, and if it is only added up, but not exactly. */
+/* The longest row that is transposed: with extrema or exact sums, with variances, or else. */
 #define LONGEST_SHORT_ROW 128
 #define LONGEST_SHORT_VARIANCE 60
 #define LONGEST_SHORT_SUM 40

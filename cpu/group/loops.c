@@ -135,6 +135,8 @@ static bool piece_adds(const struct piece *piece)
 #define EXTRA_CELLS (2 * CELL_LANES)
 #define NO_CELL UINT32_MAX
 
+_Static_assert(EXTRA_CELLS <= MAX_EXTRA_CELLS, "a table has room for them");
+
 /* Once a packed cell has this count, it joins the shared table when room is next made. */
 #define CROWDED 8192
 
@@ -362,21 +364,13 @@ static void piece_add_by_buckets(struct piece *piece, const struct region *place
     }
 }
 
-/* A table must be cleared and joined, which costs more for each word once it outgrows a cache. */
-static bool own_table_pays(const struct piece *piece, uint64_t length)
-{
-    uint64_t size = ((uint64_t)piece->cells + EXTRA_CELLS) * piece->pass->layout.words;
-    return size <= lesser(PRIVATE_TABLE_BYTES / 8, 8 * length) ||
-           size <= lesser(PRIVATE_GROUPS_BYTES / 8, 2 * length);
-}
-
 struct exponent_range GROUP_LOOP(KERNELS)(struct slice_context *context,
                                           const struct group_pass *pass, struct group_table *table,
                                           const struct region *places)
 {
     struct piece piece;
     piece_start(&piece, context, pass, table, places);
-    if (!pass->is_survey && own_table_pays(&piece, places->length))
+    if (!pass->is_survey && own_table_pays(pass, piece.cells, places->length))
         piece_add_privately(&piece, places);
     else
         piece_add_by_buckets(&piece, places);

@@ -19,6 +19,17 @@ struct group_table {
     } locks[GROUP_LOCKS];
 };
 
+/* The most that a worker's own table has beyond the cells of its piece. */
+#define MAX_EXTRA_CELLS 32
+
+/* Such a table must be cleared and joined, which costs more for a word once it outgrows a cache. */
+static inline bool own_table_pays(const struct group_pass *pass, uint64_t cells, uint64_t places)
+{
+    uint64_t size = (cells + MAX_EXTRA_CELLS) * pass->layout.words;
+    return size <= lesser(PRIVATE_TABLE_BYTES / 8, 8 * places) ||
+           size <= lesser(PRIVATE_GROUPS_BYTES / 8, 2 * places);
+}
+
 /* Adds some places to the table, and returns their exponents. A survey adds nothing. */
 typedef struct exponent_range group_loop(struct slice_context *context,
                                          const struct group_pass *pass, struct group_table *table,

@@ -92,9 +92,11 @@ static uint64_t piece_places(const struct cpu_strategy *strategy, const struct g
 {
     uint64_t bytes = (uint64_t)pass->cells * pass->layout.words * sizeof(uint64_t);
     uint64_t share = strategy->job->walk.count / strategy->settings.threads / 2;
-    if (bytes < LARGE_TABLE_BYTES || bytes > PRIVATE_GROUPS_BYTES)
-        return strategy->piece_length;
-    return lesser(power_floor(greater(share, strategy->piece_length)), 4 * strategy->piece_length);
+    uint64_t places =
+        lesser(power_floor(greater(share, strategy->piece_length)), 4 * strategy->piece_length);
+    return bytes >= LARGE_TABLE_BYTES && own_table_pays(pass, pass->cells, places)
+               ? places
+               : strategy->piece_length;
 }
 
 static uint64_t stage_enter(struct group_state *state, const struct cpu_strategy *strategy,

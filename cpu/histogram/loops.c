@@ -308,7 +308,7 @@ static void block_tally_bytes(struct counters *counters, struct counted_block bl
     }
 }
 
-/* Counts the first LAG 16-bit elements in runs or short periods, which mostly divide 12. */
+/* How many of the first LAG 16-bit elements lie in runs, or in periods that divide 12. */
 static uint32_t block_count_repeats(struct counted_block block)
 {
     const raw16 *elements = (const raw16 *)block.from;

@@ -110,10 +110,10 @@ static bool strategy_suits_quarters(const struct cpu_strategy *strategy)
                (!(recipe->needs & ~NEEDS_OF_EXTREMA) ||
                 (is_light && size == 4 &&
                  (!job->second.dtype || strategy->factors_have_same_type)));
-    bool has_loop = recipe->needs & NEEDS_OF_EXTREMA ||
-                    (dtype_is_float(recipe->dtype) &&
-                     recipe->needs & (NEED_SUM | NEED_PRODUCTS | NEED_SQUARES));
-    return is_light && has_loop && length * size >= LEAST_ROW_BYTES_FOR_QUARTERS &&
+    bool is_known_to_gain = recipe->needs & NEEDS_OF_EXTREMA ||
+                            (dtype_is_float(recipe->dtype) &&
+                             recipe->needs & (NEED_SUM | NEED_PRODUCTS | NEED_SQUARES));
+    return is_light && is_known_to_gain && length * size >= LEAST_ROW_BYTES_FOR_QUARTERS &&
            job->rows.count >= LEAST_MATRIX_BYTES_FOR_QUARTERS / (length * size) &&
            strategy->traversal == TRAVERSAL_MEDIUM_ROWS && job->rows.rank == 1 &&
            job->source.row_strides[0] == (int64_t)(length * size) &&

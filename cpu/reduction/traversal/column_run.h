@@ -1,6 +1,6 @@
 /*
  * The first step of the fold for a run of blocks of columns, in one loop. A core keeps only a few
- * hundred instructions in hand, so it has no load on its way while it opens a block. That wait is
+ * hundred instructions in hand, so it has no read in flight while it opens a block. That wait is
  * a fifth of the time of light work, whose blocks are therefore opened a run at a time.
  */
 #ifndef CPU_REDUCTION_TRAVERSAL_COLUMN_RUN_H

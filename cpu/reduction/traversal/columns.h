@@ -18,7 +18,7 @@
 /* The strips of a block whose extrema are sought, if it is not plain. */
 #define COMPARED_STRIPS 16
 
-/* Otherwise it has about this many bytes, since it and the next must fit the nearest cache. */
+/* Otherwise short strips make up this many bytes, so that two blocks fit the nearest cache. */
 #define COMPARED_BLOCK_BYTES 16384
 
 /* The hardware follows strips that each go on where they ended, and prefetching far ahead hinders

@@ -79,7 +79,8 @@ INLINE void rows_fold_strips(uint32_t dtype, enum term term, struct row_fold fol
     }
 }
 
-/* Each width has its own loop. Only the end of a long row may not fill half of its strips. */
+/* Each width has its own loop. A row fills half of its strips, unless it has at most 32 elements,
+ * as only the last tile of a long row can. */
 SPECIALISED void rows_fold_as(uint32_t dtype, enum term term, const struct row_fold *fold)
 {
     size_t width = row_strip_width(fold->x.count);
