@@ -6,7 +6,7 @@
 #ifndef CUDA_KERNELS_BIN_TABLE_CUH
 #define CUDA_KERNELS_BIN_TABLE_CUH
 
-#include "cuda/kernels/share.cuh"
+#include "cuda/kernels/binary_search.cuh"
 
 /* The least float64 above `value`. Above infinity that is a NaN, which nothing reaches. */
 DEVICE_INLINE double double_after(double value)
@@ -80,24 +80,15 @@ struct bin_table {
         __syncthreads();
     }
 
-    /* For each of a group of values, the last entry that it reaches, or else entry 0. */
-    MEMBER_INLINE void search(uint32_t (&near)[GROUP_SLOTS], const Value *values,
-                              uint32_t bins) const
+    /* The ranks of a group of values. */
+    MEMBER_INLINE void search(uint32_t (&ranks)[GROUP_SLOTS], const Value *values, uint32_t bins,
+                              uint32_t greatest) const
     {
-        /* These count in bytes, which saves a shift at each step. */
-        uint32_t offsets[GROUP_SLOTS] = {};
-#pragma unroll 1
-        for (uint32_t length = bins + 1; length > 1; length -= length / 2) {
-            uint32_t half = value_fresh(length / 2 * (uint32_t)sizeof(Value));
-            const char *middle = reinterpret_cast<const char *>(entries) + half;
-#pragma unroll
-            for (int i = 0; i < GROUP_SLOTS; i++)
-                if (values[i] >= *reinterpret_cast<const Value *>(middle + offsets[i]))
-                    offsets[i] += half;
-        }
+        entries_search(ranks, values,
+                       shared_entries<Value>{reinterpret_cast<const char *>(entries), 0}, bins + 1);
 #pragma unroll
         for (int i = 0; i < GROUP_SLOTS; i++)
-            near[i] = offsets[i] / sizeof(Value);
+            ranks[i] = std::is_integral_v<Value> ? min(ranks[i], greatest) : ranks[i];
     }
 
     /* The rank of a value that reaches every entry before `near`, and none after it. */

@@ -131,19 +131,17 @@ DEVICE_INLINE void share_count(const launch &launch, const Value (&values)[TILE_
     }
     const uint32_t greatest = table.greatest_rank;
     groups_each<TILE_SLOTS>(share, [&](int first) {
-        uint32_t near[GROUP_SLOTS], ranks[GROUP_SLOTS];
+        uint32_t ranks[GROUP_SLOTS];
         if (sizeof(Value) < 8 && launch.estimates_bins) {
 #pragma unroll
             for (int i = 0; i < GROUP_SLOTS; i++) {
                 float position = ((float)values[first + i] - launch.bins_low) * launch.bins_scale;
-                near[i] = min(__float2uint_rn(position), binning.bins);
+                uint32_t near = min(__float2uint_rn(position), binning.bins);
+                ranks[i] = table.rank(values[first + i], near, greatest);
             }
         } else {
-            table.search(near, &values[first], binning.bins);
+            table.search(ranks, &values[first], binning.bins, greatest);
         }
-#pragma unroll
-        for (int i = 0; i < GROUP_SLOTS; i++)
-            ranks[i] = table.rank(values[first + i], near[i], greatest);
 #pragma unroll
         for (int i = 0; i < GROUP_SLOTS; i++)
             count(first + i, ranks[i]);

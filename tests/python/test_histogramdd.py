@@ -58,6 +58,17 @@ def test_weights_and_their_squares_are_exact(sliced, axes):
     assert (len(counted.nan), counted.nan[0].shape) == (axes, counted.counts.shape[1:])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_any_number_of_explicit_bins_with_a_point_on_each_edge(gpu, dtype):
+    """A search takes other steps on either side of each power of two."""
+    for bins in 1, 2, 3, 4, 6, 7, 8, 15, 16, 30, 31, 32, 63, 64, 100, 127, 128:
+        edges = np.arange(1.0, bins + 2) ** 2
+        points = np.concatenate([edges, edges - 1, edges + 1]).astype(dtype)
+        x, weights = gpu.to_device(points), np.arange(1.0, len(points) + 1)
+        same_bits(x.histogram(edges).counts, np.histogram(points, edges)[0])
+        check(gpu.histogramdd([x], [edges], weights=weights, variances=True), [points], weights)
+
+
 def test_every_operand_may_be_an_expression(sliced):
     host = np.random.default_rng(0).standard_normal((4, 60, 50))
     host[0, 0, :3] = host[3, 1, :3] = np.nan

@@ -6,6 +6,7 @@
 #ifndef CUDA_KERNELS_GROUP_KEYS_CUH
 #define CUDA_KERNELS_GROUP_KEYS_CUH
 
+#include "cuda/kernels/binary_search.cuh"
 #include "cuda/kernels/group/loads.cuh"
 
 namespace groups
@@ -21,26 +22,11 @@ DEVICE_INLINE T *block_memory_at(uint32_t offset)
     return reinterpret_cast<T *>(reinterpret_cast<char *>(block_memory) + offset);
 }
 
-/* These two give the entry that lies so many bytes into a table. */
 template <typename Value>
-struct device_entries {
-    uint64_t address;
-
-    MEMBER_INLINE Value operator()(uint32_t bytes) const
-    {
-        return __ldg(pointer_to<const Value>(address + bytes));
-    }
-};
-
-template <typename Value>
-struct shared_entries {
-    uint32_t offset;
-
-    MEMBER_INLINE Value &operator()(uint32_t bytes) const
-    {
-        return *block_memory_at<Value>(offset + bytes);
-    }
-};
+DEVICE_INLINE shared_entries<Value> edges_of(const axis_plan &plan)
+{
+    return {block_memory_at<char>(0), plan.offset};
+}
 
 /* Every thread of the block calls this, and then waits for the others. */
 DEVICE_INLINE void edges_share(const group_launch &launch)
@@ -60,24 +46,6 @@ DEVICE_INLINE void edges_share(const group_launch &launch)
     }
 }
 
-/* For each value, the last of the entries that it reaches, or else entry 0. */
-template <typename Value, typename Entries>
-DEVICE_INLINE void entries_search(batch_cells &near, const Value (&values)[BATCH_LENGTH],
-                                  Entries entries, uint32_t count)
-{
-    /* These count in bytes, which saves a shift at each step. */
-    uint32_t offsets[BATCH_LENGTH] = {};
-#pragma unroll 1
-    for (; count > 1; count -= count / 2) {
-        const uint32_t half = value_fresh(count / 2 * (uint32_t)sizeof(Value));
-        batch_each([&](int i) {
-            const uint32_t middle = offsets[i] + half;
-            offsets[i] = values[i] >= entries(middle) ? middle : offsets[i];
-        });
-    }
-    batch_each([&](int i) { near[i] = offsets[i] / sizeof(Value); });
-}
-
 DEVICE_INLINE uint32_t nearest_whole(float x)
 {
     return __float2uint_rn(x);
@@ -93,14 +61,18 @@ template <typename Value, typename Entries>
 DEVICE_INLINE void floats_bin(batch_cells &cells, const Value (&values)[BATCH_LENGTH],
                               Entries entries, uint32_t bins, Value low, Value scale)
 {
-    batch_cells near;
+    batch_cells ranks;
     if (scale != 0)
-        batch_each([&](int i) { near[i] = min(nearest_whole((values[i] - low) * scale), bins); });
+        batch_each([&](int i) {
+            const uint32_t near = min(nearest_whole((values[i] - low) * scale), bins);
+            ranks[i] =
+                near + (values[i] >= entries(entries.start + near * (uint32_t)sizeof(Value)));
+        });
     else
-        entries_search(near, values, entries, bins + 1);
+        entries_search(ranks, values, entries, bins + 1);
     batch_each([&](int i) {
-        const uint32_t rank = near[i] + (values[i] >= entries(near[i] * sizeof(Value)));
-        cells[i] = values[i] != values[i] ? bins + HISTOGRAM_NAN : axis_cell_of_rank(rank, bins);
+        cells[i] =
+            values[i] != values[i] ? bins + HISTOGRAM_NAN : axis_cell_of_rank(ranks[i], bins);
     });
 }
 
@@ -131,8 +103,7 @@ DEVICE_INLINE void axis_bin(batch_cells &cells, const run_batch &batch, const gr
     if (plan.entry_size == sizeof(float)) {
         float values[BATCH_LENGTH];
         elements_load(values, batch, launch, coordinates, array);
-        floats_bin(cells, values, shared_entries<float>{plan.offset}, binning.bins, plan.low,
-                   plan.scale);
+        floats_bin(cells, values, edges_of<float>(plan), binning.bins, plan.low, plan.scale);
         return;
     }
     batch_words wide;
@@ -146,8 +117,7 @@ DEVICE_INLINE void axis_bin(batch_cells &cells, const run_batch &batch, const gr
     if (binning.integer_ends)
         batch_each([&](int i) { values[i] = binning_confine(&binning, wide[i], values[i]); });
     if (plan.entry_size)
-        floats_bin(cells, values, shared_entries<double>{plan.offset}, binning.bins, binning.low,
-                   binning.scale);
+        floats_bin(cells, values, edges_of<double>(plan), binning.bins, binning.low, binning.scale);
     else
         floats_bin(cells, values, device_entries<double>{launch.edges[axis]}, binning.bins,
                    binning.low, binning.scale);
@@ -211,8 +181,9 @@ DEVICE_INLINE void cells_find(batch_cells &cells, run_batch &batch, const group_
         batch_cells rows;
         batch_each([&](int i) { places[i] = batch.first + i * batch.step; });
         if (group.offsets.dtype)
-            entries_search(rows, places, device_entries<uint64_t>{launch.offsets},
-                           launch.pass.rows);
+            entries_search(rows, places,
+                           device_entries<uint64_t>{launch.offsets + sizeof(uint64_t)},
+                           launch.pass.rows - 1);
         else
             batch_each([&](int i) {
                 rows[i] =
