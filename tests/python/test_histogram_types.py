@@ -70,11 +70,27 @@ def test_integers_meet_integer_edges_exactly(gpu, dtype, edge_dtype):
         assert_every_route_gives(expected, gpu, np.array(values, dtype), bins)
 
 
-@pytest.mark.parametrize("edges", [[0, 2**63 + 1, 2**63 + 3], [-1, 2**63, 2**64]])
+@pytest.mark.parametrize(
+    "edges",
+    [
+        [0, 2**63 + 1, 2**63 + 3],
+        [-1, 2**63, 2**64],
+        [-5, -1, 2**63 + 1, np.inf],
+        [0, 5, 10**30, np.inf, np.inf],
+    ],
+)
 def test_python_integers_stay_exact_as_edges(cpu, edges):
     values = [0, 2**63 - 1, 2**63, 2**63 + 1, 2**63 + 4, 2**64 - 1]
     found = cpu.to_device(np.array(values, "u8")).histogram(edges)
     assert cells_of(found) == cells_by_search(values, edges)
+
+
+def test_integer_edges_that_would_have_to_be_rounded_are_refused(cpu):
+    x = cpu.to_device(np.array([2**60], "u8"))
+    with pytest.raises(ValueError, match=f"edge {2**60 + 1} .* starts at {2**64}, beyond uint64"):
+        x.histogram([0, 2**60 + 1, 2**64, np.inf])
+    with pytest.raises(ValueError, match="decrease"):
+        x.histogram([-5, -1, -3, 2**63 + 1, np.inf])
 
 
 @pytest.mark.parametrize("dtype", ["i8", "u8"])

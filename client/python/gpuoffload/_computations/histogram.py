@@ -79,13 +79,24 @@ def _as_integers(bins: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
         return None
     if not all(isinstance(e, (int, np.integer)) or e in (-math.inf, math.inf) for e in bins):
         return None
-    bins = [{-math.inf: -(2**64), math.inf: 2**64}.get(edge) or int(edge) for edge in bins]
-    # An outer edge that lies beyond the data's type can move to the end of that.
-    first = max(bins[0], min(bins[1], np.iinfo(dtype).min))
-    edges = [first, *bins[1:-1], min(bins[-1], max(bins[-2], np.iinfo(dtype).max))]
+    bins = [int(edge) if isinstance(edge, np.integer) else edge for edge in bins]
+    least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    # Edges below the data's type can move up to its start, and the last down to its end. Those that
+    # decrease stay as they are, for the daemon to refuse.
+    edges = bins
+    if bins == sorted(bins):
+        edges = [max(edge, min(least, bins[-1])) for edge in bins[:-1]]
+        edges.append(min(bins[-1], max(edges[-1], greatest)))
     for wide in np.iinfo(np.int64), np.iinfo(np.uint64):
         if wide.min <= min(edges) and max(edges) <= wide.max:
             return np.array(edges, wide.dtype)
+    # Floats will do, unless rounding could carry a value across an edge.
+    rounded = [e for e in bins if abs(e) >= 2**53 and least <= e <= greatest + 2**11]
+    if rounded and edges is not bins:
+        raise ArgumentError(
+            f"the edge {rounded[0]} cannot be compared exactly, because the last bin starts at "
+            f"{bins[-2]}, beyond {dtype}; leave out the bins that no value can reach"
+        )
     return None
 
 
