@@ -1,4 +1,4 @@
-set(comparisons cases.c random_program.c reference.c rig.c sketch.c trial.c values.c)
+set(comparisons cases.c random_program.c reference.c rig.c runs.c sketch.c trial.c values.c)
 
 add_library(backend_suite STATIC suite.c search_cases.c search_data.c ${comparisons})
 target_link_libraries(backend_suite PUBLIC compute PkgConfig::CMOCKA Threads::Threads)
