@@ -296,9 +296,13 @@ static void columns_choose_leaders(const struct column_group *group, struct lead
  */
 static uint32_t columns_compared_strips(const struct column_group *group, size_t extrema)
 {
-    uint64_t size = dtype_size(group->block.job->source.dtype);
+    const struct operand *source = &group->block.job->source;
+    uint64_t size = dtype_size(source->dtype);
+    /* Strips that lie whole pages apart compete for one set of the nearest cache. */
+    bool compete = !group->block.job->program && size >= 4 &&
+                   stride_distance(source->strides[0]) % PAGE_BYTES == 0;
     if (!group->strategy->is_plain)
-        return COMPARED_STRIPS;
+        return compete ? COMPARED_STRIPS / 2 : COMPARED_STRIPS;
     uint64_t column_bytes = extrema == 2 ? 64 : 128 / LANES;
     uint64_t least = greater(lesser(column_bytes / size, LANES > 2 ? 32 : 64), 8);
     uint64_t strips = power_floor(greater(COMPARED_BLOCK_BYTES / (group->pitch * size), least));
