@@ -319,7 +319,7 @@ static void bucket_empty(const struct piece *piece, const struct bucket *bucket,
     for (size_t i = 0, asked = 0; i < count; i += STEP / 2) {
         for (; asked < lesser(i + STEP, count); asked++) {
             __builtin_prefetch(target.words + bucket->starts[asked], 1);
-            if (cell_words > 4 || cell_words == 3)
+            if (cell_words > 4 || cell_words == 3) /* These can reach into another line. */
                 __builtin_prefetch(target.words + bucket->starts[asked] + cell_words - 1, 1);
         }
         struct addends addends = {bucket->starts + i, bucket->values + i,

@@ -142,7 +142,7 @@ INLINE reals segment_fold_vectors(enum segment_term term, const struct segment_t
 INLINE reals segment_fold_strips(enum segment_term term, const struct segment_terms *terms,
                                  size_t first, int64_t length, size_t count, reals parameter)
 {
-    reals folded[TILE_LENGTH / FOLD_STRIPS / LANES];
+    reals folded[STRIP_VECTORS];
     size_t i = 0;
 #pragma GCC unroll 4
     do

@@ -83,8 +83,8 @@ def _as_integers(bins: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
     least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
     # Edges below the data's type can move up to its start, and the last down to its end. Those that
     # decrease stay as they are, for the daemon to refuse.
-    edges = bins
-    if bins == sorted(bins):
+    edges, are_ordered = bins, bins == sorted(bins)
+    if are_ordered:
         edges = [max(edge, min(least, bins[-1])) for edge in bins[:-1]]
         edges.append(min(bins[-1], max(edges[-1], greatest)))
     for wide in np.iinfo(np.int64), np.iinfo(np.uint64):
@@ -92,7 +92,7 @@ def _as_integers(bins: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
             return np.array(edges, wide.dtype)
     # Floats will do, unless rounding could carry a value across an edge.
     rounded = [e for e in bins if abs(e) >= 2**53 and least <= e <= greatest + 2**11]
-    if rounded and edges is not bins:
+    if rounded and are_ordered:
         raise ArgumentError(
             f"the edge {rounded[0]} cannot be compared exactly, because the last bin starts at "
             f"{bins[-2]}, beyond {dtype}; leave out the bins that no value can reach"
