@@ -3,6 +3,7 @@
 #define CPU_REDUCTION_DOUBT_H
 
 #include "cpu/job_kind.h"
+#include "cpu/reduction/range_faults.h"
 #include "cpu/reduction/reader.h"
 #include "cpu/reduction/refold.h"
 #include "cpu/reduction/totals.h"
@@ -28,38 +29,62 @@ INLINE words total_is_below(const struct totals *totals, enum total total, size_
            double_from_bits((uint64_t)(1023 + power) << 52);
 }
 
-INLINE words deviations_are_in_doubt(const struct totals *totals, uint32_t dtype, size_t row)
+/* Without an overflow, a total that is not finite is right. */
+INLINE words total_is_large(const struct totals *totals, enum total total, size_t row, int power,
+                            int faults)
+{
+    words large = ~total_is_below(totals, total, row, power);
+    if (!(faults & FE_OVERFLOW))
+        large &= total_is_below(totals, total, row, 1024);
+    return large;
+}
+
+/* Without an underflow, a total of zero is right. */
+INLINE words total_may_be_lost(const struct totals *totals, enum total total, size_t row,
+                               int faults)
+{
+    return faults & FE_UNDERFLOW ? words_splat(-1) : (words)(total_at(totals, total, row) != 0);
+}
+
+INLINE words deviations_are_in_doubt(const struct totals *totals, uint32_t dtype, size_t row,
+                                     int faults)
 {
     if (dtype == DTYPE_FLOAT64)
-        return ~(total_is_below(totals, TOTAL_SUM, row, ORDINARY_CENTER_LIMIT) &
-                 total_is_below(totals, TOTAL_DEVIATIONS, row, ORDINARY_SQUARES_LIMIT)) |
+        return total_is_large(totals, TOTAL_SUM, row, ORDINARY_CENTER_LIMIT, faults) |
+               total_is_large(totals, TOTAL_DEVIATIONS, row, ORDINARY_SQUARES_LIMIT, faults) |
                (total_is_below(totals, TOTAL_DEVIATIONS, row, -SQUARES_LIMIT) &
-                total_is_below(totals, TOTAL_SUM, row, SMALL_SUM_LIMIT));
+                total_is_below(totals, TOTAL_SUM, row, SMALL_SUM_LIMIT) &
+                (total_may_be_lost(totals, TOTAL_DEVIATIONS, row, faults) |
+                 total_may_be_lost(totals, TOTAL_SUM, row, faults)));
     reals count = total_at(totals, TOTAL_COUNT, row), sum = total_at(totals, TOTAL_SUM, row);
     return (reals_abs(sum) >= count * LEAST_TIGHT_INTEGER) &
            (total_at(totals, TOTAL_DEVIATIONS, row) * count < sum * sum * TIGHT_VARIANCE_RATIO);
 }
 
 /*
- * The opposite of state_is_ordinary() for a vector of tiles, with a bit for each byte. It also
- * finds integer products that the loops gave up, and exact sums that are not finite.
+ * With all RANGE_FAULTS, the opposite of state_is_ordinary() for a vector of tiles, with a bit for
+ * each byte. It also finds integer products that the loops gave up, and exact sums that are not
+ * finite.
  */
 INLINE uint64_t totals_find_doubts(const struct totals *totals, uint32_t needs, uint32_t dtype,
-                                   size_t row, bool is_merged)
+                                   size_t row, bool is_merged, int faults)
 {
     words doubts = {0};
     if (needs & NEED_SUM)
-        doubts |= ~total_is_below(totals, TOTAL_SUM, row, ORDINARY_SUM_LIMIT);
-    if (needs & (NEED_PRODUCTS | NEED_INTEGER_PRODUCTS))
+        doubts |= total_is_large(totals, TOTAL_SUM, row, ORDINARY_SUM_LIMIT, faults);
+    if (needs & NEED_PRODUCTS)
+        doubts |= total_is_large(totals, TOTAL_PRODUCTS, row, ORDINARY_SUM_LIMIT, faults);
+    if (needs & NEED_INTEGER_PRODUCTS)
         doubts |= ~total_is_below(totals, TOTAL_PRODUCTS, row, ORDINARY_SUM_LIMIT);
     if (needs & NEED_EXACT && !is_merged)
         doubts |= ~total_is_below(totals, TOTAL_HIGH, row, 1024);
     if (needs & NEED_SQUARES)
-        doubts |= (~total_is_below(totals, TOTAL_SQUARES, row, ORDINARY_SQUARES_LIMIT) |
-                   total_is_below(totals, TOTAL_SQUARES, row, -SQUARES_LIMIT)) &
+        doubts |= (total_is_large(totals, TOTAL_SQUARES, row, ORDINARY_SQUARES_LIMIT, faults) |
+                   (total_is_below(totals, TOTAL_SQUARES, row, -SQUARES_LIMIT) &
+                    total_may_be_lost(totals, TOTAL_SQUARES, row, faults))) &
                   (total_at(totals, TOTAL_COUNT, row) > 0);
     if (needs & NEED_DEVIATIONS)
-        doubts |= deviations_are_in_doubt(totals, dtype, row) &
+        doubts |= deviations_are_in_doubt(totals, dtype, row, faults) &
                   (total_at(totals, TOTAL_COUNT, row) > (is_merged ? 0.0 : 1.0));
     return narrow_true_bytes(doubts);
 }
@@ -69,8 +94,11 @@ static size_t totals_next_doubt(const struct totals *totals, const struct recipe
                                 size_t from, size_t end, bool is_merged)
 {
     uint32_t needs = recipe_doubtful_needs(recipe), dtype = recipe->dtype;
-    for (size_t row = from; needs && row < end; row += LANES) {
-        uint64_t doubts = totals_find_doubts(totals, needs, dtype, row, is_merged);
+    size_t row = needs ? from : end;
+    while (row < end && !totals_find_doubts(totals, needs, dtype, row, is_merged, RANGE_FAULTS))
+        row += LANES;
+    for (int faults = row < end ? range_faults_recall() : 0; row < end; row += LANES) {
+        uint64_t doubts = totals_find_doubts(totals, needs, dtype, row, is_merged, faults);
         if (doubts)
             return lesser(row + (size_t)__builtin_ctzll(doubts) / 8, end);
     }

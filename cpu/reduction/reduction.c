@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "cpu/kernels.h"
+#include "cpu/reduction/range_faults.h"
 
 struct subtree {
     struct list link;
@@ -29,6 +30,7 @@ static enum held region_reduce(struct slice_context *context, const struct regio
     /* Clearing no bytes of a page that was never touched takes as long as reducing a tile. */
     if (exact_count > 0)
         memset(exacts, 0, exact_count * sizeof *exacts);
+    range_faults_forget();
     enum held held = HELD_STATES;
     if (strategy->traversal == TRAVERSAL_COLUMNS)
         held = strategy->kernels->reduce_columns(context, region);
@@ -73,8 +75,10 @@ static void region_finish(struct slice_context *context, const struct region *re
 static void reduction_run_many(struct slice_context *context, struct row_range *rows)
 {
     const struct cpu_strategy *strategy = context->strategy;
-    if (strategy->kernels->reduce_many[strategy->traversal])
-        strategy->kernels->reduce_many[strategy->traversal](context, rows);
+    if (!strategy->kernels->reduce_many[strategy->traversal])
+        return;
+    range_faults_forget();
+    strategy->kernels->reduce_many[strategy->traversal](context, rows);
 }
 
 static void reduction_run_whole(struct slice_context *context, const struct region *region)

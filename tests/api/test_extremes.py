@@ -137,6 +137,14 @@ def test_tiles_of_different_sizes_merge(gpu):
             assert_true_value(gpu, op, values, 1e-14)
 
 
+def test_zeros_are_told_from_totals_that_only_came_to_zero(gpu):
+    tiny = 2.0**-600
+    cancelling, steps = np.resize([tiny, -tiny], 2048), np.repeat([0, tiny, 2 * tiny], 1024)
+    for values in cancelling, cancelling[:6], steps, np.repeat([0.0, 3, 0], 1024):
+        for op in "std", "norm2":
+            assert_true_value(gpu, op, values, 1e-14)
+
+
 @pytest.mark.parametrize("value", [1.1e200, -1.5e308, GREATEST])
 def test_equal_huge_values_have_no_spread(gpu, value):
     for count in 3, 2075:
