@@ -1,7 +1,5 @@
 #include "daemon/buffer/unwritten.h"
 
-#include <stdbool.h>
-
 #include "base/arithmetic.h"
 
 static bool ranges_are_same(const struct byte_range *a, const struct byte_range *b)
@@ -21,12 +19,14 @@ void unwritten_add(struct byte_range *unwritten, const struct byte_range *range)
     else if (range->size > 0 && !ranges_are_same(unwritten, range))
         *unwritten = range_between(lesser(unwritten->low, range->low),
                                    greater(unwritten->high, range->high));
+    else if (range->size > 0)
+        unwritten->is_room &= range->is_room;
 }
 
 void unwritten_remove(struct byte_range *unwritten, const struct byte_range *range)
 {
-    bool has_no_gaps = range->size == range->high - range->low;
-    if (ranges_are_same(unwritten, range))
+    bool has_no_gaps = range->size == range->high - range->low && !range->is_room;
+    if (ranges_are_same(unwritten, range) && (unwritten->is_room || !range->is_room))
         *unwritten = (struct byte_range){0};
     else if (has_no_gaps && range->low <= unwritten->low && range->high > unwritten->low)
         *unwritten = range_between(range->high, unwritten->high);

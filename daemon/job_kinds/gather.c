@@ -246,6 +246,7 @@ static int compress_prepare(struct work *work, const ProtobufCMessage *message, 
         gather_check_program(&views, work, compress->program, error) < 0 ||
         count_bind(work, &views, error) < 0)
         return error->code;
+    work->written[0].is_room = true;
     selector_lay_out(work, &views);
     if (!compress->source)
         return positions_lay_out(&work->job.gather, &views, error);

@@ -220,6 +220,9 @@ static void a_half_written_output_cannot_be_published_until_it_is_written_again(
     fill_start(client, gpuoffload_slice(half, 0, 0, 100, 1));
     assert_ok(gpuoffload_copy(client->stream, half,
                               vector(client, client->device, GPUOFFLOAD_BOOL, 1), NULL));
+    struct gpuoffload_view nothing = vector(client, client->device, GPUOFFLOAD_BOOL, 1);
+    assert_ok(gpuoffload_compress(client->stream, gpuoffload_slice(half, 0, 100, rows - 100, 1),
+                                  (struct gpuoffload_view){0}, nothing, nothing, NULL));
     assert_fails(publish(half), -ECANCELED, "bytes 100 to");
     assert_ok(gpuoffload_buffer_check_written(half.buffer, 0, 100));
     assert_fails(gpuoffload_buffer_check_written(half.buffer, 99, 2), -ECANCELED, "bytes 100 to");

@@ -176,6 +176,25 @@ def test_a_half_written_part_cannot_be_published_either(cpu, step):
     assert x[2::step].publish("part").sum() == values.size
 
 
+def test_a_cancelled_compress_can_be_tried_again(cpu, endless):
+    x, stream = cpu.device_zeros(4), cpu.stream()
+
+    def was_stopped_halfway():
+        operation = stream.compress(x, endless, endless < 0)
+        time.sleep(0.02)
+        operation.cancel()
+        with pytest.raises(gpuoffload.CancelledError) as raised:
+            operation.result()
+        return "while it was running" in str(raised.value)
+
+    wait_until(was_stopped_halfway, "the compress to start")
+    stream.compress(x[:3], [5.0], [True]).result()
+    with pytest.raises(gpuoffload.CancelledError, match="write them again"):
+        x.publish("selected")
+    stream.compress(x, [7.0], [True]).result()
+    assert x.publish("selected").tolist() == [7, 0, 0, 0]
+
+
 CORNER = (slice(1, None),) * 5
 
 
