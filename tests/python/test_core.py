@@ -122,8 +122,9 @@ class Reader:
         self.array, self.values = array, []
         _c.add_reader((array + 0)._view, self)
 
-    def evaluate(self, writer):
+    def before_write(self, writer, began):
         self.values.append(self.array.to_numpy().tolist())
+        return True
 
 
 def replay(gpu, x):

@@ -3,9 +3,14 @@
 import functools
 import gc
 import operator
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from harness import PATIENCE_SECONDS
 from package import gpuoffload
 
 LENGTH = 1 << 18
@@ -188,3 +193,109 @@ def test_a_plan_reads_an_expression_of_rank_0_afresh(cpu):
     cpu.stream().run(plan).result()
     assert shares.tolist() == [0.25, 0.5]
     assert type(total + 1) is np.float64
+
+
+def test_a_write_behind_a_read_does_not_let_another_stream_overtake_it(cpu):
+    x, stream = cpu.device_zeros(4), cpu.stream()
+    stream.reduce(cpu.to_device([1.0]).broadcast_to(2**28), "sum")
+    pending = stream.reduce(x + 1, "sum")
+    stream.fill(x[:1], 5)
+    x[1:] = 100
+    assert pending.result().sum == 4
+
+
+def test_evaluating_waits_for_the_writes_of_a_stream_that_was_dropped(cpu):
+    x, stream = cpu.device_zeros(2), cpu.stream()
+    stream.reduce(cpu.to_device([1.0]).broadcast_to(2**28), "sum")
+    stream.fill(x, 7)
+    del stream
+    cpu.stream()
+    y = x + 1
+    y[0] = -1
+    assert y.tolist() == [-1, 8]
+
+
+def added_in_place(gpu, y):
+    total = gpu.device_zeros(64)
+    total += y
+    return total.sum()
+
+
+READS = {
+    "sum": lambda gpu, y: y.sum(),
+    "download": lambda gpu, y: y.to_numpy().sum(),
+    "masked": lambda gpu, y: y.sum(where=np.ones(64, bool)),
+    "operator": lambda gpu, y: (y + np.zeros(64)).sum(),
+    "in place": added_in_place,
+    "selection": lambda gpu, y: y[np.ones(64, bool)].sum(),
+}
+
+
+@pytest.fixture
+def threads():
+    """Two, which take turns as often as Python can make them."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(2) as pool:
+        yield pool
+    sys.setswitchinterval(interval)
+
+
+def at_once(threads, *calls):
+    start = threading.Barrier(len(calls))
+    futures = [threads.submit(lambda call=call: (start.wait(), call())[1]) for call in calls]
+    return [future.result(PATIENCE_SECONDS) for future in futures]
+
+
+@pytest.mark.parametrize("name", READS)
+def test_one_thread_reads_a_result_while_another_writes_its_operand(cpu, threads, name):
+    for _ in range(300):
+        x = cpu.device_zeros(64)
+        read = functools.partial(READS[name], cpu, x + 1)
+        assert at_once(threads, read, functools.partial(x.fill, 100))[0] == 64
+
+
+class Interlude:
+    """A mask of two truths. It is converted in the middle of a call, after the source is taken."""
+
+    def __init__(self, *calls):
+        self.calls = calls
+
+    def __array__(self, *_, **__):
+        for call in self.calls:
+            call()
+        return np.ones(2, bool)
+
+
+def test_two_threads_each_write_a_result_over_the_operand_of_the_other(cpu, threads):
+    for _ in range(20):
+        a, b, pause = cpu.device_zeros(2), cpu.device_zeros(2), lambda: time.sleep(0.005)
+        sums = [
+            functools.partial((source + 1).sum, where=Interlude(pause), out=other[0, ...])
+            for source, other in [(a, b), (b, a)]
+        ]
+        at_once(threads, *sums)
+        assert a.tolist() == b.tolist() == [2, 0]
+
+
+def test_calls_that_wait_for_each_other_carry_on(cpu, threads):
+    a, b, both = cpu.device_zeros(3), cpu.device_zeros(3), threading.Barrier(2, timeout=10)
+    sums = [
+        functools.partial((source[:2] + 1).sum, where=Interlude(both.wait, write))
+        for source, write in [(a, lambda: b[2:].fill(5)), (b, lambda: a[2:].fill(5))]
+    ]
+    assert at_once(threads, *sums) == [2, 2]
+
+
+def test_results_that_are_made_during_a_write_do_not_keep_it_waiting(cpu, threads):
+    x, written = cpu.device_zeros(LENGTH), threading.Event()
+    sys.setswitchinterval(0.005)
+
+    def read():
+        while not written.is_set():
+            (x + 1).sum(where=x > 0)
+
+    try:
+        at_once(threads, read, lambda: ([x.fill(i) for i in range(20)], written.set()))
+    finally:
+        written.set()

@@ -93,7 +93,11 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
 
     def _compute(self, template: str, operands: tuple[Any, ...]) -> Any:
         device = self._device_for(operands)
-        formula, shape = Elementwise(self._connection, device, template, operands).formula()
+        while True:
+            operation = Elementwise(self._connection, device, template, operands)
+            formula, shape = operation.formula()
+            if not operation.is_outdated():
+                break
         view = formula.view
         if shape is not None:
             view = View.packed(view.buffer, view.dtype, shape)
@@ -110,6 +114,9 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
         with Work(self._connection._default_queue(device)) as work:
             is_update = where is not None or any(reads(each, view) for each in operands)
             view.buffer.prepare_write(work.queue)  # An operand may be among its readers.
+            for operand in (*operands, where):
+                if isinstance(operand, Array):
+                    operand._read_view(work)  # Other threads' writes now wait for this work.
             source = Elementwise(self._connection, device, template, operands).view()
             check_cast(source.dtype, view.dtype, casting)
             if where is not None:

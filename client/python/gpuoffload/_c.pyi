@@ -82,7 +82,7 @@ class Batch:
     def __exit__(self, *exception: object) -> None: ...
 
 class _Reader(Protocol):
-    def evaluate(self, writer: Queue, /) -> object: ...
+    def before_write(self, writer: Queue, began: int, /) -> bool: ...
 
 @final
 class Buffer:
@@ -332,11 +332,14 @@ def whole_expression(part: View, /) -> View | None:
     """All of the expression that this is a view of, or None if it is a view of memory."""
 
 def add_reader(expression: View, reader: _Reader, /) -> None:
-    """Has reader.evaluate() called before the next write to each input, if the reader still lives.
+    """Has reader.before_write() called before each write to an input, while the reader lives.
 
-    That covers every stream, and the replay of every plan. evaluate() must have finished reading
-    when it returns, and must allow for being called again, even by two threads at once. If it
+    That covers every stream, and the replay of every plan. It returns True once it has finished
+    reading for good, and must allow for being called again, even by two threads at once. If it
     raises, so does the write, and nothing is submitted.
+
+    `began` is the time.monotonic_ns() of the write. An expression written after that must not hold
+    the write back, or a busy thread could do so for ever.
     """
 
 def reduce_directly(

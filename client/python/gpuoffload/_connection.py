@@ -35,7 +35,7 @@ from ._computations.histogramdd import (
 from ._computations.reduction import with_least_room
 from ._dtypes import supported
 from ._errors import ArgumentError, DisconnectedError, NotFoundError, VersionError, error_for
-from ._expressions.formula import PendingReads, PendingWrites
+from ._expressions.pending import PendingReads, PendingWrites
 from ._interchange import Table
 from ._notifier import Notifier
 from ._plan import Plan
@@ -349,7 +349,7 @@ class Connection:
         """A new stream. With `timed`, its operations have a timing()."""
         queue = Queue(self._link, resolve_device(self._link, device), timed)
         stream = Stream(queue, self._notifier)
-        self._pending_writes.watch(stream._writes)
+        self._pending_writes.watch(stream, stream._writes)
         return stream
 
     def default_stream(self, device: int | None = None) -> Stream:

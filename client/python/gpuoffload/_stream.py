@@ -27,7 +27,7 @@ from ._computations.reduction import (
 from ._computations.search import Hits, SearchOptions, submit_search
 from ._computations.selection import submit_compress, submit_take
 from ._computations.topk import TopK, TopKOptions, submit_topk
-from ._expressions.formula import StreamWrites
+from ._expressions.pending import StreamWrites
 from ._notifier import Notifier
 from ._operation import Operation
 from ._results import Partial, Results

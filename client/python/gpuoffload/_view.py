@@ -85,11 +85,12 @@ class Viewed:
 
     def _read_view(self, work: Work) -> View:
         """The view through which this work reads the elements."""
-        if self._formula is None or work.queue.plan is None:
-            view = self._view
-            if view.buffer.inputs:
-                self._connection._pending_reads.add(work, view)
-            return view
+        if self._formula is None:
+            return self._own_view
+        if work.queue.plan is None:
+            if (whole := self._formula.view).buffer.inputs:
+                self._connection._pending_reads.add(work, whole, self._formula.birth)
+            return self._view  # Another thread may have stored it before it saw that read.
         recipe = self._recipe()
         if recipe is None:
             raise ArgumentError(

@@ -1,5 +1,6 @@
 #include "client/python/extension/array/buffer.h"
 
+#include "base/clock.h"
 #include "client/python/extension/connection/call.h"
 #include "client/python/extension/support/error.h"
 
@@ -78,26 +79,47 @@ int buffer_add_reader(struct buffer *buffer, PyObject *reader)
         buffer->readers = reference_new(first);
     if (!reference || !buffer->readers || PyList_Append(buffer->readers, reference) < 0)
         return -1;
+    buffer->readers_added++;
     return PyList_Size(buffer->readers) >= buffer->prune_at ? readers_prune(buffer) : 0;
 }
 
-/* A reader stays listed while it is evaluated, so that another thread's write waits for it too. */
-int buffer_prepare_write(struct buffer *buffer, PyObject *queue)
+/* Another thread may have moved or removed it. */
+static int readers_remove(PyObject *readers, PyObject *reference)
 {
-    PyObject *readers = buffer->readers;
-    for (Py_ssize_t count; readers && (count = PyList_Size(readers)) > 0;) {
-        OWNED *reference = reference_new(PyList_GetItem(readers, count - 1));
+    for (Py_ssize_t i = PyList_Size(readers) - 1; i >= 0; i--)
+        if (PyList_GetItem(readers, i) == reference)
+            return PyList_SetSlice(readers, i, i + 1, NULL);
+    return 0;
+}
+
+/* A reader stays listed while it is called, so that another thread's write waits for it too. */
+static int readers_call(PyObject *readers, PyObject *queue, unsigned long long began)
+{
+    OWNED *listed = PyList_AsTuple(readers);
+    for (Py_ssize_t i = listed ? PyTuple_Size(listed) : 0; i-- > 0;) {
+        PyObject *reference = PyTuple_GetItem(listed, i);
         OWNED *reader = PyObject_CallObject(reference, NULL);
-        OWNED *outcome = reader && reader != Py_None
-                             ? PyObject_CallMethod(reader, "evaluate", "O", queue)
-                             : reference_new(Py_None);
-        if (!reader || !outcome)
-            return -1;
-        count = PyList_Size(readers);
-        if (count > 0 && PyList_GetItem(readers, count - 1) == reference &&
-            PyList_SetSlice(readers, count - 1, count, NULL) < 0)
+        OWNED *is_finished = reader && reader != Py_None
+                                 ? PyObject_CallMethod(reader, "before_write", "OK", queue, began)
+                                 : reference_new(Py_True);
+        if (!reader || !is_finished ||
+            (is_finished == Py_True && readers_remove(readers, reference) < 0))
             return -1;
     }
+    return listed ? 0 : -1;
+}
+
+/* Until an expression has been stored, other threads can add readers that depend on it. */
+int buffer_prepare_write(struct buffer *buffer, PyObject *queue)
+{
+    if (!buffer->readers || PyList_Size(buffer->readers) == 0)
+        return 0;
+    uint64_t began = clock_now_ns(), added;
+    do {
+        added = buffer->readers_added;
+        if (readers_call(buffer->readers, queue, began) < 0)
+            return -1;
+    } while (added != buffer->readers_added);
     return 0;
 }
 

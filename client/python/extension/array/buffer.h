@@ -9,7 +9,8 @@ struct buffer {
     PyObject ob_base;
     struct link *link;
     struct gpuoffload_buffer *handle;
-    PyObject *readers;    /* a list of weak references, or NULL */
+    PyObject *readers; /* a list of weak references, or NULL */
+    uint64_t readers_added;
     Py_ssize_t prune_at;  /* the length at which the dead ones are removed */
     PyObject *unfinished; /* a list that _unfinished.py keeps, or NULL until it is first read */
 
@@ -35,8 +36,8 @@ int buffer_device(const struct buffer *buffer);
 int buffer_add_reader(struct buffer *buffer, PyObject *reader);
 
 /*
- * Every write passes through here before it is submitted. Calls evaluate(queue) on each live reader
- * and then forgets it. If one raises, it and the rest remain, and the write must not be submitted.
+ * Every write passes through here before it is submitted. Calls the live readers, as add_reader()
+ * in _c.pyi describes. If one raises, the write must not be submitted.
  */
 int buffer_prepare_write(struct buffer *buffer, PyObject *queue);
 

@@ -14,7 +14,7 @@ from .._binned import Histogram
 from .._c import Work
 from .._dtypes import CODES, as_numpy
 from .._errors import ArgumentError
-from .._transfers.transfer import operand, packed_copy, source_view
+from .._transfers.transfer import operand, packed_copy, prepare_outputs, source_view
 from .._view import Shape, View, Viewed
 from .reduction import Axis, refuse_keywords
 from .rows import Rows
@@ -170,6 +170,7 @@ def submit_histogram(
     **unknown: object,
 ) -> Callable[[], Histogram]:
     refuse_keywords("a histogram", unknown, HistogramOptions)
+    prepare_outputs(work, out)
     rows = Rows(work, source, weights, where, axis, segments)
     flags = rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.ACCUMULATE if accumulate else 0)
     ends, edges_view = None, None

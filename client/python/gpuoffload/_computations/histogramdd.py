@@ -14,7 +14,7 @@ from .._binned import Histogram
 from .._c import Work
 from .._errors import ArgumentError
 from .._results import OPS, Partial
-from .._transfers.transfer import operand
+from .._transfers.transfer import operand, prepare_outputs
 from .._view import View
 from .histogram import bin_count, explicit_edges, histogram_outputs, is_bin_count
 from .reduction import refuse_keywords, totals_output
@@ -134,6 +134,7 @@ def submit_histogramdd(
     **unknown: object,
 ) -> Callable[[], Histogram]:
     refuse_keywords("histogramdd", unknown, HistogramddOptions)
+    prepare_outputs(work, out)
     points = _Points(work, sample, bins, limits, weights, where)
     views, collect = histogram_outputs(points.rows, points.shape, variances, out, accumulate)
     flags = (_c.SKIP_NAN if skip_nan else 0) | (_c.ACCUMULATE if accumulate else 0)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _c
 from .._c import Work
 from .._errors import ArgumentError
+from .._transfers.transfer import prepare_outputs
 from .reduction import Axis, refuse_keywords
 from .rows import Rows
 
@@ -95,6 +96,7 @@ def submit_quantile(
     **unknown: object,
 ) -> Callable[[], Any]:
     refuse_keywords("quantile", unknown, QuantileOptions)
+    prepare_outputs(work, out)
     if method not in METHODS:
         raise ArgumentError(f"{method!r} is not a method; these are: {', '.join(METHODS)}")
     fractions = _fractions_of(q)

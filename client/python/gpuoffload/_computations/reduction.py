@@ -16,7 +16,7 @@ from .._dtypes import CODES, DTYPES, supported
 from .._errors import ArgumentError
 from .._results import OPS, Partial, Results
 from .._transfers.pinned import pinned_array
-from .._transfers.transfer import cast
+from .._transfers.transfer import cast, prepare_outputs
 from .._view import ShapeLike, View
 from .groups import Groups
 from .rows import Rows
@@ -209,6 +209,8 @@ def submit_reduction(
     **unknown: object,
 ) -> Callable[[], Results]:
     refuse_keywords("a reduction", unknown, ReduceOptions)
+    if out is not None:
+        prepare_outputs(work, out)
     ops, ddof = _ops_of(names), _ddof_of(ddof, correction)
     if by is not None or groups is not None:
         _refuse_beside_keys(

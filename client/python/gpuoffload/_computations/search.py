@@ -19,6 +19,7 @@ from .._transfers.transfer import (
     destination_view,
     in_memory,
     operand,
+    prepare_outputs,
     source_view,
     writable_view,
 )
@@ -114,6 +115,7 @@ def submit_search(
     **unknown: object,
 ) -> Callable[[], Hits]:
     refuse_keywords("a search", unknown, SearchOptions)
+    prepare_outputs(work, out)
     if metric not in _METRICS:
         raise ArgumentError(f"metric must be 'dot', 'cosine' or 'l2', not {metric!r}")
     if not 1 <= operator.index(k) <= _c.MAX_SEARCH_K:

@@ -15,7 +15,15 @@ from .._dtypes import as_numpy
 from .._errors import ArgumentError, OutOfRangeError
 from .._results import OPS
 from .._transfers.pinned import pinned_array
-from .._transfers.transfer import cast, copy, destination_view, in_memory, operand, reshaped
+from .._transfers.transfer import (
+    cast,
+    copy,
+    destination_view,
+    in_memory,
+    operand,
+    prepare_outputs,
+    reshaped,
+)
 from .._view import Shape, View, Viewed
 
 _INT64 = np.dtype(np.int64)
@@ -133,6 +141,7 @@ def _check_shape(destination: View, shape: Shape) -> None:
 
 
 def submit_take(work: Work, destination: object, source: ArrayLike, indices: ArrayLike) -> None:
+    prepare_outputs(work, destination)
     to, rows = destination_view(work, destination), operand(work, source)
     chosen = operand(work, as_selector(indices))
     _check_shape(to, chosen.shape + rows.shape[1:])
@@ -143,6 +152,7 @@ def submit_compress(
     work: Work, destination: object, source: ArrayLike | None, mask: ArrayLike, count: object
 ) -> Callable[[], int]:
     """Writes positions if there is no source."""
+    prepare_outputs(work, destination, count)
     to, truths = destination_view(work, destination), operand(work, mask)
     given = None if count is None else destination_view(work, count)
     if given is not None and (given.dtype, given.size) != (_INT64, 1):

@@ -7,9 +7,6 @@ before any write to what they are computed from, and before any write to the arr
 from __future__ import annotations
 
 import threading
-import time
-import weakref
-from collections import deque
 from typing import TYPE_CHECKING
 
 from .. import _c
@@ -27,25 +24,31 @@ Recipe = tuple[View, tuple[tuple[View, View], ...]]
 # Of two threads that evaluate one formula at once, only the first may give it its memory.
 _evaluating = threading.Lock()
 
-# Asking whether work is done sends a batch early, so a stream asks only once it has this many.
-_UNCHECKED_WRITES = 64
-
 
 class Formula:
-    """`view` has all the elements: at first as an expression, and later in memory."""
+    """`view` has all the elements: at first as an expression, and later in memory.
 
-    __slots__ = ("__weakref__", "connection", "device", "recipe", "view")
+    `birth` is the time.monotonic_ns() at which the earliest part of the expression was written.
+    """
+
+    __slots__ = ("__weakref__", "birth", "connection", "device", "recipe", "view")
 
     def __init__(
-        self, connection: Connection, device: int, view: View, recipe: Recipe | None
+        self, connection: Connection, device: int, view: View, recipe: Recipe | None, birth: int
     ) -> None:
         self.connection = connection
         self.device = device
         self.view = view
         self.recipe = recipe
+        self.birth = birth
         _c.add_reader(view, self)
 
-    def evaluate(self, writer: Queue | None = None) -> None:
+    def before_write(self, writer: Queue, began: int) -> bool:
+        if self.birth <= began:
+            self.evaluate()
+        return self.birth <= began
+
+    def evaluate(self) -> None:
         """Gives the elements memory of their own. A plan can then no longer read them afresh."""
         expression = self.view
         if not expression.buffer.inputs:
@@ -75,82 +78,3 @@ def part_of(whole: View, layout: Layout | None) -> View:
         return whole
     offset, shape, strides = layout
     return View(whole.buffer, offset, whole.dtype, shape, strides)
-
-
-def _outlast(work: Work) -> None:
-    """Waiting for the work itself would take its failure from those who should see it."""
-    pause = 1e-5
-    while not work.is_done():
-        time.sleep(pause)
-        pause = min(2 * pause, 1e-2)
-
-
-class _PendingRead:
-    """Work that reads an expression. Its caller may believe that it has no need of the operands."""
-
-    __slots__ = ("__weakref__", "work")
-
-    def __init__(self, work: Work) -> None:
-        self.work = work
-
-    def is_over(self) -> bool:
-        return self.work.has_left and self.work.is_done()
-
-    def evaluate(self, writer: Queue | None) -> None:
-        if writer is not self.work.queue:
-            _outlast(self.work)
-
-
-class PendingReads:
-    """Holds back a write to an expression's operands while another stream is still reading them."""
-
-    def __init__(self) -> None:
-        self._reads: set[_PendingRead] = set()
-        self._prune_at = 1
-
-    def add(self, work: Work, expression: View) -> None:
-        if len(self._reads) >= self._prune_at:
-            self._reads.difference_update([read for read in list(self._reads) if read.is_over()])
-            self._prune_at = 2 * len(self._reads) + 8
-        read = _PendingRead(work)
-        self._reads.add(read)
-        _c.add_reader(expression, read)
-
-
-class StreamWrites:
-    """The work of one stream that writes, from the oldest that may not have ended."""
-
-    def __init__(self) -> None:
-        self.works: deque[Work] = deque()
-        self._pruning = threading.Lock()
-
-    def add(self, work: Work) -> None:
-        self.works.append(work)
-        if len(self.works) > _UNCHECKED_WRITES:
-            with self._pruning:
-                while len(self.works) > _UNCHECKED_WRITES // 2 and self.works[0].is_done():
-                    self.works.popleft()
-
-
-class PendingWrites:
-    """An expression is evaluated on the default stream, but after other streams' earlier writes."""
-
-    def __init__(self) -> None:
-        self._streams: set[weakref.ref[StreamWrites]] = set()
-        self._prune_at = 1
-
-    def watch(self, writes: StreamWrites) -> None:
-        if len(self._streams) >= self._prune_at:
-            self._streams.difference_update([each for each in list(self._streams) if not each()])
-            self._prune_at = 2 * len(self._streams) + 8
-        self._streams.add(weakref.ref(writes))
-
-    def wait_for(self, view: View) -> None:
-        """Until those writes have ended that could change what the view reads."""
-        read = {id(each.buffer) for each in view.buffer.inputs or [view]}
-        for reference in list(self._streams):
-            writes = reference()
-            for work in reversed(list(writes.works) if writes else []):
-                if not read.isdisjoint(work.written or ()):
-                    _outlast(work)
-                    break

@@ -319,6 +319,15 @@ def writable_view(work: Work, value: object) -> View | None:
     return value._written_view() if isinstance(value, Viewed) else resident_view(work.link, value)
 
 
+def prepare_outputs(work: Work, *outputs: object) -> None:
+    """This comes before any source is read, so that two threads do not wait for each other."""
+    for output in outputs:
+        if isinstance(output, (tuple, list)):
+            prepare_outputs(work, *output)
+        elif isinstance(output, Viewed) and work.queue.plan is None:
+            output._view.buffer.prepare_write(work.queue)
+
+
 def destination_view(work: Work, value: object) -> View:
     view = writable_view(work, value)
     if view is None:
