@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from harness import Daemon
 
 import gpuoffload
 
@@ -179,3 +180,21 @@ def test_the_timing_of_an_upload_covers_all_its_pieces(cpu):
     data = np.ones((256 << 20) + 1, np.uint8)
     operation = cpu.stream(timed=True).copy(cpu.device_zeros(data.shape, data.dtype), data)
     assert operation.timing().device > data.size / 1e13
+
+
+def test_raising_a_refusal_does_not_hide_that_earlier_work_was_cancelled():
+    with (
+        Daemon("cpu", "[quota]\nqueued_operations = 4") as daemon,
+        gpuoffload.connect(daemon.socket) as gpu,
+    ):
+        x, first, second, event = gpu.device_zeros(1), gpu.stream(), gpu.stream(), gpu.event()
+        endless = first.reduce(x.broadcast_to(2**45), "sum")
+        first.record(event)
+        second.wait_event(event)
+        second.fill(x, 7)
+        with pytest.raises(gpuoffload.QuotaError):
+            second.fill(x, 8).result()
+        endless.cancel()
+        with pytest.raises(gpuoffload.CancelledError, match="its event"):
+            second.synchronize()
+        assert second.reduce(x, "sum").result().sum == 0

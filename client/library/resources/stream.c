@@ -60,10 +60,13 @@ int gpuoffload_stream_new(struct gpuoffload *gpu, int device, struct gpuoffload_
     return status;
 }
 
+/* A refusal arrives out of turn, and says nothing of the operations before it. */
 static void stream_acknowledge(struct gpuoffload_stream *stream)
 {
-    if (stream_clear_failure(stream, stream->object.gpu->operations.last_id))
-        one_way_send(&stream->acknowledgement);
+    if (!stream_clear_failure(stream))
+        return;
+    stream_excuse_from(stream, stream->failure_id, true);
+    one_way_send(&stream->acknowledgement);
 }
 
 void stream_release(struct gpuoffload_stream *stream)

@@ -67,6 +67,7 @@ struct gpuoffload_operation {
     struct gpuoffload_stream *stream; /* referenced until the reply */
     uint64_t stream_handle;
     uint32_t request_flags;
+    bool is_excused; /* It was behind a failure when that was acknowledged, and may be cancelled. */
     struct expected_reply expected;
     gpuoffload_callback *callback;
     void *user_data;

@@ -17,7 +17,7 @@ static bool stream_would_keep(const struct gpuoffload_stream *stream,
 {
     bool is_cancelled = operation->status == -ECANCELED;
     if (operation->request_flags & WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING) ||
-        (is_cancelled && operation->id <= stream->acknowledged_id))
+        (is_cancelled && operation->is_excused))
         return false;
     if (stream->failure.code == 0)
         return true;
@@ -72,14 +72,23 @@ void stream_remove_operation(struct stream_table *table, struct gpuoffload_opera
     object_drop(&stream->object);
 }
 
-bool stream_clear_failure(struct gpuoffload_stream *stream, uint64_t last_id)
+bool stream_clear_failure(struct gpuoffload_stream *stream)
 {
     if (stream->failure.code == 0)
         return false;
     stream->failure.code = 0;
-    stream->acknowledged_id = last_id;
     list_remove(&stream->failed_node);
     return true;
+}
+
+void stream_excuse_from(struct gpuoffload_stream *stream, uint64_t first_id, bool is_excused)
+{
+    list_for_each(node, &stream->pending) {
+        struct gpuoffload_operation *operation =
+            container_of(node, struct gpuoffload_operation, stream_node);
+        if (operation->id >= first_id)
+            operation->is_excused = is_excused;
+    }
 }
 
 void stream_forget_failure_from(struct stream_table *table, struct gpuoffload_stream *stream,
@@ -87,7 +96,7 @@ void stream_forget_failure_from(struct stream_table *table, struct gpuoffload_st
 {
     if (stream->failure_id < first_id)
         return;
-    stream_clear_failure(stream, stream->acknowledged_id);
+    stream_clear_failure(stream);
     for (size_t i = table->orphan_count; i-- > 0;)
         if (table->orphans[i].stream == stream->object.handle)
             orphan_remove(table, i);

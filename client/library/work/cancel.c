@@ -7,9 +7,8 @@
 static int operation_cancel(struct gpuoffload_operation *operation)
 {
     /* An earlier acknowledgement does not cover a cancellation that is asked for only now. */
-    struct gpuoffload_stream *stream = operation->stream;
-    if (stream->acknowledged_id >= operation->id)
-        stream->acknowledged_id = operation->id - 1;
+    if (operation->is_excused)
+        stream_excuse_from(operation->stream, operation->id, false);
     return cancellation_send(operation->gpu, operation->id, 0);
 }
 
