@@ -111,3 +111,22 @@ def test_the_errors_in_between_are_distinct(keeper, docs):
     (starter := threading.Timer(0.05, keeper.start)).start()
     assert docs.call(total) == 3
     starter.join()
+
+
+@pytest.mark.parametrize("change", ["publish", "append", "update"])
+def test_a_stream_that_can_be_read_only_once_survives_a_second_attempt(keeper, docs, change):
+    import pyarrow as pa
+
+    class Column:
+        def __init__(self):
+            self.chunks = [pa.array([7, 8])]
+
+        def __arrow_c_stream__(self, requested_schema=None):
+            chunks, self.chunks = self.chunks, []
+            return pa.chunked_array(chunks, pa.int64()).__arrow_c_stream__()
+
+    for data in pa.table({"ids": [7, 8]}).to_reader(), {"ids": Column()}:
+        docs.publish({"ids": [1]})
+        keeper.restart()
+        getattr(docs, change)(data)
+        assert docs.call(total) == 15 + (change == "append")

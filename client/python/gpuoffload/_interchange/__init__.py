@@ -58,6 +58,17 @@ def split_table(value: Any) -> Any:
     return _by_name(table) if isinstance(table, list) else table
 
 
+def rereadable(value: Any) -> Any:
+    """The same data, with each Arrow stream in it read into memory."""
+    if isinstance(value, Mapping):
+        return {key: rereadable(each) for key, each in value.items()}
+    if _is_pandas(value, "Series", "DataFrame") or not _is_arrow(value):
+        return value
+    from . import arrow
+
+    return arrow.chunked(value)
+
+
 def _by_name(columns: list[tuple[Any, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for name, column in columns:

@@ -15,7 +15,7 @@ _ENCODING = ".combine_chunks().dictionary_encode().indices"
 _TEXTS = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view")
 
 
-def _chunked(value: Any) -> Any:
+def chunked(value: Any) -> Any:
     if isinstance(value, pa.Array) or not hasattr(value, "__arrow_c_stream__"):
         value = [value if isinstance(value, pa.Array) else pa.array(value)]
     return value if isinstance(value, pa.ChunkedArray) else pa.chunked_array(value)
@@ -25,7 +25,7 @@ def adopt(value: Any) -> Any:
     """A list of a table's names and columns, or else a chunked array."""
     if isinstance(value, (pa.Table, pa.RecordBatch)):
         return list(zip(value.schema.names, value.columns))
-    column = _chunked(value)
+    column = chunked(value)
     if pa.types.is_struct(column.type):
         return list(zip((field.name for field in column.type), column.flatten()))
     return column
@@ -101,7 +101,7 @@ def _elements(chunk: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def pieces(column: Any, wanted: np.dtype[Any] | None) -> list[NDArray[Any]]:
     """As host_pieces(), with a piece for each chunk."""
-    column = _chunked(column)
+    column = chunked(column)
     dtype = _element_dtype(column.type, wanted)
     elements, shape = _flattened(column)
     if elements.null_count:

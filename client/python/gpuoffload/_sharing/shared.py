@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from .._connection import Connection, connect
 from .._errors import Error, is_loss
+from .._interchange import rereadable
 from .names import Data, changes
 
 _T = TypeVar("_T")
@@ -80,14 +81,17 @@ class Shared:
 
     def publish(self, data: Data, **options: Any) -> int:
         """As Connection.publish(). This and the other changes are sent at most once."""
+        data = rereadable(data)
         return self._persist(lambda gpu: gpu.publish(self.name, data, **options))
 
     def append(self, rows: Data, *, if_version: int | None = None) -> int:
         """As Connection.append()."""
+        rows = rereadable(rows)
         return self._persist(lambda gpu: gpu.append(self.name, rows, if_version=if_version))
 
     def update(self, data: Data, *, if_version: int | None = None) -> int:
         """As Connection.update()."""
+        data = rereadable(data)
         return self._persist(lambda gpu: gpu.update(self.name, data, if_version=if_version))
 
 
