@@ -64,13 +64,17 @@ static bool placement_choose(struct placement *placement)
     struct named_array *target = array->target;
     bool is_taken = proposal_takes_buffers(placement->proposal);
     placement->phase = PLACEMENT_MOVING;
-    if (named_array_room(target, &placement->least_size, placement->error) < 0)
+    uint64_t room;
+    if (named_array_room(target, &room, placement->error) < 0)
         return false;
+    /* After a start, an array may have had to do without the room that was reserved for it. */
+    bool is_owed_room = is_taken || room <= target->hold->block->size;
+    placement->least_size = is_owed_room ? room : target->description.bytes;
     bool is_exposed = !is_taken && target->size > array->offset;
     if (placement->least_size <= target->hold->block->size && !is_exposed)
         return false;
-    placement->spare =
-        is_taken ? 0 : greater(placement->least_size / GROWTH_DIVISOR, LEAST_SPARE_BYTES);
+    uint64_t growth = greater(placement->least_size / GROWTH_DIVISOR, LEAST_SPARE_BYTES);
+    placement->spare = is_taken ? 0 : greater(growth, room - placement->least_size);
     return placement_allocate(placement);
 }
 

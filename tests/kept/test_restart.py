@@ -229,3 +229,11 @@ def test_the_stored_sample_of_format_1_opens(keeper):
     assert [key["dtype"] for key in docs["keys"]] == ["float32", "bool", "bfloat16"]
     assert (docs["version"], docs["access"], docs["reserved_bytes"]) == (3, "everyone", 100 * 11)
     assert (plain["fortran_order"], plain["unit"]) == (True, "datetime64[D]")
+
+
+def test_a_name_that_came_back_without_its_room_still_grows(keeper):
+    keeper.start().publish("roomy", np.ones(10), reserve=5_000_000)
+    keeper.stop()
+    gpu = keeper.start("[memory]\ncpu_device_limit = 32M")
+    gpu.append("roomy", np.ones(1000))
+    assert gpu.open("roomy").sum() == 1010
