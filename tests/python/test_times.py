@@ -242,3 +242,29 @@ def test_what_would_lose_the_meaning_is_refused(cpu):
     ]:
         with pytest.raises(gpuoffload.ArgumentError, match="NaT"):
             step()
+
+
+FAR = ["9999-12-31 23:59:59.9999999", "2024-01-01T00:00:00.000000000001", dt.timedelta.max]
+
+
+@pytest.mark.parametrize("far", FAR)
+def test_a_scalar_beyond_the_range_of_its_own_unit_does_not_wrap(cpu, far):
+    x = cpu.to_device(np.zeros(1, "M8[us]" if isinstance(far, str) else "m8[us]"))
+    with pytest.raises(OverflowError, match="out of the range"):
+        operator.lt(x, far)
+    assert (cpu.to_device(np.zeros(1, "M8[s]")) > "1969-12-31 23:59:59.9999999").all()
+
+
+def test_a_list_of_times_is_uploaded_exactly(cpu):
+    days = [dt.date(2024, 3, 1), dt.date(9999, 1, 1)]
+    assert cpu.to_device(days).tolist() == days
+    with pytest.raises(OverflowError, match="9999"):
+        cpu.to_device([np.datetime64(days[1]), np.datetime64(1, "ns")])
+
+
+def test_months_are_not_rounded_to_the_weeks_of_a_name(cpu):
+    cpu.publish("weeks", np.zeros(0, "M8[W]"))
+    with pytest.raises(ValueError, match="would round"):
+        cpu.append("weeks", np.array(["2024-03"], "M8[M]"))
+    cpu.append("weeks", np.array(["2024-02"], "M8[M]"))
+    assert cpu.open("weeks").tolist() == [dt.date(2024, 2, 1)]

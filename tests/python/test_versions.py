@@ -295,3 +295,17 @@ def test_a_loader_does_not_replace_what_was_published_meanwhile(cpu, name):
 def test_the_snippets_of_the_manual_run(daemon, run_script):
     page = (ROOT / "docs" / "names.md").read_text()
     run_script(daemon, "\n".join(re.findall(r"^```python\n(.*?)^```", page, flags=re.M | re.S)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lost"),
+    [("f8", 2**53 + 1), ("f4", 2**24 + 1), (gpuoffload.bfloat16, 257), (gpuoffload.bfloat16, 1e39)],
+)
+def test_only_the_floats_of_a_list_are_rounded(cpu, dtype, lost):
+    cpu.publish("floats", np.zeros(0, dtype))
+    for rows in [lost], [0.1, lost]:
+        with pytest.raises(ValueError, match="does not fit"):
+            cpu.append("floats", rows)
+    kept = [2**60, 0.1, -np.inf, 1e30]
+    cpu.append("floats", kept)
+    assert_array_equal(cpu.open("floats").to_numpy(), np.array(kept).astype(dtype))

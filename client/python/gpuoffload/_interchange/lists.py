@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import datetime
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._times.units import counts_of
+from .._times.units import as_times, counts_of
 from . import refusals
 
 
@@ -28,6 +29,12 @@ def with_nan(value: Any) -> Any:
     return np.where(_nulls(own), np.nan, own).tolist() if own.dtype == object else value
 
 
+def _holds_times(own: NDArray[Any]) -> bool:
+    if own.dtype == object and own.size:
+        return all(isinstance(item, (datetime.date, datetime.timedelta)) for item in own.flat)
+    return own.dtype.kind in "mM"
+
+
 def to_numpy(value: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
     """As numpy.asanyarray(). `wanted` is a type of numbers, or None."""
     own: NDArray[Any] = np.asanyarray(value)
@@ -36,6 +43,8 @@ def to_numpy(value: Any, wanted: np.dtype[Any] | None) -> NDArray[Any]:
         if wanted is not None or (present.size and present.dtype.kind in "biuf"):
             dtype = refusals.dtype_with_nulls(present.dtype, wanted, int(is_null.sum()), "values")
             return to_numpy(with_nan(own), dtype if wanted is None else wanted)
+    if wanted is None and isinstance(value, (list, tuple)) and _holds_times(own):
+        return np.asarray(as_times(value))
     if wanted is None or own.dtype == wanted:
         return own
     if own.dtype.kind in "SU":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import grp
+import math
 import operator
 import os
 import threading
@@ -11,7 +12,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, Union
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _c
 from .._arguments import encode
@@ -201,9 +202,24 @@ def _as_timed_rows(value: Any, dtype: np.dtype[Any]) -> Any:
         raise TypeError(f"an array of {dtype} cannot hold {rows.dtype}")
     is_host = isinstance(rows, np.ndarray)
     ours = units.converted(rows, dtype) if is_host else rows.astype(dtype, copy=False)
-    if ours.dtype != rows.dtype and rows.size and (ours != rows).any():
-        raise ArgumentError(f"the rows are {rows.dtype}, and {dtype} would round some of them")
+    if ours.dtype != rows.dtype and rows.size:
+        common = units.exact_common(ours.dtype, rows.dtype)
+        if ((ours.astype(common) if is_host else ours) != rows).any():
+            raise ArgumentError(f"the rows are {rows.dtype}, and {dtype} would round some of them")
     return ours
+
+
+def _loses_numbers(given: Any, floats: NDArray[Any]) -> bool:
+    """Whether an integer was rounded, or a float became infinite. Neither happens below 256."""
+    wide = floats.astype(np.float64)
+    is_large = np.abs(wide) >= 256
+    if not is_large.any():
+        return False
+    pairs = zip(np.array(given, object)[is_large], wide[is_large].tolist())
+    return any(
+        int(own) != made if isinstance(own, (int, np.integer)) else math.isinf(made) and own != made
+        for own, made in pairs
+    )
 
 
 def _as_rows(value: Any, dtype: np.dtype[Any], unit: str | None) -> Any:
@@ -220,7 +236,9 @@ def _as_rows(value: Any, dtype: np.dtype[Any], unit: str | None) -> Any:
             check_cast(own.dtype, np.dtype("f4") if dtype.kind == "V" else dtype, "same_kind")
         with contextlib.suppress(OverflowError, FloatingPointError), np.errstate(over="raise"):
             numbers = [int(x) for x in own.flat] if own.dtype.kind == "O" else own.tolist()
-            return np.array(numbers, dtype).reshape(own.shape)
+            rows = np.array(numbers, dtype).reshape(own.shape)
+            if not (refusals.is_float(dtype) and _loses_numbers(value, rows)):
+                return rows
         raise ArgumentError(f"the rows hold a number that does not fit {dtype}")
     value = value if isinstance(value, Viewed) else as_numpy(value)
     if value.dtype == dtype or not np.can_cast(value.dtype, dtype):

@@ -129,6 +129,18 @@ def _gathered(items: list[Any]) -> NDArray[Any]:
     return array
 
 
+def _parsed(text: str) -> Any:
+    """NumPy takes the unit from the last digit, even if the date is then out of its range."""
+    date = np.datetime64(text)
+    if "." in text and not np.isnat(date):
+        per_second = ratio(np.dtype("M8[s]"), date.dtype)
+        if int(date.view(np.int64)) // per_second != int(np.datetime64(text, "s").view(np.int64)):
+            raise OverflowError(
+                f"{text!r} is out of the range of {date.dtype}; give fewer decimals"
+            )
+    return date
+
+
 def as_times(value: Any) -> Any:
     """Turns ISO text, and the dates and durations of Python and pandas, into NumPy's."""
     if isinstance(value, (list, tuple)):
@@ -140,8 +152,12 @@ def as_times(value: Any) -> Any:
     if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
         value = value.astimezone(datetime.timezone.utc).replace(tzinfo=None)
     if isinstance(value, (datetime.date, str)):
-        return np.datetime64(value)
-    return np.timedelta64(value) if isinstance(value, datetime.timedelta) else value
+        return _parsed(value) if isinstance(value, str) else np.datetime64(value)
+    if isinstance(value, datetime.timedelta):
+        if abs(value // value.resolution) > MAX_COUNT:
+            raise OverflowError(f"{value} is out of the range of timedelta64[us]")
+        return np.timedelta64(value)
+    return value
 
 
 def exact_count(scalar: NDArray[Any], dtype: np.dtype[Any]) -> Fraction:
