@@ -188,6 +188,7 @@ REFUSED = {
     "only empty rows": (b"a,b\n,\n", "no rows"),
     "dates and no header": (b"2024-01-01,true\n2024-01-02,false\n", "no header"),
     "open quote": (b'n,c\n1,a\n2,"b\n3,c\n', "quote in line 3"),
+    "cut off in a quote": (b'a,b\n1,2\n3,"4.2', "quote in line 3"),
     "long open quote": (b'n,c\n1,a\n2,"b\n' + b"3,c\n" * 9000, "quote"),
     "padded title": (b"Sales,\na,b\n1,2\n", "--skip-rows"),
     "only text": (b"a\n\x1b[2J\n", r"'\x1b[2J'"),
@@ -341,3 +342,39 @@ def test_bools_with_nulls_load_as_their_message_advises(put):
     contents = b"n,sold\n1,true\n2,\n3,false\n"
     assert "give --float" in put(contents)[1]
     np.testing.assert_array_equal(put(contents, "--float", "sold")[0]["sold"], [1, np.nan, 0])
+
+
+def test_a_closed_quote_can_end_a_file(put):
+    assert put(b'a,b\n1,"x,"')[0]["a"].tolist() == [1]
+
+
+@pytest.mark.parametrize("options", [[], ["--float", "n"]])
+def test_a_late_point_may_separate_thousands_too(put, options):
+    contents = b"n;x\n" + b"987;1\n" * 3000 + b"1.234;1\n"
+    columns, messages = put(contents, "--separator", ";", *options)
+    assert list(columns) == ["x"] and "row 3002 has '1.234'" in messages
+    assert put(contents + b"0.5;1\n", "--separator", ";", *options)[0]["n"][-2] == 1.234
+
+
+def test_each_column_of_96_bit_timestamps_gets_its_own_unit(put):
+    far, fine = np.array(["9999-01-01"], "M8[us]"), np.array([1], "M8[ns]")
+    table = pa.table({"far": pa.ListArray.from_arrays([0, 1], far), "fine": fine})
+    pq.write_table(table, "data", use_deprecated_int96_timestamps=True, store_schema=False)
+    columns = put("data")[0]
+    np.testing.assert_array_equal(columns["far"], far[None], strict=True)
+    np.testing.assert_array_equal(columns["fine"], fine, strict=True)
+
+
+@pytest.mark.parametrize("present", [range(200), range(400, 500), range(200, 400)])
+def test_whole_batches_of_null_lists_are_rows_of_nan(put, present):
+    lists = [[1, row] if row in present else None for row in range(ROWS)]
+    kinds = {"floats": pa.float32(), "integers": pa.int32()}
+    pq.write_table(pa.table({k: pa.array(lists, pa.list_(v)) for k, v in kinds.items()}), "data")
+    columns, messages = put("data")
+    np.testing.assert_array_equal(columns["floats"], [each or [np.nan] * 2 for each in lists])
+    assert list(columns) == ["floats"] and f"row {lists.index(None) + 1} has no value" in messages
+
+
+def test_a_second_arrow_stream_is_not_dropped(put, tmp_path):
+    WRITERS["stream"]("data")
+    assert "more data after" in put((tmp_path / "data").read_bytes() * 2, status=1)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .source import Source
+from .source import LoadError, Source
 
 _BATCH_BYTES = 16 << 20
 _MAX_BATCH_ROWS = 1 << 17
@@ -20,9 +20,12 @@ class ParquetSource(Source):
         super().__init__(path)
         self.reader = self._open("ns")
         self.schema, self.rows = self.reader.schema_arrow, self.reader.metadata.num_rows
-        if self._wraps_nanoseconds():
-            self.reader = self._open("us")
-            self.schema = self.reader.schema_arrow
+        self.far = self._columns_beyond_nanoseconds()
+        if self.far:
+            pairs = zip(self.schema, self._open("us").schema_arrow)
+            self.schema = pa.schema(
+                coarse if own.name in self.far else own for own, coarse in pairs
+            )
 
     def _open(self, int96_unit: str) -> Any:
         return pq.ParquetFile(
@@ -33,16 +36,18 @@ class ParquetSource(Source):
             coerce_int96_timestamp_unit=int96_unit,
         )
 
-    def _wraps_nanoseconds(self) -> bool:
+    def _columns_beyond_nanoseconds(self) -> set[str]:
         """Spark and Hive write timestamps of 96 bits. pyarrow wraps those that 64 cannot hold."""
-        names = [leaf.path for leaf in self.reader.schema if leaf.physical_type == "INT96"]
-        for batch in self._open("ms").iter_batches(columns=names) if names else ():
-            for column in batch.columns:
+        leaves = [leaf.path for leaf in self.reader.schema if leaf.physical_type == "INT96"]
+        far = set[str]()
+        for batch in self._open("ms").iter_batches(columns=leaves) if leaves else ():
+            for name, column in zip(batch.schema.names, batch.columns):
+                while hasattr(column.type, "value_field"):
+                    column = column.flatten()
                 if pa.types.is_timestamp(column.type):
                     farthest = pc.max(pc.abs(column.cast(pa.int64()))).as_py() or 0
-                    if farthest >= 2**63 // 10**6:
-                        return True
-        return False
+                    far |= {name} if farthest >= 2**63 // 10**6 else set()
+        return far
 
     def _batch_rows(self) -> int:
         """A row with long lists has many values, and each may take 8 bytes once it is decoded."""
@@ -54,7 +59,13 @@ class ParquetSource(Source):
         return min(max(rows, 64), _MAX_BATCH_ROWS)
 
     def batches(self, names: list[str]) -> Iterator[Any]:
-        yield from self.reader.iter_batches(self._batch_rows(), columns=names)
+        rows, far = self._batch_rows(), self.far.intersection(names)
+        coarse = self._open("us").iter_batches(rows, columns=names) if far else iter(())
+        for batch in self.reader.iter_batches(rows, columns=names):
+            twin = next(coarse, batch)
+            for name in far:
+                batch = batch.set_column(batch.schema.get_field_index(name), name, twin[name])
+            yield batch
 
 
 class ArrowFileSource(Source):
@@ -81,7 +92,12 @@ class ArrowStreamSource(Source):
         self.schema = self.reader.schema
 
     def batches(self, names: list[str]) -> Iterator[Any]:
-        return map(_validated, self.reader)
+        yield from map(_validated, self.reader)
+        if self.file.tell() < self.file.size():
+            raise LoadError(
+                f"has more data after its Arrow stream ends at byte {self.file.tell():,}; "
+                "save each stream in a file of its own"
+            )
 
 
 def _validated(batch: Any) -> Any:

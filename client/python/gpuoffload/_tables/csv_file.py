@@ -83,8 +83,7 @@ class CsvSource(Source):
         # For each column of floats whose text has been read, this names an integer that they round.
         self.rounded: dict[str, str | None] = {}
         self._find_hexadecimals()
-        if self.separator == ";" and dialect.decimal is None:
-            self._check_points()
+        self._check_points([own for own, kind in self.types.items() if kind == pa.float64()])
 
     def _stream(self) -> Any:
         """The name's ending, such as .gz, says whether to decompress it."""
@@ -195,10 +194,22 @@ class CsvSource(Source):
                 self.types.update(dict.fromkeys(found, pa.uint64()))
                 raise TypesChanged
 
-    def _check_points(self) -> None:
-        for own, texts in self._first_texts(pa.float64()).items():
-            if cause := self._cause(csv_text.doubtful_point(texts)):
-                self.unsuitable[own.strip()] = cause
+    def _check_points(self, floats: list[str]) -> None:
+        """Reads on until each column has shown a decimal point, as most do at once."""
+        causes: dict[str, str | None] = {own: None for own in floats if self.header.count(own) == 1}
+        if self.separator != ";" or self.dialect.decimal is not None or not causes:
+            return
+        first = 0
+        for texts in self._read(dict.fromkeys(causes, pa.binary()), list(causes)):
+            causes = {
+                own: cause or self._cause(csv_text.doubtful_point(texts[own]), first)
+                for own, cause in causes.items()
+                if csv_text.could_be_whole(texts[own])
+            }
+            if not causes:
+                return
+            first += len(texts)
+        self.unsuitable.update({own.strip(): cause for own, cause in causes.items() if cause})
 
     def _explained(self, error: Exception) -> Exception:
         """Also widens a column's type, or gives the column up, if a value did not fit it."""
@@ -218,6 +229,7 @@ class CsvSource(Source):
             self.unsuitable[own.strip()] = cause
         elif self.types[own] in _WIDER:
             self.types[own] = _WIDER[self.types[own]]
+            self._check_points([own] if self.types[own] == pa.float64() else [])
         else:
             self._check_is_no_total(failure[3])
             kind = "number" if self.types[own] == pa.float64() else f"valid {self.types[own]}"
@@ -305,7 +317,7 @@ class CsvSource(Source):
             self._drop_empty_rows()
         if negative:
             self._find_late_hexadecimals(sorted(negative))
-        if has_breaks:
+        if has_breaks or csv_quotes.may_end_in_a_quote(self.path, self.separator):
             self._check_quotes()
         for text in [cell.as_py() for cell in last_row if cell.type in _TEXTS]:
             self._check_is_no_total(text.decode("latin-1") if isinstance(text, bytes) else text)

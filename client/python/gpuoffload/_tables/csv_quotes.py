@@ -1,13 +1,15 @@
 """Finds the stray quotes that make one row of several lines of a CSV file.
 
 pyarrow accepts text after a closing quote, and a quote that is never closed. Python's csv module
-can refuse both. It is much slower, so it reads only files that have a line break in some value.
+can refuse both. It is much slower, so it reads only files that have a line break in some value,
+or that may end inside a quote.
 """
 
 from __future__ import annotations
 
 import csv
 import itertools
+import os
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -20,6 +22,14 @@ def has_line_break(texts: Any) -> bool:
     data = texts.buffers()[2]
     raw = b"" if data is None else data.to_pybytes()
     return b"\n" in raw or b"\r" in raw
+
+
+def may_end_in_a_quote(path: str, separator: str) -> bool:
+    """Whether the last value starts with a quote, and has no other. A download may stop there."""
+    with open(path, "rb") as file:
+        file.seek(max(os.path.getsize(path) - 4096, 0))
+        tail = file.read().replace(b"\0", b"")  # Those are the other halves in UTF-16.
+    return bool(re.search(f'[\\r\\n{re.escape(separator)}]"([^"]|"")*$', tail.decode("latin-1")))
 
 
 def check(lines: Iterable[str], separator: str, skipped: int) -> str | None:
@@ -36,8 +46,8 @@ def check(lines: Iterable[str], separator: str, skipped: int) -> str | None:
             row = next(reader)
         except StopIteration:
             return warning
-        except csv.Error:
-            if skipped + reader.line_num == first:
+        except csv.Error as error:
+            if skipped + reader.line_num == first and "end of data" not in str(error):
                 continue  # A mistake within one line loses no row.
             raise LoadError(
                 f"has a quote in line {first} that is never closed, or only by a stray one in a "

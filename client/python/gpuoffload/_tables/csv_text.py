@@ -46,15 +46,17 @@ def stray_value(column: Any, decimal: str | None) -> Finding:
     return index, cause
 
 
-def doubtful_point(column: Any) -> Finding:
+def could_be_whole(column: Any) -> bool:
     """Where semicolons separate the columns, 1.234 often means 1234."""
-    is_grouped = _matches(column, _THOUSANDS)
-    could_be_whole = pc.all(pc.or_(is_grouped, _matches(column, _BELOW_A_THOUSAND))).as_py()
-    if not could_be_whole or (index := _first(is_grouped)) is None:
+    return _first(pc.invert(_matches(column, f"{_THOUSANDS}|{_BELOW_A_THOUSAND}"))) is None
+
+
+def doubtful_point(column: Any) -> Finding:
+    if (index := _first(_matches(column, _THOUSANDS))) is None:
         return None
     return index, (
-        f"{column[index].as_py()!r}, whose point may separate thousands; if it is a decimal point, "
-        "give --decimal . and otherwise save the file without such separators"
+        f"{column[index].as_py().decode()!r}, whose point may separate thousands; if it is a "
+        "decimal point, give --decimal . and otherwise save the file without such separators"
     )
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import stat
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,6 +55,9 @@ class _Column:
         self.gpu, self.device, self.total = gpu, device, total
         self.blocks: list[Array] = []
         self.length = self.capacity = 0
+        # Only a list that is not null tells how long a row is. Whole batches of nulls wait for one.
+        self.sample: Any = None
+        self.nulls: list[tuple[Any, int]] = []
 
     def _allocate(self, length: int, like: Any) -> Array:
         return self.gpu.device_zeros((length, *like.shape[1:]), like.dtype, device=self.device)
@@ -131,17 +135,42 @@ class Loader:
                 self.left_out[name] = str(error)
         return [name for name in self.names if name not in self.left_out]
 
+    def _add(self, name: str, column: _Column, chunk: Any, first: int) -> None:
+        is_list = isinstance(chunk.type, (pa.ListType, pa.LargeListType))
+        if is_list and chunk.null_count == len(chunk):
+            column.nulls.append((chunk, first))
+            return
+        if is_list and column.sample is None:
+            column.sample = chunk.take(pc.indices_nonzero(chunk.is_valid())[:1])
+        self._add_nulls(name, column)
+        column.add(self._rows(name, chunk, first))
+
+    def _add_nulls(self, name: str, column: _Column) -> None:
+        lead = [] if column.sample is None else [column.sample]
+        for chunk, first in column.nulls:
+            rows = self._rows(name, pa.chunked_array([*lead, chunk]), first - len(lead))
+            column.add(rows[len(lead) :])
+        column.nulls.clear()
+
+    @contextlib.contextmanager
+    def _leaving_out(self, name: str, columns: dict[str, _Column]) -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ArgumentError) as error:
+            self.left_out[name] = self.source.unsuitable.get(name, str(error))
+            del columns[name]
+
     def _read(self, columns: dict[str, _Column], progress: Callable[[float, int], None]) -> None:
         done = 0
         for batch in self.source.batches(list(columns)) if columns else ():
             for name in list(columns) if len(batch) else ():
-                try:
-                    columns[name].add(self._rows(name, batch[name], done))
-                except (TypeError, ArgumentError) as error:
-                    self.left_out[name] = self.source.unsuitable.get(name, str(error))
-                    del columns[name]
+                with self._leaving_out(name, columns):
+                    self._add(name, columns[name], batch[name], done)
             done += len(batch)
             progress(self.source.fraction_read(done), done)
+        for name in list(columns):
+            with self._leaving_out(name, columns):
+                self._add_nulls(name, columns[name])
         if columns and self.source.rows not in (None, done):
             raise LoadError(f"is damaged: it claims {self.source.rows:,} rows, and has {done:,}")
         if not done and columns and isinstance(self.source, CsvSource):
