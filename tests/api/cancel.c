@@ -341,6 +341,20 @@ static void an_event_wait_ends_and_a_cancelled_record_passes_its_failure_on(void
     assert_fails(tracked_wait(second), -ECANCELED, "its event");
 }
 
+static void cancelling_what_an_acknowledged_failure_cancelled_leaves_no_failure(void **state)
+{
+    struct client *client = *state;
+    const struct gpuoffload_submit *endless = endless_start(client, client->stream);
+    struct gpuoffload_view word = vector(client, GPUOFFLOAD_HOST, GPUOFFLOAD_INT64, 1);
+    cancel(endless);
+    assert_fails(tracked_wait(endless), -ECANCELED, "cancelled");
+    const struct gpuoffload_submit *behind = fill_start(client, word);
+    assert_ok(gpuoffload_stream_acknowledge(client->stream));
+    cancel(behind);
+    assert_fails(tracked_wait(behind), -ECANCELED, "earlier failure");
+    assert_ok(gpuoffload_stream_wait(client->stream, GPUOFFLOAD_FOREVER));
+}
+
 static void a_replay_stops_and_can_run_again(void **state)
 {
     struct client *client = *state;
@@ -420,6 +434,7 @@ int main(int argc, char **argv)
         CANCEL_TEST(a_job_stops_waiting_for_its_accumulator),
         CANCEL_TEST(a_job_that_takes_scratch_memory_gives_it_back),
         CANCEL_TEST(an_event_wait_ends_and_a_cancelled_record_passes_its_failure_on),
+        CANCEL_TEST(cancelling_what_an_acknowledged_failure_cancelled_leaves_no_failure),
         CANCEL_TEST(a_replay_stops_and_can_run_again),
         CANCEL_TEST(a_full_window_does_not_keep_a_cancellation_out),
     };

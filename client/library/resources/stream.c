@@ -65,7 +65,7 @@ static void stream_acknowledge(struct gpuoffload_stream *stream)
 {
     if (!stream_clear_failure(stream))
         return;
-    stream_excuse_from(stream, stream->failure_id, true);
+    stream_excuse_from(stream, stream->failure_id);
     one_way_send(&stream->acknowledgement);
 }
 

@@ -81,13 +81,13 @@ bool stream_clear_failure(struct gpuoffload_stream *stream)
     return true;
 }
 
-void stream_excuse_from(struct gpuoffload_stream *stream, uint64_t first_id, bool is_excused)
+void stream_excuse_from(struct gpuoffload_stream *stream, uint64_t first_id)
 {
     list_for_each(node, &stream->pending) {
         struct gpuoffload_operation *operation =
             container_of(node, struct gpuoffload_operation, stream_node);
         if (operation->id >= first_id)
-            operation->is_excused = is_excused;
+            operation->is_excused = true;
     }
 }
 

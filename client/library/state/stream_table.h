@@ -77,8 +77,8 @@ stream_oldest_operation(const struct stream_table *table, const struct gpuoffloa
 /* Forgets the stream's failure, and returns false if it had none. */
 bool stream_clear_failure(struct gpuoffload_stream *stream);
 
-/* Sets `is_excused` of its pending operations from `first_id` on. */
-void stream_excuse_from(struct gpuoffload_stream *stream, uint64_t first_id, bool is_excused);
+/* The cancellation of its pending operations from `first_id` on will be no new failure. */
+void stream_excuse_from(struct gpuoffload_stream *stream, uint64_t first_id);
 
 /* Forgets the stream's failure if that came from the operation `first_id` or a later one. */
 void stream_forget_failure_from(struct stream_table *table, struct gpuoffload_stream *stream,

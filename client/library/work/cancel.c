@@ -6,9 +6,6 @@
 
 static int operation_cancel(struct gpuoffload_operation *operation)
 {
-    /* An earlier acknowledgement does not cover a cancellation that is asked for only now. */
-    if (operation->is_excused)
-        stream_excuse_from(operation->stream, operation->id, false);
     return cancellation_send(operation->gpu, operation->id, 0);
 }
 
