@@ -211,7 +211,8 @@ size_t gpuoffload_dtype_size(enum gpuoffload_dtype dtype);
  * Elements of a buffer, as in NumPy: element (i, j, ...) is at byte
  * offset + i * strides[0] + j * strides[1] + ... The offset and strides are multiples of the
  * element's size; strides may be zero or negative. Rank 0 is one element. A view owns nothing, and
- * the daemon checks it when it is used. Where a view is optional, a NULL buffer leaves it out.
+ * the daemon checks it when it is used. Where a view is optional, a NULL buffer leaves it out. In a
+ * destination, each axis must step over all that the axes with smaller strides cover.
  */
 struct gpuoffload_view {
     struct gpuoffload_buffer *buffer;
@@ -446,7 +447,8 @@ int gpuoffload_batch_end(struct gpuoffload *gpu);
  * - Any other stops within a few milliseconds. Its destination is then half written, and cannot be
  *   published until that part has been written again.
  *
- * In a plan's replay this applies to each step. Cancellation is a failure like any other, so the
+ * The steps of a plan's replay stop in the same way, but if the replay had started, the
+ * destinations of them all count as half written. Cancellation is a failure like any other, so the
  * stream's later operations fail too, until you acknowledge it.
  *
  * None of the functions in this section blocks. If the socket is full, the request goes out at your

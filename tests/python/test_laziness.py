@@ -299,3 +299,8 @@ def test_results_that_are_made_during_a_write_do_not_keep_it_waiting(cpu, thread
         at_once(threads, read, lambda: ([x.fill(i) for i in range(20)], written.set()))
     finally:
         written.set()
+
+
+def test_a_selection_can_overwrite_what_its_operands_were_computed_from(cpu):
+    x = cpu.to_device([3, -1, 4])
+    assert cpu.stream().compress(x, x * 2, x > 0).result() == 2 and x.tolist() == [6, 8, 4]

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import Daemon
+from harness import Daemon, wait_until
 
 import gpuoffload
 
@@ -198,3 +198,35 @@ def test_raising_a_refusal_does_not_hide_that_earlier_work_was_cancelled():
         with pytest.raises(gpuoffload.CancelledError, match="its event"):
             second.synchronize()
         assert second.reduce(x, "sum").result().sum == 0
+
+
+def test_a_range_or_a_quantile_in_an_array_is_read_in_the_order_of_the_stream(cpu):
+    x, stream = cpu.to_device(np.arange(12.0)), cpu.stream()
+    low, high = cpu.device_zeros(()), cpu.zeros(())
+    uses = [
+        (lambda on: on.histogram(x, 2, (low, high)), [6, 6]),
+        (lambda on: on.histogramdd([x], 2, [(low, high)]), [6, 6]),
+        (lambda on: on.quantile(x, [low]), [11]),
+    ]
+    for use, expected in uses:
+        low.fill(0), high.fill(0)
+        stream.reduce(x[:1].broadcast_to(2**27), "sum")
+        stream.reduce(x, "max", out=high)
+        stream.fill(low, len(expected) == 1)
+        result = use(stream).result()
+        assert getattr(result, "counts", result).tolist() == expected
+        with pytest.raises(gpuoffload.ArgumentError, match="once, when it is recorded"):
+            use(cpu.plan().stream())
+
+
+def test_each_operation_gives_its_own_warning_and_synchronize_the_rest(cpu):
+    x, stream = cpu.to_device([1, 0]), cpu.stream()
+    plain, dividing, _ = (stream.reduce(each, "sum") for each in (x, x // x, (x / 0).astype("i1")))
+    wait_until(stream.reduce(x, "sum").done, "the operations")
+    with np.errstate(all="raise"):
+        assert plain.result().sum == 1
+        with pytest.raises(FloatingPointError, match="divi"):
+            dividing.result()
+        with pytest.raises(FloatingPointError, match="cast"):
+            stream.synchronize()
+        stream.synchronize()

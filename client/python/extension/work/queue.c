@@ -55,13 +55,20 @@ static void failure_acknowledge(struct link *link, int status)
         gpuoffload_acknowledge(link->gpu);
 }
 
-int queue_settle(struct queue *queue, int status)
+int queue_settle(struct queue *queue, int status, struct gpuoffload_operation *own)
 {
     if (status == -EINTR)
         queue_cancel(queue);
     failure_acknowledge(queue->link, status);
-    int warnings = status < 0 ? 0 : gpuoffload_stream_take_warnings(queue->stream);
-    return warnings > 0 ? warnings_issue(warnings) : status;
+    if (status < 0)
+        return status;
+    int taken = gpuoffload_stream_take_warnings(queue->stream);
+    queue->warnings |= Py_MAX(taken, 0);
+    int due = own ? gpuoffload_operation_warnings(own) : queue->warnings;
+    if (due <= 0)
+        return status;
+    queue->warnings &= ~due;
+    return warnings_issue(due);
 }
 
 static PyObject *queue_synchronize(struct queue *queue, PyObject *timeout)
@@ -71,7 +78,7 @@ static PyObject *queue_synchronize(struct queue *queue, PyObject *timeout)
     if (!timeout_convert(timeout, &milliseconds) || call_begin(&call, queue->link) < 0)
         return NULL;
     int status = call_end(&call, gpuoffload_stream_wait(queue->stream, milliseconds));
-    return none_unless_failed(queue_settle(queue, status));
+    return none_unless_failed(queue_settle(queue, status, NULL));
 }
 
 static PyObject *queues_synchronize(PyObject *Py_UNUSED(module), PyObject *arguments)

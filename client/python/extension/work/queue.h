@@ -11,6 +11,7 @@ struct queue {
     struct gpuoffload_stream *stream;
     int device;
     uint32_t submit_flags;
+    int warnings; /* of finished operations, and not yet issued */
 };
 
 extern PyTypeObject *queue_type;
@@ -22,8 +23,9 @@ void queue_cancel(struct queue *queue);
 
 /*
  * Follows the call_end() of a wait on the queue, and returns its status. An interruption cancels
- * the queue, and a failure that is being raised is acknowledged.
+ * the queue, and a failure that is being raised is acknowledged. It issues the warnings of `own`,
+ * or with NULL all that have not been issued.
  */
-int queue_settle(struct queue *queue, int status);
+int queue_settle(struct queue *queue, int status, struct gpuoffload_operation *own);
 
 #endif

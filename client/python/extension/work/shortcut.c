@@ -98,7 +98,7 @@ static int shortcut_run(struct shortcut *shortcut, const struct gpuoffload_outpu
         return -1;
     int status = call_end(&call, gpuoffload_reduce_wait(queue->stream, shortcut->source.sent,
                                                         shortcut->op, &options, result));
-    return queue_settle(queue, status);
+    return queue_settle(queue, status, NULL);
 }
 
 static PyObject *shortcut_run_whole(struct shortcut *shortcut)

@@ -48,7 +48,8 @@ static int work_wait_for_first(struct work *work, Py_ssize_t count, int millisec
         call_begin_wait(&call, work->queue->link);
         int status = gpuoffload_operation_wait(operation, deadline ? milliseconds_until(deadline)
                                                                    : milliseconds);
-        if (queue_settle(work->queue, call_end(&call, status)) < 0)
+        status = call_end(&call, status);
+        if (queue_settle(work->queue, status, work->is_awaitable ? operation : NULL) < 0)
             return -1;
         work->succeeded = Py_MAX(work->succeeded, next + 1);
     }

@@ -303,6 +303,22 @@ def download(work: Work, array: NDArray[Any], source: View) -> None:
     _transfer(work, source, array, is_upload=False)
 
 
+def read_in_turn(work: Work, value: Any) -> Any:
+    """Numbers that a request carries. Those in arrays wait for the stream's earlier work."""
+    if isinstance(value, (list, tuple)):
+        return [read_in_turn(work, each) for each in value]
+    if resident_view(work.link, value) is None:
+        return value
+    if work.queue.plan is not None:
+        raise ArgumentError(
+            "a plan's step takes its range or q once, when it is recorded, so give plain numbers "
+            "and not a device array or a pinned one"
+        )
+    numbers = np.empty(value.shape, value.dtype)
+    download(work, numbers, operand(work, value))
+    return numbers
+
+
 def is_writable(value: object) -> bool:
     if isinstance(value, Viewed):
         return value._is_writable
