@@ -267,3 +267,10 @@ def test_mplhep_draws_the_result(cpu, filled):
     np.testing.assert_allclose(bars[:, 1, 1] - bars[:, 0, 1], 2 * np.sqrt(line.variances))
     grid = fill()
     same_bits(mplhep.hist2dplot(grid).pcolormesh.get_array().data, grid.counts.T)
+
+
+def test_pieces_of_integers_keep_their_infinite_edges(cpu):
+    edges = [-np.inf, -200, 5, np.inf]
+    narrow, wide = (cpu.to_device(np.array([0, 7], dtype)) for dtype in ("int8", "int64"))
+    merged = cpu.partial_histogram(narrow, [edges]).merge(cpu.partial_histogram(wide, [edges]))
+    assert (merged.finish() + wide.histogram(edges)).counts.tolist() == [0, 3, 3]

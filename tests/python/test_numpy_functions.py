@@ -68,6 +68,7 @@ np.sort(m); np.cumsum(m, 1); m @ m.T; np.tan(m); np.add.accumulate(v)
 np.arctan2.outer(v, w); np.astype(v, complex); np.sum(v / 4, out=np.zeros((), "i8"))
 np.linalg.norm(m > 1, 2); np.sum(m[:0], 0); np.mean(m, dtype=complex); m * 1j; m == None
 np.unique(v); np.quantile(m + 0, np.float32(0.3)); np.var(v, 0, mean=m + 0.5)
+np.inner(m[:1, :1], m[:, :1]); np.inner(m[:, :1], m[:, :1])
 np.diag(v); np.full_like(m, v); np.histogram(w + 0, "sqrt"); np.prod(v)
 m + np.ma.array(HOST_V); np.einsum("ij,kj", m, m); np.einsum("...j", m); np.tensordot(m, m.T, 1)
 """
@@ -134,6 +135,11 @@ def test_answers_are_numpys(cpu, every_download_warns, dtype, text, downloads):
         "np.deg2rad(m, casting='no')",
         "np.divmod(m, 0.5, casting='no')",
         "np.tensordot(m, v, [1, 0, 0])",
+        "np.add(m.astype('f4'), 1, casting='equiv')",
+        "np.inner(v[:3, None], m[:2, :3])",
+        "v.__imatmul__(v)",
+        "np.max(m[:1], 1, initial=0, where=m > 1)",
+        "np.clip(m, 1, 2, min=0, max=9)",
     ],
 )
 def test_what_numpy_refuses_is_refused(cpu, call):
@@ -221,3 +227,14 @@ def test_other_libraries_get_their_turn(cpu):
 
     x = cpu.to_device([1])
     assert (x + Foreign(), np.dot(x, Foreign()), x + Aloof()) == ("ufunc", "function", "reflected")
+
+
+def test_corners_of_float16(cpu):
+    assert np.sum(cpu.to_device(np.float16([6e4, 6e4])), initial=-6e4) == np.float16(6e4)
+    roots = (cpu.to_device(np.float16([-np.inf, -0.0])) ** 0.5).to_numpy()
+    assert np.isnan(roots[0]) and np.signbit(roots[1])
+
+
+def test_a_positional_out_is_returned_even_if_it_held_the_answer(cpu):
+    x, out = cpu.to_device([1, 2]), cpu.to_device([1, 3])
+    assert np.cumsum(x, 0, None, out) is out

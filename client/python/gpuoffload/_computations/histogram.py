@@ -71,7 +71,7 @@ def _equal_edges(source: View, bins: Any, limits: tuple[float, float] | None) ->
 
 
 def _as_integers(bins: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-    """Integers and infinities as 64-bit integers, if they can be.
+    """Integers and infinities as 64-bit integers, if floats will not do and those will.
 
     NumPy would round [0, 2**63 + 1], and any large integer beside an infinity.
     """
@@ -80,6 +80,8 @@ def _as_integers(bins: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
     if not all(isinstance(e, (int, np.integer)) or e in (-math.inf, math.inf) for e in bins):
         return None
     bins = [int(edge) if isinstance(edge, np.integer) else edge for edge in bins]
+    if not any(2**53 <= abs(edge) < math.inf for edge in bins):
+        return None
     least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
     # Edges below the data's type can move up to its start, and the last down to its end. Those that
     # decrease stay as they are, for the daemon to refuse.

@@ -54,7 +54,7 @@ def for_each_axis(bins: Any, limits: Any, count: int) -> tuple[list[Any], list[A
     if len(bins) != count or len(limits) != count:
         raise ArgumentError(
             f"bins and range need an entry for each of {count} axes, "
-            f"not {len(bins)} and {len(limits)}"
+            f"not {len(bins)} and {len(limits)}; the edges of one axis make one entry, as [edges]"
         )
     for each in limits:
         if np.isscalar(each):

@@ -59,7 +59,7 @@ class Operators(ABC):
     __and__, __rand__, __iand__ = _three(np.bitwise_and)
     __or__, __ror__, __ior__ = _three(np.bitwise_or)
     __xor__, __rxor__, __ixor__ = _three(np.bitwise_xor)
-    __matmul__, __rmatmul__, __imatmul__ = _three(np.matmul)
+    __matmul__, __rmatmul__, _ = _three(np.matmul)
     __divmod__, __rdivmod__, _ = _three(np.divmod)
     _, __rpow__, __ipow__ = _three(np.power)
     del _
@@ -76,7 +76,16 @@ class Operators(ABC):
     __abs__ = _unary(np.absolute)
     __invert__ = _unary(np.invert)
 
+    def __imatmul__(self, other: Any) -> Any:
+        if np.ndim(other) < 2:  # The product would be broadcast back.
+            raise ValueError(f"@= needs a matrix on its right, not shape {np.shape(other)}")
+        return np.matmul(self, other, out=(self,))  # type: ignore[call-overload]
+
     def __pow__(self, exponent: Any) -> Any:
-        """NumPy takes `** 2` as square(), whose type differs from power()'s for bools."""
+        """NumPy takes `** 2` as square(), whose type differs from power()'s for bools, and `** 0.5`
+        as sqrt(), whose values differ for float16."""
+        base: Any = self
+        if type(exponent) is float and exponent == 0.5 and base.dtype == np.float16:
+            return np.sqrt(base)
         is_square = type(exponent) is int and exponent == 2
-        return np.square(self) if is_square else np.power(self, exponent)  # type: ignore[call-overload]
+        return np.square(base) if is_square else np.power(base, exponent)

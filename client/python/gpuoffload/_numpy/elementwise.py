@@ -58,6 +58,8 @@ def _polyval(p: Any, x: Any) -> Any:
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **others: Any) -> Any:
+    if others.keys() & {"min", "max"} and (a_min is not None or a_max is not None):
+        return NotImplemented
     low, high = others.pop("min", a_min), others.pop("max", a_max)
     if others or (low is None and high is None):
         return NotImplemented

@@ -71,4 +71,4 @@ def call_on_copies(
     for key in written:
         arrays[key][...] = copies[key]
     _freeze_views(result, list(copies.values()))
-    return _replaced(result, {id(copies[key]): arrays[key] for key in written})
+    return _replaced(result, {id(copy): arrays[key] for key, copy in copies.items()})

@@ -63,7 +63,7 @@ def _inner(a: Any, b: Any) -> Any:
     if operands is None:
         return NotImplemented
     a, b = sorted(operands, key=np.ndim)
-    return _dot(b, a)
+    return _dot(b, a) if np.ndim(a) < 2 else NotImplemented
 
 
 def _vdot(a: Any, b: Any) -> Any:

@@ -84,7 +84,8 @@ def _sum(
     total = a.sum(axis, **_given(keepdims=keepdims, where=_where(where), skip_nan=skip_nan))
     dtype = np.zeros(0, a.dtype).sum().dtype if dtype is None else dtype
     if initial is not _ABSENT and initial is not None:
-        total = np.add(np.asarray(total).astype(dtype), dtype.type(initial))
+        total = np.asarray(total) if is_float(dtype) else np.asarray(total).astype(dtype)
+        total = np.add(total, total.dtype.type(dtype.type(initial)))
     return deliver(total, dtype, out)
 
 
@@ -157,7 +158,10 @@ def _extremum(
         bound = a.dtype.type(initial)
         pairs = {"min": (np.minimum, np.fmin), "max": (np.maximum, np.fmax)}
         a = pairs[name][skip_nan](a, bound)
-        a, where = a if where is _ABSENT else np.where(where, a, bound), _ABSENT
+        if where is not _ABSENT:
+            if np.broadcast_shapes(np.shape(where), a.shape) != a.shape:
+                raise ValueError(f"where has shape {np.shape(where)}, and the array {a.shape}")
+            a, where = np.where(where, a, bound), _ABSENT
     options = _given(keepdims=keepdims, where=where, skip_nan=skip_nan)
     return deliver(getattr(a, name)(axis, **options), a.dtype, out)
 

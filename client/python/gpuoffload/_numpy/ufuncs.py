@@ -71,6 +71,8 @@ def _with_casts(
 ) -> str | None:
     """Casts each operand to the type of the loop that NumPy would choose."""
     given = [np.dtype(bool) if type(x) is bool else getattr(x, "dtype", type(x)) for x in operands]
+    if casting == "equiv":  # With a Python number, NumPy 2.4's resolve_dtypes() crashes.
+        return None
     signature = (None,) * ufunc.nin + (None if dtype is None else np.dtype(dtype),)
     loop = ufunc.resolve_dtypes((*given, None), signature=signature, casting=casting)
     if any(each not in CODES for each in loop) or (ufunc is np.reciprocal and loop[0].kind != "f"):
