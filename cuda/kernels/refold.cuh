@@ -14,7 +14,7 @@ struct chunk_places {
     row_addresses addresses;
     uint64_t first;
     uint32_t length, tiles;
-    uint32_t zero_tiles; /* a bit for each tile in which this member is known to have only zeros */
+    uint32_t sure_tiles; /* a bit for each tile whose totals this member cannot have spoilt */
 };
 
 DEVICE_INLINE uint64_t place_address(const launch &launch, const operand &operand, uint64_t base,
@@ -89,14 +89,14 @@ template <int LEVELS, typename Team>
 DEVICE_INLINE void tiles_refold(const launch &launch, Team &team, const chunk_places &chunk,
                                 state &own, uint32_t needs, uint32_t dtype)
 {
-    uint32_t zero_tiles = chunk.zero_tiles;
+    uint32_t sure_tiles = chunk.sure_tiles;
 #pragma unroll 1
     for (uint32_t half = team.size / 2; half > 0; half /= 2)
-        zero_tiles &= team.exchange(zero_tiles, half);
+        sure_tiles &= team.exchange(sure_tiles, half);
 #pragma unroll 1
     for (uint32_t step = 0; step < REFOLD_END; step++) {
         refold plan = refold_plan(step, &own, needs, dtype);
-        plan.scale = zero_tiles >> team.member & 1 ? REFOLD_UNWANTED : plan.scale;
+        plan.scale = sure_tiles >> team.member & 1 ? REFOLD_UNWANTED : plan.scale;
         if (team.all(plan.scale == REFOLD_UNWANTED))
             continue;
         double kept = 0;

@@ -168,7 +168,7 @@ struct statistics {
     kept_fold<Value, NEED_SQUARES> squares;
 
     /* Each member keeps these of its own shares. */
-    uint32_t nonzero = 0, nans = 0, first_nan = NO_PLACE, zero_tiles = 0;
+    uint32_t nonzero = 0, nans = 0, first_nan = NO_PLACE, sure_tiles = 0;
     integer_sum integers;
     leader<Value, false> least;
     leader<Value, true> greatest;
@@ -227,7 +227,23 @@ struct statistics {
                 return;
             bool any = false;
             slots_each<SLOTS>(share, [&](int slot) { any |= value_is_nonzero(values[slot]); });
-            zero_tiles |= (uint32_t)!any << share.first / TILE_LENGTH;
+            sure_tiles |= (uint32_t)!any << share.first / TILE_LENGTH;
+        }
+    }
+
+    /* Likewise NaNs and infinities look like overflow, which takes a huge finite value. */
+    template <typename Exact, int SLOTS>
+    MEMBER_INLINE void specials_note(const Exact (&values)[SLOTS], const share &share, double total)
+    {
+        if constexpr (std::is_same_v<Value, double>) {
+            if (value_is_finite(total))
+                return;
+            bool any = false;
+            slots_each<SLOTS>(share, [&](int slot) {
+                double value = value_fresh(values[slot]);
+                any |= value_is_finite(value) && !magnitude_is_below(value, ORDINARY_CENTER_LIMIT);
+            });
+            sure_tiles |= (uint32_t)!any << share.first / TILE_LENGTH;
         }
     }
 
@@ -243,6 +259,7 @@ struct statistics {
         };
         if (needs & NEED_SUM) {
             double total = fold(sum, x);
+            specials_note(values, tile.share, total);
             if (needs & NEED_DEVIATIONS) {
                 zeros_note(values, tile.share, total);
                 double mean = mean_of(total, tile_count);
@@ -315,7 +332,7 @@ struct statistics {
                                  uint64_t origin)
     {
         const uint32_t tiles = chunk.tiles;
-        chunk.zero_tiles = zero_tiles;
+        chunk.sure_tiles = sure_tiles;
         const recipe recipe = recipe_of(launch);
         const uint32_t needs = recipe.needs;
         state state = state_empty();

@@ -86,7 +86,7 @@ static void mass_write(struct formula *formula, uint32_t dtype)
 static const struct work {
     const char *name;
     uint32_t ops; /* 0 for a histogram or a store */
-    bool is_exact, has_other_type, has_edges, has_weights, needs_floats, stores;
+    bool is_exact, has_other_type, has_edges, has_weights, needs_floats, has_nans, stores;
     void (*write)(struct formula *formula, uint32_t dtype); /* the source's program */
     const char *layouts;                                    /* if not all that apply */
 } works[] = {
@@ -97,6 +97,9 @@ static const struct work {
     {"dot", 1u << OP_DOT},
     {"mixed_dot", 1u << OP_DOT, .has_other_type = true},
     {"exact_sum", SUM, .is_exact = true, .needs_floats = true},
+    {"nan_sum", SUM, .needs_floats = true, .has_nans = true, .layouts = "flat rows_7 columns_16"},
+    {"nan_var", MOMENTS, .needs_floats = true, .has_nans = true,
+     .layouts = "flat rows_7 columns_16"},
     {"histogram"},
     {"edges", .has_edges = true},
     {"weights", .has_weights = true},
@@ -184,11 +187,12 @@ static void source_add(struct grid_case *one, struct job *job)
     }
     if (form == MASKED)
         job->mask = input_add(&one->counted, DTYPE_BOOL, length);
-    if (form == SKIPPING) {
+    if (form == SKIPPING)
         job->flags |= JOB_SKIP_NAN;
-        for (uint64_t i = 0; i < length; i += random_between(&one->counted.trial.random, 1, 20))
+    if (form == SKIPPING || one->work->has_nans)
+        for (uint64_t i = 0; i < rows * length;
+             i += random_between(&one->counted.trial.random, 1, 20))
             element_write(job->source.address + i * size, size, UINT64_MAX);
-    }
 }
 
 /* Each input is laid out like the source, whose array the first one takes over. */
