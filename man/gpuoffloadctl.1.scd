@@ -113,6 +113,9 @@ follows its option after a space or an equals sign.
 
 # OPTIONS
 
+An option that is given twice with different values is an error, except that the
+last *--socket* or *--timeout* counts.
+
 *--socket* _PATH_
 	Connect to this socket. The default is $GPUOFFLOAD_SOCKET. If that is not
 	set, it is $XDG_RUNTIME_DIR/gpuoffload/socket if a daemon is listening
@@ -223,9 +226,9 @@ the source's shape, as in NumPy.
 *--edges* _LIST_|_FILE_
 	Give the edges of the bins, such as -inf,0,1,10, instead of *--bins* and
 	*--range*. They must not decrease. If all are integers, 64-bit integer data
-	is compared with them exactly. A list of such may also start with -inf or end
-	with inf. Beside integers of 2^53 or more, those are shown as the ends of
-	the data's type.
+	is compared with them exactly. A list of such may also start or end beyond
+	the data's type, as with inf. Beside integers of 2^53 or more, those ends may
+	be shown as the type's own. A list that cannot be compared exactly is refused.
 
 *--y* _FILE_
 	Give a histogram a second axis with these coordinates, and draw it as a

@@ -147,3 +147,9 @@ def test_store_selects(ctl):
     ctl.refuses("store", "-", x, "--indices", np.ones(2), saying="integers, not float64")
     ctl.refuses("store", "-", x, "--nonzero", "--mask", mask, saying="only one of", status=2)
     ctl.refuses("store", "-", "--nonzero", saying="needs --expression", status=2)
+
+
+def test_a_date_is_not_taken_for_a_subtraction(cpu_ctl):
+    days = np.array(["2024-11-20"], "M8[D]")
+    saying = ["2024-11-15", "no dates"]
+    cpu_ctl.refuses("reduce", "count", days, "--where", "x>2024-11-15", saying=saying, status=2)

@@ -88,3 +88,9 @@ def test_the_grid_is_shaded_with_y_upwards(cpu_ctl):
 )
 def test_refusals(cpu_ctl, arguments, status, message):
     cpu_ctl.refuses("reduce", arguments[0], KEYS, *arguments[1:], saying=message, status=status)
+
+
+def test_a_range_gives_float32_the_edges_of_numpys_two_axes(cpu_ctl):
+    x, y = np.float32([0.1, 0.3, 0.7, 0.9]), np.zeros(4)
+    got = cpu_ctl.reduce("histogram", x, "--y", y, "--bins", "10,1", "--range", "0:1")["histogram"]
+    assert got["counts"] == np.histogram2d(x, y, (10, 1), [(0, 1)] * 2)[0].tolist()

@@ -169,3 +169,13 @@ def test_many_bars_are_left_out(cpu_ctl):
 )
 def test_refusals(cpu_ctl, args, saying):
     cpu_ctl.refuses("reduce", "histogram", *args, saying=saying)
+
+
+def test_ends_beyond_the_type_leave_integer_edges_exact(cpu_ctl):
+    inner = 2**53 + 1
+    for dtype, last in ("i8", 2**63), ("i8", 2**64), ("u8", 2**63):
+        array = np.array([inner - 1, inner], dtype)
+        got = cpu_ctl.reduce("histogram", array, f"--edges=-1,{inner},{last}")
+        assert got["histogram"]["counts"] == [1, 1]
+    edges = f"--edges=-1,{inner},{2**63},{2**63 + 9}"
+    cpu_ctl.refuses("reduce", "histogram", array.astype("i8"), edges, saying="compared exactly")

@@ -62,6 +62,7 @@ def test_help_and_version(alone):
         ("reduce sum, f", "unknown operation ''"),
         ("reduce sum f g", "'g'"),
         ("reduce sum f --dtype float", ["'float'", "bfloat16", "uint64"]),
+        ("reduce sum f --where x>1 --where x<4", ["--where", "twice", "'x>1'", "'x<4'"]),
         ("reduce sum f --axis 1.5", "'1.5'"),
         ("reduce sum f --axis --json", "--axis needs a value"),
         ("reduce var f --ddof inf", "'inf'"),

@@ -1,6 +1,7 @@
 #include "client/ctl/reduce/expressions.h"
 
 #include <errno.h>
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,10 +54,29 @@ void expressions_bind(struct reduction *reduction, struct views *views)
     }
 }
 
+/* The language would take 2024-11-15 for 1998. */
+static void dates_refuse(const char *option, const char *text)
+{
+    regex_t date;
+    regmatch_t found[3];
+    if (regcomp(&date, "(^|[^[:alnum:]_.])([0-9]{4}-[01][0-9]-[0-3][0-9])($|[^0-9.])",
+                REG_EXTENDED) != 0)
+        check_memory(NULL);
+    bool has_date = regexec(&date, text, 3, found, 0) == 0;
+    regfree(&date);
+    if (has_date)
+        fail_usage("%s: expressions have no dates, so give %.10s as a count of the array's unit "
+                   "since 1970; to subtract, put spaces around each -",
+                   option, text + found[2].rm_so);
+}
+
 void expressions_check(struct reduction *reduction)
 {
     if (!request_has_expressions(&reduction->request))
         return;
+    for (enum role role = 0; role < ROLE_VARIABLE; role++)
+        if (reduction->request.is_computed[role])
+            dates_refuse(role_name(&reduction->request, role), reduction->request.paths[role]);
     struct session *session = &reduction->session;
     struct gpuoffload_buffer *nothing = session_buffer(session, session->device, 0, "expressions");
     struct views views = {0};

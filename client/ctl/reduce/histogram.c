@@ -61,14 +61,19 @@ static struct gpuoffload_number *edges_read(struct session *session, const struc
 }
 
 /* The edges are in order, so the outer ones have the greatest magnitudes. */
-static enum gpuoffload_dtype edges_choose_dtype(const struct gpuoffload_number *edges,
-                                                uint32_t bins)
+static bool edges_are_large_integers(const struct gpuoffload_number *edges, uint32_t bins)
 {
     for (uint32_t i = 0; i <= bins; i++)
         if (edges[i].dtype == GPUOFFLOAD_FLOAT64)
-            return GPUOFFLOAD_FLOAT64;
+            return false;
+    return fmax(-edges[0].real, edges[bins].real) >= 0x1p53;
+}
+
+static enum gpuoffload_dtype edges_choose_dtype(const struct gpuoffload_number *edges,
+                                                uint32_t bins)
+{
     bool needs_sign = edges[0].real < 0, is_unsigned = edges[bins].dtype == GPUOFFLOAD_UINT64;
-    if (fmax(-edges[0].real, edges[bins].real) < 0x1p53 || (needs_sign && is_unsigned))
+    if (!edges_are_large_integers(edges, bins) || (needs_sign && is_unsigned))
         return GPUOFFLOAD_FLOAT64;
     return is_unsigned ? GPUOFFLOAD_UINT64 : GPUOFFLOAD_INT64;
 }
@@ -98,23 +103,30 @@ static void edges_upload(struct histogram *histogram, struct session *session,
     histogram->options.edges = histogram_edges_view(histogram, session);
 }
 
-/* An infinite end would make all the edges float64. If that would round integers, the end of the
- * data's type takes its place, which gives the same bins. */
+/* An end beyond the data's type may make all the edges float64. If that would round integers, the
+ * end of that type takes its place, which gives the same bins. */
 static void edges_bound(struct gpuoffload_number *edges, uint32_t bins, enum gpuoffload_dtype dtype)
 {
     static const struct gpuoffload_number limits[][2] = {
         {{GPUOFFLOAD_INT64, -0x1p63, INT64_MIN}, {GPUOFFLOAD_INT64, 0x1p63, INT64_MAX}},
         {{GPUOFFLOAD_INT64}, {GPUOFFLOAD_UINT64, 0x1p64, .unsigned_integer = UINT64_MAX}},
     };
-    uint32_t first = edges[0].real == -INFINITY, last = bins - (edges[bins].real == INFINITY);
-    if ((dtype != GPUOFFLOAD_INT64 && dtype != GPUOFFLOAD_UINT64) || first > last ||
-        edges_choose_dtype(edges + first, last - first) == GPUOFFLOAD_FLOAT64)
+    if ((dtype != GPUOFFLOAD_INT64 && dtype != GPUOFFLOAD_UINT64) ||
+        edges_choose_dtype(edges, bins) != GPUOFFLOAD_FLOAT64)
         return;
     const struct gpuoffload_number *ends = limits[dtype == GPUOFFLOAD_UINT64];
+    uint32_t first = !number_is_less(&ends[0], &edges[0]);
+    uint32_t last = bins - !number_is_less(&edges[bins], &ends[1]);
+    if (first > last || !edges_are_large_integers(edges + first, last - first))
+        return;
     if (first > 0)
         edges[0] = number_is_less(&edges[first], &ends[0]) ? edges[first] : ends[0];
     if (last < bins)
         edges[bins] = number_is_less(&ends[1], &edges[last]) ? edges[last] : ends[1];
+    if (edges_choose_dtype(edges, bins) == GPUOFFLOAD_FLOAT64)
+        fail("--edges cannot be compared exactly, because no 64-bit type holds both %s and %s; "
+             "leave out the bins that no value can reach",
+             number_text(&edges[0]).chars, number_text(&edges[bins]).chars);
 }
 
 void histogram_init(struct histogram *histogram, const struct request *request, uint32_t axis,
@@ -136,7 +148,9 @@ void histogram_init(struct histogram *histogram, const struct request *request, 
         edges_bound(asked->edges, histogram->bins, source_dtype);
         edges_upload(histogram, session, asked->edges);
     } else if (asked->has_range) {
-        edges_spread(histogram, asked->range[0], asked->range[1], 0);
+        /* As in NumPy, the data's type rounds the edges only where there is one axis. */
+        edges_spread(histogram, asked->range[0], asked->range[1],
+                     request->paths[ROLE_Y] ? GPUOFFLOAD_FLOAT64 : 0);
     }
 }
 

@@ -107,6 +107,9 @@ static void option_take(struct invocation *invocation, const char *word, int fou
     /* In `--axis --json` the value was forgotten, whereas in `--axis -1` it was not. */
     if (has_value && (is_misused || !*optarg || (!strchr(word, '=') && word_is_option(optarg))))
         fail_usage("%s needs a value: %s", options[option].name, options[option].value);
+    const char *earlier = invocation->options[option];
+    if (has_value && earlier && strcmp(earlier, optarg) != 0 && !(OPTIONS_COMMON >> option & 1))
+        fail_usage("%s is given twice, as '%s' and '%s'", options[option].name, earlier, optarg);
     invocation->options[option] = has_value ? optarg : "";
 }
 
