@@ -251,6 +251,7 @@ def test_boost_histogram_agrees_and_takes_the_result(cpu, filled):
                 got, expected = (getattr(h, name)(flow=flow) for h in (histogram, theirs))
                 np.testing.assert_allclose(got, expected, 1e-13)
         np.testing.assert_allclose(list(histogram.axes[0]), list(theirs.axes[0]), atol=1e-15)
+    assert bh.Histogram(fill()).variances() is None
     counted = bh.Histogram(cpu.to_device(y).histogram([0, 0.1, 0.5, 1]))
     assert counted == bh.Histogram(axes[1], storage=bh.storage.Int64()).fill(y)
 

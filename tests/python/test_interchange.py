@@ -359,3 +359,14 @@ def test_the_status_names_a_script_or_a_module(cpu_daemon, tmp_path):
 
 def test_the_header_is_where_the_package_says():
     assert "gpuoffload.h" in os.listdir(gpuoffload.get_include())
+
+
+def test_xarray_and_dask_multiply_arrays(cpu):
+    import dask.array
+    import xarray
+
+    host = np.arange(9.0).reshape(3, 3) ** 2
+    x = cpu.to_device(host)
+    field, chunked = xarray.DataArray(x), dask.array.from_array(x, chunks=2)
+    assert float(xarray.cov(field, field)) == pytest.approx(host.var(ddof=1))
+    assert np.asarray(dask.array.dot(chunked, chunked).compute()).tolist() == (host @ host).tolist()

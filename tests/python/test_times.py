@@ -3,6 +3,7 @@
 import datetime as dt
 import itertools
 import operator
+import warnings
 
 import numpy as np
 import pytest
@@ -268,3 +269,70 @@ def test_months_are_not_rounded_to_the_weeks_of_a_name(cpu):
         cpu.append("weeks", np.array(["2024-03"], "M8[M]"))
     cpu.append("weeks", np.array(["2024-02"], "M8[M]"))
     assert cpu.open("weeks").tolist() == [dt.date(2024, 2, 1)]
+
+
+def test_the_first_and_last_nanoseconds_are_dates_like_any_other(cpu):
+    ends = np.array([-(2**63) + 1, 2**63 - 1]).view("M8[ns]")
+    x = cpu.to_device(ends)
+    np.testing.assert_array_equal(x.min(segments=[0, 1, 2, 2]), [*ends, np.datetime64("NaT", "ns")])
+    assert list(x.reduce("min", where=[False, True])) == [ends[1]]
+    seconds = cpu.to_device(ends, "M8[s]")
+    seconds[1] = ends[0]
+    assert [each.year for each in seconds.tolist()] == [1677, 1677]
+    assert cpu.to_device(ends.view("M8[7ns]")).astype("M8[D]").tolist()[1].year == 4015
+
+
+def test_months_and_years_do_not_wrap(cpu):
+    days, years = cpu.to_device(np.zeros(1, "M8[D]")), np.array([10**17], "M8[Y]")
+    for wrapping in (
+        lambda: cpu.to_device(years).astype("M8[D]"),
+        lambda: days < years,
+        lambda: cpu.to_device([years[0], np.datetime64(0, "D")]),
+        lambda: cpu.to_device(np.zeros(1, "m8[M]")) + np.array([2**62], "m8[Y]"),
+        lambda: cpu.to_device(np.array([b"9999-01-01"]), "M8[ns]"),
+    ):
+        with pytest.raises(OverflowError):
+            wrapping()
+
+
+def test_a_list_keeps_the_meaning_of_each_time(cpu):
+    mixed = cpu.to_device([np.datetime64("2020-02"), np.datetime64("2020-02-06", "W")])
+    assert mixed.tolist() == [dt.date(2020, 2, 1), dt.date(2020, 2, 6)]
+    with pytest.raises(TypeError, match="both dates and durations"):
+        cpu.to_device([dt.date(2020, 1, 1), dt.timedelta(1)])
+    with pytest.raises(TypeError, match="vary in length"):
+        cpu.to_device(np.array([45], "m8[D]"), "m8[M]")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda m, d: np.max(m, 0, None, False, np.timedelta64(2, "D")),
+        lambda m, d: np.diff(m, 1, -1, np.timedelta64(1, "h")),
+        lambda m, d: np.diff(d, 0),
+        lambda m, d: np.shares_memory(d, d[1:]),
+        lambda m, d: d.astype("m8[D]"),
+        lambda m, d: +m,
+        lambda m, d: (m.__setitem__(m < 0, 0), m)[1],
+    ],
+)
+def test_less_usual_calls_give_numpys_answers(cpu, call):
+    warnings.simplefilter("ignore", gpuoffload.DownloadWarning)
+    hosts = np.array([5, -7], "m8[s]"), np.array([0, 86400], "M8[s]")
+    ours = np.asarray(call(*map(cpu.to_device, hosts)))
+    np.testing.assert_array_equal(ours, call(*hosts), strict=True)
+
+
+def test_a_histogram_has_edges_of_its_own_and_adds_only_to_its_like(cpu):
+    edges = np.array([0, 1, 2], "m8[s]")
+    x = cpu.to_device(edges)
+    made = [x.histogram(edges), x.histogram(x)]
+    edges += 5
+    assert (made[0] + made[1]).counts.tolist() == [2, 4]
+    counts, large = x.view("int64"), [0, 2**60 + 1]
+    for unlike in (
+        (made[0], counts.histogram([0, 1, 2])),
+        (counts.histogram(large), counts.histogram(np.array(large, float))),
+    ):
+        with pytest.raises(ValueError, match="same shape and edges"):
+            operator.add(*unlike)

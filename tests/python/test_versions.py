@@ -303,7 +303,7 @@ def test_the_snippets_of_the_manual_run(daemon, run_script):
 )
 def test_only_the_floats_of_a_list_are_rounded(cpu, dtype, lost):
     cpu.publish("floats", np.zeros(0, dtype))
-    for rows in [lost], [0.1, lost]:
+    for rows in [lost], [0.1, lost], [np.array(lost)]:
         with pytest.raises(ValueError, match="does not fit"):
             cpu.append("floats", rows)
     kept = [2**60, 0.1, -np.inf, 1e30]

@@ -68,6 +68,8 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
     One that an operator gives has no memory until it needs some, but that never shows.
     """
 
+    __array_priority__ = 0.0  # NumPy's own, which Dask expects every chunk to have
+
     def __init__(
         self, connection: Connection, view: View, device: int, is_writable: bool = True
     ) -> None:
@@ -270,6 +272,10 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
             return TimeArray(self, target)
         if target != self.dtype:
             raise TypeError(f"{self.dtype} cannot be viewed as {target}; use astype()")
+        return self
+
+    def conj(self) -> Array:
+        """The array itself, since its elements are real."""
         return self
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:

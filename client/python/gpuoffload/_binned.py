@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, Callable
@@ -35,6 +36,16 @@ class _CallableArray(np.ndarray):
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+def _are_same(first: Any, second: Any) -> bool:
+    """NumPy would round integers to compare them with floats, or take them for durations."""
+    first, second = np.asarray(first), np.asarray(second)
+    if first.dtype.kind in "mM" or second.dtype.kind in "mM":
+        return first.dtype.kind == second.dtype.kind and np.array_equal(first, second)
+    if first.dtype == second.dtype:
+        return np.array_equal(first, second)
+    return bool(first.tolist() == second.tolist())
 
 
 class HistogramAxis:
@@ -158,7 +169,8 @@ class Histogram:
                 storage=bh.storage.Int64() if values.dtype.kind == "i" else bh.storage.Double(),
             )
             made[...] = values
-            return made
+            # Once it has been filled with weights, it no longer takes its values for variances.
+            return made if values.dtype.kind == "i" else made.fill(*[[]] * len(axes), weight=[])
         weighted = bh.Histogram(*axes, storage=bh.storage.Weight())
         weighted[...] = np.stack([values, self._arranged(self._squares, True)], -1)
         return weighted
@@ -166,10 +178,8 @@ class Histogram:
     def __add__(self, other: object) -> Histogram:
         if not isinstance(other, Histogram):
             return NotImplemented
-        pairs = zip(self._edge_list, other._edge_list)
-        if self.cells.shape != other.cells.shape or not all(
-            np.array_equal(*pair) for pair in pairs
-        ):
+        pairs = itertools.zip_longest(self._edge_list, other._edge_list, fillvalue=())
+        if self.cells.shape != other.cells.shape or not all(_are_same(*pair) for pair in pairs):
             raise ArgumentError("histograms add only if they have the same shape and edges")
         cells = np.asarray(self.cells) + np.asarray(other.cells)
         variances = self._variance_cells, other._variance_cells

@@ -215,11 +215,9 @@ def _loses_numbers(given: Any, floats: NDArray[Any]) -> bool:
     is_large = np.abs(wide) >= 256
     if not is_large.any():
         return False
-    pairs = zip(np.array(given, object)[is_large], wide[is_large].tolist())
-    return any(
-        int(own) != made if isinstance(own, (int, np.integer)) else math.isinf(made) and own != made
-        for own, made in pairs
-    )
+    owns = (x.item() if hasattr(x, "item") else x for x in np.array(given, object)[is_large])
+    pairs = zip(owns, wide[is_large].tolist())
+    return any(own != made and (isinstance(own, int) or math.isinf(made)) for own, made in pairs)
 
 
 def _as_rows(value: Any, dtype: np.dtype[Any], unit: str | None) -> Any:

@@ -44,6 +44,7 @@ _ARITHMETIC: dict[np.ufunc, dict[str, str]] = {
     np.floor_divide: {"mm": ""},
     np.divide: {"mm": ""},
     np.negative: {"m": "m"},
+    np.positive: {"m": "m"},
     np.absolute: {"m": "m"},
     **{ufunc: {"MM": "", "mm": ""} for ufunc in _COMPARISONS},
 }
@@ -52,7 +53,7 @@ _ARITHMETIC: dict[np.ufunc, dict[str, str]] = {
 _PLAIN_FUNCTIONS = {"shape", "ndim", "size", "argmin", "argmax"}
 _TIME_FUNCTIONS = {"min", "max", "amin", "amax", "copy", "take", "reshape", "ravel", "transpose"}
 _TIME_FUNCTIONS |= {"swapaxes", "moveaxis", "squeeze", "expand_dims", "flip", "broadcast_to"}
-_DURATION_FUNCTIONS = {"ptp", "diff"}
+_TIME_FUNCTIONS |= {"ptp", "diff"}
 
 
 def with_unit(counts: Any, dtype: np.dtype[Any]) -> Any:
@@ -84,6 +85,11 @@ def _reflected(ufunc: np.ufunc) -> Any:
 
 def _as_operand(value: Any) -> Any:
     return value if isinstance(value, Array) else as_host(units.as_times(value))
+
+
+def _may_hold_times(value: Any) -> bool:
+    typed = value if isinstance(value, Array) else np.asarray(value)
+    return value is not None and typed.dtype.kind in "mMO"
 
 
 def _counts_in(value: Any, dtype: np.dtype[Any]) -> Any:
@@ -161,7 +167,7 @@ class TimeArray(Array):
     __eq__, __ne__ = _operator(np.equal), _operator(np.not_equal)
     __lt__, __le__ = _operator(np.less), _operator(np.less_equal)
     __gt__, __ge__ = _operator(np.greater), _operator(np.greater_equal)
-    __neg__, __abs__ = _operator(np.negative), _operator(np.absolute)
+    __neg__, __pos__, __abs__ = map(_operator, (np.negative, np.positive, np.absolute))
     __add__, __radd__ = _operator(np.add), _reflected(np.add)
     __sub__, __rsub__ = _operator(np.subtract), _reflected(np.subtract)
     __mul__, __rmul__ = _operator(np.multiply), _reflected(np.multiply)
@@ -191,26 +197,14 @@ class TimeArray(Array):
         if not units.is_time(target):
             return self._counts.astype(target)
         target = units.time_dtype(target)
-        is_calendar = units.is_calendar(self._dtype)
-        if self._dtype.kind == target.kind == "M" and is_calendar != units.is_calendar(target):
-            own, other = ("M8[M]", "M8[D]") if is_calendar else ("M8[D]", "M8[M]")
-            convert = units.first_days if is_calendar else units.months_of_days
-            between = convert(self.astype(own, copy=False).view(np.int64))
-            dates = TimeArray(self._connection.asarray(between), np.dtype(other))
-            return dates.astype(target, copy=False)
-        scale = units.ratio(self._dtype, target)
         counts: Any = self._counts.astype(np.int64, copy=copy)
-        if scale.numerator > 1 and self.size:
-            step = units.with_kind(self._dtype.kind, np.result_type(self._dtype, target))
-            least, most = counts.reduce("min", "max")
-            units.check_range(least, most, self._dtype, step)
-            counts = counts * scale.numerator
-        counts = counts // scale.denominator if scale.denominator > 1 else counts
+        if target.kind == self._dtype.kind:
+            counts = units.rescaled(counts, self._dtype, target)
         return TimeArray(self._connection.asarray(counts), target)
 
     def _assignable(self, value: Any) -> Any:
         operand = _as_operand(value)
-        if operand.dtype.kind != self._dtype.kind:
+        if operand.dtype.kind not in {"M": "M", "m": "mi"}[self._dtype.kind]:
             raise TypeError(f"an array of {self._dtype} cannot hold {operand.dtype}")
         return _counts_in(operand, self._dtype)
 
@@ -243,10 +237,14 @@ class TimeArray(Array):
         refused += [f"{key}=" for key in ("out", "dtype") if options.get(key) is not None]
         if refused:
             raise TypeError(f"{self._dtype} has no {refused[0]}; use .view('int64') for its counts")
-        results = self._counts.reduce(*ops, **options)
+        # The minimum of nothing is also a valid count, but the maximum of nothing is NaT.
+        may_be_empty = any(options.get(key) is not None for key in ("where", "segments", "by"))
+        needs_max = may_be_empty and "min" in ops
+        results = self._counts.reduce(*ops, *["max"] * (needs_max and "max" not in ops), **options)
         values = results._values
-        if "min" in ops and any(options.get(k) is not None for k in ("where", "segments", "by")):
-            values["min"] = np.where(values["min"] == units.MAX_COUNT, -(2**63), values["min"])
+        if needs_max:
+            most = values["max"] if "max" in ops else values.pop("max")
+            values["min"] = np.minimum(values["min"], most)
         values.update({op: with_unit(values[op], self._dtype) for op in ops if op in timed})
         return results
 
@@ -265,8 +263,8 @@ class TimeArray(Array):
 
     def _edges(self, bins: Any, limits: Any, where: Any) -> NDArray[Any]:
         """Those of equal bins are rounded up to the unit, which moves no value to another bin."""
-        if not is_bin_count(bins):
-            return np.asarray(units.as_times(bins))
+        if isinstance(bins, TimeArray) or not is_bin_count(bins):
+            return np.asarray(units.as_times(bins)).copy()
         if not 1 <= (count := operator.index(bins)) <= 2**20:
             raise ArgumentError(f"bins must be from 1 to {2**20}, not {count}")
         if limits is None:
@@ -283,7 +281,7 @@ class TimeArray(Array):
 
     def _as_axis(self, bins: Any, limits: Any, options: Any) -> tuple[Array, Any, NDArray[Any]]:
         """The elements and the edges as counts of one unit, and then the edges themselves."""
-        if limits is None and is_bin_count(bins) and options.get("accumulate"):
+        if options.get("accumulate") and limits is None and np.ndim(bins) == 0:
             raise ArgumentError("accumulate needs range=(low, high) or edges")
         edges = self._edges(bins, limits, options.get("where"))
         if edges.dtype.kind != self._dtype.kind:
@@ -319,18 +317,21 @@ class TimeArray(Array):
         keywords: dict[str, Any],
     ) -> Any:
         name, others = function.__name__, (*arguments[1:], *keywords.values())
+        if name in ("shares_memory", "may_share_memory"):
+            counts = [each._counts if isinstance(each, TimeArray) else each for each in arguments]
+            return function(*counts, **keywords)
         if arguments and arguments[0] is self:
             if name in quantiles.FUNCTIONS:
                 return super().__array_function__(function, kinds, arguments, keywords)
-            if name == "histogram" and keywords.keys() <= {"bins", "range", "weights"}:
+            is_counting = len(arguments) <= 3 and keywords.keys() <= {"bins", "range", "weights"}
+            if name == "histogram" and is_counting:
                 return tuple(self.histogram(*arguments[1:], **keywords))
-            dtype = (
-                units.with_kind("m", self._dtype) if name in _DURATION_FUNCTIONS else self._dtype
-            )
+            subtracts = name == "ptp" or (name == "diff" and arguments[1:2] != (0,))
+            dtype = units.with_kind("m", self._dtype) if subtracts else self._dtype
             is_simple = keywords.keys() <= {"axis", "keepdims"}
-            if is_simple and not any(isinstance(each, TimeArray) for each in others):
+            if is_simple and not any(map(_may_hold_times, others)):
                 if name in _PLAIN_FUNCTIONS:
                     return function(self._counts, *arguments[1:], **keywords)
-                if name in _TIME_FUNCTIONS | _DURATION_FUNCTIONS:
+                if name in _TIME_FUNCTIONS:
                     return with_unit(function(self._counts, *arguments[1:], **keywords), dtype)
         return call_on_copies(function, arguments, keywords)

@@ -6,6 +6,7 @@ A device holds them as int64 counts of their unit. It has no NaT, which is the l
 from __future__ import annotations
 
 import datetime
+import functools
 import re
 from fractions import Fraction
 from typing import Any
@@ -88,11 +89,32 @@ def first_days(months: Any) -> Any:
     return 365 * year + leap_days + (153 * month + 2) // 5 - _DAYS_BEFORE_1970
 
 
-def check_range(least: Any, most: Any, source: np.dtype[Any], target: np.dtype[Any]) -> None:
+def _check_range(counts: Any, source: np.dtype[Any], target: np.dtype[Any], scale: Any) -> None:
     """NumPy's own conversions wrap around in silence."""
-    for count in int(least), int(most):
-        if abs(count * ratio(source, target)) > MAX_COUNT:
+    if not counts.size:
+        return
+    is_host = isinstance(counts, (np.ndarray, np.generic))
+    for count in map(int, (counts.min(), counts.max()) if is_host else counts.reduce("min", "max")):
+        if abs(count * scale) > MAX_COUNT:
             raise OverflowError(f"{np.int64(count).view(source)} is out of the range of {target}")
+
+
+def rescaled(counts: Any, source: np.dtype[Any], target: np.dtype[Any]) -> Any:
+    """Counts of another unit, rounded down. They may be on a device or on the host."""
+    if source.kind == target.kind == "M" and is_calendar(source) != is_calendar(target):
+        own, other = map(np.dtype, ["M8[M]", "M8[D]"][:: 1 if is_calendar(source) else -1])
+        counts = rescaled(counts, source, own)
+        # A month has at most 31 days, and months_of_days() counts quarters of a day.
+        _check_range(counts, own, other, 32 if is_calendar(source) else 5)
+        convert = first_days if is_calendar(source) else months_of_days
+        return rescaled(convert(counts), other, target)
+    scale = ratio(source, target)
+    up, down = scale.numerator, scale.denominator
+    if scale > 1:
+        _check_range(counts, source, target, scale)
+    if up > 1 and down > 1:
+        return counts // down * up + counts % down * up // down
+    return counts * up if up > 1 else counts // down if down > 1 else counts
 
 
 def counts_of(array: NDArray[Any]) -> NDArray[np.int64]:
@@ -106,27 +128,33 @@ def counts_of(array: NDArray[Any]) -> NDArray[np.int64]:
     return counts
 
 
+def _has_unit(dtype: np.dtype[Any] | None) -> bool:
+    return dtype is not None and is_time(dtype) and np.datetime_data(dtype)[0] != "generic"
+
+
 def converted(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """As astype(), but it raises where that would wrap."""
-    if array.dtype.kind in "OU" and dtype.kind == "M":
+    if array.dtype.kind in "OSU" and dtype.kind == "M":
+        array = array.astype("U") if array.dtype.kind == "S" else array
         array = np.asarray(as_times(array.tolist()))
-    if is_time(array.dtype) and array.size and array.dtype != dtype:
-        if array.dtype.kind == "M" and is_calendar(array.dtype) and not is_calendar(dtype):
-            array = array.astype("M8[D]")
-        counts = counts_of(array)
-        if np.datetime_data(array.dtype)[0] != "generic" and not is_calendar(dtype):
-            check_range(counts.min(), counts.max(), array.dtype, dtype)
-    return array.astype(dtype, copy=False)
+    is_alike = array.dtype.kind == dtype.kind and _has_unit(array.dtype) and _has_unit(dtype)
+    if not is_alike or not array.size or array.dtype == dtype:
+        return array.astype(dtype, copy=False)
+    counts = np.array(rescaled(counts_of(array), array.dtype, dtype), np.int64)
+    return counts.view(time_dtype(dtype))
 
 
 def _gathered(items: list[Any]) -> NDArray[Any]:
-    """As numpy.array(), but it raises where the finest of the units cannot hold every item."""
-    array = np.array(items)
-    if is_time(array.dtype):
-        for dtype in {getattr(item, "dtype", array.dtype) for item in items} - {array.dtype}:
-            alike = [item for item in items if getattr(item, "dtype", array.dtype) == dtype]
-            converted(np.array(alike), array.dtype)
-    return array
+    """As numpy.array(), in a unit that holds every item exactly. It raises if none does."""
+    dtypes = {item.dtype for item in items if _has_unit(getattr(item, "dtype", None))}
+    if len(dtypes) < 2:
+        return np.array(items)
+    if len({dtype.kind for dtype in dtypes}) > 1:
+        raise TypeError("a list cannot hold both dates and durations")
+    common = functools.reduce(exact_common, sorted(dtypes, key=is_calendar))
+    for dtype in dtypes - {common}:
+        converted(np.array([x for x in items if getattr(x, "dtype", common) == dtype]), common)
+    return np.array(items, common)
 
 
 def _parsed(text: str) -> Any:
@@ -166,8 +194,8 @@ def exact_count(scalar: NDArray[Any], dtype: np.dtype[Any]) -> Fraction:
     if np.datetime_data(scalar.dtype)[0] == "generic":
         return Fraction(count)
     if dtype.kind == "M" and is_calendar(scalar.dtype) and not is_calendar(dtype):
-        return exact_count(scalar.astype("M8[D]"), dtype)
+        return exact_count(converted(scalar, np.dtype("M8[D]")), dtype)
     if dtype.kind == "M" and is_calendar(dtype) and not is_calendar(scalar.dtype):
-        start = scalar.astype(dtype)
+        start = converted(scalar, dtype)
         return int(counts_of(start)) + Fraction(int(start != scalar), 2)
     return count * ratio(scalar.dtype, dtype)
