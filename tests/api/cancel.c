@@ -355,6 +355,54 @@ static void cancelling_what_an_acknowledged_failure_cancelled_leaves_no_failure(
     assert_ok(gpuoffload_stream_wait(client->stream, GPUOFFLOAD_FOREVER));
 }
 
+/* Fills a stream of a daemon that queues three operations. The last one is refused. */
+static void crowd_start(struct client *client, const struct gpuoffload_submit *tracked[4])
+{
+    struct gpuoffload_view word = vector(client, GPUOFFLOAD_HOST, GPUOFFLOAD_INT64, 1);
+    tracked[0] = endless_start(client, client->stream);
+    for (int i = 1; i < 4; i++)
+        tracked[i] = fill_start(client, word);
+    assert_fails(tracked_wait(tracked[3]), -EDQUOT, "queued_operations");
+}
+
+static void a_refusal_does_not_hide_a_failure_of_the_operations_before_it(void **state)
+{
+    (void)state;
+    struct test_daemon crowded;
+    test_daemon_start(&crowded,
+                      &(struct test_daemon_options){"cpu", "[quota]\nqueued_operations = 3\n"});
+    struct client *client = client_new(test_daemon_connect(&crowded), "");
+    const struct gpuoffload_submit *tracked[4];
+    crowd_start(client, tracked);
+    cancel(tracked[0]);
+    assert_fails(tracked_wait(tracked[0]), -ECANCELED, "cancelled");
+    assert_ok(gpuoffload_stream_acknowledge(client->stream));
+    assert_works(client);
+
+    /* The daemon may take the refusal's acknowledgement for that of the cancellation too. */
+    crowd_start(client, tracked);
+    cancel(tracked[0]);
+    usleep(100000);
+    assert_ok(gpuoffload_stream_acknowledge(client->stream));
+    const struct gpuoffload_submit *later = endless_start(client, client->stream);
+    assert_fails(tracked_wait(tracked[0]), -ECANCELED, "cancelled");
+    assert_ok(gpuoffload_stream_acknowledge(client->stream));
+    cancel(later);
+    assert_fails(gpuoffload_stream_wait(client->stream, GPUOFFLOAD_FOREVER), -ECANCELED, "cancel");
+    assert_ok(gpuoffload_stream_acknowledge(client->stream));
+    assert_works(client);
+
+    crowd_start(client, tracked);
+    cancel(tracked[0]);
+    usleep(100000);
+    assert_ok(gpuoffload_operation_abandon(*tracked[2]->operation));
+    assert_true(gpuoffload_stream_wait(client->stream, GPUOFFLOAD_FOREVER) < 0);
+    assert_ok(gpuoffload_stream_acknowledge(client->stream));
+    assert_works(client);
+    client_free(client);
+    test_daemon_stop(&crowded);
+}
+
 static void a_replay_stops_and_can_run_again(void **state)
 {
     struct client *client = *state;
@@ -435,6 +483,7 @@ int main(int argc, char **argv)
         CANCEL_TEST(a_job_that_takes_scratch_memory_gives_it_back),
         CANCEL_TEST(an_event_wait_ends_and_a_cancelled_record_passes_its_failure_on),
         CANCEL_TEST(cancelling_what_an_acknowledged_failure_cancelled_leaves_no_failure),
+        cmocka_unit_test(a_refusal_does_not_hide_a_failure_of_the_operations_before_it),
         CANCEL_TEST(a_replay_stops_and_can_run_again),
         CANCEL_TEST(a_full_window_does_not_keep_a_cancellation_out),
     };

@@ -60,12 +60,11 @@ int gpuoffload_stream_new(struct gpuoffload *gpu, int device, struct gpuoffload_
     return status;
 }
 
-/* A refusal arrives out of turn, and says nothing of the operations before it. */
 static void stream_acknowledge(struct gpuoffload_stream *stream)
 {
     if (!stream_clear_failure(stream))
         return;
-    stream_excuse_from(stream, stream->failure_id);
+    stream_excuse_followers(stream, stream->object.gpu->operations.last_id);
     one_way_send(&stream->acknowledgement);
 }
 

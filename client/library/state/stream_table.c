@@ -16,9 +16,6 @@ static bool stream_would_keep(const struct gpuoffload_stream *stream,
                               const struct gpuoffload_operation *operation)
 {
     bool is_cancelled = operation->status == -ECANCELED;
-    if (operation->request_flags & WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING) ||
-        (is_cancelled && operation->is_excused))
-        return false;
     if (stream->failure.code == 0)
         return true;
     if (is_cancelled != (stream->failure.code == -ECANCELED))
@@ -48,9 +45,14 @@ static void stream_fail(struct stream_table *table, struct gpuoffload_operation 
         operation->error = table->default_refusal;
         operation->status = operation->error.code;
     }
-    if (!stream_would_keep(stream, operation))
+    if (operation->request_flags & WIRE(REQUEST_FLAG__REQUEST_FLAG_SELF_ACKNOWLEDGING) ||
+        (operation->status == -ECANCELED && operation->is_excused))
         return;
     bool is_first = stream->failure.code == 0;
+    if (is_first || operation->id < stream->failed_from_id)
+        stream->failed_from_id = operation->id;
+    if (!stream_would_keep(stream, operation))
+        return;
     stream->failure = operation->error;
     stream->failure_id = operation->id;
     stream->failure_was_seen = false;
@@ -81,20 +83,25 @@ bool stream_clear_failure(struct gpuoffload_stream *stream)
     return true;
 }
 
-void stream_excuse_from(struct gpuoffload_stream *stream, uint64_t first_id)
+/*
+ * A refusal arrives out of turn, and says nothing of the operations before it. If one of those then
+ * fails, the refusal's acknowledgement may have come late enough to let later ones run.
+ */
+void stream_excuse_followers(struct gpuoffload_stream *stream, uint64_t last_id)
 {
+    bool is_sure = stream->failed_from_id > stream->acknowledged_id;
+    stream->acknowledged_id = last_id;
     list_for_each(node, &stream->pending) {
         struct gpuoffload_operation *operation =
             container_of(node, struct gpuoffload_operation, stream_node);
-        if (operation->id >= first_id)
-            operation->is_excused = true;
+        operation->is_excused |= is_sure && operation->id > stream->failed_from_id;
     }
 }
 
 void stream_forget_failure_from(struct stream_table *table, struct gpuoffload_stream *stream,
                                 uint64_t first_id)
 {
-    if (stream->failure_id < first_id)
+    if (stream->failed_from_id < first_id)
         return;
     stream_clear_failure(stream);
     for (size_t i = table->orphan_count; i-- > 0;)

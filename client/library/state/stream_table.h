@@ -38,9 +38,11 @@ struct gpuoffload_stream {
     struct list failed_node; /* in the table's `failed` while it has a failure */
     uint32_t warnings;       /* of the operations that have ended since they were last taken */
     struct error failure;
-    bool failure_was_seen; /* some call has returned it */
-    uint64_t failure_id;   /* the operation that the failure came from */
-    uint64_t abandoned_id; /* the last request made before the stream was last cancelled */
+    bool failure_was_seen;    /* some call has returned it */
+    uint64_t failure_id;      /* the operation that the failure came from */
+    uint64_t failed_from_id;  /* the earliest that has failed, which may only have been cancelled */
+    uint64_t acknowledged_id; /* the last request made before the latest acknowledgement */
+    uint64_t abandoned_id;    /* the last request made before the stream was last cancelled */
     struct one_way_request acknowledgement;
 };
 
@@ -77,10 +79,11 @@ stream_oldest_operation(const struct stream_table *table, const struct gpuoffloa
 /* Forgets the stream's failure, and returns false if it had none. */
 bool stream_clear_failure(struct gpuoffload_stream *stream);
 
-/* The cancellation of its pending operations from `first_id` on will be no new failure. */
-void stream_excuse_from(struct gpuoffload_stream *stream, uint64_t first_id);
+/* Follows an acknowledgement. The cancellations that the failure is sure to cause will be no new
+ * failure. `last_id` is that of the connection's latest request. */
+void stream_excuse_followers(struct gpuoffload_stream *stream, uint64_t last_id);
 
-/* Forgets the stream's failure if that came from the operation `first_id` or a later one. */
+/* Forgets the stream's failure if all of that came from the operation `first_id` or a later one. */
 void stream_forget_failure_from(struct stream_table *table, struct gpuoffload_stream *stream,
                                 uint64_t first_id);
 
