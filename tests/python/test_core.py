@@ -122,9 +122,9 @@ class Reader:
         self.array, self.values = array, []
         _c.add_reader((array + 0)._view, self)
 
-    def before_write(self, writer, began):
+    def before_write(self, writer):
         self.values.append(self.array.to_numpy().tolist())
-        return True
+        return 0
 
 
 def replay(gpu, x):

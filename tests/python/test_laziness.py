@@ -1,5 +1,6 @@
 """An operator's result takes no memory, yet behaves as if it had been computed at once."""
 
+import collections
 import functools
 import gc
 import operator
@@ -12,6 +13,8 @@ import numpy as np
 import pytest
 from harness import PATIENCE_SECONDS
 from package import gpuoffload
+
+from gpuoffload._expressions.pending import _PendingRead
 
 LENGTH = 1 << 18
 
@@ -287,16 +290,18 @@ def test_calls_that_wait_for_each_other_carry_on(cpu, threads):
     assert at_once(threads, *sums) == [2, 2]
 
 
-def test_results_that_are_made_during_a_write_do_not_keep_it_waiting(cpu, threads):
+@pytest.mark.parametrize("is_read", [False, True])
+def test_results_that_are_made_during_a_write_do_not_keep_it_waiting(cpu, threads, is_read):
     x, written = cpu.device_zeros(LENGTH), threading.Event()
     sys.setswitchinterval(0.005)
 
     def read():
+        kept = collections.deque(maxlen=20_000)
         while not written.is_set():
-            (x + 1).sum(where=x > 0)
+            kept.append((x + 1).sum(where=x > 0) if is_read else x[:4] + 1)
 
     try:
-        at_once(threads, read, lambda: ([x.fill(i) for i in range(20)], written.set()))
+        at_once(threads, read, lambda: ([x.fill(i) for i in range(3)], written.set()))
     finally:
         written.set()
 
@@ -304,3 +309,28 @@ def test_results_that_are_made_during_a_write_do_not_keep_it_waiting(cpu, thread
 def test_a_selection_can_overwrite_what_its_operands_were_computed_from(cpu):
     x = cpu.to_device([3, -1, 4])
     assert cpu.stream().compress(x, x * 2, x > 0).result() == 2 and x.tolist() == [6, 8, 4]
+
+
+def test_a_result_that_is_made_while_a_write_waits_does_not_change(cpu, threads):
+    x, stream = cpu.device_zeros(2), cpu.stream()
+    endless = stream.reduce((x + 1)[:1].broadcast_to(2**45), "sum")
+    writing = threads.submit(x.fill, 100)
+    time.sleep(0.05)
+    y = x + 1
+    before = y.tolist()
+    endless.cancel()
+    writing.result(PATIENCE_SECONDS)
+    assert y.tolist() == before
+
+
+def test_a_write_asks_only_the_last_of_the_reads_before_it_on_its_stream(cpu, monkeypatch):
+    x, stream, asked = cpu.device_zeros(2), cpu.stream(), []
+    endless = stream.reduce(cpu.device_zeros(1).broadcast_to(2**45), "sum")
+    for _ in range(50):
+        stream.reduce(x + 1, "sum")
+    stream.fill(x, 1)
+    own = _PendingRead.before_write
+    monkeypatch.setattr(_PendingRead, "before_write", lambda *given: asked.append(1) or own(*given))
+    stream.fill(x, 2)
+    endless.cancel()
+    assert len(asked) == 1

@@ -230,3 +230,30 @@ def test_each_operation_gives_its_own_warning_and_synchronize_the_rest(cpu):
         with pytest.raises(FloatingPointError, match="cast"):
             stream.synchronize()
         stream.synchronize()
+
+
+def test_other_numbers_in_arrays_are_read_in_that_order_too(cpu):
+    x, stream, number = cpu.to_device(np.arange(4.0)), cpu.stream(), cpu.zeros((), int)
+    for use, expected in [
+        (lambda: stream.reduce(x, "var", ddof=number).result().var, 2.5),
+        (lambda: len(stream.topk(x, number).result().values), 2),
+        (lambda: len(stream.histogram(x, number, (0, 4)).result().counts), 2),
+    ]:
+        number[...] = 1
+        stream.reduce(x[:1].broadcast_to(2**27), "sum")
+        stream.fill(number, 2)
+        assert use() == expected
+
+
+def test_dropped_streams_make_room_for_new_ones():
+    with (
+        Daemon("cpu", "[quota]\nhandles = 12") as daemon,
+        gpuoffload.connect(daemon.socket) as gpu,
+    ):
+        x, streams = gpu.device_zeros(1), []
+        with pytest.raises(gpuoffload.QuotaError):
+            while True:
+                streams.append(gpu.stream())
+                streams[-1].fill(x, 1).result()
+        streams.clear()
+        assert gpu.stream().reduce(x, "sum").result().sum == 1

@@ -82,7 +82,7 @@ class Batch:
     def __exit__(self, *exception: object) -> None: ...
 
 class _Reader(Protocol):
-    def before_write(self, writer: Queue, began: int, /) -> bool: ...
+    def before_write(self, writer: Queue, /) -> int: ...
 
 @final
 class Buffer:
@@ -331,15 +331,17 @@ def expression(link: Link, text: str, operands: list[View | int | float], /) -> 
 def whole_expression(part: View, /) -> View | None:
     """All of the expression that this is a view of, or None if it is a view of memory."""
 
-def add_reader(expression: View, reader: _Reader, /) -> None:
+def add_reader(expression: View, reader: _Reader, /) -> bool:
     """Has reader.before_write() called before each write to an input, while the reader lives.
 
-    That covers every stream, and the replay of every plan. It returns True once it has finished
-    reading for good, and must allow for being called again, even by two threads at once. If it
-    raises, so does the write, and nothing is submitted.
+    That covers every stream, and the replay of every plan. It must allow for being called again,
+    even by two threads at once. If it raises, so does the write, and nothing is submitted. It
+    returns 0 if it has finished reading, and -1 if it must be called before later writes too. If
+    its work is ahead of the writer's on one stream, it returns that work's token, and of such
+    readers only the last is kept.
 
-    `began` is the time.monotonic_ns() of the write. An expression written after that must not hold
-    the write back, or a busy thread could do so for ever.
+    Returns whether a write to an input is calling its readers now. That write may overlook a new
+    expression, since a busy thread could otherwise hold it back for ever.
     """
 
 def reduce_directly(

@@ -347,6 +347,7 @@ class Connection:
 
     def stream(self, device: int | None = None, *, timed: bool = False) -> Stream:
         """A new stream. With `timed`, its operations have a timing()."""
+        self._pending_writes.prune()
         queue = Queue(self._link, resolve_device(self._link, device), timed)
         stream = Stream(queue, self._notifier)
         self._pending_writes.watch(stream, stream._writes)

@@ -31,7 +31,7 @@ from ._expressions.pending import StreamWrites
 from ._notifier import Notifier
 from ._operation import Operation
 from ._results import Partial, Results
-from ._transfers.transfer import copy_to, destination_view, fill, read_in_turn
+from ._transfers.transfer import copy_to, destination_view, fill
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -102,9 +102,7 @@ class Stream:
         self, source: ArrayLike, q: ArrayLike, axis: Axis = None, **options: Unpack[QuantileOptions]
     ) -> Operation[Any]:
         """As Array.quantile()."""
-        return self._compute(
-            lambda work: submit_quantile(work, source, read_in_turn(work, q), axis, **options)
-        )
+        return self._compute(lambda work: submit_quantile(work, source, q, axis, **options))
 
     def topk(
         self, source: ArrayLike, k: int, axis: int | None = -1, **options: Unpack[TopKOptions]
@@ -120,28 +118,20 @@ class Stream:
         **options: Unpack[HistogramOptions],
     ) -> Operation[Histogram]:
         """As Array.histogram(), but equal bins need a range."""
-        return self._compute(
-            lambda work: submit_histogram(work, source, bins, read_in_turn(work, range), **options)
-        )
+        return self._compute(lambda work: submit_histogram(work, source, bins, range, **options))
 
     def histogramdd(
         self, sample: Any, bins: Any = 10, range: Any = None, **options: Unpack[HistogramddOptions]
     ) -> Operation[Histogram]:
         """As Connection.histogramdd(), but equal bins need a range."""
-        return self._compute(
-            lambda work: submit_histogramdd(
-                work, sample, bins, read_in_turn(work, range), **options
-            )
-        )
+        return self._compute(lambda work: submit_histogramdd(work, sample, bins, range, **options))
 
     def partial_histogram(
         self, sample: Any, bins: Any, range: Any = None, **options: Unpack[PartialHistogramOptions]
     ) -> Operation[Partial]:
         """As Connection.partial_histogram()."""
         return self._compute(
-            lambda work: submit_partial_histogram(
-                work, sample, bins, read_in_turn(work, range), 0, **options
-            )
+            lambda work: submit_partial_histogram(work, sample, bins, range, 0, **options)
         )
 
     def search(

@@ -89,7 +89,7 @@ class Viewed:
             return self._own_view
         if work.queue.plan is None:
             if (whole := self._formula.view).buffer.inputs:
-                self._connection._pending_reads.add(work, whole, self._formula.birth)
+                self._connection._pending_reads.add(work, whole)
             return self._view  # Another thread may have stored it before it saw that read.
         recipe = self._recipe()
         if recipe is None:

@@ -1,6 +1,5 @@
 #include "client/python/extension/array/buffer.h"
 
-#include "base/clock.h"
 #include "client/python/extension/connection/call.h"
 #include "client/python/extension/support/error.h"
 
@@ -93,34 +92,41 @@ static int readers_remove(PyObject *readers, PyObject *reference)
 }
 
 /* A reader stays listed while it is called, so that another thread's write waits for it too. */
-static int readers_call(PyObject *readers, PyObject *queue, unsigned long long began)
+static int readers_call(PyObject *readers, PyObject *queue)
 {
     OWNED *listed = PyList_AsTuple(readers);
+    PyObject *last = NULL;
+    Py_ssize_t last_token = 0;
     for (Py_ssize_t i = listed ? PyTuple_Size(listed) : 0; i-- > 0;) {
         PyObject *reference = PyTuple_GetItem(listed, i);
         OWNED *reader = PyObject_CallObject(reference, NULL);
-        OWNED *is_finished = reader && reader != Py_None
-                                 ? PyObject_CallMethod(reader, "before_write", "OK", queue, began)
-                                 : reference_new(Py_True);
-        if (!reader || !is_finished ||
-            (is_finished == Py_True && readers_remove(readers, reference) < 0))
+        OWNED *answer = reader && reader != Py_None
+                            ? PyObject_CallMethod(reader, "before_write", "O", queue)
+                            : PyLong_FromLong(0);
+        Py_ssize_t token = reader && answer ? PyLong_AsSsize_t(answer) : -1;
+        PyObject *spent = token < 0 ? NULL : token > last_token ? last : reference;
+        if (token > last_token) {
+            last = reference;
+            last_token = token;
+        }
+        if (PyErr_Occurred() || (spent && readers_remove(readers, spent) < 0))
             return -1;
     }
     return listed ? 0 : -1;
 }
 
-/* Until an expression has been stored, other threads can add readers that depend on it. */
+/* Until the first round has stored an expression, other threads can still begin to read it. */
 int buffer_prepare_write(struct buffer *buffer, PyObject *queue)
 {
     if (!buffer->readers || PyList_Size(buffer->readers) == 0)
         return 0;
-    uint64_t began = clock_now_ns(), added;
-    do {
-        added = buffer->readers_added;
-        if (readers_call(buffer->readers, queue, began) < 0)
-            return -1;
-    } while (added != buffer->readers_added);
-    return 0;
+    uint64_t added = buffer->readers_added;
+    buffer->writers++;
+    int status = readers_call(buffer->readers, queue);
+    if (status == 0 && added != buffer->readers_added)
+        status = readers_call(buffer->readers, queue);
+    buffer->writers--;
+    return status;
 }
 
 static PyObject *buffer_mark_unwritten(struct buffer *buffer, PyObject *arguments)

@@ -11,6 +11,7 @@ struct buffer {
     struct gpuoffload_buffer *handle;
     PyObject *readers; /* a list of weak references, or NULL */
     uint64_t readers_added;
+    unsigned writers;     /* that are calling the readers */
     Py_ssize_t prune_at;  /* the length at which the dead ones are removed */
     PyObject *unfinished; /* a list that _unfinished.py keeps, or NULL until it is first read */
 

@@ -105,10 +105,14 @@ static PyObject *inputs_add_reader(PyObject *Py_UNUSED(module), PyObject *argume
     if (!PyArg_ParseTuple(arguments, "O!O", view_type, &view, &reader))
         return NULL;
     PyObject *inputs = view->buffer->inputs;
-    for (Py_ssize_t i = 0; inputs && i < PyList_Size(inputs); i++)
-        if (buffer_add_reader(((struct view *)PyList_GetItem(inputs, i))->buffer, reader) < 0)
+    bool has_writers = false;
+    for (Py_ssize_t i = 0; inputs && i < PyList_Size(inputs); i++) {
+        struct buffer *input = ((struct view *)PyList_GetItem(inputs, i))->buffer;
+        if (buffer_add_reader(input, reader) < 0)
             return NULL;
-    return reference_new(Py_None);
+        has_writers |= input->writers > 0;
+    }
+    return PyBool_FromLong(has_writers);
 }
 
 static PyMethodDef functions[] = {

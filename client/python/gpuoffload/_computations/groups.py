@@ -11,6 +11,7 @@ from .. import _c
 from .._c import Work
 from .._errors import ArgumentError
 from .._results import OPS
+from .._transfers.transfer import read_in_turn
 from .._view import View
 from .rows import Rows
 
@@ -30,7 +31,7 @@ class Groups:
             raise ArgumentError("groups= needs by=, the keys")
         if count is None:
             raise ArgumentError("by= needs groups=, the number of groups, on a stream or in a plan")
-        self.count = operator.index(count)
+        self.count = operator.index(read_in_turn(work, count))
         if not 1 <= self.count <= _c.MAX_GROUPS:
             raise ArgumentError(f"groups must be from 1 to {_c.MAX_GROUPS}, not {self.count}")
         self._work = work

@@ -14,7 +14,7 @@ from .._binned import Histogram
 from .._c import Work
 from .._dtypes import CODES, as_numpy
 from .._errors import ArgumentError
-from .._transfers.transfer import operand, packed_copy, prepare_outputs, source_view
+from .._transfers.transfer import operand, packed_copy, prepare_outputs, read_in_turn, source_view
 from .._view import Shape, View, Viewed
 from .reduction import Axis, refuse_keywords
 from .rows import Rows
@@ -177,7 +177,7 @@ def submit_histogram(
     flags = rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.ACCUMULATE if accumulate else 0)
     ends, edges_view = None, None
     if is_bin_count(bins):
-        edges, ends = _equal_edges(rows.source, bins, limits)
+        edges, ends = _equal_edges(rows.source, *read_in_turn(work, (bins, limits)))
     else:
         edges, edges_view = explicit_edges(work, rows.source, bins)
     shape = (edges.size - 1 + _c.HISTOGRAM_EXTRAS,)

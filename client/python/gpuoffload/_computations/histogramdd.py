@@ -14,7 +14,7 @@ from .._binned import Histogram
 from .._c import Work
 from .._errors import ArgumentError
 from .._results import OPS, Partial
-from .._transfers.transfer import operand, prepare_outputs
+from .._transfers.transfer import operand, prepare_outputs, read_in_turn
 from .._view import View
 from .histogram import bin_count, explicit_edges, histogram_outputs, is_bin_count
 from .reduction import refuse_keywords, totals_output
@@ -77,6 +77,7 @@ def _equal_edges(count: int, limits: Any) -> Any:
 def _axis_of(work: Work, coordinates: View, bins: Any, limits: Any) -> tuple[Any, tuple[Any, ...]]:
     """The edges, and all of the axis but its coordinates as the extension takes it."""
     if is_bin_count(bins):
+        bins, limits = read_in_turn(work, (bins, limits))
         bins = _equal_edges(bin_count(bins), limits)
         if bins.dtype == np.float64 and np.all(bins[:-1] < bins[1:]):
             return bins, (len(bins) - 1, bins[0], bins[-1], None)

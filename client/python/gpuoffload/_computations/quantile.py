@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _c
 from .._c import Work
 from .._errors import ArgumentError
-from .._transfers.transfer import prepare_outputs
+from .._transfers.transfer import prepare_outputs, read_in_turn
 from .reduction import Axis, refuse_keywords
 from .rows import Rows
 
@@ -99,6 +99,7 @@ def submit_quantile(
     prepare_outputs(work, out)
     if method not in METHODS:
         raise ArgumentError(f"{method!r} is not a method; these are: {', '.join(METHODS)}")
+    q = read_in_turn(work, q)
     fractions = _fractions_of(q)
     if method == "linear" and fractions.dtype.kind != "f":
         method = "lower"  # NumPy gives the element itself for an integer 0 or 1.

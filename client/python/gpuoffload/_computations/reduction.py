@@ -16,7 +16,7 @@ from .._dtypes import CODES, DTYPES, supported
 from .._errors import ArgumentError
 from .._results import OPS, Partial, Results
 from .._transfers.pinned import pinned_array
-from .._transfers.transfer import cast, prepare_outputs
+from .._transfers.transfer import cast, prepare_outputs, read_in_turn
 from .._view import ShapeLike, View
 from .groups import Groups
 from .rows import Rows
@@ -211,7 +211,7 @@ def submit_reduction(
     refuse_keywords("a reduction", unknown, ReduceOptions)
     if out is not None:
         prepare_outputs(work, out)
-    ops, ddof = _ops_of(names), _ddof_of(ddof, correction)
+    ops, ddof = _ops_of(names), _ddof_of(read_in_turn(work, ddof), read_in_turn(work, correction))
     if by is not None or groups is not None:
         _refuse_beside_keys(
             axis=axis, segments=segments, keepdims=keepdims, other=other, dtype=dtype
@@ -263,7 +263,7 @@ def submit_partial(
     **unknown: object,
 ) -> Callable[[], Partial]:
     refuse_keywords("a partial reduction", unknown, PartialOptions)
-    ops, ddof = _ops_of(names), _ddof_of(ddof, correction)
+    ops, ddof = _ops_of(names), _ddof_of(read_in_turn(work, ddof), read_in_turn(work, correction))
     if by is not None or groups is not None:
         _refuse_beside_keys(other=other)
         grouped = Groups(work, source, by, groups, where)

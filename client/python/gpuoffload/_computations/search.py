@@ -20,6 +20,7 @@ from .._transfers.transfer import (
     in_memory,
     operand,
     prepare_outputs,
+    read_in_turn,
     source_view,
     writable_view,
 )
@@ -116,6 +117,7 @@ def submit_search(
 ) -> Callable[[], Hits]:
     refuse_keywords("a search", unknown, SearchOptions)
     prepare_outputs(work, out)
+    k, first_row = read_in_turn(work, (k, first_row))
     if metric not in _METRICS:
         raise ArgumentError(f"metric must be 'dot', 'cosine' or 'l2', not {metric!r}")
     if not 1 <= operator.index(k) <= _c.MAX_SEARCH_K:

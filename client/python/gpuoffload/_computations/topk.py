@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .. import _c
 from .._c import Work
 from .._errors import ArgumentError
-from .._transfers.transfer import prepare_outputs
+from .._transfers.transfer import prepare_outputs, read_in_turn
 from .._view import as_axes
 from .reduction import refuse_keywords
 from .rows import Rows
@@ -71,7 +71,7 @@ def submit_topk(
 ) -> Callable[[], TopK]:
     refuse_keywords("topk", unknown, TopKOptions)
     prepare_outputs(work, out)
-    k, first_position = operator.index(k), operator.index(first_position)
+    k, first_position = map(operator.index, read_in_turn(work, (k, first_position)))
     if not 0 <= k <= _MAX_K:
         raise ArgumentError(f"k must be from 0 to {_MAX_K}, not {k}")
     if not 0 <= first_position < 2**63:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import errno
 import functools
 import re
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Union, cast
 
@@ -50,7 +49,7 @@ def _text(template: str, *terms: str) -> str:
 class Elementwise:
     """One operation. Its operands are read when it is made, and ordinary memory is uploaded."""
 
-    __slots__ = ("birth", "connection", "device", "operands", "reads_pinned", "text", "values")
+    __slots__ = ("connection", "device", "operands", "reads_pinned", "text", "values")
 
     def __init__(
         self, connection: Connection, device: int, template: str, operands: Sequence[Any]
@@ -59,7 +58,6 @@ class Elementwise:
         self.device = device
         self.operands = operands
         self.reads_pinned = False
-        self.birth = time.monotonic_ns()
         self.values: list[Value] = []
         self.text = _text(template, *map(self._add, operands, _NAMES))
 
@@ -67,8 +65,6 @@ class Elementwise:
         """Appends the operand's value, and gives the text that stands for it."""
         if isinstance(operand, Viewed):
             value = operand._view
-            if operand._formula is not None and value.buffer.inputs:
-                self.birth = min(self.birth, operand._formula.birth)
         elif type(operand) is float or (type(operand) is int and abs(operand) < 2**63):
             self.values.append(operand)
             return name
@@ -208,14 +204,13 @@ class Elementwise:
         if self._has_high_rank():
             shape = self._fold()
             if self._has_high_rank():
-                stored = self._store_by_parts()
-                return Formula(self.connection, self.device, stored, None, self.birth), shape
+                return Formula(self.connection, self.device, self._store_by_parts(), None), shape
         is_recording = bool(self.connection._plans_recording) and self.connection._is_recording()
         recipe = self._recipe() if is_recording and shape is None else None
         view = self._expression_within_limits()
         if self._is_fresh():
             recipe = view, ()
-        formula = Formula(self.connection, self.device, view, recipe, self.birth)
+        formula = Formula(self.connection, self.device, view, recipe)
         if self.reads_pinned or self._must_complain_now(
             view
         ):  # NumPy changes pinned memory unseen.

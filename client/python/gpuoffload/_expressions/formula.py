@@ -26,27 +26,23 @@ _evaluating = threading.Lock()
 
 
 class Formula:
-    """`view` has all the elements: at first as an expression, and later in memory.
+    """`view` has all the elements: at first as an expression, and later in memory."""
 
-    `birth` is the time.monotonic_ns() at which the earliest part of the expression was written.
-    """
-
-    __slots__ = ("__weakref__", "birth", "connection", "device", "recipe", "view")
+    __slots__ = ("__weakref__", "connection", "device", "recipe", "view")
 
     def __init__(
-        self, connection: Connection, device: int, view: View, recipe: Recipe | None, birth: int
+        self, connection: Connection, device: int, view: View, recipe: Recipe | None
     ) -> None:
         self.connection = connection
         self.device = device
         self.view = view
         self.recipe = recipe
-        self.birth = birth
-        _c.add_reader(view, self)
-
-    def before_write(self, writer: Queue, began: int) -> bool:
-        if self.birth <= began:
+        if _c.add_reader(view, self):
             self.evaluate()
-        return self.birth <= began
+
+    def before_write(self, writer: Queue) -> int:
+        self.evaluate()
+        return 0
 
     def evaluate(self) -> None:
         """Gives the elements memory of their own. A plan can then no longer read them afresh."""

@@ -42,11 +42,10 @@ def _waits_for_itself(thread: threading.Thread) -> bool:
 class _PendingRead:
     """Work that reads an expression, from before the thread that makes it has submitted any."""
 
-    __slots__ = ("__weakref__", "birth", "thread", "work")
+    __slots__ = ("__weakref__", "thread", "work")
 
-    def __init__(self, work: Work, birth: int) -> None:
+    def __init__(self, work: Work) -> None:
         self.work = work
-        self.birth = birth
         self.thread = threading.current_thread()
 
     def is_over(self) -> bool:
@@ -67,15 +66,15 @@ class _PendingRead:
         finally:
             _awaited.pop(writer, None)
 
-    def before_write(self, writer: Queue, began: int) -> bool:
-        if self.birth > began:
-            return False
+    def before_write(self, writer: Queue) -> int:
         if not self.work.has_left:
             self._await_submission()
-        if writer is self.work.queue:  # It must still hold back the writes of other streams.
-            return self.work.has_left and self.work.succeeded == self.work.submitted
-        _poll(self.work.is_done)
-        return self.is_over()
+        if writer is not self.work.queue:
+            _poll(self.work.is_done)
+        if not self.work.has_left:
+            return -1
+        is_ahead = writer is self.work.queue and self.work.succeeded < self.work.submitted
+        return self.work.token if is_ahead else 0
 
 
 class PendingReads:
@@ -85,11 +84,11 @@ class PendingReads:
         self._reads: set[_PendingRead] = set()
         self._prune_at = 1
 
-    def add(self, work: Work, expression: View, birth: int) -> None:
+    def add(self, work: Work, expression: View) -> None:
         if len(self._reads) >= self._prune_at:
             self._reads.difference_update([read for read in list(self._reads) if read.is_over()])
             self._prune_at = 2 * len(self._reads) + 8
-        read = _PendingRead(work, birth)
+        read = _PendingRead(work)
         self._reads.add(read)
         _c.add_reader(expression, read)
 
@@ -116,11 +115,13 @@ class PendingWrites:
         self._streams: dict[StreamWrites, weakref.ref[object]] = {}
 
     def watch(self, stream: object, writes: StreamWrites) -> None:
-        """A stream that is dropped goes on writing."""
-        for earlier, owner in list(self._streams.items()):
-            if owner() is None and all(work.is_done() for work in earlier.works):
-                self._streams.pop(earlier, None)
         self._streams[writes] = weakref.ref(stream)
+
+    def prune(self) -> None:
+        """A stream that is dropped goes on writing, so its work is kept until that has ended."""
+        for writes, owner in list(self._streams.items()):
+            if owner() is None and all(work.is_done() for work in writes.works):
+                self._streams.pop(writes, None)
 
     def wait_for(self, view: View) -> None:
         """Until those writes have ended that could change what the view reads."""

@@ -26,6 +26,7 @@ from .._unfinished import begin_write, end_write, withdraw_write
 from .._view import Shape, View, Viewed, fold
 from .pinned import pinned_array, resident_view
 
+_PLAIN_NUMBERS = {int, float, type(None)}
 _SLOTS = 3
 _MIN_STAGING = 4 << 10
 _MAX_STAGING = 2 << 20
@@ -305,14 +306,16 @@ def download(work: Work, array: NDArray[Any], source: View) -> None:
 
 def read_in_turn(work: Work, value: Any) -> Any:
     """Numbers that a request carries. Those in arrays wait for the stream's earlier work."""
+    if not work.is_awaitable or type(value) in _PLAIN_NUMBERS:
+        return value
     if isinstance(value, (list, tuple)):
         return [read_in_turn(work, each) for each in value]
     if resident_view(work.link, value) is None:
         return value
     if work.queue.plan is not None:
         raise ArgumentError(
-            "a plan's step takes its range or q once, when it is recorded, so give plain numbers "
-            "and not a device array or a pinned one"
+            "a plan's step takes a range, q or other such number once, when it is recorded, so "
+            "give plain numbers and not a device array or a pinned one"
         )
     numbers = np.empty(value.shape, value.dtype)
     download(work, numbers, operand(work, value))
