@@ -95,6 +95,13 @@ def test_files_as_people_write_them(service, text):
     assert (found["pinned_bytes"], found["device_bytes"]) == (512 * MIB, 2 * GIB)
 
 
+def test_a_value_in_quotes_may_have_what_would_start_a_comment(service):
+    folder = service.directory / "kept #1"
+    folder.mkdir()
+    service.start(f'state_directory = "{folder}" # "here"').connect().publish("kept")
+    assert (folder / "names").is_dir()
+
+
 def test_a_section_for_a_deleted_account_is_only_a_warning(service):
     text = "[user gone]\nnames = 1\nhandles = 1\n[user left]\nnames = 2\n[quota]\nnames = 7\n"
     warning = "there is no such user, so ignoring [user gone], [user left]\n"
