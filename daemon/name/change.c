@@ -199,6 +199,10 @@ static int change_draft(struct change *change, struct error *error)
         draft_make(change->proposal, name->contents, owner, error);
     if (!draft)
         return error->code;
+    /* An administrator's buffers have just become the owner's charge, which nothing has checked. */
+    if (change->pending.client->user != owner && proposal_takes_buffers(change->proposal) &&
+        user_check(owner, QUOTA_DEVICE_BYTES, 0, error) < 0)
+        return -EDQUOT;
     if (draft->count > name->charge.amount &&
         charge_grow(&name->charge, draft->count - name->charge.amount, error) < 0)
         return -EDQUOT;

@@ -132,7 +132,7 @@ bool names_stop_loading(struct names *names)
     return list_is_empty(&names->loadings);
 }
 
-/* Results are the same on every device, so a name whose GPU has gone moves to the default one. */
+/* Returns NULL if its GPU has gone. */
 static struct device *device_for(const struct name *name, struct devices *devices)
 {
     const char *uuid = name->contents->device_uuid;
@@ -141,9 +141,27 @@ static struct device *device_for(const struct name *name, struct devices *device
     for (struct device *device = devices->all; device < devices->cpu; device++)
         if (device_is_usable(device) && strcmp(device->info->uuid, uuid) == 0)
             return device;
-    log_message(LOG_WARNING, "%s/%s goes to device %u, because %s is not usable",
-                name->charge.user->name, name->text, devices->preferred->index, uuid);
-    return devices->preferred;
+    return NULL;
+}
+
+/* Results are the same on every device, so a name whose GPU has gone moves to the default one. It
+ * is loaded after those that belong there. */
+static void names_displace(struct names *names, struct devices *devices)
+{
+    struct list displaced;
+    list_init(&displaced);
+    list_for_each_safe(link, &names->unloaded) {
+        struct name *name = container_of(link, struct name, unloaded_link);
+        if (name->contents->device)
+            continue;
+        name->contents->device = devices->preferred;
+        log_message(LOG_WARNING, "%s/%s goes to device %u, because %s is not usable",
+                    name->charge.user->name, name->text, devices->preferred->index,
+                    name->contents->device_uuid);
+        list_remove(link);
+        list_append(&displaced, link);
+    }
+    list_splice(&names->unloaded, &displaced);
 }
 
 /* A folder that cannot have its own name is listed under the folder's, so that it can be removed.
@@ -189,6 +207,7 @@ int names_restore(struct names *names, struct found_names *found, struct users *
             user_put(owner);
     }
     found_names_clear(found);
+    names_displace(names, devices);
     names_load_next(names);
     return status < 0 ? error_no_memory(error) : 0;
 }

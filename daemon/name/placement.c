@@ -33,9 +33,19 @@ static void placement_on_copied(struct byte_copy *copy)
     placement_resume(container_of(copy, struct placement, copy));
 }
 
+static void placement_lessen_spare(struct placement *placement)
+{
+    placement->spare = placement->spare > LEAST_SPARE_BYTES ? placement->spare / SPARE_DIVISOR : 0;
+}
+
 /* This and the other steps return whether the placement must wait. */
 static bool placement_allocate(struct placement *placement)
 {
+    /* Asking for more than the quota would count as a refusal. */
+    uint64_t room = user_room(placement->owner, QUOTA_DEVICE_BYTES);
+    while (placement->spare > 0 &&
+           portion_size_for(placement->least_size + placement->spare) > room)
+        placement_lessen_spare(placement);
     placement->phase = PLACEMENT_ALLOCATING;
     placement->memory = (struct slab_request){.size = placement->least_size + placement->spare,
                                               .error = placement->error,
@@ -140,7 +150,7 @@ static bool placement_back_off(struct placement *placement)
                          "reserved)");
         return false;
     }
-    placement->spare = placement->spare > LEAST_SPARE_BYTES ? placement->spare / SPARE_DIVISOR : 0;
+    placement_lessen_spare(placement);
     return true;
 }
 

@@ -215,6 +215,18 @@ def test_a_name_returns_to_its_own_device_or_else_to_the_default(each_keeper):
     assert ([gpu.open(name).device for name in "012"], read(gpu, "1")) == ([0, 1, 2], [1, 7])
 
 
+@pytest.mark.parametrize("devices", [(0, 1), (1, 0)])
+def test_a_name_that_has_lost_its_gpu_pushes_no_other_out(each_keeper, devices):
+    if each_keeper.backend != "cuda":
+        pytest.skip("it needs several devices")
+    gpu = each_keeper.start(env={"GPUOFFLOAD_SIM_DEVICES": "2"})
+    for device in devices:
+        gpu.publish(str(device), np.ones(3 * MIB, np.int8), device=device)
+    each_keeper.restart("[memory]\ndevice_limit = 5M")
+    wait_until(lambda: each_keeper.entry("1")["state"] == "failed", "the displaced name to fail")
+    assert each_keeper.gpu.open("0").size == 3 * MIB
+
+
 def test_the_stored_sample_of_format_1_opens(keeper):
     """Its names are root's, and anyone may open them."""
     shutil.copytree(ROOT / "tests/release/stored/names-1", keeper.names)

@@ -216,6 +216,7 @@ def test_growth_takes_what_fits_and_otherwise_fails_cleanly(start_daemon):
         gpu.publish("tight", mib)
         gpu.append("tight", mib[:10])
         before = charged(gpu)
+        assert gpu.status()["totals"]["quota_refusals"] == 0
         with pytest.raises(gpuoffload.QuotaError, match=r"outgrown.*reserved.*device_bytes"):
             gpu.append("tight", mib[:300_000])
         with pytest.raises(gpuoffload.QuotaError):
