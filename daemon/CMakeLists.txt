@@ -26,6 +26,7 @@ add_library(daemon STATIC
     device/device.c
     device/pool.c
     device/slab.c
+    device/slab_share.c
     session/client.c
     session/connection.c
     session/object.c

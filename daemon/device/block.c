@@ -10,8 +10,10 @@
 static void hold_resize_charge(struct hold *hold, uint64_t amount)
 {
     struct user *user = hold->charge.user;
+    struct user_on_device *here = &user->on_devices[hold->block->device->index];
+    here->charged_bytes += amount - hold->charge.amount;
     if (user->uid != hold->block->maker)
-        user->inherited_bytes += amount - hold->charge.amount;
+        here->inherited_bytes += amount - hold->charge.amount;
     charge_resize(&hold->charge, amount);
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/device/device.h"
+#include "daemon/device/slab_share.h"
 #include "daemon/quota/share.h"
 #include "daemon/runtime/process_limits.h"
 #include "daemon/runtime/shortage.h"
@@ -58,23 +59,6 @@ static uint64_t slab_pool_room(const struct slab_pool *slabs)
     return reserved < slabs->limit_bytes ? slabs->limit_bytes - reserved : 0;
 }
 
-/* A replaced version lies in its maker's slabs, but counts for those who keep it. */
-static uint64_t slab_pool_user_bytes(const struct slab_pool *slabs, const struct user *user)
-{
-    struct pool_tenancy tenancy = pool_tenancy(&slabs->pool, user->uid);
-    return lesser(tenancy.bytes + user->inherited_bytes,
-                  user->used[QUOTA_DEVICE_BYTES] + tenancy.gaps);
-}
-
-static int share_refuse(const struct device *device, uint64_t share, uint64_t wanted,
-                        struct error *error)
-{
-    return error_set(error, -ENOMEM,
-                     "device %u keeps the rest of its room for other users: this user may have %s "
-                     "there for now, and would have %s; a device_bytes quota overrides this",
-                     device->index, size_describe(share).text, size_describe(wanted).text);
-}
-
 /* Other processes, and the driver itself, can leave a GPU with less room than its pool's limit. So
  * the share is checked against what is really free too. If the slab cannot fit, the driver says so.
  */
@@ -87,7 +71,7 @@ static int fetch_check_share(struct slab *slab)
     uint64_t share =
         share_of(slab->user_bytes + slab->ignored_bytes + available, 0, SHARE_MODEST_BYTES);
     uint64_t wanted = slab->user_bytes + slab->size;
-    return wanted <= share ? 0 : share_refuse(device, share, wanted, &slab->error);
+    return wanted <= share ? 0 : slab_share_refuse(device, share, wanted, &slab->error);
 }
 
 static void fetch_work(struct worker_task *task)
@@ -123,31 +107,16 @@ static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *re
     /* An integrated GPU does not count the kernel's caches as free. */
     slab->leaves_room = request->user->leaves_room[QUOTA_DEVICE_BYTES] &&
                         slabs->device->ops->free_bytes && !slabs->device->info->is_integrated;
-    slab->user_bytes = slab->leaves_room ? slab_pool_user_bytes(slabs, request->user) : 0;
+    slab->size = pool_area_size(request->size, slab_pool_room(slabs));
+    if (slab->leaves_room) {
+        struct standing now = slab_share_standing(slabs, request, slab->size);
+        slab->user_bytes = now.own;
+        slab->leaves_room = now.own + slab->size <= now.share; /* Otherwise it was promised. */
+    }
     if (request->is_returning)
         slab->ignored_bytes = pool->reserved_bytes - lesser(pool->reserved_bytes, slab->user_bytes);
-    slab->size = pool_area_size(request->size, slab_pool_room(slabs));
     worker_run(WORKER_DEVICE, &slab->task, fetch_work, fetch_finish);
     return 1;
-}
-
-static int share_check(const struct slab_pool *slabs, const struct user *user, uint64_t more,
-                       bool is_returning, struct error *error)
-{
-    uint64_t limit = slabs->limit_bytes, held = slabs->pool.reserved_bytes - slabs->pool.idle_bytes;
-    /* The first tests spare the search. If the pool itself has no room, it says so. */
-    if (!user->leaves_room[QUOTA_DEVICE_BYTES] || held + more > limit ||
-        held + more <= share_of(limit, 0, SHARE_MODEST_BYTES))
-        return 0;
-    uint64_t own = lesser(held, slab_pool_user_bytes(slabs, user));
-    uint64_t share = share_of(limit, is_returning ? 0 : held - own, SHARE_MODEST_BYTES);
-    return own + more <= share ? 0 : share_refuse(slabs->device, share, own + more, error);
-}
-
-int slab_pool_check_share(const struct slab_pool *slabs, const struct user *user,
-                          struct error *error)
-{
-    return share_check(slabs, user, 0, false, error);
 }
 
 /* Only portions are charged, so a user who keeps a few in each of many slabs gets no further slab
@@ -184,12 +153,13 @@ static int slab_pool_check_mappings(const struct slab_pool *slabs,
 static int slab_pool_try(struct slab_pool *slabs, const struct slab_request *request)
 {
     struct pool_portion *portion = request->portion;
+    if (slabs->pool.reserved_bytes > slabs->limit_bytes) /* It has been lowered. */
+        pool_trim(&slabs->pool, 0);
     bool taken = pool_take(&slabs->pool, request->user->uid, request->size, portion);
     if (taken && portion->area->used > portion->size)
         return 0;
     uint64_t more = taken ? 0 : pool_area_size(request->size, slab_pool_room(slabs));
-    if (slab_pool_check_gaps(slabs, request) == 0 &&
-        share_check(slabs, request->user, more, request->is_returning, request->error) == 0 &&
+    if (slab_pool_check_gaps(slabs, request) == 0 && slab_share_claim(slabs, request, more) == 0 &&
         (taken || slab_pool_check_mappings(slabs, request) == 0))
         return !taken;
     portion_give_back(portion);

@@ -21,7 +21,7 @@ struct slab_pool {
 struct slab_request {
     struct list link;
     struct list followers; /* the same user's later requests, while this one is in the line */
-    const struct user *user;
+    struct user *user;
     uint64_t size;
     /* It was on a device before a restart. The order in which users come back must not matter, so
      * its user has the share of one who came first. */
@@ -36,10 +36,6 @@ void slab_pool_init(struct slab_pool *slabs, struct device *device);
 /* Returns 0 if the portion is there, 1 if `done` will follow, or an error. The portion is not
  * cleared. */
 int slab_pool_take(struct slab_pool *slabs, struct slab_request *request);
-
-/* Fails with -ENOMEM if the user leaves too little for others. */
-int slab_pool_check_share(const struct slab_pool *slabs, const struct user *user,
-                          struct error *error);
 
 uint64_t slab_portion_address(const struct pool_portion *portion);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/device/slab_share.h"
 #include "daemon/session/client.h"
 
 static void snapshot_destroy(struct object *object)
@@ -26,11 +27,13 @@ struct snapshot *snapshot_new(struct client *client, uint64_t handle, struct err
 
 /* Readers of a replaced version are charged even beyond their quota. So that this cannot grow
  * without end, a user who is over it, or over their share of the pool, opens nothing more. */
-static int reader_check_room(const struct user *user, struct device *device, struct error *error)
+static int reader_check_room(struct user *user, struct device *device, struct error *error)
 {
     if (user_check(user, QUOTA_DEVICE_BYTES, 0, error) < 0)
         return -EDQUOT;
-    return user->inherited_bytes > 0 ? slab_pool_check_share(&device->slabs, user, error) : 0;
+    return user->on_devices[device->index].inherited_bytes > 0
+               ? slab_share_check(&device->slabs, user, error)
+               : 0;
 }
 
 static int snapshot_hold_blocks(struct snapshot *snapshot, const struct contents *contents,

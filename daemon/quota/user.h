@@ -6,6 +6,7 @@
 #ifndef DAEMON_QUOTA_USER_H
 #define DAEMON_QUOTA_USER_H
 
+#include "compute/backend.h"
 #include "daemon/config/config.h"
 #include "daemon/runtime/turns.h"
 #include "daemon/runtime/worker.h"
@@ -24,6 +25,14 @@ struct users {
     uint64_t uncontested[QUOTA_END]; /* Up to this total, nobody can be over their share. */
 };
 
+/* What decides a user's share of one device's pool. */
+struct user_on_device {
+    uint64_t charged_bytes;   /* the part of its device_bytes that lies there */
+    uint64_t inherited_bytes; /* the part of that which other users allocated */
+    uint64_t
+        promised_bytes; /* It may have this much even if others have since lessened its share. */
+};
+
 struct user {
     struct list link;
     struct users *users;
@@ -35,7 +44,7 @@ struct user {
     struct line line;   /* of the calls that do this user's work on the loop */
     uint64_t used[QUOTA_END], limits[QUOTA_END];
     bool leaves_room[QUOTA_END]; /* Its quota is automatic, so share.h limits it in each pool. */
-    uint64_t inherited_bytes;    /* the part of its device_bytes that other users allocated */
+    struct user_on_device on_devices[BACKEND_MAX_DEVICES + 1];
     uint64_t arenas, unpinned_arenas, closing_arenas, descriptors_in_flight;
     uint64_t ring_pairs, unmapped_ring_pairs;
     struct list unread_descriptors; /* of struct descriptors_in_flight whose count is not 0 */

@@ -86,6 +86,36 @@ def test_each_greedy_user_leaves_room_for_the_next(service):
     upload_and_sum(root, 8 * MIB)
 
 
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
+def test_a_user_keeps_some_room_to_work_whatever_others_then_take(service, backend):
+    limits = "[memory]\ncpu_device_limit = 600M\ndevice_limit = 600M"
+    root = service.start(limits, backend, simulated(SMS=1, MEMORY_MIB=1024)).connect()
+    alice, bob = service.connect(ALICE), service.connect(BOB)
+    alice.allocate(400 * MIB)
+    bob.allocate(110 * MIB)
+    alice.release(alice.allocate(2 * MIB))
+    expect(exhaust(bob.allocate, (2 * MIB,)), "NO_MEMORY", "other users")
+    alice.allocate(32 * MIB)
+    for client in alice, bob, alice:
+        expect(exhaust(client.allocate, (2 * MIB,)), "NO_MEMORY", "other users")
+    root.allocate(40 * MIB)
+
+
+def test_an_old_version_counts_only_on_its_own_device(service):
+    env = simulated(SMS=1, DEVICES=2, MEMORY_MIB=1024)
+    root = service.start("[memory]\ndevice_limit = 240M", "cuda", env).connect()
+    alice, bob = service.connect(ALICE), service.connect(BOB)
+    table = alice.allocate(150 * MIB)
+    layout = {"dtype": pb.DTYPE_UINT8, "shape": [150 * MIB]}
+    alice.call(
+        publish={"buffer": table, "name": b"t", "layout": layout, "access": pb.ACCESS_EVERYONE}
+    )
+    bob.open(f"{ALICE.uid}/t")
+    alice.release(table), alice.remove("t"), root.allocate(150 * MIB, 1)
+    bob.allocate(30 * MIB, 1)
+    alice.allocate(30 * MIB, 1), alice.allocate(60 * MIB, 0)
+
+
 def test_a_quota_or_a_private_daemon_gives_the_whole_pool(service):
     limit = "[memory]\npinned_limit = 1G\n"
     service.start(f"{limit}[user {ALICE.uid}]\npinned_bytes = unlimited")

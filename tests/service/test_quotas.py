@@ -354,3 +354,18 @@ def test_acknowledging_a_refusal_does_not_hide_a_later_failure(service):
     codes = [pb.Code.Name(client.wait(number).code)[5:] for number in client.send(*requests)]
     assert codes == ["OK", "INVALID", "CANCELLED", "OVER_QUOTA", "OK"]
     expect(refusal(client.sum, buffer, 8), "CANCELLED", "out of bounds")
+
+
+def test_an_administrator_cannot_take_a_name_over_its_owner_s_quota(service):
+    root = service.start(f"[user {ALICE.uid}]\ndevice_bytes = 10M").connect()
+    service.connect(ALICE).publish("table")
+    expect(refusal(root.publish, f"{ALICE.uid}/table", 30 * MIB), "OVER_QUOTA", "device_bytes")
+    assert root.used(ALICE)["device_bytes"] == 256
+    root.publish(f"{ALICE.uid}/table", 8 * MIB)
+
+
+def test_a_lowered_limit_applies_to_memory_that_lay_idle(service):
+    client = service.start().connect()
+    client.release(client.allocate(60 * MIB))
+    service.reload("[memory]\ncpu_device_limit = 10M")
+    expect(refusal(client.allocate, 60 * MIB), "NO_MEMORY", "(10 MiB)")
