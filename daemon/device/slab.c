@@ -17,8 +17,9 @@ struct slab {
     struct worker_task task;
     uint64_t address, size;
     bool leaves_room;
-    uint64_t user_bytes;    /* what its user has in the pool already */
-    uint64_t ignored_bytes; /* what others have there, if that does not lessen the user's share */
+    struct standing standing; /* of its user, without this slab */
+    uint64_t available;       /* what the GPU had free, or UINT64_MAX if it was not asked */
+    uint64_t ignored_bytes;   /* what others have there, if that does not lessen the user's share */
     struct error error;
 };
 
@@ -65,12 +66,12 @@ static uint64_t slab_pool_room(const struct slab_pool *slabs)
 static int fetch_check_share(struct slab *slab)
 {
     const struct device *device = slab->owner->device;
-    uint64_t available = device->ops->free_bytes(device->backend, device->local_index);
-    if (available == UINT64_MAX || available < slab->size)
+    slab->available = device->ops->free_bytes(device->backend, device->local_index);
+    if (slab->available == UINT64_MAX || slab->available < slab->size)
         return 0;
+    uint64_t own = slab->standing.own, wanted = own + slab->size;
     uint64_t share =
-        share_of(slab->user_bytes + slab->ignored_bytes + available, 0, SHARE_MODEST_BYTES);
-    uint64_t wanted = slab->user_bytes + slab->size;
+        standing_allowance(slab->standing, own + slab->ignored_bytes + slab->available, 0);
     return wanted <= share ? 0 : slab_share_refuse(device, share, wanted, &slab->error);
 }
 
@@ -108,13 +109,12 @@ static int slab_pool_grow(struct slab_pool *slabs, const struct slab_request *re
     slab->leaves_room = request->user->leaves_room[QUOTA_DEVICE_BYTES] &&
                         slabs->device->ops->free_bytes && !slabs->device->info->is_integrated;
     slab->size = pool_area_size(request->size, slab_pool_room(slabs));
-    if (slab->leaves_room) {
-        struct standing now = slab_share_standing(slabs, request, slab->size);
-        slab->user_bytes = now.own;
-        slab->leaves_room = now.own + slab->size <= now.share; /* Otherwise it was promised. */
-    }
+    slab->available = UINT64_MAX;
+    if (slab->leaves_room)
+        slab->standing = slab_share_standing(slabs, request, slab->size);
     if (request->is_returning)
-        slab->ignored_bytes = pool->reserved_bytes - lesser(pool->reserved_bytes, slab->user_bytes);
+        slab->ignored_bytes =
+            pool->reserved_bytes - lesser(pool->reserved_bytes, slab->standing.own);
     worker_run(WORKER_DEVICE, &slab->task, fetch_work, fetch_finish);
     return 1;
 }
@@ -223,6 +223,8 @@ static void fetch_finish(struct worker_task *task)
     struct slab_pool *slabs = slab->owner;
     struct slab_request *request = slab_pool_first(slabs);
     int status = slab->error.code;
+    if (slab->available != UINT64_MAX)
+        slabs->found_bytes = slabs->pool.reserved_bytes + slab->available;
     if (status == -ENOMEM && slabs->pool.idle_bytes > 0) {
         pool_trim(&slabs->pool, 0);
         worker_run(WORKER_DEVICE, &slab->task, fetch_work, fetch_finish);

@@ -15,7 +15,8 @@ struct slab_pool {
     struct pool pool;
     struct device *device;
     uint64_t limit_bytes;
-    struct list line; /* of each user's oldest request; a slab is on its way for the first */
+    uint64_t found_bytes; /* the most that it could have had when a GPU was last asked, or 0 */
+    struct list line;     /* of each user's oldest request; a slab is on its way for the first */
 };
 
 struct slab_request {

@@ -7,10 +7,13 @@
 
 #include "daemon/device/slab.h"
 
-/* What a user has in the pool, and the most that the rule allows. */
+/* What a user has in the pool, and what was promised to them. */
 struct standing {
-    uint64_t own, share;
+    uint64_t own, promised;
 };
+
+/* The most that the user may have of a capacity, while other users have `others` of it. */
+uint64_t standing_allowance(struct standing standing, uint64_t capacity, uint64_t others);
 
 struct standing slab_share_standing(const struct slab_pool *slabs,
                                     const struct slab_request *request, uint64_t more);

@@ -101,6 +101,27 @@ def test_a_user_keeps_some_room_to_work_whatever_others_then_take(service, backe
     root.allocate(40 * MIB)
 
 
+def test_that_room_is_kept_on_a_gpu_with_less_free_than_its_limit(service):
+    root = service.start(backend="cuda", env=simulated(SMS=1, MEMORY_MIB=720)).connect()
+    alice, bob = service.connect(ALICE), service.connect(BOB)
+    alice.allocate(420 * MIB)
+    expect(exhaust(bob.allocate, (32 * MIB, 2 * MIB)), "NO_MEMORY", "other users")
+    alice.allocate(2 * MIB), alice.allocate(20 * MIB)
+    expect(exhaust(alice.allocate, (32 * MIB, 2 * MIB)), "NO_MEMORY", "other users")
+    root.allocate(38 * MIB)
+
+
+def test_that_room_is_kept_for_memory_that_was_reused(service):
+    service.start("[memory]\ncpu_device_limit = 600M")
+    alice, bob = service.connect(ALICE), service.connect(BOB)
+    for buffer in [bob.allocate(16 * MIB) for _ in range(25)]:
+        bob.release(buffer)
+    for _ in range(25):
+        alice.allocate(16 * MIB)
+    expect(exhaust(bob.allocate, (32 * MIB, 2 * MIB)), "NO_MEMORY", "other users")
+    alice.allocate(20 * MIB)
+
+
 def test_an_old_version_counts_only_on_its_own_device(service):
     env = simulated(SMS=1, DEVICES=2, MEMORY_MIB=1024)
     root = service.start("[memory]\ndevice_limit = 240M", "cuda", env).connect()
