@@ -8,7 +8,8 @@ gpuoffload.conf - configuration of gpuoffloadd
 
 /etc/gpuoffload.conf is an optional INI file. Each key below is shown with its
 default. A reload applies a change at once, unless the key is said to need a
-restart.
+restart. A # or ; starts a comment at the start of a line or after a space,
+unless it is inside a value in quotes.
 
 A size looks like 512M, 2 GiB, 25% or unlimited. All units are powers of 1,024.
 A limit under 256 KiB must have its unit, so that a forgotten one, as in 90, is

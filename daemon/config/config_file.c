@@ -58,11 +58,13 @@ static bool reading_fill_text(struct reading *reading)
     if (c == EOF)
         return false;
     reading->line++;
-    for (bool comment = false, quoted = false; c != EOF && c != '\n';
-         c = reading_next_byte(reading)) {
-        quoted ^= c == '"';
-        comment = comment ||
-                  (!quoted && (c == '#' || c == ';') && (!length || isblank(text[length - 1])));
+    int quote = 0, last = 0; /* the quote that opened the value, and the last byte but blanks */
+    for (bool comment = false; c != EOF && c != '\n'; c = reading_next_byte(reading)) {
+        if (c == quote || (!quote && (c == '"' || c == '\'') && (last == '=' || last == ':')))
+            quote ^= c;
+        last = isblank(c) ? last : c;
+        comment =
+            comment || (!quote && (c == '#' || c == ';') && (!length || isblank(text[length - 1])));
         if (c == '\0')
             error_format(reading->error, -EINVAL, "the file is not UTF-8 text (is it UTF-16?)");
         else if (length == LINE_SIZE - 1)

@@ -95,10 +95,11 @@ def test_files_as_people_write_them(service, text):
     assert (found["pinned_bytes"], found["device_bytes"]) == (512 * MIB, 2 * GIB)
 
 
-def test_a_value_in_quotes_may_have_what_would_start_a_comment(service):
-    folder = service.directory / "kept #1"
+@pytest.mark.parametrize(("name", "quote"), [("kept #1", '"'), ("kept ;1", "'"), ('5" disk', "")])
+def test_only_a_value_in_quotes_may_have_what_would_start_a_comment(service, name, quote):
+    folder = service.directory / name
     folder.mkdir()
-    service.start(f'state_directory = "{folder}" # "here"').connect().publish("kept")
+    service.start(f'state_directory = {quote}{folder}{quote} # "here"').connect().publish("kept")
     assert (folder / "names").is_dir()
 
 
