@@ -151,5 +151,6 @@ def test_store_selects(ctl):
 
 def test_a_date_is_not_taken_for_a_subtraction(cpu_ctl):
     days = np.array(["2024-11-20"], "M8[D]")
-    saying = ["2024-11-15", "no dates"]
-    cpu_ctl.refuses("reduce", "count", days, "--where", "x>2024-11-15", saying=saying, status=2)
+    for date in "2024-11-15", "2024-1-5", "2024/11/15":
+        saying = [f"give {date} as", "no dates"]
+        cpu_ctl.refuses("reduce", "count", days, "--where", f"x>{date}&1", saying=saying, status=2)

@@ -177,5 +177,6 @@ def test_ends_beyond_the_type_leave_integer_edges_exact(cpu_ctl):
         array = np.array([inner - 1, inner], dtype)
         got = cpu_ctl.reduce("histogram", array, f"--edges=-1,{inner},{last}")
         assert got["histogram"]["counts"] == [1, 1]
-    edges = f"--edges=-1,{inner},{2**63},{2**63 + 9}"
-    cpu_ctl.refuses("reduce", "histogram", array.astype("i8"), edges, saying="compared exactly")
+    for beyond in f"{2**63},{2**63 + 9}", "inf,inf":
+        edges = f"--edges=-1,{inner},{beyond}"
+        cpu_ctl.refuses("reduce", "histogram", array.astype("i8"), edges, saying="compared exactly")

@@ -236,6 +236,7 @@ def test_other_numbers_in_arrays_are_read_in_that_order_too(cpu):
     x, stream, number = cpu.to_device(np.arange(4.0)), cpu.stream(), cpu.zeros((), int)
     for use, expected in [
         (lambda: stream.reduce(x, "var", ddof=number).result().var, 2.5),
+        (lambda: stream.search(x[:, None], [1], 1, first_row=number).result().rows[0], 5),
         (lambda: len(stream.topk(x, number).result().values), 2),
         (lambda: len(stream.histogram(x, number, (0, 4)).result().counts), 2),
     ]:

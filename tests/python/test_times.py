@@ -309,6 +309,7 @@ def test_a_list_keeps_the_meaning_of_each_time(cpu):
     [
         lambda m, d: np.max(m, 0, None, False, np.timedelta64(2, "D")),
         lambda m, d: np.diff(m, 1, -1, np.timedelta64(1, "h")),
+        lambda m, d: np.max(d, 0, None, False, "2030"),
         lambda m, d: np.diff(d, 0),
         lambda m, d: np.shares_memory(d, d[1:]),
         lambda m, d: d.astype("m8[D]"),
@@ -336,3 +337,15 @@ def test_a_histogram_has_edges_of_its_own_and_adds_only_to_its_like(cpu):
     ):
         with pytest.raises(ValueError, match="same shape and edges"):
             operator.add(*unlike)
+
+
+def test_odd_units_and_objects_are_converted_exactly_or_refused(cpu):
+    count = -5836243338523801
+    mixed = cpu.to_device([np.datetime64(count, "3ms"), np.datetime64(1, "2us")])
+    assert mixed.view("int64").tolist() == [count * 1500, 1]
+    with pytest.raises(OverflowError, match="too far apart"):
+        cpu.to_device(np.array([-1], "m8[7fs]")).astype("m8[h]")
+    with pytest.raises(OverflowError, match="out of the range"):
+        cpu.to_device(np.array([dt.timedelta(200_000)]), "m8[ns]")
+    with pytest.raises(ValueError, match="NaT"):
+        cpu.to_device(np.zeros(1, "m8[s]"))[0] = -(2**63)

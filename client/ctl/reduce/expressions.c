@@ -59,15 +59,16 @@ static void dates_refuse(const char *option, const char *text)
 {
     regex_t date;
     regmatch_t found[3];
-    if (regcomp(&date, "(^|[^[:alnum:]_.])([0-9]{4}-[01][0-9]-[0-3][0-9])($|[^0-9.])",
+    if (regcomp(&date,
+                "(^|[^[:alnum:]_.])((19|20)[0-9]{2}[-/][01]?[0-9][-/][0-3]?[0-9])($|[^0-9.])",
                 REG_EXTENDED) != 0)
         check_memory(NULL);
     bool has_date = regexec(&date, text, 3, found, 0) == 0;
     regfree(&date);
     if (has_date)
-        fail_usage("%s: expressions have no dates, so give %.10s as a count of the array's unit "
-                   "since 1970; to subtract, put spaces around each -",
-                   option, text + found[2].rm_so);
+        fail_usage("%s: expressions have no dates, so give %.*s as a count of the array's unit "
+                   "since 1970; for arithmetic, put spaces between them",
+                   option, (int)(found[2].rm_eo - found[2].rm_so), text + found[2].rm_so);
 }
 
 void expressions_check(struct reduction *reduction)

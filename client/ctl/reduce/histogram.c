@@ -117,7 +117,13 @@ static void edges_bound(struct gpuoffload_number *edges, uint32_t bins, enum gpu
     const struct gpuoffload_number *ends = limits[dtype == GPUOFFLOAD_UINT64];
     uint32_t first = !number_is_less(&ends[0], &edges[0]);
     uint32_t last = bins - !number_is_less(&edges[bins], &ends[1]);
-    if (first > last || !edges_are_large_integers(edges + first, last - first))
+    uint32_t low = first, high = last;
+    while (low < high && edges[low].dtype == GPUOFFLOAD_FLOAT64 && edges[low].real <= ends[0].real)
+        low++;
+    while (low < high && edges[high].dtype == GPUOFFLOAD_FLOAT64 &&
+           edges[high].real >= ends[1].real)
+        high--;
+    if (low > high || !edges_are_large_integers(edges + low, high - low))
         return;
     if (first > 0)
         edges[0] = number_is_less(&edges[first], &ends[0]) ? edges[first] : ends[0];

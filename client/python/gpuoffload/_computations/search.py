@@ -117,12 +117,12 @@ def submit_search(
 ) -> Callable[[], Hits]:
     refuse_keywords("a search", unknown, SearchOptions)
     prepare_outputs(work, out)
-    k, first_row = read_in_turn(work, (k, first_row))
+    k, first_row = map(operator.index, read_in_turn(work, (k, first_row)))
     if metric not in _METRICS:
         raise ArgumentError(f"metric must be 'dot', 'cosine' or 'l2', not {metric!r}")
-    if not 1 <= operator.index(k) <= _c.MAX_SEARCH_K:
+    if not 1 <= k <= _c.MAX_SEARCH_K:
         raise ArgumentError(f"k is {k}, but must be from 1 to {_c.MAX_SEARCH_K}")
-    if not 0 <= operator.index(first_row) < 2**63:
+    if not 0 <= first_row < 2**63:
         raise ArgumentError(f"first_row is {first_row}, but must be from 0 to {2**63 - 1}")
     source = in_memory(work, operand(work, matrix))
     given = _queries_of(work, queries)

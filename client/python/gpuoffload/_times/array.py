@@ -89,7 +89,8 @@ def _as_operand(value: Any) -> Any:
 
 def _may_hold_times(value: Any) -> bool:
     typed = value if isinstance(value, Array) else np.asarray(value)
-    return value is not None and typed.dtype.kind in "mMO"
+    is_text = isinstance(value, str) and len(value) > 1  # An order is one letter.
+    return is_text or (value is not None and typed.dtype.kind in "mMO")
 
 
 def _counts_in(value: Any, dtype: np.dtype[Any]) -> Any:
@@ -200,11 +201,15 @@ class TimeArray(Array):
         counts: Any = self._counts.astype(np.int64, copy=copy)
         if target.kind == self._dtype.kind:
             counts = units.rescaled(counts, self._dtype, target)
-        return TimeArray(self._connection.asarray(counts), target)
+        if not isinstance(counts, Array):  # Arithmetic on rank 0 gives a scalar.
+            counts = self._connection.to_device(counts, device=self._device)
+        return TimeArray(counts, target)
 
     def _assignable(self, value: Any) -> Any:
         operand = _as_operand(value)
-        if operand.dtype.kind not in {"M": "M", "m": "mi"}[self._dtype.kind]:
+        if operand.dtype.kind + self._dtype.kind == "im":
+            operand = operand.astype(self._dtype)
+        if operand.dtype.kind != self._dtype.kind:
             raise TypeError(f"an array of {self._dtype} cannot hold {operand.dtype}")
         return _counts_in(operand, self._dtype)
 

@@ -110,6 +110,8 @@ def rescaled(counts: Any, source: np.dtype[Any], target: np.dtype[Any]) -> Any:
         return rescaled(convert(counts), other, target)
     scale = ratio(source, target)
     up, down = scale.numerator, scale.denominator
+    if up * down > MAX_COUNT:
+        raise OverflowError(f"the units of {source} and {target} are too far apart to convert")
     if scale > 1:
         _check_range(counts, source, target, scale)
     if up > 1 and down > 1:
@@ -134,7 +136,7 @@ def _has_unit(dtype: np.dtype[Any] | None) -> bool:
 
 def converted(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """As astype(), but it raises where that would wrap."""
-    if array.dtype.kind in "OSU" and dtype.kind == "M":
+    if array.dtype.kind in {"M": "OSU", "m": "O"}.get(dtype.kind, ""):
         array = array.astype("U") if array.dtype.kind == "S" else array
         array = np.asarray(as_times(array.tolist()))
     is_alike = array.dtype.kind == dtype.kind and _has_unit(array.dtype) and _has_unit(dtype)
@@ -152,9 +154,12 @@ def _gathered(items: list[Any]) -> NDArray[Any]:
     if len({dtype.kind for dtype in dtypes}) > 1:
         raise TypeError("a list cannot hold both dates and durations")
     common = functools.reduce(exact_common, sorted(dtypes, key=is_calendar))
-    for dtype in dtypes - {common}:
-        converted(np.array([x for x in items if getattr(x, "dtype", common) == dtype]), common)
-    return np.array(items, common)
+    others = dtypes - {common}
+    exact = [
+        converted(np.asarray(x), common) if getattr(x, "dtype", None) in others else x
+        for x in items
+    ]
+    return np.array(exact, common)
 
 
 def _parsed(text: str) -> Any:
