@@ -39,6 +39,9 @@ def test_numpy_s_shuffle_loses_no_row(cpu, generator, shape):
     for x in (cpu.to_device(values), cpu.to_device(values) + 0, cpu.asarray(host)):
         generator(1).shuffle(x)
         assert_array_equal(x.to_numpy(), expected)
+    days = cpu.to_device(values.astype("M8[D]"))
+    generator(1).shuffle(days)
+    assert_array_equal(days.view("int64").to_numpy(), expected)
 
 
 def test_a_row_stays_a_view_when_another_is_assigned_to_it(cpu):

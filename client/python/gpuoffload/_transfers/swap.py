@@ -17,6 +17,8 @@ from .._view import Viewed
 
 RowType = TypeVar("RowType", bound=Viewed)
 
+_TIME_ARRAYS = "gpuoffload._times.array"  # Their methods call those of their counts.
+
 
 class _Row(NamedTuple):
     array: weakref.ref[Viewed]
@@ -35,6 +37,8 @@ _latest = _LatestRows()
 def _calling_instruction() -> object:
     """Where Python called the method that called this module."""
     frame = sys._getframe(2).f_back
+    while frame and frame.f_globals.get("__name__") == _TIME_ARRAYS:
+        frame = frame.f_back
     return frame and (frame.f_code, frame.f_lasti)
 
 
