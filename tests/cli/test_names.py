@@ -260,3 +260,22 @@ def test_append_to_a_name_without_keys(ctl, tmp_path):
     ctl.output("put", "grown", "a=b.npy", "--if-absent")
     ctl.output("append", "grown", "-", "--dtype", "int64", input=np.int64([7]).tobytes())
     assert load(ctl.output("get", "grown", "-")).tolist() == [0, 1, 2, 7]
+
+
+def test_a_result_is_not_named_so_as_to_hide_a_key(cpu_ctl):
+    cpu_ctl.output("put", "hiding", f"a={cpu_ctl.file(np.arange(3))}")
+    doubling = "--expression", "a * 2", "a=@hiding:a"
+    cpu_ctl.refuses("store", "@hiding:a", *doubling, saying=["key", "update"])
+    cpu_ctl.output("store", "@other:a", *doubling)
+    cpu_ctl.refuses("get", "other:a", "@copy", saying="./@copy")
+
+
+def test_output_goes_through_a_descriptor_and_a_link_to_nothing(cpu_ctl, tmp_path):
+    cpu_ctl.output("put", "through", np.frombuffer(b"new", np.uint8))
+    log, link = tmp_path / "log", tmp_path / "link"
+    log.write_bytes(b"old ")
+    with log.open("ab") as file:
+        cpu_ctl.run("get", "through", f"/dev/fd/{file.fileno()}", "--raw", pass_fds=[file.fileno()])
+    link.symlink_to("target")
+    cpu_ctl.run("get", "through", link, "--raw")
+    assert (log.read_bytes(), (tmp_path / "target").read_bytes()) == (b"old new", b"new")

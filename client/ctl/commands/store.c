@@ -8,6 +8,7 @@
 #include "client/ctl/reduce/expressions.h"
 #include "client/ctl/reduce/operands.h"
 #include "client/ctl/reduce/variables.h"
+#include "client/ctl/session/named.h"
 #include "client/ctl/session/staging.h"
 #include "client/ctl/terminal/report.h"
 
@@ -147,11 +148,13 @@ static int store_run(const struct invocation *invocation)
     struct array array;
     struct gpuoffload_buffer *buffer = values_compute(&reduction, options[OPTION_NONZERO], &array);
     const char *unit = options[OPTION_NONZERO] ? NULL : reduction.operands[ROLE_SOURCE].unit;
-    if (publishes)
+    if (publishes) {
+        name_check_is_no_key(&reduction.session, destination + 1);
         array_publish(buffer, &array, unit, destination + 1, &publishing);
-    else
+    } else {
         array_save(&reduction.session, buffer, (struct saved_array){"the result", array, unit},
                    options[OPTION_RAW], &output);
+    }
     operands_close(&reduction);
     session_close(&reduction.session);
     request_release(&reduction.request);

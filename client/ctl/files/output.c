@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/ctl/terminal/number.h"
 #include "client/ctl/terminal/report.h"
 #include "client/ctl/terminal/text.h"
 
@@ -62,6 +63,13 @@ static int output_create(const struct output *output, mode_t mode)
 static int output_open_path(struct output *output, const char *path)
 {
     struct stat old;
+    /* Only the kernel can tell where a link to nothing leads, by making the file. */
+    if (stat(path, &old) < 0 && errno == ENOENT && lstat(path, &old) == 0) {
+        int made = open(path, O_WRONLY | O_CREAT | O_NOCTTY, 0666);
+        if (made < 0)
+            return -1;
+        close(made);
+    }
     if (stat(path, &old) < 0) {
         if (errno != ENOENT || !*path)
             return -1;
@@ -79,11 +87,30 @@ static int output_open_path(struct output *output, const char *path)
     return fd;
 }
 
+/* Returns the descriptor that the path stands for, or -1. Its file must not be replaced. */
+static int path_descriptor(const char *path)
+{
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        int64_t number;
+        if (strncmp(path, folders[i], strlen(folders[i])) == 0 &&
+            number_parse_integer(path + strlen(folders[i]), &number) && number >= 0 &&
+            number <= INT_MAX)
+            return (int)number;
+    }
+    return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+}
+
 void output_open(struct output *output, const char *path)
 {
-    bool standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
-    *output = (struct output){.label = standard ? "to standard output" : path};
-    int fd = standard ? dup(STDOUT_FILENO) : output_open_path(output, path);
+    if (*path == '@')
+        fail("cannot write %s: only store gives a result a name; for a file, give ./%s", path,
+             path);
+    int given = path_descriptor(path);
+    *output = (struct output){.label = given == STDOUT_FILENO ? "to standard output" : path};
+    int fd = given >= 0 ? dup(given) : output_open_path(output, path);
     if (fd < 0 || !(output->file = fdopen(fd, "w")))
         output_fail(output);
     if (isatty(fd))

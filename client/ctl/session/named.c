@@ -57,6 +57,17 @@ const struct opened_name *name_open(struct session *session, const char *given, 
     return found;
 }
 
+void name_check_is_no_key(struct session *session, const char *given)
+{
+    struct opened_name *found;
+    const char *key = NULL;
+    if (strchr(given, ':') && name_try_each_cut(session, given, &key, &found) == 0 && key &&
+        gpuoffload_snapshot_key(found->snapshot, 0))
+        fail("@%s would be a new name, and not the key '%s' of @%s; store the values in a file, "
+             "and then update the name with that",
+             given, key, found->text);
+}
+
 size_t name_choose(const struct opened_name *name, const char *key)
 {
     size_t count = gpuoffload_snapshot_count(name->snapshot);

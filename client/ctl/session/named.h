@@ -13,6 +13,9 @@
  */
 const struct opened_name *name_open(struct session *session, const char *given, const char **key);
 
+/* Fails if `given`, as the name for a result, starts with a name that has keys and a colon. */
+void name_check_is_no_key(struct session *session, const char *given);
+
 /* Returns the number of the array with this key or, for NULL, of the only one. Otherwise it lists
  * the arrays and fails. */
 size_t name_choose(const struct opened_name *name, const char *key);
