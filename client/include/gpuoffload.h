@@ -477,8 +477,9 @@ int gpuoffload_buffer_mark_unwritten(struct gpuoffload_buffer *buffer, uint64_t 
                                      uint64_t size);
 
 /*
- * Returns -ECANCELED if any of these bytes is half written, and otherwise 0. Call it before you
- * publish a copy of them. It blocks for the daemon's answer, but not for pending writes.
+ * Returns -ECANCELED if any of these bytes is half written, or if a write to the buffer has failed
+ * and that is not yet acknowledged, and otherwise 0. Call it before you publish a copy of them. It
+ * blocks for the daemon's answer, but not for pending writes.
  */
 int gpuoffload_buffer_check_written(struct gpuoffload_buffer *buffer, uint64_t offset,
                                     uint64_t size);

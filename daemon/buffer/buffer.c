@@ -76,7 +76,7 @@ int buffer_check_range_written(const struct buffer *buffer, uint64_t low, uint64
     return 0;
 }
 
-int buffer_check_fully_written(struct buffer *buffer, struct error *error)
+int buffer_check_no_failed_write(struct buffer *buffer, struct error *error)
 {
     for (size_t i = 0; i < BUFFER_FAILED_WRITES; i++) {
         struct failure *failure = buffer->failed_writes[i];
@@ -90,7 +90,7 @@ int buffer_check_fully_written(struct buffer *buffer, struct error *error)
         }
         return -ECANCELED;
     }
-    return buffer_check_range_written(buffer, 0, buffer->size, error);
+    return 0;
 }
 
 static void buffer_note_failed_write(struct buffer *buffer, struct failure *failure)

@@ -55,8 +55,8 @@ static inline struct device *buffer_device(const struct buffer *buffer)
 uint64_t buffer_address(const struct buffer *buffer, const struct device *device);
 
 /* Fails while the client has not acknowledged a write that did not happen. A failure that can no
- * longer be acknowledged is reported once. It also fails while any bytes are left half written. */
-int buffer_check_fully_written(struct buffer *buffer, struct error *error);
+ * longer be acknowledged is reported once. */
+int buffer_check_no_failed_write(struct buffer *buffer, struct error *error);
 
 /* Fails if any byte from `low` up to `high` is left half written. */
 int buffer_check_range_written(const struct buffer *buffer, uint64_t low, uint64_t high,

@@ -257,12 +257,16 @@ static int change_check_writes(struct change *change, struct error *error)
         buffer->when_written = &change->turn.call;
         is_pending = true;
     }
-    /* Nobody can tell whether pinned memory has been written again. */
-    for_each_proposed(array, change)
-        if (!is_pending && array->buffer->hold &&
-            buffer_check_fully_written(array->buffer, error) < 0)
+    if (is_pending)
+        return 1;
+    for_each_proposed(array, change) {
+        struct buffer *buffer = array->buffer;
+        /* Nobody can tell whether pinned memory has been written again. */
+        if (buffer_check_no_failed_write(buffer, error) < 0 ||
+            (buffer->hold && buffer_check_range_written(buffer, 0, buffer->size, error) < 0))
             return description_blame(&array->description, error);
-    return is_pending;
+    }
+    return 0;
 }
 
 /* Returns 0 once the change has its turn, 1 while it must wait, or an error. */

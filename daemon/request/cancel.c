@@ -43,7 +43,8 @@ int unwritten_handle(struct client *client, const WireRequest *request, struct e
     struct byte_range range = {wire->offset, wire->offset + wire->size, wire->size};
     if (!wire->is_question)
         unwritten_add(&buffer->unwritten, &range);
-    else if (buffer_check_range_written(buffer, range.low, range.high, error) < 0)
+    else if (buffer_check_no_failed_write(buffer, error) < 0 ||
+             buffer_check_range_written(buffer, range.low, range.high, error) < 0)
         return error->code;
     reply_send(client, request->id, NULL);
     return 0;

@@ -310,3 +310,26 @@ def test_only_the_floats_of_a_list_are_rounded(cpu, dtype, lost):
     kept = [2**60, 0.1, -np.inf, 1e30]
     cpu.append("floats", kept)
     assert_array_equal(cpu.open("floats").to_numpy(), np.array(kept).astype(dtype))
+
+
+COPYING_CHANGES = {
+    "update": lambda gpu, x: gpu.update("copied", {"a": x}),
+    "reserve": lambda gpu, x: gpu.publish("copied", {"a": x}, reserve=9),
+    "part": lambda gpu, x: x[1:].publish("copied"),
+}
+
+
+@pytest.mark.parametrize("change", COPYING_CHANGES)
+def test_a_change_that_copies_heeds_the_writes_of_other_streams(cpu, change):
+    x, source, stream = cpu.device_zeros(2, int), cpu.to_device([5, 6]), cpu.stream()
+    cpu.publish("copied", {"a": [1, 2]})
+    failed = stream.take(x, source, [0, 99])
+    with pytest.raises(gpuoffload.CancelledError, match="did not happen"):
+        COPYING_CHANGES[change](cpu, x)
+    with pytest.raises(IndexError):
+        failed.result()
+    stream.reduce(source[:1].broadcast_to(2**28), "sum")
+    stream.copy(x, source)
+    COPYING_CHANGES[change](cpu, x)
+    opened = cpu.open("copied")
+    assert (opened if change == "part" else opened["a"])[-1] == 6

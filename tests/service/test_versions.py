@@ -119,3 +119,14 @@ def test_bad_lists_of_arrays_are_refused(client):
     expect(change(client, pb.CHANGE_APPEND, a), "NOT_FOUND")
     expect(change(client, pb.CHANGE_PUBLISH, a, reserved_rows=2**63), "NO_MEMORY", 2**63)
     expect(change(client, pb.CHANGE_PUBLISH, a, b), "OK")
+
+
+def test_rows_in_pinned_memory_are_refused_after_a_write_to_them_failed(client):
+    change(client, pb.CHANGE_PUBLISH, array(client, b"a", 8, 1))
+    rows = client.allocate_host(8)
+    copy = {"destination": view(rows, 8), "source": view(client.allocate(16), 16)}
+    expect(client.ask(stream=client.stream, copy=copy), "INVALID")
+    pinned = {"key": b"a", "buffer": rows, "layout": {"dtype": pb.DTYPE_UINT8, "shape": [8]}}
+    expect(change(client, pb.CHANGE_APPEND, pinned), "CANCELLED", "did not happen")
+    client.call(stream=client.stream, acknowledge={})
+    expect(change(client, pb.CHANGE_APPEND, pinned), "OK")

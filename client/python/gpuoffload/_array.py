@@ -540,6 +540,7 @@ class Array(Viewed, Reducible, Operators, NumpyProtocols):
     def _publish(self, name: str, options: Options, unit: str | None = None) -> Array:
         array = self
         if not can_publish(self._stored_view()):
+            self._connection._pending_writes.wait_for(self._view)
             array = self._connection.to_device(self, device=self._device)
         with array._begin():  # Ctrl-C cancels the writes that it waits for.
             (check_finished if array is self else check_copied)(self._view)

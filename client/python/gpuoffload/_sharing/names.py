@@ -143,6 +143,7 @@ def _copied(work: Work, value: Any, reserve: int = 0) -> View:
     """A copy in C order on the work's device, at the start of a buffer with room for more rows."""
     if isinstance(value, Viewed):
         view = value._stored_view()
+        value._connection._pending_writes.wait_for(view)
         check_copied(view)
         is_near = view.buffer.link is work.link and view.buffer.device in (
             work.queue.device,
