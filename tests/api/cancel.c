@@ -365,6 +365,18 @@ static void crowd_start(struct client *client, const struct gpuoffload_submit *t
     assert_fails(tracked_wait(tracked[3]), -EDQUOT, "queued_operations");
 }
 
+/* Another connection finds out, so that the first has not yet read its replies. */
+static void crowd_await_end(const struct test_daemon *crowded)
+{
+    struct client *other = client_new(test_daemon_connect(crowded), "");
+    struct gpuoffload_event *event = client_event(other);
+    int status;
+    while ((status = gpuoffload_event_record(other->stream, event, &blocking)) == -EDQUOT)
+        usleep(1000);
+    assert_ok(status);
+    client_free(other);
+}
+
 static void a_refusal_does_not_hide_a_failure_of_the_operations_before_it(void **state)
 {
     (void)state;
@@ -382,7 +394,7 @@ static void a_refusal_does_not_hide_a_failure_of_the_operations_before_it(void *
     /* The daemon may take the refusal's acknowledgement for that of the cancellation too. */
     crowd_start(client, tracked);
     cancel(tracked[0]);
-    usleep(100000);
+    crowd_await_end(&crowded);
     assert_ok(gpuoffload_stream_acknowledge(client->stream));
     const struct gpuoffload_submit *later = endless_start(client, client->stream);
     assert_fails(tracked_wait(tracked[0]), -ECANCELED, "cancelled");
@@ -394,7 +406,7 @@ static void a_refusal_does_not_hide_a_failure_of_the_operations_before_it(void *
 
     crowd_start(client, tracked);
     cancel(tracked[0]);
-    usleep(100000);
+    crowd_await_end(&crowded);
     assert_ok(gpuoffload_operation_abandon(*tracked[2]->operation));
     assert_true(gpuoffload_stream_wait(client->stream, GPUOFFLOAD_FOREVER) < 0);
     assert_ok(gpuoffload_stream_acknowledge(client->stream));
