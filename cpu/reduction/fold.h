@@ -307,7 +307,8 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
     each(dtype, TERM_VALUE) each(dtype, TERM_PRODUCT) each(dtype, TERM_SAME_TYPE_PRODUCT)          \
     each(dtype, TERM_DEVIATION) each(dtype, TERM_SELECTED_DEVIATION) each(dtype, TERM_MAGNITUDE)  \
     each(dtype, TERM_SPREAD_PRODUCT)
-#define FOR_EACH_SPECIAL_FOLD(each)                                                                \
+#define FOR_EACH_FOLD(each)                                                                        \
+    FOR_EACH_NUMERIC_DTYPE(FOR_EACH_FOLD_OF, each)                                                 \
     each(DTYPE_INT64, TERM_HALVES) each(DTYPE_UINT64, TERM_HALVES)                                 \
     each(DTYPE_INT8, TERM_SPLIT_PRODUCT) each(DTYPE_UINT8, TERM_SPLIT_PRODUCT)                     \
     each(DTYPE_INT16, TERM_SPLIT_PRODUCT) each(DTYPE_UINT16, TERM_SPLIT_PRODUCT)                   \
@@ -333,18 +334,14 @@ SPECIALISED void fold_tiles_as(uint32_t dtype, enum term term, const struct fold
         if ((term) != TERM_SPREAD_PRODUCT)                                                         \
             fold_tiles_as(dtype, term, fold, tiles);                                               \
     }
-#define FOLD_FUNCTIONS(dtype) FOR_EACH_FOLD_OF(dtype, FOLD_FUNCTION)
-FOR_EACH_NUMERIC_DTYPE(FOLD_FUNCTIONS)
-FOR_EACH_SPECIAL_FOLD(FOLD_FUNCTION)
+FOR_EACH_FOLD(FOLD_FUNCTION)
 
 #define FOLD_ENTRY(dtype, term)                                                                    \
     [dtype][term] = {fold_strips_##dtype##_##term, fold_tiles_##dtype##_##term},
-#define FOLD_ENTRIES(dtype) FOR_EACH_FOLD_OF(dtype, FOLD_ENTRY)
 static const struct {
     void (*strips)(struct fold *fold);
     void (*tiles)(const struct fold *fold, size_t tiles);
-} fold_functions[DTYPE_END][TERM_END] = {FOR_EACH_NUMERIC_DTYPE(FOLD_ENTRIES)
-                                             FOR_EACH_SPECIAL_FOLD(FOLD_ENTRY)};
+} fold_functions[DTYPE_END][TERM_END] = {FOR_EACH_FOLD(FOLD_ENTRY)};
 
 /*
  * Folds whole tiles of adjacent elements into consecutive totals. `others` moves on from tile to

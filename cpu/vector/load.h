@@ -6,10 +6,13 @@
 
 /* Every type but bool, whose elements are read as uint8 once they have been made 0 or 1. */
 /* clang-format off */
-#define FOR_EACH_NUMERIC_DTYPE(each)                                                               \
-    each(DTYPE_INT8) each(DTYPE_INT16) each(DTYPE_INT32) each(DTYPE_INT64) each(DTYPE_UINT8)       \
-    each(DTYPE_UINT16) each(DTYPE_UINT32) each(DTYPE_UINT64) each(DTYPE_FLOAT16)                   \
-    each(DTYPE_BFLOAT16) each(DTYPE_FLOAT32) each(DTYPE_FLOAT64)
+#define FOR_EACH_NUMERIC_DTYPE(each, ...)                                                          \
+    each(DTYPE_INT8, ##__VA_ARGS__) each(DTYPE_INT16, ##__VA_ARGS__)                               \
+    each(DTYPE_INT32, ##__VA_ARGS__) each(DTYPE_INT64, ##__VA_ARGS__)                              \
+    each(DTYPE_UINT8, ##__VA_ARGS__) each(DTYPE_UINT16, ##__VA_ARGS__)                             \
+    each(DTYPE_UINT32, ##__VA_ARGS__) each(DTYPE_UINT64, ##__VA_ARGS__)                            \
+    each(DTYPE_FLOAT16, ##__VA_ARGS__) each(DTYPE_BFLOAT16, ##__VA_ARGS__)                         \
+    each(DTYPE_FLOAT32, ##__VA_ARGS__) each(DTYPE_FLOAT64, ##__VA_ARGS__)
 /* clang-format on */
 
 #ifdef X86

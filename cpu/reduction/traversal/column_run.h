@@ -76,13 +76,10 @@ SPECIALISED void run_fold_as(uint32_t dtype, enum term term, struct column_run r
         if (term_has_runs(term))                                                                   \
             run_fold_as(dtype, term, *run);                                                        \
     }
-#define RUN_FUNCTIONS(dtype) FOR_EACH_FOLD_OF(dtype, RUN_FUNCTION)
-FOR_EACH_NUMERIC_DTYPE(RUN_FUNCTIONS)
-FOR_EACH_SPECIAL_FOLD(RUN_FUNCTION)
+FOR_EACH_FOLD(RUN_FUNCTION)
 
 #define RUN_ENTRY(dtype, term) [dtype][term] = run_fold_##dtype##_##term,
-#define RUN_ENTRIES(dtype) FOR_EACH_FOLD_OF(dtype, RUN_ENTRY)
 static void (*const run_functions[DTYPE_END][TERM_END])(const struct column_run *run) = {
-    FOR_EACH_NUMERIC_DTYPE(RUN_ENTRIES) FOR_EACH_SPECIAL_FOLD(RUN_ENTRY)};
+    FOR_EACH_FOLD(RUN_ENTRY)};
 
 #endif

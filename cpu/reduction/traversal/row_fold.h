@@ -104,13 +104,10 @@ SPECIALISED void rows_fold_as(uint32_t dtype, enum term term, const struct row_f
         if (!term_has_same_type(term) && (term) != TERM_SPREAD_PRODUCT)                            \
             rows_fold_as(dtype, term, fold);                                                       \
     }
-#define ROWS_FUNCTIONS(dtype) FOR_EACH_FOLD_OF(dtype, ROWS_FUNCTION)
-FOR_EACH_NUMERIC_DTYPE(ROWS_FUNCTIONS)
-FOR_EACH_SPECIAL_FOLD(ROWS_FUNCTION)
+FOR_EACH_FOLD(ROWS_FUNCTION)
 
 #define ROWS_ENTRY(dtype, term) [dtype][term] = rows_fold_##dtype##_##term,
-#define ROWS_ENTRIES(dtype) FOR_EACH_FOLD_OF(dtype, ROWS_ENTRY)
 static void (*const rows_fold_functions[DTYPE_END][TERM_END])(const struct row_fold *fold) = {
-    FOR_EACH_NUMERIC_DTYPE(ROWS_ENTRIES) FOR_EACH_SPECIAL_FOLD(ROWS_ENTRY)};
+    FOR_EACH_FOLD(ROWS_ENTRY)};
 
 #endif
