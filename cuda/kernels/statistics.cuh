@@ -218,33 +218,35 @@ struct statistics {
         flip();
     }
 
-    /* Zeros are common, and look like underflow. Noting them here saves reading them again. */
+    /* Notes if no value of the share is a suspect, which saves reading its tile again. */
+    template <typename Exact, int SLOTS, typename Test>
+    MEMBER_INLINE void suspects_seek(const Exact (&values)[SLOTS], const share &share,
+                                     Test is_suspect)
+    {
+        if constexpr (std::is_same_v<Value, double>) {
+            bool any = false;
+            slots_each<SLOTS>(share, [&](int slot) { any |= is_suspect(values[slot]); });
+            sure_tiles |= (uint32_t)!any << share.first / TILE_LENGTH;
+        }
+    }
+
+    /* Zeros are common, and look like underflow. */
     template <typename Exact, int SLOTS>
     MEMBER_INLINE void zeros_note(const Exact (&values)[SLOTS], const share &share, double total)
     {
-        if constexpr (std::is_same_v<Value, double>) {
-            if (value_is_nonzero(total))
-                return;
-            bool any = false;
-            slots_each<SLOTS>(share, [&](int slot) { any |= value_is_nonzero(values[slot]); });
-            sure_tiles |= (uint32_t)!any << share.first / TILE_LENGTH;
-        }
+        if (std::is_same_v<Value, double> && !value_is_nonzero(total))
+            suspects_seek(values, share, [](double value) { return value_is_nonzero(value); });
     }
 
     /* Likewise NaNs and infinities look like overflow, which takes a huge finite value. */
     template <typename Exact, int SLOTS>
     MEMBER_INLINE void specials_note(const Exact (&values)[SLOTS], const share &share, double total)
     {
-        if constexpr (std::is_same_v<Value, double>) {
-            if (value_is_finite(total))
-                return;
-            bool any = false;
-            slots_each<SLOTS>(share, [&](int slot) {
-                double value = value_fresh(values[slot]);
-                any |= value_is_finite(value) && !magnitude_is_below(value, ORDINARY_CENTER_LIMIT);
+        if (!value_is_finite(total))
+            suspects_seek(values, share, [](double given) {
+                double value = value_fresh(given);
+                return value_is_finite(value) && !magnitude_is_below(value, ORDINARY_CENTER_LIMIT);
             });
-            sure_tiles |= (uint32_t)!any << share.first / TILE_LENGTH;
-        }
     }
 
     template <typename Exact, int SLOTS, typename Team>
