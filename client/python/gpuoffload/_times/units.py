@@ -102,10 +102,15 @@ def _check_range(counts: Any, source: np.dtype[Any], target: np.dtype[Any], scal
 def rescaled(counts: Any, source: np.dtype[Any], target: np.dtype[Any]) -> Any:
     """Counts of another unit, rounded down. They may be on a device or on the host."""
     if source.kind == target.kind == "M" and is_calendar(source) != is_calendar(target):
-        own, other = map(np.dtype, ["M8[M]", "M8[D]"][:: 1 if is_calendar(source) else -1])
-        counts = rescaled(counts, source, own)
+        months, days = np.dtype("M8[M]"), np.dtype("M8[D]")
         # A month has at most 31 days, and months_of_days() counts quarters of a day.
-        _check_range(counts, own, other, 32 if is_calendar(source) else 5)
+        if is_calendar(source):
+            own, other, growth = months, days, 32
+        else:
+            own, other, growth = days, months, 5
+        counts = rescaled(counts, source, own)
+        if ratio(source, own) * growth >= 1:  # A finer unit has no count that could overflow.
+            _check_range(counts, own, other, growth)
         convert = first_days if is_calendar(source) else months_of_days
         return rescaled(convert(counts), other, target)
     scale = ratio(source, target)
@@ -142,7 +147,7 @@ def converted(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     is_alike = array.dtype.kind == dtype.kind and _has_unit(array.dtype) and _has_unit(dtype)
     if not is_alike or not array.size or array.dtype == dtype:
         return array.astype(dtype, copy=False)
-    counts = np.array(rescaled(counts_of(array), array.dtype, dtype), np.int64)
+    counts = np.asarray(rescaled(counts_of(array), array.dtype, dtype), np.int64)
     return counts.view(time_dtype(dtype))
 
 
