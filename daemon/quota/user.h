@@ -29,8 +29,7 @@ struct users {
 struct user_on_device {
     uint64_t charged_bytes;   /* the part of its device_bytes that lies there */
     uint64_t inherited_bytes; /* the part of that which other users allocated */
-    uint64_t
-        promised_bytes; /* It may have this much even if others have since lessened its share. */
+    uint64_t promised_bytes;  /* what it may have even if others have since lessened its share */
 };
 
 struct user {

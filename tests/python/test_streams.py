@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import Daemon, wait_until
+from harness import wait_until
 
 import gpuoffload
 
@@ -182,11 +182,8 @@ def test_the_timing_of_an_upload_covers_all_its_pieces(cpu):
     assert operation.timing().device > data.size / 1e13
 
 
-def test_raising_a_refusal_does_not_hide_that_earlier_work_was_cancelled():
-    with (
-        Daemon("cpu", "[quota]\nqueued_operations = 4") as daemon,
-        gpuoffload.connect(daemon.socket) as gpu,
-    ):
+def test_raising_a_refusal_does_not_hide_that_earlier_work_was_cancelled(start_daemon):
+    with gpuoffload.connect(start_daemon(config="[quota]\nqueued_operations = 4").socket) as gpu:
         x, first, second, event = gpu.device_zeros(1), gpu.stream(), gpu.stream(), gpu.event()
         endless = first.reduce(x.broadcast_to(2**45), "sum")
         first.record(event)
@@ -246,11 +243,8 @@ def test_other_numbers_in_arrays_are_read_in_that_order_too(cpu):
         assert use() == expected
 
 
-def test_dropped_streams_make_room_for_new_ones():
-    with (
-        Daemon("cpu", "[quota]\nhandles = 12") as daemon,
-        gpuoffload.connect(daemon.socket) as gpu,
-    ):
+def test_dropped_streams_make_room_for_new_ones(start_daemon):
+    with gpuoffload.connect(start_daemon(config="[quota]\nhandles = 12").socket) as gpu:
         x, streams = gpu.device_zeros(1), []
         with pytest.raises(gpuoffload.QuotaError):
             while True:

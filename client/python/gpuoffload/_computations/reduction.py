@@ -76,7 +76,8 @@ def _ops_of(names: Sequence[str]) -> int:
     return ops
 
 
-def _ddof_of(ddof: float, correction: float | None) -> float:
+def _ddof_of(work: Work, ddof: float, correction: float | None) -> float:
+    ddof, correction = read_in_turn(work, ddof), read_in_turn(work, correction)
     if correction is not None and ddof != 0:
         raise ArgumentError("give either ddof or correction, which mean the same")
     given = ddof if correction is None else correction
@@ -211,7 +212,7 @@ def submit_reduction(
     refuse_keywords("a reduction", unknown, ReduceOptions)
     if out is not None:
         prepare_outputs(work, out)
-    ops, ddof = _ops_of(names), _ddof_of(read_in_turn(work, ddof), read_in_turn(work, correction))
+    ops, ddof = _ops_of(names), _ddof_of(work, ddof, correction)
     if by is not None or groups is not None:
         _refuse_beside_keys(
             axis=axis, segments=segments, keepdims=keepdims, other=other, dtype=dtype
@@ -263,7 +264,7 @@ def submit_partial(
     **unknown: object,
 ) -> Callable[[], Partial]:
     refuse_keywords("a partial reduction", unknown, PartialOptions)
-    ops, ddof = _ops_of(names), _ddof_of(read_in_turn(work, ddof), read_in_turn(work, correction))
+    ops, ddof = _ops_of(names), _ddof_of(work, ddof, correction)
     if by is not None or groups is not None:
         _refuse_beside_keys(other=other)
         grouped = Groups(work, source, by, groups, where)

@@ -67,6 +67,11 @@ class Shared:
                     raise
             losses += 1
 
+    def _change(self, change: Callable[..., int], data: Data, /, **options: Any) -> int:
+        """Each attempt reads the data again."""
+        data = rereadable(data)
+        return self._persist(lambda gpu: change(gpu, self.name, data, **options))
+
     def current(self) -> Any:
         """Opens the current version, as Connection.open() does. It lasts until a restart."""
         return self._persist(lambda gpu: gpu.open(self.name))
@@ -81,18 +86,15 @@ class Shared:
 
     def publish(self, data: Data, **options: Any) -> int:
         """As Connection.publish(). This and the other changes are sent at most once."""
-        data = rereadable(data)
-        return self._persist(lambda gpu: gpu.publish(self.name, data, **options))
+        return self._change(Connection.publish, data, **options)
 
     def append(self, rows: Data, *, if_version: int | None = None) -> int:
         """As Connection.append()."""
-        rows = rereadable(rows)
-        return self._persist(lambda gpu: gpu.append(self.name, rows, if_version=if_version))
+        return self._change(Connection.append, rows, if_version=if_version)
 
     def update(self, data: Data, *, if_version: int | None = None) -> int:
         """As Connection.update()."""
-        data = rereadable(data)
-        return self._persist(lambda gpu: gpu.update(self.name, data, if_version=if_version))
+        return self._change(Connection.update, data, if_version=if_version)
 
 
 def _is_lost(gpu: Connection) -> bool:

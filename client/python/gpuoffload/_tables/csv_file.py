@@ -168,19 +168,15 @@ class CsvSource(Source):
     def _cause(self, finding: csv_text.Finding, first: int = 0) -> str | None:
         return finding and f"row {self.row_number(first + finding[0])} has {finding[1]}"
 
-    def _first_texts(self, kind: Any) -> dict[str, Any]:
-        """The first block's text of each column of this type."""
-        chosen = [own for own, field in zip(self.header, self.schema) if field.type == kind]
-        chosen = [own for own in chosen if self.header.count(own) == 1]
-        if not chosen:
-            return {}
-        batch = next(self._read(dict.fromkeys(chosen, pa.string()), chosen))
-        return {own: batch[own] for own in chosen}
-
     def _find_hexadecimals(self) -> None:
         """As int64, pyarrow would make negative numbers of those with the top bit set."""
-        for own, texts in self._first_texts(pa.int64()).items():
-            if self.types[own] == pa.int64() and csv_text.has_hexadecimal(texts):
+        integers = [own for own, kind in self.types.items() if kind == pa.int64()]
+        integers = [own for own in integers if self.header.count(own) == 1]
+        if not integers:
+            return
+        texts = next(self._read(dict.fromkeys(integers, pa.string()), integers))
+        for own in integers:
+            if csv_text.has_hexadecimal(texts[own]):
                 self.types[own] = pa.uint64()
 
     def _find_late_hexadecimals(self, negative: list[str]) -> None:
