@@ -60,8 +60,9 @@ The other keys of this section need a restart.
 *tuning_file* =
 	Where *gpuoffloadctl tune* saves its results. If it is empty, the file is
 	tuning.json in $STATE_DIRECTORY, which for the system service is
-	/var/lib/gpuoffload. A private daemon then has no file. To let the system
-	service write in another folder, add ReadWritePaths to its unit.
+	/var/lib/gpuoffload. A private daemon then has no file, and *none* gives any
+	daemon none. To let the system service write in another folder, add
+	ReadWritePaths to its unit.
 
 *state_directory* =
 	Where names are kept, so that they outlive the daemon. With none, they are

@@ -39,8 +39,8 @@ struct quota_override {
 struct startup_config {
     char backend[CONFIG_TEXT_SIZE], isa[CONFIG_TEXT_SIZE];
     char socket[CONFIG_TEXT_SIZE], gpus[CONFIG_TEXT_SIZE]; /* empty for the default */
-    char tuning_file[CONFIG_TEXT_SIZE];                    /* likewise */
-    char state_directory[CONFIG_TEXT_SIZE];                /* likewise; or "none" */
+    char tuning_file[CONFIG_TEXT_SIZE];                    /* likewise; or "none" */
+    char state_directory[CONFIG_TEXT_SIZE];                /* likewise */
     uint64_t socket_group, socket_mode, threads, poll_microseconds;
     struct size_limit slice_size;
 };

@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "daemon/runtime/log.h"
@@ -22,6 +23,8 @@ void tuning_load(const struct startup_config *config, bool is_private)
     /* A private daemon may have inherited the state directory of some other service. */
     const char *state = is_private ? NULL : getenv("STATE_DIRECTORY");
     size_t length = state ? strcspn(state, ":") : 0;
+    if (strcasecmp(config->tuning_file, "none") == 0)
+        return;
     if (*config->tuning_file)
         snprintf(file.path, sizeof file.path, "%s", config->tuning_file);
     else if (length > 0 && length < CONFIG_TEXT_SIZE)

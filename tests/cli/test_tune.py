@@ -76,6 +76,11 @@ def test_the_warning_for_a_stale_entry_says_what_changed(start_ctl, tmp_path):
     assert re.search('2 threads" and not ".*3 threads"', ctl.daemon.log())
 
 
+def test_none_is_no_file_as_it_is_no_state_directory(start_ctl, tmp_path):
+    ctl = start_ctl(config="[daemon]\ntuning_file = None\n", env={"STATE_DIRECTORY": str(tmp_path)})
+    assert ctl.json("tune", "--level", "none")["file"] is None
+
+
 def test_a_private_daemon_saves_nothing_and_says_so(tmp_path):
     done = subprocess.run(
         [BUILD / "bin/gpuoffloadd", "--backend", "cpu", "--", PROGRAM, "tune", "--level", "rapid"],
