@@ -54,14 +54,23 @@ void expressions_bind(struct reduction *reduction, struct views *views)
     }
 }
 
-/* The language would take 2024-11-15 for 1998. */
-static void dates_refuse(const char *option, const char *text)
+static bool operands_have_dates(const struct reduction *reduction)
 {
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (strncmp(reduction->operands[role].unit ?: "", "datetime", strlen("datetime")) == 0)
+            return true;
+    return false;
+}
+
+/* The language would take 2024-11-15 for 1998. Only beside dates is 2024-11 likely to be one. */
+static void dates_refuse(const char *option, const char *text, bool may_be_month)
+{
+    struct text pattern = text_format(
+        "(^|[^[:alnum:]_.])((19|20)[0-9]{2}[-/][01]?[0-9]([-/][0-3]?[0-9])%s)($|[^0-9.])",
+        may_be_month ? "?" : "");
     regex_t date;
     regmatch_t found[3];
-    if (regcomp(&date,
-                "(^|[^[:alnum:]_.])((19|20)[0-9]{2}[-/][01]?[0-9][-/][0-3]?[0-9])($|[^0-9.])",
-                REG_EXTENDED) != 0)
+    if (regcomp(&date, pattern.chars, REG_EXTENDED) != 0)
         check_memory(NULL);
     bool has_date = regexec(&date, text, 3, found, 0) == 0;
     regfree(&date);
@@ -77,7 +86,8 @@ void expressions_check(struct reduction *reduction)
         return;
     for (enum role role = 0; role < ROLE_VARIABLE; role++)
         if (reduction->request.is_computed[role])
-            dates_refuse(role_name(&reduction->request, role), reduction->request.paths[role]);
+            dates_refuse(role_name(&reduction->request, role), reduction->request.paths[role],
+                         operands_have_dates(reduction));
     struct session *session = &reduction->session;
     struct gpuoffload_buffer *nothing = session_buffer(session, session->device, 0, "expressions");
     struct views views = {0};
