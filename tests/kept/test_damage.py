@@ -69,6 +69,9 @@ def test_each_damaged_name_is_refused_by_name_and_left_alone(each_keeper):
             [BUILD / "bin/gpuoffloadctl", command], env=keeper.client_env
         )
         assert b"spoiled 0" in shown and (command != "ls" or shown.count(b"FAILED") == len(DAMAGE))
+        if command == "metrics":
+            assert b'name="sound",state="ready"} 1' in shown
+            assert shown.count(b'state="failed"} 1') == len(DAMAGE)
 
     for number in range(len(DAMAGE)):
         gpu.publish(f"spoiled {number}", [number])

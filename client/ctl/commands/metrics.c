@@ -28,6 +28,8 @@ static const struct section device_details = {
 static const struct section pools = {"pools", {{"kind", "kind"}, {"device", "device"}}};
 static const struct section names = {"names",
                                      {{"user", "user"}, {"name", "name"}, {"device", "device"}}};
+static const struct section name_states = {
+    "names", {{"user", "user"}, {"name", "name"}, {"state", "state"}}};
 
 static const struct metric {
     const char *name, *type;
@@ -60,6 +62,7 @@ static const struct metric {
     {"pool_used_bytes", "gauge", &pools, "used_bytes", "Memory of the pool that is in buffers."},
     {"name_bytes", "gauge", &names, "bytes", "The size of a named array."},
     {"name_readers", "gauge", &names, "readers", "Open handles to a named array."},
+    {"name_state", "gauge", &name_states, NULL, "Whether a name is ready, loading or failed."},
 };
 
 static void family_print(const char *name, const char *type, const char *help)
