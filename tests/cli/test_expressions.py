@@ -151,8 +151,18 @@ def test_store_selects(ctl):
 
 def test_a_date_is_not_taken_for_a_subtraction(cpu_ctl):
     days = np.array(["2024-11-20"], "M8[D]")
-    for date in "2024-11-15", "2024-1-5", "2024/11/15", "2024-11", "2024/1":
+    for date in (
+        "2024-11-15",
+        "2024-1-5",
+        "2024/11/15",
+        "2024-11",
+        "2024/1",
+        "9999-12-31",
+        "1850-1-1",
+    ):
         saying = [f"give {date} as", "no dates"]
         cpu_ctl.refuses("reduce", "count", days, "--where", f"x>{date}&1", saying=saying, status=2)
     counts = np.array([1989, 1991])
-    assert cpu_ctl.json("reduce", "count", counts, "--where", "x>2000-10")["count"] == 1
+    assert (
+        cpu_ctl.json("reduce", "count", counts, "--where", "(x>2000-10)&(x>2048/4/2)")["count"] == 1
+    )

@@ -62,12 +62,15 @@ static bool operands_have_dates(const struct reduction *reduction)
     return false;
 }
 
-/* The language would take 2024-11-15 for 1998. Only beside dates is 2024-11 likely to be one. */
-static void dates_refuse(const char *option, const char *text, bool may_be_month)
+#define ISO_DATE "[0-9]{4}-[01][0-9]-[0-3][0-9]"
+#define LOOSE_DATE "[0-9]{4}[-/][01]?[0-9][-/][0-3]?[0-9]|(19|20)[0-9]{2}[-/][01]?[0-9]"
+
+/* The language would take 2024-11-15 for 1998. Only beside dates is 2024-11 or 2048/4/2 likely to
+ * be one. */
+static void dates_refuse(const char *option, const char *text, bool has_dates)
 {
-    struct text pattern = text_format(
-        "(^|[^[:alnum:]_.])((19|20)[0-9]{2}[-/][01]?[0-9]([-/][0-3]?[0-9])%s)($|[^0-9.])",
-        may_be_month ? "?" : "");
+    struct text pattern =
+        text_format("(^|[^[:alnum:]_.])(%s)($|[^0-9.])", has_dates ? LOOSE_DATE : ISO_DATE);
     regex_t date;
     regmatch_t found[3];
     if (regcomp(&date, pattern.chars, REG_EXTENDED) != 0)
