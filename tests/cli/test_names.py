@@ -266,6 +266,8 @@ def test_a_result_is_not_named_so_as_to_hide_a_key(cpu_ctl):
     cpu_ctl.output("put", "hiding", f"a={cpu_ctl.file(np.arange(3))}")
     doubling = "--expression", "a * 2", "a=@hiding:a"
     cpu_ctl.refuses("store", "@hiding:a", *doubling, saying=["key", "update"])
+    cpu_ctl.refuses("put", "hiding:a", np.arange(2), saying=["key", "update"])
+    cpu_ctl.output("put", "hiding:b", np.arange(2))
     cpu_ctl.output("store", "@other:a", *doubling)
     cpu_ctl.refuses("get", "other:a", "@copy", saying="./@copy")
 
@@ -277,5 +279,10 @@ def test_output_goes_through_a_descriptor_and_a_link_to_nothing(cpu_ctl, tmp_pat
     with log.open("ab") as file:
         cpu_ctl.run("get", "through", f"/dev/fd/{file.fileno()}", "--raw", pass_fds=[file.fileno()])
     link.symlink_to("target")
+    cpu_ctl.refuses("store", link, "@through", "--expression", "x +", saying="column", status=2)
+    cpu_ctl.refuses("store", link, "@absent", "--expression", "x + 1", saying="absent")
+    assert not (tmp_path / "target").exists()
+    for own in range(3, 8):
+        cpu_ctl.refuses("get", "through", f"/dev/fd/{own}", saying="Bad file descriptor")
     cpu_ctl.run("get", "through", link, "--raw")
     assert (log.read_bytes(), (tmp_path / "target").read_bytes()) == (b"old new", b"new")

@@ -12,6 +12,7 @@
 #include "client/ctl/commands/listing.h"
 #include "client/ctl/commands/names.h"
 #include "client/ctl/session/load.h"
+#include "client/ctl/session/named.h"
 #include "client/ctl/terminal/number.h"
 #include "client/ctl/terminal/report.h"
 
@@ -204,6 +205,7 @@ static int put_run(const struct invocation *invocation)
         fail_usage("give only one of --if-absent and --if-version");
     struct change change;
     change_open(&change, invocation, gpuoffload_publish_arrays);
+    name_check_is_no_key(&change.session, name_argument(invocation));
     if (!if_absent) {
         check(change_make(&change));
         return change_close(&change);

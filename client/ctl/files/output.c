@@ -66,9 +66,9 @@ static int output_open_path(struct output *output, const char *path)
     /* Only the kernel can tell where a link to nothing leads, by making the file. */
     if (stat(path, &old) < 0 && errno == ENOENT && lstat(path, &old) == 0) {
         int made = open(path, O_WRONLY | O_CREAT | O_NOCTTY, 0666);
-        if (made < 0)
+        if (made < 0 || close(made) < 0 || !(output->target = realpath(path, NULL)))
             return -1;
-        close(made);
+        return unlink(output->target) < 0 ? -1 : output_create(output, 0666);
     }
     if (stat(path, &old) < 0) {
         if (errno != ENOENT || !*path)
@@ -103,6 +103,15 @@ static int path_descriptor(const char *path)
     return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
 }
 
+/* One that closes on exec cannot have been inherited. It may be the daemon's socket. */
+static int inherited_duplicate(int fd)
+{
+    if (fcntl(fd, F_GETFD) == 0)
+        return dup(fd);
+    errno = EBADF;
+    return -1;
+}
+
 void output_open(struct output *output, const char *path)
 {
     if (*path == '@')
@@ -110,7 +119,7 @@ void output_open(struct output *output, const char *path)
              path);
     int given = path_descriptor(path);
     *output = (struct output){.label = given == STDOUT_FILENO ? "to standard output" : path};
-    int fd = given >= 0 ? dup(given) : output_open_path(output, path);
+    int fd = given >= 0 ? inherited_duplicate(given) : output_open_path(output, path);
     if (fd < 0 || !(output->file = fdopen(fd, "w")))
         output_fail(output);
     if (isatty(fd))

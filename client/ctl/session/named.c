@@ -61,11 +61,15 @@ void name_check_is_no_key(struct session *session, const char *given)
 {
     struct opened_name *found;
     const char *key = NULL;
-    if (strchr(given, ':') && name_try_each_cut(session, given, &key, &found) == 0 && key &&
-        gpuoffload_snapshot_key(found->snapshot, 0))
-        fail("@%s would be a new name, and not the key '%s' of @%s; store the values in a file, "
-             "and then update the name with that",
-             given, key, found->text);
+    int device = session->device;
+    if (!strchr(given, ':') || name_try_each_cut(session, given, &key, &found) < 0)
+        return;
+    session->device = device;
+    for (size_t i = 0; key && i < gpuoffload_snapshot_count(found->snapshot); i++)
+        if (*key && strcmp(gpuoffload_snapshot_key(found->snapshot, i) ?: "", key) == 0)
+            fail("@%s would be a new name that hides the key '%s' of @%s; to change the key, "
+                 "update that name from a file",
+                 given, key, found->text);
 }
 
 size_t name_choose(const struct opened_name *name, const char *key)

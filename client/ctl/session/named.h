@@ -13,7 +13,7 @@
  */
 const struct opened_name *name_open(struct session *session, const char *given, const char **key);
 
-/* Fails if `given`, as the name for a result, starts with a name that has keys and a colon. */
+/* Fails if `given`, as a new name, already stands for a key of another. */
 void name_check_is_no_key(struct session *session, const char *given);
 
 /* Returns the number of the array with this key or, for NULL, of the only one. Otherwise it lists
