@@ -349,3 +349,20 @@ def test_odd_units_and_objects_are_converted_exactly_or_refused(cpu):
         cpu.to_device(np.array([dt.timedelta(200_000)]), "m8[ns]")
     with pytest.raises(ValueError, match="NaT"):
         cpu.to_device(np.zeros(1, "m8[s]"))[0] = -(2**63)
+
+
+@pytest.mark.parametrize("wrap", [list, lambda items: np.array(items, object)])
+def test_numbers_among_times_are_counts_of_the_unit_asked_for(cpu, wrap):
+    day, date = dt.timedelta(1), dt.date(1970, 1, 2)
+    for items, dtype, counts in [
+        (["30", "60"], "m8[s]", [30, 60]),
+        ([day, 5, "7"], "m8[s]", [86400, 5, 7]),
+        ([[day, day], [5, 7]], "m8[s]", [[86400, 86400], [5, 7]]),
+        ([date, 5], "M8[s]", [86400, 5]),
+    ]:
+        assert cpu.to_device(wrap(items), dtype).view(int).tolist() == counts
+    with pytest.raises(TypeError, match="cannot hold"):
+        cpu.to_device(wrap([date]), "m8[s]")
+    cpu.publish("waits", np.array([1], "m8[s]"))
+    cpu.append("waits", [day, 5])
+    assert cpu.open("waits").view(int).tolist() == [1, 86400, 5]

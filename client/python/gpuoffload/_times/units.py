@@ -8,6 +8,7 @@ from __future__ import annotations
 import datetime
 import functools
 import re
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -143,7 +144,7 @@ def converted(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """As astype(), but it raises where that would wrap."""
     if array.dtype.kind in {"M": "OSU", "m": "O"}.get(dtype.kind, ""):
         array = array.astype("U") if array.dtype.kind == "S" else array
-        array = np.asarray(as_times(array.tolist()))
+        array = np.asarray(as_times(array.tolist(), dtype))
     is_alike = array.dtype.kind == dtype.kind and _has_unit(array.dtype) and _has_unit(dtype)
     if not is_alike or not array.size or array.dtype == dtype:
         return array.astype(dtype, copy=False)
@@ -179,10 +180,27 @@ def _parsed(text: str) -> Any:
     return date
 
 
-def as_times(value: Any) -> Any:
-    """Turns ISO text, and the dates and durations of Python and pandas, into NumPy's."""
+def _list_as_times(values: Sequence[Any], wanted: np.dtype[Any] | None) -> NDArray[Any]:
+    items = [as_times(item, wanted) for item in values]
+    if wanted is not None and _has_unit(wanted):
+        kinds = {np.asarray(item).dtype.kind for item in items}
+        if other := kinds & set("mM") - {wanted.kind}:
+            held = "dates" if "M" in other else "durations"
+            raise TypeError(f"an array of {wanted} cannot hold {held}")
+        if wanted.kind in kinds and len(kinds) > 1:
+            items = [x if is_time(np.asarray(x).dtype) else np.array(x, wanted) for x in items]
+    return _gathered(items)
+
+
+def as_times(value: Any, wanted: np.dtype[Any] | None = None) -> Any:
+    """Turns ISO text, and the dates and durations of Python and pandas, into NumPy's.
+
+    Plain numbers among them are counts of the `wanted` type, and so is the text of a duration.
+    """
     if isinstance(value, (list, tuple)):
-        return _gathered([as_times(item) for item in value])
+        return _list_as_times(value, wanted)
+    if isinstance(value, str) and wanted is not None and wanted.kind == "m":
+        return np.array(value).astype(wanted)
     if isinstance(value, str) and re.fullmatch(r"\s*\d{5,}\s*", value):
         raise ArgumentError(f"{value!r} would be read as a year; write a date as YYYY-MM-DD")
     if isinstance(value, (datetime.date, datetime.timedelta)) and hasattr(value, "to_numpy"):

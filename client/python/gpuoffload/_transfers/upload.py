@@ -78,7 +78,7 @@ def upload_array(
         # NumPy's own conversion to a unit would wrap some dates, and round those of pandas.
         host = as_host(value, None if units.is_time(dtype) else dtype)
         is_listed = units.is_time(dtype) and isinstance(value, (list, tuple))
-        value = units.as_times(value) if is_listed else host
+        value = units.as_times(value, dtype) if is_listed else host
     if is_column and dtype is not None and units.is_time(value.dtype) and not units.is_time(dtype):
         raise TypeError(
             f"its {value.dtype} would become {dtype}; give dtype as a dict, such as "
