@@ -333,3 +333,25 @@ def test_a_change_that_copies_heeds_the_writes_of_other_streams(cpu, change):
     COPYING_CHANGES[change](cpu, x)
     opened = cpu.open("copied")
     assert (opened if change == "part" else opened["a"])[-1] == 6
+
+
+@pytest.mark.parametrize(
+    "is_pinned, old, rows",
+    [
+        (True, [1], lambda gpu, x: x),
+        (True, [1], lambda gpu, x: gpu.asarray(x)),
+        (False, np.array([1], "M8[ms]"), lambda gpu, x: x.view("M8[s]")),
+    ],
+)
+def test_rows_that_are_pinned_or_converted_are_refused_if_their_write_failed(
+    cpu, is_pinned, old, rows
+):
+    x, stream = cpu.zeros(2, int) if is_pinned else cpu.device_zeros(2, int), cpu.stream()
+    cpu.publish("converted", old)
+    failed = stream.take(x, cpu.to_device([5, 6]), [0, 99])
+    with pytest.raises(gpuoffload.CancelledError, match="did not happen"):
+        cpu.append("converted", rows(cpu, x))
+    with pytest.raises(IndexError):
+        failed.result()
+    x[:] = 0
+    cpu.append("converted", rows(cpu, x))

@@ -90,9 +90,9 @@ def check_finished(view: View) -> None:
 def check_copied(view: View) -> None:
     """A copy is whole as far as the daemon knows, so its source is checked before it is published.
 
-    Nobody can tell whether pinned memory has been written again.
+    Nobody can tell whether pinned memory has been written again, so none of it is half written.
     """
-    if view.size and view.buffer.device != HOST:
+    if view.size:
         check_finished(view)
-        low, high = extent_of(view)
+        low, high = (0, 0) if view.buffer.device == HOST else extent_of(view)
         check_written(view.buffer, low, high - low)

@@ -21,6 +21,7 @@ from .._dtypes import as_host, as_numpy, check_cast, supported
 from .._errors import ArgumentError, Error, UncertainError, error_for, is_loss
 from .._interchange import Table, lists, naming_column, refusals, split_table
 from .._times import units
+from .._transfers.pinned import resident_view
 from .._transfers.transfer import assign
 from .._unfinished import check_copied, check_finished
 from .._view import Viewed
@@ -139,12 +140,22 @@ def _numbers_and_unit(value: Any) -> tuple[Any, str | None]:
     return value, unit if units.dtype_of_unit(unit) is None else None
 
 
+def _check_written(gpu: Connection, value: Any) -> None:
+    """Comes before any copy or conversion, which would hide a write that failed."""
+    if isinstance(value, Viewed):
+        gpu = value._connection
+        view: View | None = _numbers_and_unit(value)[0]._stored_view()
+    else:
+        view = resident_view(gpu._link, value)
+    if view is not None:
+        gpu._pending_writes.wait_for(view)
+        check_copied(view)
+
+
 def _copied(work: Work, value: Any, reserve: int = 0) -> View:
     """A copy in C order on the work's device, at the start of a buffer with room for more rows."""
     if isinstance(value, Viewed):
         view = value._stored_view()
-        value._connection._pending_writes.wait_for(view)
-        check_copied(view)
         is_near = view.buffer.link is work.link and view.buffer.device in (
             work.queue.device,
             _c.HOST,
@@ -190,6 +201,8 @@ def publish(gpu: Connection, name: str, data: Data, device: int | None, options:
             )
             if is_taken:
                 check_finished(value._view)
+            else:
+                _check_written(gpu, value)
             view = value._view if is_taken else _copied(work, value, options.reserved_rows)
             entries.append((encode(key), view, unit))
         work.wait()
@@ -198,7 +211,7 @@ def publish(gpu: Connection, name: str, data: Data, device: int | None, options:
 
 def _as_timed_rows(value: Any, dtype: np.dtype[Any]) -> Any:
     """Gives dates or durations the array's unit, if that rounds none of them."""
-    rows: Any = value if isinstance(value, Viewed) else as_host(units.as_times(value))
+    rows: Any = value if isinstance(value, Viewed) else as_host(units.as_times(value, dtype))
     if rows.size and rows.dtype.kind != dtype.kind:
         raise TypeError(f"an array of {dtype} cannot hold {rows.dtype}")
     is_host = isinstance(rows, np.ndarray)
@@ -257,12 +270,11 @@ def append(gpu: Connection, name: str, data: Data, options: Options) -> int:
     device, described = _look_at(gpu, name)
     with Work(gpu._default_queue(device)) as work:
         for key, value in arrays.items():
+            _check_written(gpu, value)
             with naming_column(key):
                 rows = _as_rows(value, *described[key]) if key in described else value
                 rows, unit = _numbers_and_unit(rows)
             is_ready = _lies_ready(work, rows) and rows._view.is_packed
-            if is_ready:
-                check_finished(rows._view)
             view = rows._view if is_ready else _copied(work, rows)
             entries.append((encode(key), view, unit))
         work.wait()
@@ -276,6 +288,7 @@ def update(gpu: Connection, name: str, data: Data, options: Options) -> int:
         for key, given in arrays.items():
             with naming_column(key):
                 value, unit = _numbers_and_unit(given)
+            _check_written(gpu, value)
             entries.append((encode(key), _copied(work, value), unit))
         work.wait()
         return send(_c.update, gpu, name, tuple(entries), options)
