@@ -147,7 +147,7 @@ static void tuner_on_sample(struct probe *probe)
 static void checking_work(struct worker_task *task)
 {
     (void)task;
-    if (tuning_path() && tuning_check_directory(&tuner.error) < 0)
+    if (tuning_path() && tuning_check_file(&tuner.error) < 0)
         tuner_blame_file();
 }
 

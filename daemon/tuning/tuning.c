@@ -38,9 +38,15 @@ const char *tuning_path(void)
     return *file.path ? file.path : NULL;
 }
 
-int tuning_check_directory(struct error *error)
+int tuning_check_file(struct error *error)
 {
     char path[PATH_MAX];
+    json_t *entries;
+    struct error unusable;
+    int status = tuning_file_read(file.path, &entries, &unusable);
+    json_decref(entries);
+    if (status == -EACCES)
+        return error_set(error, status, "%s", unusable.message);
     if (!realpath(file.path, path))
         snprintf(path, sizeof path, "%s", file.path);
     return access(dirname(path), W_OK | X_OK) < 0 ? error_set(error, -EACCES, "%s", strerror(errno))

@@ -19,8 +19,9 @@ void tuning_start(struct devices *devices);
 /* Returns the file's path, or NULL if results last only until the daemon stops. */
 const char *tuning_path(void);
 
-/* Fails with -EACCES if no file can be made beside tuning_path(). Blocks, so it is for a worker. */
-int tuning_check_directory(struct error *error);
+/* Fails with -EACCES if tuning_path() cannot be read, or no file can be made beside it. Blocks, so
+ * it is for a worker. */
+int tuning_check_file(struct error *error);
 
 /* Returns the device's entry for the file, or only its key if `values` is NULL. Returns NULL if
  * memory runs out. */

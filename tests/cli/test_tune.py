@@ -64,7 +64,9 @@ def test_a_missing_directory_is_refused_before_the_search(start_ctl, tmp_path):
     path = tmp_path / "missing" / "file"
     ctl = start_ctl(config=f"[daemon]\ntuning_file = {path}\n[quota]\npinned_bytes = 1K")
     ctl.refuses("tune", saying=[f"{path} cannot be written", "No such file"])
-    path.parent.mkdir()
+    path.mkdir(parents=True)
+    ctl.refuses("tune", saying="not a regular file")
+    path.rmdir()
     ctl.refuses("tune", saying="pinned_bytes")
 
 
