@@ -117,7 +117,8 @@ static int change_check_disk(struct change *change, struct error *error)
         charge_grow(&name->kept, bytes - name->kept.amount, error) == 0)
         return 0;
     return error_set(error, -EDQUOT,
-                     "%s; remove a name, publish this one as temporary, or have the quota raised",
+                     "%s; remove a name, have the quota raised, or make this one temporary, so "
+                     "that a restart loses it",
                      error->message);
 }
 

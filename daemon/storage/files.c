@@ -136,7 +136,7 @@ int disk_fail(struct error *error, int status, const char *action, const char *p
     if (status == -ENOSPC || status == -EDQUOT || status == -EFBIG)
         return error_set(error, -ENOSPC,
                          "cannot %s %s in the daemon's state directory: %s; free some space there, "
-                         "remove a name, or publish this one as temporary",
+                         "remove a name, or make this one temporary, so that a restart loses it",
                          action, path, strerror(-status));
     return error_set(error, -EREMOTEIO,
                      "cannot %s %s in the daemon's state directory: %s; check that disk and the "

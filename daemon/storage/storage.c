@@ -177,6 +177,6 @@ int storage_check_room(const struct storage *storage, const struct room_request 
         return 0;
     return error_set(error, -ENOSPC,
                      "the daemon's state directory has room for %s, not %s, as %s; free some space "
-                     "there, remove a name, or publish this one as temporary",
+                     "there, remove a name, or make this one temporary, so that a restart loses it",
                      size_describe(room).text, size_describe(request->bytes).text, reason);
 }
