@@ -122,7 +122,7 @@ int listener_start(struct daemon_state *state, struct error *error)
 void listener_refuse_waiting(const struct error *reason)
 {
     struct error ignored;
-    if (listener_inherit(&ignored) <= 0)
+    if (listener.fd < 0 && listener_inherit(&ignored) <= 0)
         return;
     for (int i = 0, fd; i < MOST_REFUSALS && (fd = listener_accept()) >= 0; i++) {
         connection_send_refusal(fd, reason);

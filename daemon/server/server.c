@@ -198,6 +198,11 @@ static void opening_work(struct worker_task *task)
 static void opening_finish(struct worker_task *task)
 {
     (void)task;
+    if (server.error.code == -EINVAL) { /* The settings name a device that is not there. */
+        int status = server_refuse_start(server.options, &server.error);
+        listener_close();
+        _exit(status);
+    }
     if (server.error.code < 0 || listener_start(&server.state, &server.error) < 0)
         server_fail(server.error.message);
     daemon_state_start(&server.state);

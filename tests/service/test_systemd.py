@@ -4,7 +4,7 @@ No service manager runs here. The tests own the sockets that would be its.
 """
 
 import configparser
-import itertools
+import ctypes
 import os
 import shlex
 import signal
@@ -171,6 +171,22 @@ def test_a_bad_configuration_is_one_failure_that_names_its_cause(service, manage
     service.exits(os.EX_CONFIG)
 
 
+def test_a_gpu_that_is_not_there_is_a_bad_configuration(service, manager):
+    config = "[cuda]\ngpus = 7"
+    activate(
+        service,
+        "--setenv",
+        "NOTIFY_SOCKET",
+        "--setenv",
+        "LD_LIBRARY_PATH",
+        env=manager.env,
+        config=config,
+        backend="cuda",
+    )
+    expect(service.connect(hello=False).close_reason(), "SHUT_DOWN", "cannot start", "no GPU '7'")
+    service.exits(os.EX_CONFIG)
+
+
 def test_more_than_one_socket_is_refused(service):
     activate(service, "--listen", service.directory / "second")
     service.wait_for_log("Listening on", 2)
@@ -248,27 +264,20 @@ def test_the_watchdog_is_fed_when_idle_and_during_one_long_job(service, manager)
 
 
 def test_the_watchdog_starves_while_the_loop_is_stuck(service, manager):
-    """The loop blocks in writing to its log, which is a full pipe. Its other threads run on."""
-    pipe = service.directory / "pipe"
-    os.mkfifo(pipe)
-    ends = os.open(pipe, os.O_RDWR | os.O_NONBLOCK)
-    client = service.start(
-        env={**manager.env, **WATCHDOG}, wrapper=after(f"exec 2>{pipe}")
-    ).connect()
+    """A debugger stops the loop's thread. The other threads run on."""
+    service.start(env={**manager.env, **WATCHDOG}).connect()
     manager.until(lambda message: "WATCHDOG" in message)
+    ptrace, attach, detach = ctypes.CDLL(None).ptrace, 16, 17
+    if ptrace(attach, service.process.pid, None, None) < 0:
+        pytest.skip("this user cannot trace its own child")
+    os.waitpid(service.process.pid, 0)
     try:
-        with pytest.raises(BlockingIOError):
-            for size in itertools.chain([MIB], itertools.repeat(1)):
-                os.write(ends, bytes(size))
-        client.socket.sendall(frame(b"\xff"))
         with pytest.raises(TimeoutError):
             for _ in range(100):
                 manager.next(timeout=3 * PERIOD_SECONDS)
-        os.read(ends, MIB)
-        manager.until(lambda message: "WATCHDOG" in message)
     finally:
-        service.process.terminate()
-        os.close(ends)
+        ptrace(detach, service.process.pid, None, None)
+    manager.until(lambda message: "WATCHDOG" in message)
 
 
 def test_the_watchdog_starves_while_a_gpu_is_stuck(service, manager):
