@@ -1,4 +1,7 @@
 /* gpuoffloadd owns a machine's GPUs and pinned memory, and lends them to its clients. */
+#include <stdio.h>
+
+#include "base/standard_descriptors.h"
 #include "daemon/config/warnings.h"
 #include "daemon/runtime/log.h"
 #include "daemon/server/server.h"
@@ -8,6 +11,10 @@ int main(int count, char **arguments)
     struct options options;
     struct config settings;
     struct error error;
+    if (!standard_descriptors_fill()) {
+        perror("gpuoffloadd: cannot open /dev/null");
+        return 1;
+    }
     options_parse(&options, count, arguments);
     log_init(options.command ? LOG_WARNING : LOG_INFO);
     bool is_loaded = options_load(&options, &settings, &error) == 0;

@@ -63,6 +63,9 @@ Options override the configuration file.
 	Finish the queued work and exit. After *drain_seconds*, or a second signal,
 	the work that remains fails.
 
+A private daemon passes these signals on to its command instead, and stops when
+that has ended.
+
 # EXIT STATUS
 
 The status is 0 after an orderly stop, 1 for a failure such as a fatal device

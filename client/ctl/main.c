@@ -1,11 +1,10 @@
 /* gpuoffloadctl: finds the command, checks how it was called, and runs it. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/standard_descriptors.h"
 #include "client/ctl/commands/commands.h"
 #include "client/ctl/terminal/report.h"
 #include "client/ctl/terminal/text.h"
@@ -99,10 +98,8 @@ static int command_run(const struct command *command, const struct invocation *i
 
 static void process_prepare(void)
 {
-    /* A closed standard descriptor must go on failing, not become the daemon's socket. */
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) < 0)
-            fail("cannot open /dev/null: %s", strerror(errno));
+    if (!standard_descriptors_fill())
+        fail("cannot open /dev/null: %s", strerror(errno));
     /* These become failed writes, which are reported and cleaned up after. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -1,7 +1,9 @@
 #include "daemon/runtime/log.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +19,13 @@
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
 #define LINE_SIZE 1024
 #define BURST 20
+#define PATIENCE_MS 1000
 #define BURST_PERIOD_NS (10 * NS_PER_SECOND)
 
 static struct {
     int priority;
     bool journal;
+    atomic_bool is_stalled;
     uint64_t burst_started_ns, burst_count;
 } logger = {.priority = LOG_INFO};
 
@@ -55,6 +59,16 @@ static bool journal_write(int priority, const struct log_subject *subject, const
                            subject->pid, NULL) == 0;
 }
 
+/* A full pipe would stop the daemon. So it is waited for once, and loses lines until it is read. */
+static void stderr_write(const char *text)
+{
+    struct pollfd room = {STDERR_FILENO, POLLOUT};
+    bool is_stalled = poll(&room, 1, logger.is_stalled ? 0 : PATIENCE_MS) == 0;
+    logger.is_stalled = is_stalled;
+    if (!is_stalled)
+        fprintf(stderr, "gpuoffloadd: %s\n", text);
+}
+
 __attribute__((format(printf, 3, 0))) static void
 log_write(int priority, const struct log_subject *subject, const char *format, va_list arguments)
 {
@@ -67,7 +81,7 @@ log_write(int priority, const struct log_subject *subject, const char *format, v
     vsnprintf(raw + strlen(raw), sizeof raw - strlen(raw), format, arguments);
     utf8_escape(text, sizeof text, raw, strlen(raw));
     if (!logger.journal || !journal_write(priority, subject, text))
-        fprintf(stderr, "gpuoffloadd: %s\n", text);
+        stderr_write(text);
 }
 
 void log_message(int priority, const char *format, ...)

@@ -189,3 +189,20 @@ def test_the_variables_of_libevent_are_left_to_the_command(service):
     env = dict.fromkeys(["EVENT_NOEPOLL", "EVENT_NOPOLL", "EVENT_NOSELECT"], "1")
     command = ["--socket", service.socket, "--", "printenv", *env]
     service.start(env=env, args=command).exits(0)
+
+
+def test_closed_standard_descriptors_do_not_become_the_daemons_files(service):
+    state = service.directory / "state"
+    service.start(f"state_directory = {state}", wrapper=after("exec <&- 2>&-")).connect().ping()
+    assert [os.readlink(f"/proc/{service.process.pid}/fd/{n}") for n in (0, 2)] == ["/dev/null"] * 2
+
+
+def test_a_log_that_nobody_reads_stops_no_client(service):
+    os.mkfifo(service.directory / "pipe")
+    pipe = os.open(service.directory / "pipe", os.O_RDWR | os.O_NONBLOCK)
+    os.write(pipe, bytes(1 << 20))
+    service.start(wrapper=after(f"exec 2>{service.directory}/pipe")).connect().ping()
+    os.read(pipe, 1 << 20)
+    service.stop()
+    assert b"stopping" in os.read(pipe, 1 << 20)
+    os.close(pipe)
