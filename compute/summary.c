@@ -100,13 +100,12 @@ bool summary_can_fail(const struct recipe *recipe, uint64_t length, bool may_ski
     return recipe_can_overflow(recipe, length);
 }
 
-static int summary_check_alike(const struct summary *left, const struct summary *right,
-                               struct error *error)
+int recipes_check_alike(const struct recipe *a, const struct recipe *b, struct error *error)
 {
-    const struct recipe *a = &left->recipe, *b = &right->recipe;
     if (a->dtype != b->dtype)
         return error_set(error, -EINVAL, "cannot merge partial results of %s and %s",
-                         dtype_name(a->dtype), dtype_name(b->dtype));
+                         dtype_name(a->dtype) ?: "keys alone",
+                         dtype_name(b->dtype) ?: "keys alone");
     if (a->ops != b->ops)
         return error_set(error, -EINVAL, "cannot merge partial results: only one has %s",
                          op_name((uint32_t)__builtin_ctz(a->ops ^ b->ops)));
@@ -117,6 +116,14 @@ static int summary_check_alike(const struct summary *left, const struct summary 
         return error_set(error, -EINVAL, "cannot merge partial results: only one is exact");
     if ((a->options ^ b->options) & RECIPE_SKIP_NAN)
         return error_set(error, -EINVAL, "cannot merge partial results: only one skips NaNs");
+    return 0;
+}
+
+static int summary_check_alike(const struct summary *left, const struct summary *right,
+                               struct error *error)
+{
+    if (recipes_check_alike(&left->recipe, &right->recipe, error) < 0)
+        return -EINVAL;
     if (right->length > MAX_ELEMENTS - left->length)
         return error_set(error, -EINVAL,
                          "cannot merge partial results of %" PRIu64 " and %" PRIu64

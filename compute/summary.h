@@ -37,6 +37,9 @@ static inline bool recipe_can_overflow(const struct recipe *recipe, uint64_t len
  * out. */
 bool summary_can_fail(const struct recipe *recipe, uint64_t length, bool may_skip);
 
+/* Fails with -EINVAL, and names the difference, if partial results of these cannot merge. */
+int recipes_check_alike(const struct recipe *a, const struct recipe *b, struct error *error);
+
 /* Merges into `left` the summary of the elements that follow it. Fails with -EINVAL. */
 int summary_merge(struct summary *left, const struct summary *right, struct error *error);
 

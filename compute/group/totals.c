@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/arithmetic.h"
+#include "compute/summary.h"
 
 #define LEAST_UNIT (LEAST_EXPONENT & -DIGIT_BITS)
 #define MAX_CELL_WORDS (5 + 3 * TOTALS_MAX_LIMBS)
@@ -156,10 +157,10 @@ static int totals_check_alike(const struct checked_totals *a, const struct check
                               struct error *error)
 {
     const struct recipe *one = &a->group.recipe, *other = &b->group.recipe;
-    if (one->dtype != other->dtype || one->ops != other->ops || one->options != other->options ||
-        one->ddof != other->ddof || a->group.axis_count != b->group.axis_count)
-        return error_set(error, -EINVAL,
-                         "these totals differ in their type, operations or options");
+    if (recipes_check_alike(one, other, error) < 0)
+        return -EINVAL;
+    if (one->options != other->options || a->group.axis_count != b->group.axis_count)
+        return error_set(error, -EINVAL, "these totals differ in their options or number of axes");
     for (uint64_t axis = 0, word = TOTALS_HEADER_WORDS; axis < a->group.axis_count; axis++) {
         const struct binning *first = &a->group.binnings[axis], *second = &b->group.binnings[axis];
         size_t bytes = (first->bins + 1) * sizeof word, offset = word * sizeof word;

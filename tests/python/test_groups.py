@@ -317,7 +317,8 @@ def test_partial_results_that_differ_or_are_damaged_are_refused(cpu):
     data = bytes(state)
     for other, text in [
         (x.partial("sum", by=[0, 1], groups=3), "have 2 and 3 groups"),
-        (x.partial("mean", by=[0, 1], groups=2), "differ in their type, operations or options"),
+        (x.partial("mean", by=[0, 1], groups=2), "only one has sum"),
+        (cpu.to_device([1, 2]).partial("sum", by=[0, 1], groups=2), "float64 and int64"),
         (x.partial("sum"), "not the totals"),
         (
             gpuoffload.Partial(data[:-1]),

@@ -104,6 +104,11 @@ class Partial:
 
     def merge(self, following: Partial) -> Partial:
         """The state of these elements and then those of `following`."""
+        if not isinstance(following, Partial):
+            raise TypeError(
+                f"a Partial merges with another, not with {type(following).__name__}; "
+                "make one of bytes with gpuoffload.Partial()"
+            )
         merge = _c.totals_merge if self._is_totals or following._is_totals else _c.partial_merge
         return Partial(merge(self._whole(), following._whole()))
 
