@@ -201,3 +201,14 @@ def test_data_that_changes_meanwhile(sliced):
     finally:
         is_over.set()
         thread.join()
+
+
+def test_merge_best_takes_what_topk_gives_but_no_list_of_it(cpu):
+    days = np.array([[9, 3], [8, 4]], "M8[D]")
+    pieces = [cpu.to_device(row).topk(3, axis=None, where=[True, True]) for row in days]
+    pieces[1].indices[:2] += 2
+    values, positions = gpuoffload.merge_best(*pieces, axis=None)
+    assert (values.dtype, values.view(int).tolist()) == (days.dtype, [9, 8, 4])
+    assert positions.tolist() == [0, 2, 3]
+    with pytest.raises(TypeError, match=r"\*pieces"):
+        gpuoffload.merge_best([cpu.to_device(row).topk(2) for row in days.view(int)])

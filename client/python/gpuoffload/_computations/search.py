@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _c
 from .._c import Work
-from .._dtypes import CODES, as_numpy, bfloat16, supported
+from .._dtypes import CODES, as_host, as_numpy, bfloat16, supported
 from .._errors import ArgumentError
+from .._times.units import is_time
 from .._transfers.pinned import pinned_array
 from .._transfers.transfer import (
     cast,
@@ -149,7 +150,7 @@ def submit_search(
 
 
 def merge_best(
-    *pieces: tuple[ArrayLike, ArrayLike], largest: bool = True, axis: int = -1
+    *pieces: tuple[ArrayLike, ArrayLike], largest: bool = True, axis: int | None = -1
 ) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """Merges pairs of values and positions, from search() or topk() on pieces of an array.
 
@@ -158,9 +159,16 @@ def merge_best(
     """
     if not pieces:
         raise ArgumentError("merge_best() needs at least one pair of values and positions")
-    pairs = [(as_numpy(values), as_numpy(positions)) for values, positions in pieces]
-    dtype, shape = supported(pairs[0][0].dtype), pairs[0][0].shape
-    (axis,) = as_axes(operator.index(axis), len(shape))
+    if any(isinstance(x, tuple) and x and isinstance(x[0], np.ndarray) for x in pieces[0]):
+        raise TypeError("merge_best() takes each pair as an argument, as in merge_best(*pieces)")
+    pairs = [(as_host(values), as_numpy(positions)) for values, positions in pieces]
+    dtype, shape = pairs[0][0].dtype, pairs[0][0].shape
+    if is_time(dtype) and all(values.dtype == dtype for values, _ in pairs):
+        counts = [(values.view(np.int64), positions) for values, positions in pairs]
+        merged, positions = merge_best(*counts, largest=largest, axis=axis)
+        return merged.view(dtype), positions
+    dtype = supported(dtype)
+    (axis,) = as_axes(-1 if axis is None else operator.index(axis), len(shape))
     lists = shape[:axis] + shape[axis + 1 :]
     for values, positions in pairs:
         own_lists = values.shape[:axis] + values.shape[axis + 1 :]
