@@ -165,8 +165,8 @@ static void signal_pass_to_loop(int number)
  * and never read, so that the call that raised one fails instead. */
 static int server_catch_signals(struct error *error)
 {
-    static const int numbers[] = {SIGTERM, SIGINT,  SIGQUIT, SIGHUP, SIGUSR1,
-                                  SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ};
+    static const int numbers[] = {SIGTERM, SIGINT,  SIGQUIT, SIGHUP,  SIGUSR1, SIGUSR2,
+                                  SIGXCPU, SIGALRM, SIGCHLD, SIGPIPE, SIGXFSZ};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)

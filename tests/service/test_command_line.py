@@ -84,7 +84,7 @@ def test_the_command_inherits_nothing_of_the_daemon_s():
         assert (served.stdout, served.stderr) == (alone.stdout, alone.stderr)
 
 
-@pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1"])
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1", "XCPU", "ALRM"])
 def test_signals_go_to_the_command_and_serving_goes_on_until_it_ends(name):
     script = f'trap "echo caught" {name}; echo $GPUOFFLOAD_SOCKET; read x || read x; exit 5'
     with subprocess.Popen(
