@@ -41,6 +41,14 @@ INLINE uint32_t strip_places(const struct column_group *group, size_t strip)
     return strip + 1 < group->strips ? group->depth : group->last_places;
 }
 
+/* Whether the elements of each strip follow one another. */
+INLINE bool strips_are_contiguous(const struct column_group *group, const struct operand *operand)
+{
+    int64_t size = dtype_size(operand->dtype);
+    return operand->row_strides[0] == size &&
+           (group->depth == 1 || operand->strides[0] == group->columns * size);
+}
+
 /* Strips are read where they lie if they are contiguous, and loops cannot run off the operand. */
 INLINE struct elements strips_read(const struct column_group *group, const struct operand *operand,
                                    const struct reader *reader, uint64_t origin, void *copy)
@@ -55,8 +63,7 @@ INLINE struct elements strips_read(const struct column_group *group, const struc
         return elements_copied(x, group->block.workspace->evaluator.results[reader->result],
                                x.dtype);
     uint64_t highest = greater(address, address + (uint64_t)((x.strips - 1) * x.stride));
-    if (operand->row_strides[0] == size &&
-        (group->depth == 1 || step == (uint64_t)group->columns * size) &&
+    if (strips_are_contiguous(group, operand) &&
         highest + (uint64_t)(group->pitch + BLOCK_STEP) * size <= reader->end) {
         x.ahead = (struct lookahead){address + group->lead * step, LINE_BYTES};
         return x;

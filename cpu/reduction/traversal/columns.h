@@ -9,17 +9,15 @@
 #include "cpu/reduction/exact.h"
 #include "cpu/reduction/reader.h"
 #include "cpu/reduction/traversal/column_group.h"
+#include "cpu/reduction/traversal/column_rounds.h"
 #include "cpu/reduction/traversal/column_run.h"
 #include "cpu/reduction/traversal/column_totals.h"
 
 /* A narrow group takes several places in a strip, up to this many elements. */
 #define STRIP_LENGTH 256
 
-/* The strips of a block whose extrema are sought, if it is not plain. */
+/* The strips of a block whose extrema are sought, unless it is plain and read where it lies. */
 #define COMPARED_STRIPS 16
-
-/* Otherwise short strips make up this many bytes, so that two blocks fit the nearest cache. */
-#define COMPARED_BLOCK_BYTES 16384
 
 /* The hardware follows strips that each go on where they ended, and prefetching far ahead hinders
  * it. */
@@ -263,7 +261,9 @@ static void columns_improve_leaders(struct column_group *group, const struct lea
     uint32_t whole = x.strips - (group->last_places < group->depth);
     x.count = group->depth * group->columns;
     x.strips = whole;
-    if (whole > 0)
+    if (group->strategy->is_plain && whole > 0 && whole % ROUND_STRIPS == 0)
+        rounds_compare(x, place, leaders, group->block.workspace);
+    else if (whole > 0)
         leaders_improve(x, place, leaders);
     if (whole == group->strips)
         return;
@@ -290,23 +290,18 @@ static void columns_choose_leaders(const struct column_group *group, struct lead
     }
 }
 
-/*
- * Memory gives a few long strips faster than many. But each block ends by widening its leaders, so
- * it needs enough bytes of each column to repay that: more for two extrema, or in short vectors.
- */
-static uint32_t columns_compared_strips(const struct column_group *group, size_t extrema)
+/* The most strips of the block that starts at this place. */
+static uint32_t columns_compared_strips(const struct column_group *group, uint64_t first)
 {
     const struct operand *source = &group->block.job->source;
-    uint64_t size = dtype_size(source->dtype);
+    /* The operand's last block is copied, so that is at most one round. */
+    uint64_t rounds = (group->end - first - 1) / group->spacing / ROUND_STRIPS;
+    if (group->strategy->is_plain && strips_are_contiguous(group, source))
+        return ROUND_STRIPS * (uint32_t)lesser(greater(rounds, 1), MOST_ROUNDS);
     /* Strips that lie whole pages apart compete for one set of the nearest cache. */
-    bool compete = !group->block.job->program && size >= 4 &&
+    bool compete = !group->block.job->program && dtype_size(source->dtype) >= 4 &&
                    stride_distance(source->strides[0]) % PAGE_BYTES == 0;
-    if (!group->strategy->is_plain)
-        return compete ? COMPARED_STRIPS / 2 : COMPARED_STRIPS;
-    uint64_t column_bytes = extrema == 2 ? 64 : 128 / LANES;
-    uint64_t least = greater(lesser(column_bytes / size, LANES > 2 ? 32 : 64), 8);
-    uint64_t strips = power_floor(greater(COMPARED_BLOCK_BYTES / (group->pitch * size), least));
-    return (uint32_t)lesser(strips, 64);
+    return compete ? COMPARED_STRIPS / 2 : COMPARED_STRIPS;
 }
 
 /* Leaves the keys and positions of the whole region in the workspace. */
@@ -324,9 +319,9 @@ static void columns_find_extrema(struct column_group *group, const struct region
     }
     group->spacing = group->depth;
     group->end = region->first + region->length;
-    uint32_t strips = columns_compared_strips(group, leaders.count);
-    group->lead = strips * group->spacing;
     for (uint64_t first = region->first; first < group->end; first += group->lead) {
+        uint32_t strips = columns_compared_strips(group, first);
+        group->lead = strips * group->spacing;
         columns_open(group, first, strips);
         columns_improve_leaders(group, &leaders);
     }
