@@ -129,8 +129,13 @@ def complete(home, cwd, line):
         ("gpuoffloadctl put x - --access group:roo", "root"),
         ("gpuoffloadctl rm ", ""),
         ("gpuoffloadctl topk 3 d", "data.npy"),
+        ("gpuoffloadctl store d", "data.npy"),
+        ("gpuoffloadctl update docs live=d", "data.npy"),
+        ("gpuoffloadctl reduce sum a=data.npy b=d", "data.npy"),
+        ("gpuoffloadctl reduce sum --mask=x:", "y.npy"),
     ],
 )
 def test_completion(home, tmp_path, line, offered):
+    (tmp_path / "x:y.npy").touch()
     (tmp_path / "data.npy").touch()
     assert complete(home, tmp_path, line) == set(offered.split())
