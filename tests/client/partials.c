@@ -90,6 +90,25 @@ static void the_callers_mode_changes_no_bit_and_is_kept(void **state)
     }
 }
 
+static void the_callers_mode_moves_no_edge(void **state)
+{
+    (void)state;
+    const double highs[] = {0.9, 1e-310, 1e300};
+    for (size_t i = 0; i < COUNT_OF(highs); i++) {
+        struct gpuoffload_histogram_options options = {.size = sizeof options, .high = highs[i]};
+        double expected[101], edges[101];
+        int dtype = gpuoffload_histogram_edges(GPUOFFLOAD_FLOAT32, 100, &options, expected);
+        fesetround(FE_UPWARD);
+        feenableexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
+        vector_mode(FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
+        int status = gpuoffload_histogram_edges(GPUOFFLOAD_FLOAT32, 100, &options, edges);
+        bool is_restored = fegetround() == FE_UPWARD;
+        fesetenv(FE_DFL_ENV);
+        assert_true(dtype > 0 && status == dtype && is_restored);
+        assert_memory_equal(edges, expected, sizeof edges);
+    }
+}
+
 static void any_flipped_bit_is_noticed_and_changes_nothing(void **state)
 {
     struct session *session = *state;
@@ -123,6 +142,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_callers_mode_changes_no_bit_and_is_kept),
+        cmocka_unit_test(the_callers_mode_moves_no_edge),
         cmocka_unit_test(any_flipped_bit_is_noticed_and_changes_nothing),
         cmocka_unit_test(only_like_merges_with_like),
     };

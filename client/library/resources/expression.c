@@ -1,12 +1,11 @@
 #include "client/library/resources/expression.h"
 
-#include <fenv.h>
-
 #include "base/shape_text.h"
 #include "client/library/expression/parser.h"
 #include "client/library/expression/schedule.h"
 #include "client/library/expression/subview.h"
 #include "client/library/resources/view.h"
+#include "client/library/support/float_environment.h"
 
 struct gpuoffload_expression {
     struct gpuoffload_buffer buffer; /* what its view names; only the kind and device are set */
@@ -195,9 +194,7 @@ int gpuoffload_expression_new(const char *text, const struct gpuoffload_variable
     graph_init(&draft.graph);
 
     /* Constants are computed here, and must have the bits that the daemon would give them. */
-    fenv_t callers;
-    fegetenv(&callers);
-    fesetenv(FE_DFL_ENV);
+    fenv_t callers = float_environment_reset();
     struct value result = expression_parse(&draft.graph, text, draft_find_variable, &draft);
     fesetenv(&callers);
     status = graph_check_limits(&draft.graph, result);

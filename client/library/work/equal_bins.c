@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <float.h>
 
+#include "client/library/support/float_environment.h"
 #include "client/library/support/report.h"
 #include "client/library/support/sized_struct.h"
 #include "compute/histogram.h"
@@ -77,8 +78,9 @@ static bool range_try(WireHistogram *request, uint32_t bins, double low, double 
 }
 
 /* Where NumPy gives up because a narrower type cannot hold the edges, float64 has a turn. */
-static int range_choose(WireHistogram *request, uint32_t source_dtype, uint32_t bins,
-                        const struct gpuoffload_histogram_options *options)
+__attribute__((noinline)) static int
+range_choose(WireHistogram *request, uint32_t source_dtype, uint32_t bins,
+             const struct gpuoffload_histogram_options *options)
 {
     const struct gpuoffload_number *ends = options->range;
     uint32_t range_dtype = options->range_dtype;
@@ -123,7 +125,19 @@ int equal_bins_describe(WireHistogram *request, uint32_t source_dtype,
                         : 0;
     if (bins < 1 || bins > HISTOGRAM_MAX_BINS)
         return 0;
-    return range_choose(request, source_dtype, (uint32_t)bins, options);
+    fenv_t callers = float_environment_reset();
+    int status = range_choose(request, source_dtype, (uint32_t)bins, options);
+    fesetenv(&callers);
+    return status;
+}
+
+__attribute__((noinline)) static void edges_write(const WireHistogram *request, uint32_t bins,
+                                                  double *edges)
+{
+    struct binning binning =
+        binning_equal(bins, request->low, request->high, request->edge_dtype, request->step_dtype);
+    for (uint32_t index = 0; index <= bins; index++)
+        edges[index] = binning_edge(&binning, index);
 }
 
 int gpuoffload_histogram_edges(enum gpuoffload_dtype source_dtype, uint32_t bins,
@@ -140,12 +154,10 @@ int gpuoffload_histogram_edges(enum gpuoffload_dtype source_dtype, uint32_t bins
     if (bins < 1 || bins > HISTOGRAM_MAX_BINS)
         return report(-EINVAL, "bins must be from 1 to %u, not %u", HISTOGRAM_MAX_BINS, bins);
     WireHistogram request = WIRE(HISTOGRAM__INIT);
+    fenv_t callers = float_environment_reset();
     status = range_choose(&request, source_dtype, bins, &settings);
-    if (status != 0)
-        return status;
-    struct binning binning =
-        binning_equal(bins, request.low, request.high, request.edge_dtype, request.step_dtype);
-    for (uint32_t index = 0; index <= bins; index++)
-        edges[index] = binning_edge(&binning, index);
-    return (int)request.edge_dtype;
+    if (status == 0)
+        edges_write(&request, bins, edges);
+    fesetenv(&callers);
+    return status ?: (int)request.edge_dtype;
 }

@@ -1,11 +1,5 @@
-/*
- * Merges and finishes partial results and totals, without a daemon. The arithmetic runs in the
- * default floating-point environment, as the daemon's does, and the caller's environment is then
- * restored with its flags. All the arithmetic is in other files, so the compiler cannot move it
- * across that change.
- */
-#include <fenv.h>
-
+/* Merges and finishes partial results and totals, without a daemon. */
+#include "client/library/support/float_environment.h"
 #include "client/library/support/report.h"
 #include "client/library/support/sized_struct.h"
 #include "client/library/work/operation.h"
@@ -25,20 +19,12 @@ int gpuoffload_operation_partial(struct gpuoffload_operation *operation,
     return status;
 }
 
-static fenv_t environment_reset(void)
-{
-    fenv_t callers;
-    fegetenv(&callers);
-    fesetenv(FE_DFL_ENV);
-    return callers;
-}
-
 int gpuoffload_partial_merge(struct gpuoffload_partial *partial,
                              const struct gpuoffload_partial *next)
 {
     if (!partial || !next)
         return report_null("a partial result");
-    fenv_t callers = environment_reset();
+    fenv_t callers = float_environment_reset();
     struct summary left, right;
     int status = summary_decode(&left, partial->bytes, thread_error());
     if (status == 0)
@@ -75,7 +61,7 @@ int gpuoffload_partial_finish(const struct gpuoffload_partial *partial,
     int status = result_check(result);
     if (status < 0)
         return status;
-    fenv_t callers = environment_reset();
+    fenv_t callers = float_environment_reset();
     status = partial_finish(partial, result);
     fesetenv(&callers);
     return status;
@@ -140,7 +126,7 @@ int gpuoffload_totals_finish(const void *totals, size_t room, enum gpuoffload_op
         return status;
     if (count != read.group.row_cells)
         return report(-EINVAL, "the totals have %u cells, not %zu", read.group.row_cells, count);
-    fenv_t callers = environment_reset();
+    fenv_t callers = float_environment_reset();
     status = totals_finish(&read, (uint32_t)__builtin_ctz(op), results, thread_error());
     fesetenv(&callers);
     return status;
