@@ -30,11 +30,12 @@
  * -EOPNOTSUPP. In a struct that the library owns, `size` tells you which fields it has. Structs
  * without a `size` never change.
  *
- * Threads may share a connection and everything made from it. The library starts no thread,
- * prints nothing, never exits and raises no SIGPIPE. After fork(), the child's copy of the socket
- * is closed; the child may free what it inherited and make its own connection. Inherited host
- * buffers stay mapped, and are still shared with the parent. If the parent frees one, its memory is
- * not reused until the child has exited, called exec, or released all of that connection.
+ * Threads may share a connection and everything made from it. Never cancel one while it is in a
+ * call; `is_interrupted` can end its wait. The library starts no thread, prints nothing, never
+ * exits and raises no SIGPIPE. After fork(), the child's copy of the socket is closed; the child
+ * may free what it inherited and make its own connection. Inherited host buffers stay mapped, and
+ * are still shared with the parent. If the parent frees one, its memory is not reused until the
+ * child has exited, called exec, or released all of that connection.
  *
  * Timeouts are in milliseconds: 0 only checks, and GPUOFFLOAD_FOREVER never expires. They hold even
  * if the daemon is stopped. A signal ends a wait only if your `is_interrupted` function says so.
@@ -108,6 +109,9 @@ struct gpuoffload_connect_options {
 /*
  * Connects to the daemon, and blocks until it has answered. It can also fail with the errors of
  * connect(2). If no daemon is listening, the error is -ENOENT or -ECONNREFUSED.
+ *
+ * If any of the descriptors 0 to 2 is closed, /dev/null takes its place, opened so that its use
+ * still fails. Do not close them afterwards; replace them with dup2().
  */
 int gpuoffload_connect(const struct gpuoffload_connect_options *options, struct gpuoffload **gpu);
 
@@ -1225,7 +1229,9 @@ int gpuoffload_open_or_publish(struct gpuoffload *gpu, const char *name, int tim
  * using, and leaves the new one or NULL in `*gpu`. Free what you made from the old one.
  *
  * It waits up to `timeout_ms` for a daemon to be there, and then fails with -ECONNREFUSED. So
- * -ENOENT always means that the name is absent. It repeats none of your operations or changes.
+ * -ENOENT always means that the name is absent. A daemon that is there but silent is waited for
+ * as by gpuoffload_connect() with `options`, and by gpuoffload_open() with a timeout of 0. It
+ * repeats none of your operations or changes.
  */
 int gpuoffload_reopen(struct gpuoffload **gpu, const struct gpuoffload_connect_options *options,
                       const char *name, int timeout_ms, struct gpuoffload_snapshot **snapshot);

@@ -229,6 +229,21 @@ static void reopening_replaces_only_a_lost_connection(void **state)
     test_daemon_stop(&next);
 }
 
+static void printing_to_a_closed_descriptor_loses_no_connection(void **state)
+{
+    struct session *session = *state, second = {0};
+    int saved = dup(STDOUT_FILENO);
+    close(STDOUT_FILENO);
+    int status = session_connect(&second, session->daemon.socket);
+    ssize_t written = write(STDOUT_FILENO, "hello world", 11);
+    int64_t sum = status < 0 ? status : session_sum(&second, RAMP_LENGTH);
+    session_disconnect(&second);
+    dup2(saved, STDOUT_FILENO);
+    close(saved);
+    assert_int_equal(written, -1);
+    assert_int_equal(sum, RAMP_SUM);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +255,7 @@ int main(void)
         session_test(objects_outlive_their_connection),
         session_test(reopening_replaces_only_a_lost_connection),
         session_test(signals_do_not_end_a_wait),
+        session_test(printing_to_a_closed_descriptor_loses_no_connection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

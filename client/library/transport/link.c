@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/standard_descriptors.h"
 #include "client/library/transport/sealed_file.h"
 
 void link_init(struct link *link)
@@ -19,6 +20,9 @@ void link_init(struct link *link)
 int link_open(struct link *link)
 {
     assert(link->socket < 0);
+    /* What the program prints must reach neither the socket nor the memory that comes through it.
+     */
+    standard_descriptors_fill();
     link->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     return link->socket < 0 ? errno : 0;
 }
