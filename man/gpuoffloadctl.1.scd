@@ -235,6 +235,8 @@ the source's shape, as in NumPy.
 	shaded grid. *--bins* and *--range* may then have a value for each axis with
 	a comma between them, and *--edges* two lists with a slash between them. In
 	JSON, edges, underflow, overflow and nan each have a list for each axis.
+	What lies outside both axes is in corners: a list for the underflow, overflow
+	and nan of the first axis, each with those three of the second.
 
 *--weights* _FILE_
 	Make each bin the exact sum of its elements' weights, instead of a count.

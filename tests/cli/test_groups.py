@@ -50,6 +50,21 @@ def test_two_axes_agree_with_numpy(ctl, tmp_path):
     assert np.array_equal(np.load(tmp_path / "grid.npy"), counts)
 
 
+def test_no_point_outside_the_grid_goes_unreported(cpu_ctl):
+    x, y = np.array([0.5, 9, 9, np.nan, -3]), np.array([0.5, 9, 9, np.nan, 7])
+    options = [x, "--y", y, "--bins", 1, "--range", "0:1"]
+    corners = cpu_ctl.reduce("histogram", *options)["histogram"]["corners"]
+    assert corners == [[0, 1, 0], [0, 2, 0], [0, 0, 1]]
+    cancelling = np.array([1, 2, 2, -3, -1])
+    drawn = cpu_ctl.output("reduce", "histogram", *options, "--weights", cancelling)
+    assert b"outside the bins: 0" in drawn
+
+
+def test_the_grids_edges_have_the_digits_that_tell_them_apart(cpu_ctl):
+    x = 1e12 + np.arange(3)
+    assert b"1000000000002" in cpu_ctl.output("reduce", "histogram", x, "--y", x - 1e12)
+
+
 def test_the_grid_is_shaded_with_y_upwards(cpu_ctl):
     x, weights = np.array([0, 0, 1, 2, 2, 7]), np.array([4, 4, 3, 1, -2, 5])
     options = ["--y", np.array([0, 0, 0, 0, 1, 1]), "--bins", "3,2", "--range", "0:3,0:2"]

@@ -55,20 +55,6 @@ void reduce_grid(struct reduction *reduction)
                                  &submit));
 }
 
-/* Some neighbouring cells. */
-struct patch {
-    uint32_t x, x_end, y, y_end;
-};
-
-static double patch_total(const struct histogram *y, struct patch patch)
-{
-    double total = 0;
-    for (uint32_t line = patch.x; line < patch.x_end; line++)
-        for (uint32_t cell = patch.y; cell < patch.y_end; cell++)
-            total += dtype_read_real(y->dtype, histogram_line(y, line), cell);
-    return total;
-}
-
 /* A drawing, each of whose marks stands for `across` by `up` bins. */
 struct drawing {
     const struct histogram *x, *y;
@@ -77,14 +63,20 @@ struct drawing {
 
 static double mark_total(const struct drawing *drawing, uint32_t x, uint32_t y)
 {
-    return patch_total(drawing->y, (struct patch){x, MIN(x + drawing->across, drawing->x->bins), y,
-                                                  MIN(y + drawing->up, drawing->y->bins)});
+    double total = 0;
+    for (uint32_t line = x; line < MIN(x + drawing->across, drawing->x->bins); line++)
+        for (uint32_t cell = y; cell < MIN(y + drawing->up, drawing->y->bins); cell++)
+            total += dtype_read_real(drawing->y->dtype, histogram_line(drawing->y, line), cell);
+    return total;
 }
 
 static struct text edge_text(const struct histogram *axis, uint32_t edge)
 {
-    if (axis->edges_dtype == GPUOFFLOAD_FLOAT64)
-        return text_format("%.8g", ((const double *)axis->edges)[edge]);
+    const double *reals = axis->edges;
+    /* Eight digits do unless the bins are narrow beside their distance from zero. */
+    if (axis->edges_dtype == GPUOFFLOAD_FLOAT64 &&
+        (reals[axis->bins] - reals[0]) / axis->bins >= 1e-6 * fabs(reals[edge]))
+        return text_format("%.8g", reals[edge]);
     return number_element(axis->edges_dtype, axis->edges, edge);
 }
 
@@ -97,6 +89,23 @@ static const char *mark_text(double total, double greatest)
                                           : (unsigned)MAX(ceil(total / greatest * TEXT_SHADES), 1));
 }
 
+/* Weights may cancel, so a total of zero is printed too if any cell has something. */
+static void outside_print(const struct histogram *x, const struct histogram *y)
+{
+    double total = 0;
+    bool is_filled = false;
+    for (uint32_t line = 0; line < x->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS; line++) {
+        for (uint32_t cell = line < x->bins ? y->bins : 0;
+             cell < y->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS; cell++) {
+            double value = dtype_read_real(y->dtype, histogram_line(y, line), cell);
+            total += value;
+            is_filled |= value != 0;
+        }
+    }
+    if (is_filled)
+        printf("outside the bins: %.15g\n", total);
+}
+
 static void legend_print(const struct drawing *drawing, double greatest)
 {
     const struct histogram *x = drawing->x, *y = drawing->y;
@@ -104,14 +113,10 @@ static void legend_print(const struct drawing *drawing, double greatest)
         printf("%s up to %.8g%s", text_shade(level), greatest * level / TEXT_SHADES,
                level < TEXT_SHADES ? "   " : "\n");
     if (drawing->across * drawing->up > 1)
-        printf("(each mark adds up %u by %u bins; --json and --out give all)\n", drawing->across,
-               drawing->up);
-    uint32_t y_end = y->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS;
-    double outside =
-        patch_total(y, (struct patch){0, x->bins, y->bins, y_end}) +
-        patch_total(y, (struct patch){x->bins, x->bins + GPUOFFLOAD_HISTOGRAM_EXTRAS, 0, y_end});
-    if (outside != 0)
-        printf("outside the bins: %.15g\n", outside);
+        printf("(each mark adds up %u by %u bins%s; --json and --out give all)\n", drawing->across,
+               drawing->up,
+               x->bins % drawing->across || y->bins % drawing->up ? ", the last ones fewer" : "");
+    outside_print(x, y);
 }
 
 void grid_print(const struct results *results)

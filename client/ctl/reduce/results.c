@@ -86,6 +86,20 @@ static void edges_print_json(const struct histogram *histogram)
     result_print_json(&edges, 0, 0);
 }
 
+/* The cells that lie outside the bins of both axes. */
+static void corners_print_json(const struct histogram *x, const struct histogram *y)
+{
+    for (unsigned extra = 0; extra < GPUOFFLOAD_HISTOGRAM_EXTRAS; extra++) {
+        struct result_array row = {.dtype = y->dtype,
+                                   .values = histogram_line(y, x->bins + extra),
+                                   .first = y->bins,
+                                   .row_length = GPUOFFLOAD_HISTOGRAM_EXTRAS};
+        fputs(extra ? ", " : ", \"corners\": [", stdout);
+        result_print_json(&row, 0, 0);
+    }
+    putchar(']');
+}
+
 /* With two axes, the edges and each extra are a pair, which has one list for each axis. */
 static void histogram_print_json(const struct results *results, struct result_array result)
 {
@@ -113,6 +127,8 @@ static void histogram_print_json(const struct results *results, struct result_ar
         result_print_json(&result, 0, 0);
         fputs(y ? "]" : "", stdout);
     }
+    if (y)
+        corners_print_json(x, y);
     putchar('}');
 }
 
