@@ -275,3 +275,22 @@ def test_pieces_of_integers_keep_their_infinite_edges(cpu):
     narrow, wide = (cpu.to_device(np.array([0, 7], dtype)) for dtype in ("int8", "int64"))
     merged = cpu.partial_histogram(narrow, [edges]).merge(cpu.partial_histogram(wide, [edges]))
     assert (merged.finish() + wide.histogram(edges)).counts.tolist() == [0, 3, 3]
+
+
+def test_a_histogram_in_a_device_array_follows_the_plotting_protocol(cpu):
+    x = cpu.to_device([0.5, 1.5, 1.5, 9])
+    cells = x.histogram(2, (0, 2), out=cpu.device_zeros(5, int), accumulate=True)
+    assert isinstance(cells.counts, gpuoffload.Array) and cells.counts.sum() == 3
+    assert cells.counts().tolist() == cells.variances().tolist() == [1, 2]
+    assert cells.variances(flow=True).tolist() == [0, 1, 2, 1]
+
+
+def test_scaling_squares_the_factor_in_the_variances(cpu):
+    x = cpu.to_device([0.5, 1.5, 1.5, 9])
+    plain, unknown = x.histogram(2, (0, 2)), x.histogram(2, (0, 2), weights=x)
+    for scaled in plain * 4, np.float64(4) * plain, plain / 0.25:
+        assert (scaled.counts.tolist(), scaled.overflow) == ([4, 8], 4)
+        assert scaled.variances.tolist() == [16, 32]
+    assert (unknown * 2).counts.tolist() == [1, 6] and (unknown * 2).variances() is None
+    unknown.counts *= 2
+    assert unknown.counts.tolist() == [1, 6]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import numbers
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, Callable
@@ -36,6 +37,16 @@ class _CallableArray(np.ndarray):
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+@functools.cache
+def _callable_kind(kind: type) -> type:
+    """The same for the type of a device array, which is downloaded by the call."""
+
+    def call(self: Any, flow: object = False) -> Any:
+        return self.call(flow) if isinstance(flow, (int, np.bool_)) else self
+
+    return type(kind.__name__, (kind,), {"__call__": call})
 
 
 def _are_same(first: Any, second: Any) -> bool:
@@ -80,10 +91,12 @@ class Histogram:
         an array for each axis, which has the bins of the other axes.
     cells: all of it in one array. On each axis the bins come first, and then those three.
 
-    Two with the same edges add with `+`. mplhep draws one, and boost-histogram converts it.
+    Two with the same edges add with `+`, and one scales with `*` and `/`. mplhep draws one, and
+    boost-histogram converts it.
     """
 
     kind = "COUNT"
+    __array_priority__ = 1  # NumPy's scalars then leave `factor * histogram` to __rmul__.
     cells: Any
     edges: Any
 
@@ -139,12 +152,19 @@ class Histogram:
     def _callable(array: Any, call: Callable[[bool], Any]) -> Any:
         if isinstance(array, np.ndarray):
             array = array.view(_CallableArray)
-            array.call = call
+        else:
+            array.__class__ = _callable_kind(array.__class__)
+        array.call = call
         return array
 
     @property
     def counts(self) -> Any:
         return self._callable(self._bins(self.cells), self.values)
+
+    @counts.setter
+    def counts(self, values: Any) -> None:
+        """Without this, `counts *= 2` would raise, but only after it had changed them."""
+        self._bins(self.cells)[...] = values
 
     @property
     def variances(self) -> Any:
@@ -190,6 +210,22 @@ class Histogram:
     def __radd__(self, other: object) -> Histogram:
         """sum() starts from 0."""
         return self if type(other) is int and other == 0 else NotImplemented
+
+    def _scaled(self, ufunc: np.ufunc, number: object) -> Histogram:
+        if not isinstance(number, numbers.Real):
+            return NotImplemented  # type: ignore[no-any-return]
+        factor, squares = np.float64(float(number)), self._variance_cells
+        if squares is not None:
+            squares = ufunc(ufunc(np.asarray(squares), factor), factor)
+        return Histogram(ufunc(np.asarray(self.cells), factor), self.edges, squares)
+
+    def __mul__(self, factor: object) -> Histogram:
+        return self._scaled(np.multiply, factor)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: object) -> Histogram:
+        return self._scaled(np.divide, divisor)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self._bins(self.cells), self.edges))

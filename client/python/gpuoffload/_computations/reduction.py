@@ -51,7 +51,7 @@ _MOMENTS = ("mean", "var", "std")
 
 _INSTEAD = {
     "initial": "numpy.max(), numpy.min() and numpy.sum() do",
-    "density": "numpy.histogram() does",
+    "density": "numpy.histogram() and numpy.histogramdd() do",
     "mask": "use where=",
 }
 
@@ -148,7 +148,7 @@ def _require_selections(work: Work, mask: View, names: Sequence[str], dtype: np.
 def _refuse_beside_keys(**options: Any) -> None:
     for name, value in options.items():
         if value is not None and value is not False:
-            raise ArgumentError(f"{name} does not go with by=, which takes the whole array")
+            raise ArgumentError(f"{name} does not go with by=")
 
 
 def _submit_groups(
