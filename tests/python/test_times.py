@@ -366,3 +366,17 @@ def test_numbers_among_times_are_counts_of_the_unit_asked_for(cpu, wrap):
     cpu.publish("waits", np.array([1], "m8[s]"))
     cpu.append("waits", [day, 5])
     assert cpu.open("waits").view(int).tolist() == [1, 86400, 5]
+
+
+def test_numbers_that_are_assigned_among_durations_are_counts_of_the_arrays_unit(cpu):
+    x = cpu.device_zeros(4, "m8[s]")
+    x[:] = [np.timedelta64(1, "h"), 5, "6", np.timedelta64(7)]
+    assert x.view(int).tolist() == [3600, 5, 6, 7]
+
+
+def test_a_histogram_of_dates_has_the_type_of_its_weights(cpu):
+    days = np.array([3, 3, 9], "M8[D]")
+    for weights in np.array([2, 1, 4], "int16"), np.array([0.5, 1, 4], "float32"):
+        counts, edges = np.histogram(cpu.to_device(days), days[1:], weights=weights)
+        assert (counts.dtype, counts.tolist()) == (weights.dtype, [weights.sum()])
+        assert edges.tolist() == days[1:].tolist()

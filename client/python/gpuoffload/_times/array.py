@@ -83,8 +83,8 @@ def _reflected(ufunc: np.ufunc) -> Any:
     return lambda self, other: ufunc(other, self)
 
 
-def _as_operand(value: Any) -> Any:
-    return value if isinstance(value, Array) else as_host(units.as_times(value))
+def _as_operand(value: Any, wanted: np.dtype[Any] | None = None) -> Any:
+    return value if isinstance(value, Array) else as_host(units.as_times(value, wanted))
 
 
 def _may_hold_times(value: Any) -> bool:
@@ -206,7 +206,7 @@ class TimeArray(Array):
         return TimeArray(counts, target)
 
     def _assignable(self, value: Any) -> Any:
-        operand = _as_operand(value)
+        operand = _as_operand(value, self._dtype)
         if operand.dtype.kind + self._dtype.kind == "im":
             operand = operand.astype(self._dtype)
         if operand.dtype.kind != self._dtype.kind:
@@ -301,6 +301,10 @@ class TimeArray(Array):
         result.edges = edges
         return result
 
+    def _numpy_histogram(self, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+        counts, bins, edges = self._as_axis(bins, range, {})
+        return np.histogram(counts, bins, weights=weights)[0], edges
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         (out,) = keywords.get("out", (None,))[:1]
         is_plain = not keywords or (keywords.keys() == {"out"} and isinstance(out, TimeArray))
@@ -330,7 +334,7 @@ class TimeArray(Array):
                 return super().__array_function__(function, kinds, arguments, keywords)
             is_counting = len(arguments) <= 3 and keywords.keys() <= {"bins", "range", "weights"}
             if name == "histogram" and is_counting:
-                return tuple(self.histogram(*arguments[1:], **keywords))
+                return self._numpy_histogram(*arguments[1:], **keywords)
             subtracts = name == "ptp" or (name == "diff" and arguments[1:2] != (0,))
             dtype = units.with_kind("m", self._dtype) if subtracts else self._dtype
             is_simple = keywords.keys() <= {"axis", "keepdims"}

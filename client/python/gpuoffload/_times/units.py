@@ -183,12 +183,11 @@ def _parsed(text: str) -> Any:
 def _list_as_times(values: Sequence[Any], wanted: np.dtype[Any] | None) -> NDArray[Any]:
     items = [as_times(item, wanted) for item in values]
     if wanted is not None and _has_unit(wanted):
-        kinds = {np.asarray(item).dtype.kind for item in items}
-        if other := kinds & set("mM") - {wanted.kind}:
-            held = "dates" if "M" in other else "durations"
-            raise TypeError(f"an array of {wanted} cannot hold {held}")
-        if wanted.kind in kinds and len(kinds) > 1:
-            items = [x if is_time(np.asarray(x).dtype) else np.array(x, wanted) for x in items]
+        dtypes = {np.asarray(item).dtype for item in items}
+        if other := {dtype for dtype in dtypes if is_time(dtype) and dtype.kind != wanted.kind}:
+            raise TypeError(f"an array of {wanted} cannot hold {other.pop()}")
+        if 0 < sum(map(_has_unit, dtypes)) < len(dtypes):
+            items = [x if _has_unit(np.asarray(x).dtype) else np.array(x, wanted) for x in items]
     return _gathered(items)
 
 
