@@ -59,12 +59,12 @@ Options override the configuration file.
 *SIGHUP*
 	Read the configuration file again. If it is bad, all the old settings stay.
 
-*SIGTERM*, *SIGINT*
+*SIGTERM*, *SIGINT*, *SIGQUIT*, *SIGXCPU*, *SIGALRM*
 	Finish the queued work and exit. After *drain_seconds*, or a second signal,
 	the work that remains fails.
 
-A private daemon passes these signals on to its command instead, and stops when
-that has ended.
+A private daemon passes these signals on to its command instead, as it does
+*SIGUSR1* and *SIGUSR2*. It stops when the command has ended.
 
 # EXIT STATUS
 

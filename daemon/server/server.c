@@ -125,7 +125,8 @@ static void server_on_command_signal(const struct signalfd_siginfo *signal)
 {
     if (signal->ssi_signo != SIGCHLD) {
         /* What comes from the terminal has reached the command already. */
-        if (signal->ssi_code != SI_KERNEL || signal->ssi_signo == SIGHUP)
+        if (signal->ssi_code != SI_KERNEL ||
+            (signal->ssi_signo != SIGINT && signal->ssi_signo != SIGQUIT))
             child_process_signal((int)signal->ssi_signo);
     } else if (child_process_reap(&server.exit_status)) {
         if (server.phase == SERVER_FAILED)
@@ -141,7 +142,8 @@ static void server_on_signal(struct call *call)
     if (read(server.signal_fd, &signal, sizeof signal) != sizeof signal)
         return;
     int number = (int)signal.ssi_signo;
-    bool ends = number == SIGTERM || number == SIGINT || number == SIGQUIT;
+    bool ends = number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGXCPU ||
+                number == SIGALRM;
     if (child_process_is_running()) {
         server_on_command_signal(&signal);
     } else if (ends && server.phase == SERVER_OPENING) {

@@ -106,6 +106,10 @@ def test_signals_go_to_the_command_and_serving_goes_on_until_it_ends(name):
     assert not path.parent.exists()
 
 
+def test_an_alarm_that_the_daemon_inherits_ends_its_command():
+    assert run_command("sleep", "20", preexec_fn=lambda: signal.alarm(1)).returncode == 142
+
+
 def test_a_preloaded_library_s_thread_cannot_hide_the_command_s_end():
     env = {
         "LD_PRELOAD": str(BUILD / "tests" / "libservice_early_thread.so"),
