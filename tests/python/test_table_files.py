@@ -378,3 +378,11 @@ def test_whole_batches_of_null_lists_are_rows_of_nan(put, present):
 def test_a_second_arrow_stream_is_not_dropped(put, tmp_path):
     WRITERS["stream"]("data")
     assert "more data after" in put((tmp_path / "data").read_bytes() * 2, status=1)
+
+
+def test_a_table_is_not_named_so_as_to_hide_a_key(put, monkeypatch, capsys):
+    put(b"a\n2\n")
+    for name, status in ("table:a", 1), ("table:b", 0):
+        monkeypatch.setattr(sys, "argv", ["", "put", name, "data.csv"])
+        assert main() == status
+    assert "hides the key 'a'" in capsys.readouterr().err

@@ -339,6 +339,7 @@ def test_a_change_that_copies_heeds_the_writes_of_other_streams(cpu, change):
     "is_pinned, old, rows",
     [
         (True, [1], lambda gpu, x: x),
+        (True, [1], lambda gpu, x: x.data),
         (True, [1], lambda gpu, x: gpu.asarray(x)),
         (False, np.array([1], "M8[ms]"), lambda gpu, x: x.view("M8[s]")),
     ],

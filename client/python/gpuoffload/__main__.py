@@ -11,7 +11,7 @@ from typing import Any
 
 from ._array import Array
 from ._connection import Connection, connect
-from ._errors import Error
+from ._errors import ArgumentError, Error
 from ._sharing.names import change_options
 
 _PROGRAM = "python -m gpuoffload"
@@ -125,6 +125,15 @@ def _load(gpu: Connection, given: argparse.Namespace) -> dict[str, Array]:
     return {}
 
 
+def _check_hides_no_key(gpu: Connection, name: str) -> None:
+    """gpuoffloadctl reads @NAME:KEY as the longest name that exists, and then a key."""
+    known = {entry["name"]: entry["keys"] or [] for entry in gpu.status()["names"]}
+    owners = [other for other in known if f"{name}:".startswith(f"{other}:")]
+    owner = max(owners, key=len, default=name)
+    if (key := name[len(owner) + 1 :]) and any(each["key"] == key for each in known[owner]):
+        raise ArgumentError(f"{name} would be a new name that hides the key {key!r} of {owner}")
+
+
 def _put(given: argparse.Namespace) -> int:
     access, _, group = (given.access or "owner").partition(":")
     options: dict[str, Any] = {"access": access, "temporary": given.temporary}
@@ -134,6 +143,8 @@ def _put(given: argparse.Namespace) -> int:
     with connect(given.socket) as gpu:
         if given.append:
             given.device = gpu.open(name).device
+        elif ":" in name:
+            _check_hides_no_key(gpu, name)
         if not (columns := _load(gpu, given)):
             return 1
         if given.append:

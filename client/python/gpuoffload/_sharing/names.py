@@ -146,7 +146,9 @@ def _check_written(gpu: Connection, value: Any) -> None:
         gpu = value._connection
         view: View | None = _numbers_and_unit(value)[0]._stored_view()
     else:
-        view = resident_view(gpu._link, value)
+        view = resident_view(
+            gpu._link, np.asarray(value) if isinstance(value, memoryview) else value
+        )
     if view is not None:
         gpu._pending_writes.wait_for(view)
         check_copied(view)
