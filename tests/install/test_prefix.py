@@ -130,12 +130,13 @@ def complete(home, cwd, line):
         ("gpuoffloadctl rm ", ""),
         ("gpuoffloadctl topk 3 d", "data.npy"),
         ("gpuoffloadctl store d", "data.npy"),
+        ("gpuoffloadctl store ./lr=", "./lr=1.npy"),
         ("gpuoffloadctl update docs live=d", "data.npy"),
         ("gpuoffloadctl reduce sum a=data.npy b=d", "data.npy"),
         ("gpuoffloadctl reduce sum --mask=x:", "y.npy"),
     ],
 )
 def test_completion(home, tmp_path, line, offered):
-    (tmp_path / "x:y.npy").touch()
-    (tmp_path / "data.npy").touch()
+    for name in "data.npy", "x:y.npy", "lr=1.npy":
+        (tmp_path / name).touch()
     assert complete(home, tmp_path, line) == set(offered.split())
