@@ -164,6 +164,8 @@ def test_a_date_is_not_taken_for_a_subtraction(cpu_ctl):
     ):
         saying = [f"give {date} as", "no dates"]
         cpu_ctl.refuses("reduce", "count", days, "--where", f"x>{date}&1", saying=saying, status=2)
+    counted, _ = cpu_ctl.run("reduce", "count", days, "--where", "x/24/30/1000<3600-10")
+    assert counted.split()[-1] == b"1"
     counts = np.array([1989, 1991])
     assert (
         cpu_ctl.json("reduce", "count", counts, "--where", "(x>2000-10)&(x>2048/4/2)")["count"] == 1

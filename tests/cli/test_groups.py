@@ -63,6 +63,8 @@ def test_no_point_outside_the_grid_goes_unreported(cpu_ctl):
 def test_the_grids_edges_have_the_digits_that_tell_them_apart(cpu_ctl):
     x = 1e12 + np.arange(3)
     assert b"1000000000002" in cpu_ctl.output("reduce", "histogram", x, "--y", x - 1e12)
+    uneven = "--edges=0,1e12,1000000000001,1000000000002"
+    assert b"1000000000001" in cpu_ctl.output("reduce", "histogram", x, "--y", x, uneven)
 
 
 def test_the_grid_is_shaded_with_y_upwards(cpu_ctl):

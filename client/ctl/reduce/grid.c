@@ -73,9 +73,10 @@ static double mark_total(const struct drawing *drawing, uint32_t x, uint32_t y)
 static struct text edge_text(const struct histogram *axis, uint32_t edge)
 {
     const double *reals = axis->edges;
-    /* Eight digits do unless the bins are narrow beside their distance from zero. */
-    if (axis->edges_dtype == GPUOFFLOAD_FLOAT64 &&
-        (reals[axis->bins] - reals[0]) / axis->bins >= 1e-6 * fabs(reals[edge]))
+    double gap = fmin(edge > 0 ? reals[edge] - reals[edge - 1] : INFINITY,
+                      edge < axis->bins ? reals[edge + 1] - reals[edge] : INFINITY);
+    /* Eight digits do, unless they could not tell it from a neighbour. */
+    if (axis->edges_dtype == GPUOFFLOAD_FLOAT64 && gap >= 1e-6 * fabs(reals[edge]))
         return text_format("%.8g", reals[edge]);
     return number_element(axis->edges_dtype, axis->edges, edge);
 }
