@@ -292,5 +292,8 @@ def test_scaling_squares_the_factor_in_the_variances(cpu):
         assert (scaled.counts.tolist(), scaled.overflow) == ([4, 8], 4)
         assert scaled.variances.tolist() == [16, 32]
     assert (unknown * 2).counts.tolist() == [1, 6] and (unknown * 2).variances() is None
-    unknown.counts *= 2
-    assert unknown.counts.tolist() == [1, 6]
+    with pytest.raises(AttributeError, match="scale"):
+        unknown.counts *= 2
+    assert unknown.counts.tolist() == [0.5, 3]
+    with pytest.raises(TypeError):
+        plain / np.ones(2)

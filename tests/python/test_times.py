@@ -380,3 +380,6 @@ def test_a_histogram_of_dates_has_the_type_of_its_weights(cpu):
         counts, edges = np.histogram(cpu.to_device(days), days[1:], weights=weights)
         assert (counts.dtype, counts.tolist()) == (weights.dtype, [weights.sum()])
         assert edges.tolist() == days[1:].tolist()
+    series = pytest.importorskip("pandas").Series([1e17, 0, 1])
+    assert np.histogram(cpu.to_device(days), 2, weights=series)[0].tolist() == [1e17, 1]
+    assert np.histogram(cpu.to_device(days), 2, weights=series > 0)[0].tolist() == [1, 1]

@@ -32,6 +32,10 @@ class _CallableArray(np.ndarray):
     def __getitem__(self, key: Any) -> Any:
         return np.asarray(self)[key]
 
+    # `histogram.counts *= 2` raises, so it must not have changed them first.
+    __imul__ = np.ndarray.__mul__  # type: ignore[assignment]
+    __itruediv__ = np.ndarray.__truediv__  # type: ignore[assignment]
+
     def __reduce__(self) -> Any:
         return np.asarray(self).__reduce__()
 
@@ -40,13 +44,17 @@ class _CallableArray(np.ndarray):
 
 
 @functools.cache
-def _callable_kind(kind: type) -> type:
+def _callable_kind(kind: Any) -> type:
     """The same for the type of a device array, which is downloaded by the call."""
 
     def call(self: Any, flow: object = False) -> Any:
         return self.call(flow) if isinstance(flow, (int, np.bool_)) else self
 
-    return type(kind.__name__, (kind,), {"__call__": call})
+    return type(
+        kind.__name__,
+        (kind,),
+        {"__call__": call, "__imul__": kind.__mul__, "__itruediv__": kind.__truediv__},
+    )
 
 
 def _are_same(first: Any, second: Any) -> bool:
@@ -163,8 +171,7 @@ class Histogram:
 
     @counts.setter
     def counts(self, values: Any) -> None:
-        """Without this, `counts *= 2` would raise, but only after it had changed them."""
-        self._bins(self.cells)[...] = values
+        raise AttributeError("counts cannot be replaced; scale the whole histogram with * or /")
 
     @property
     def variances(self) -> Any:
@@ -213,7 +220,7 @@ class Histogram:
 
     def _scaled(self, ufunc: np.ufunc, number: object) -> Histogram:
         if not isinstance(number, numbers.Real):
-            return NotImplemented  # type: ignore[no-any-return]
+            raise TypeError(f"a histogram scales by one number, not by {type(number).__name__}")
         factor, squares = np.float64(float(number)), self._variance_cells
         if squares is not None:
             squares = ufunc(ufunc(np.asarray(squares), factor), factor)

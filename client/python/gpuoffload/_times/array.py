@@ -303,6 +303,9 @@ class TimeArray(Array):
 
     def _numpy_histogram(self, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
         counts, bins, edges = self._as_axis(bins, range, {})
+        if weights is not None:  # NumPy's own sums between explicit edges would not be exact.
+            weights = weights if isinstance(weights, Array) else as_host(weights)
+            weights = weights.astype(np.float64) if weights.dtype.kind == "b" else weights
         return np.histogram(counts, bins, weights=weights)[0], edges
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
