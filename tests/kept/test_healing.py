@@ -54,6 +54,18 @@ def test_a_call_is_repeated_after_a_restart_but_not_for_ever(keeper, docs):
     assert len(calls) == 6
 
 
+def test_a_call_is_repeated_if_another_handle_meets_the_restart(keeper, docs):
+    calls = []
+
+    def joined(table):
+        calls.append(table.version)
+        if len(calls) == 1:
+            keeper.restart()
+        return (table["ids"] * docs.current()["ids"]).sum()
+
+    assert (docs.call(joined), len(calls)) == (5, 2)
+
+
 def test_a_call_is_repeated_after_a_gpu_fault(each_keeper):
     if each_keeper.backend != "cuda":
         pytest.skip("only a GPU has faults")

@@ -57,7 +57,11 @@ class Shared:
                 gpu = self._connect()
                 return attempt(gpu)
             except Error as error:
-                if not is_loss(error) or error.code in (errno.ENOENT, errno.ECONNREFUSED):
+                if error.code in (errno.ENOENT, errno.ECONNREFUSED):
+                    raise
+                # Once another handle has connected again, its arrays do not go with ours.
+                is_replaced = gpu is not None and _connections.get(self.socket) is not gpu
+                if not is_loss(error) and not is_replaced:
                     raise
                 if gpu is not None and not _is_lost(gpu):
                     raise  # The error is from some other connection.
