@@ -61,6 +61,11 @@ def test_every_kind_of_array_comes_back_and_numpy_can_read_its_files(each_keeper
             assert found.dtype == ("V2" if entry["key"] == "bfloat16" else array.dtype)
             assert_array_equal(found.view(array.dtype), array, strict=True)
 
+    damaged = folder / next(each["file"] for each in manifest["arrays"] if each["key"] == "int8")
+    damaged.write_bytes(damaged.read_bytes()[:-1] + b"?")
+    with pytest.warns(UserWarning, match="'int8' is damaged"):
+        rescue(folder)
+
 
 def test_an_array_of_several_pieces_comes_back(each_keeper):
     data = np.random.default_rng(0).integers(0, 256, 26 * MIB + 5, np.uint8)
