@@ -58,10 +58,10 @@ def test_a_call_is_repeated_if_another_handle_meets_the_restart(keeper, docs):
     calls = []
 
     def joined(table):
-        calls.append(table.version)
+        calls.append(table["ids"])
         if len(calls) == 1:
             keeper.restart()
-        return (table["ids"] * docs.current()["ids"]).sum()
+        return (calls[-1] * docs.current()["ids"]).sum()
 
     assert (docs.call(joined), len(calls)) == (5, 2)
 
