@@ -60,20 +60,24 @@ static int output_create(const struct output *output, mode_t mode)
     return fd >= 0 ? fd : open(hidden_path, O_CREAT | O_EXCL | O_WRONLY, mode);
 }
 
+/* Only the kernel can tell where a link to nothing leads, by making the file. */
+static bool output_follow_link(struct output *output, const char *path)
+{
+    int made = open(path, O_WRONLY | O_CREAT | O_NOCTTY, 0666);
+    return made >= 0 && close(made) == 0 && (output->target = realpath(path, NULL)) &&
+           unlink(output->target) == 0;
+}
+
 static int output_open_path(struct output *output, const char *path)
 {
     struct stat old;
-    /* Only the kernel can tell where a link to nothing leads, by making the file. */
-    if (stat(path, &old) < 0 && errno == ENOENT && lstat(path, &old) == 0) {
-        int made = open(path, O_WRONLY | O_CREAT | O_NOCTTY, 0666);
-        if (made < 0 || close(made) < 0 || !(output->target = realpath(path, NULL)))
-            return -1;
-        return unlink(output->target) < 0 ? -1 : output_create(output, 0666);
-    }
     if (stat(path, &old) < 0) {
         if (errno != ENOENT || !*path)
             return -1;
-        output->target = check_memory(strdup(path));
+        if (lstat(path, &old) < 0)
+            output->target = check_memory(strdup(path));
+        else if (!output_follow_link(output, path))
+            return -1;
         return output_create(output, 0666);
     }
     if (!S_ISREG(old.st_mode))
