@@ -24,8 +24,6 @@ static int name_try(struct session *session, const char *given, size_t length, i
         return status;
     }
     *found = session->names = memcpy(check_memory(malloc(sizeof name)), &name, sizeof name);
-    if (session->device == GPUOFFLOAD_DEFAULT_DEVICE)
-        session->device = gpuoffload_snapshot_device(name.snapshot);
     return 0;
 }
 
@@ -40,7 +38,8 @@ static int name_try_each_cut(struct session *session, const char *given, const c
     return status;
 }
 
-const struct opened_name *name_open(struct session *session, const char *given, const char **key)
+static const struct opened_name *name_await(struct session *session, const char *given,
+                                            const char **key)
 {
     struct opened_name *found = NULL;
     if (*key || !strchr(given, ':')) {
@@ -57,19 +56,34 @@ const struct opened_name *name_open(struct session *session, const char *given, 
     return found;
 }
 
+const struct opened_name *name_open(struct session *session, const char *given, const char **key)
+{
+    const struct opened_name *found = name_await(session, given, key);
+    if (session->device == GPUOFFLOAD_DEFAULT_DEVICE)
+        session->device = gpuoffload_snapshot_device(found->snapshot);
+    return found;
+}
+
+/* Returns the number of the array with this key, or -1. */
+static ssize_t key_find(const struct opened_name *name, const char *key)
+{
+    for (size_t i = 0; key && i < gpuoffload_snapshot_count(name->snapshot); i++) {
+        const char *own = gpuoffload_snapshot_key(name->snapshot, i);
+        if (own && strcmp(own, key) == 0)
+            return (ssize_t)i;
+    }
+    return -1;
+}
+
 void name_check_is_no_key(struct session *session, const char *given)
 {
     struct opened_name *found;
     const char *key = NULL;
-    int device = session->device;
-    if (!strchr(given, ':') || name_try_each_cut(session, given, &key, &found) < 0)
-        return;
-    session->device = device;
-    for (size_t i = 0; key && i < gpuoffload_snapshot_count(found->snapshot); i++)
-        if (*key && strcmp(gpuoffload_snapshot_key(found->snapshot, i) ?: "", key) == 0)
-            fail("@%s would be a new name that hides the key '%s' of @%s; to change the key, "
-                 "update that name from a file",
-                 given, key, found->text);
+    if (strchr(given, ':') && name_try_each_cut(session, given, &key, &found) == 0 &&
+        key_find(found, key) >= 0)
+        fail("@%s would be a new name that hides the key '%s' of @%s; to change the key, "
+             "update that name from a file",
+             given, key, found->text);
 }
 
 size_t name_choose(const struct opened_name *name, const char *key)
@@ -79,9 +93,9 @@ size_t name_choose(const struct opened_name *name, const char *key)
         return 0;
     if (!gpuoffload_snapshot_key(name->snapshot, 0))
         fail("@%s is one array, so it has no key '%s'", name->text, key);
-    for (size_t i = 0; key && i < count; i++)
-        if (strcmp(key, gpuoffload_snapshot_key(name->snapshot, i)) == 0)
-            return i;
+    ssize_t index = key_find(name, key);
+    if (index >= 0)
+        return (size_t)index;
     for (size_t i = 0; i < count; i++) {
         const struct gpuoffload_layout *layout = gpuoffload_snapshot_layout(name->snapshot, i);
         struct array array = array_from_layout(layout);
