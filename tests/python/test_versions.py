@@ -316,6 +316,8 @@ COPYING_CHANGES = {
     "update": lambda gpu, x: gpu.update("copied", {"a": x}),
     "reserve": lambda gpu, x: gpu.publish("copied", {"a": x}, reserve=9),
     "part": lambda gpu, x: x[1:].publish("copied"),
+    "listed": lambda gpu, x: gpu.publish("copied", {"a": [x[:1], x[1:]]}),
+    "nested": lambda gpu, x: gpu.update("copied", {"a": ([[5]], [x[1:]])}),
 }
 
 
@@ -341,6 +343,8 @@ def test_a_change_that_copies_heeds_the_writes_of_other_streams(cpu, change):
         (True, [1], lambda gpu, x: x),
         (True, [1], lambda gpu, x: x.data),
         (True, [1], lambda gpu, x: gpu.asarray(x)),
+        (True, [[1, 1]], lambda gpu, x: [x]),
+        (False, [[1, 1]], lambda gpu, x: [[2, 3], x]),
         (False, np.array([1], "M8[ms]"), lambda gpu, x: x.view("M8[s]")),
     ],
 )

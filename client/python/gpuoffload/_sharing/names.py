@@ -37,6 +37,8 @@ Data = Union[ArrayLike, Table]
 Entry = tuple[bytes, View, Union[str, None]]
 
 _ACCESS = {"owner": _c.ACCESS_OWNER, "group": _c.ACCESS_GROUP, "everyone": _c.ACCESS_EVERYONE}
+_NUMBERS, _LISTS, _ARRAYS = (int, float), (list, tuple), (Viewed, np.ndarray, memoryview)
+_MOST_AXES = 64
 
 
 class Options(NamedTuple):
@@ -154,6 +156,18 @@ def _check_written(gpu: Connection, value: Any) -> None:
         check_copied(view)
 
 
+def _check_listed(gpu: Connection, value: Any) -> None:
+    """The same for each array in nested lists. One that starts with a number can hold none."""
+    level = [value]
+    for _ in range(_MOST_AXES):
+        outer = [x for x in level if isinstance(x, _LISTS) and x and not isinstance(x[0], _NUMBERS)]
+        if not outer:
+            return
+        level = [x for rows in outer for x in rows]
+        for array in [x for x in level if isinstance(x, _ARRAYS)]:
+            _check_written(gpu, array)
+
+
 def _copied(work: Work, value: Any, reserve: int = 0) -> View:
     """A copy in C order on the work's device, at the start of a buffer with room for more rows."""
     if isinstance(value, Viewed):
@@ -193,6 +207,7 @@ def publish(gpu: Connection, name: str, data: Data, device: int | None, options:
     device = _first_device(gpu, arrays) if device is None else device
     with Work(gpu._default_queue(device)) as work:
         for key, given in arrays.items():
+            _check_listed(gpu, given)
             with naming_column(key):
                 value, unit = _numbers_and_unit(given)
             is_taken = (
@@ -240,7 +255,7 @@ def _as_rows(value: Any, dtype: np.dtype[Any], unit: str | None) -> Any:
     """Gives the rows the array's type if that loses nothing. Otherwise the daemon refuses them."""
     if (timed := units.dtype_of_unit(unit)) is not None:
         return _as_timed_rows(value, timed)
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, _LISTS):
         own = as_numpy(lists.with_nan(value) if refusals.is_float(dtype) else value)
         if own.dtype.kind == "f" and dtype.kind in "iu":
             # NumPy makes floats of a list that has integers both below 2**63 and above it.
@@ -272,6 +287,7 @@ def append(gpu: Connection, name: str, data: Data, options: Options) -> int:
     device, described = _look_at(gpu, name)
     with Work(gpu._default_queue(device)) as work:
         for key, value in arrays.items():
+            _check_listed(gpu, value)
             _check_written(gpu, value)
             with naming_column(key):
                 rows = _as_rows(value, *described[key]) if key in described else value
@@ -288,6 +304,7 @@ def update(gpu: Connection, name: str, data: Data, options: Options) -> int:
     device, _ = _look_at(gpu, name)
     with Work(gpu._default_queue(device)) as work:
         for key, given in arrays.items():
+            _check_listed(gpu, given)
             with naming_column(key):
                 value, unit = _numbers_and_unit(given)
             _check_written(gpu, value)
