@@ -28,6 +28,15 @@ int folder_open(const struct storage *storage, const struct folder *folder, stru
     return fd < 0 ? disk_fail(error, fd, "open", folder_name(folder).text) : fd;
 }
 
+/* A folder that someone has deleted stands as one that has yet to be made. */
+static void folder_notice_deletion(const struct storage *storage, struct folder *folder)
+{
+    struct stat facts;
+    if (fstatat(storage->fd, folder_name(folder).text, &facts, AT_SYMLINK_NOFOLLOW) < 0 &&
+        errno == ENOENT)
+        folder->is_unfinished = true;
+}
+
 static bool contents_have_file(const struct contents *contents, uint64_t file)
 {
     for (uint32_t i = 0; contents && i < contents->count; i++)
@@ -66,9 +75,10 @@ static int files_prepare(int fd, const struct folder *folder, struct contents *d
     return status < 0 ? disk_fail(error, status, "sync", folder_name(folder).text) : 0;
 }
 
-int folder_prepare(const struct storage *storage, const struct folder *folder, const char *name,
+int folder_prepare(const struct storage *storage, struct folder *folder, const char *name,
                    struct contents *draft, const struct contents *current, struct error *error)
 {
+    folder_notice_deletion(storage, folder);
     if (folder->is_unfinished && mkdirat(storage->fd, folder_name(folder).text, 0700) < 0)
         return disk_fail(error, -errno, "create", folder_name(folder).text);
     int fd = folder_open(storage, folder, error);
@@ -205,10 +215,7 @@ int folder_commit(const struct storage *storage, struct folder *folder, const ch
 
 int folder_remove(const struct storage *storage, struct folder *folder, struct error *error)
 {
-    struct stat facts;
-    if (fstatat(storage->fd, folder_name(folder).text, &facts, AT_SYMLINK_NOFOLLOW) < 0 &&
-        errno == ENOENT)
-        folder->is_unfinished = true; /* Someone has deleted it already. */
+    folder_notice_deletion(storage, folder);
     if (folder_rename_or_undo(storage, folder, true, error) < 0)
         return error->code;
     directory_remove(storage->fd, folder_name(folder).text);

@@ -29,7 +29,7 @@ int folder_open(const struct storage *storage, const struct folder *folder, stru
 
 /* Gives each array of the draft that has no file a new one, after making an unfinished folder.
  * `current`, which may be NULL, is the version that the folder has. */
-int folder_prepare(const struct storage *storage, const struct folder *folder, const char *name,
+int folder_prepare(const struct storage *storage, struct folder *folder, const char *name,
                    struct contents *draft, const struct contents *current, struct error *error);
 
 /* Makes the draft, whose files are synced, the folder's version, and removes what that does not

@@ -123,3 +123,13 @@ def test_rows_are_not_acknowledged_onto_a_file_that_was_cut_meanwhile(keeper):
         gpu.append("cut", {"a": [4], "b": [4]})
     gpu.publish("cut", gpu.open("cut"))
     assert read(keeper.restart(), "cut")["a"] == [0, 1, 2, 3]
+
+
+def test_a_name_whose_folder_was_deleted_meanwhile_can_be_published_again(keeper):
+    gpu = keeper.start()
+    shutil.rmtree(publish(keeper, "gone"))
+    for _ in range(2):
+        with pytest.raises(gpuoffload.StorageError, match=r"publish it again.*1.npy is missing"):
+            gpu.append("gone", {"a": [4], "b": [4]})
+    gpu.publish("gone", gpu.open("gone"))
+    assert read(keeper.restart(), "gone")["a"] == [0, 1, 2, 3]
