@@ -66,6 +66,15 @@ static int format_check(const struct storage *storage, struct error *error)
     return format != STORAGE_FORMAT;
 }
 
+static int report_in_use(struct error *error)
+{
+    return error_set(error, -EBUSY,
+                     "another gpuoffloadd is using it; give each daemon its own, with "
+                     "--state-directory");
+}
+
+/* Only a lock on a file holds over NFS, and only one on the folder outlasts that file's deletion.
+ */
 static int storage_lock(struct storage *storage, struct error *error)
 {
     struct stat facts;
@@ -77,16 +86,14 @@ static int storage_lock(struct storage *storage, struct error *error)
                          facts.st_uid, geteuid());
     if (facts.st_mode & 077 && fchmod(storage->fd, 0700) < 0)
         return open_fail(error, -errno, "make " NAMES_FOLDER " private");
+    if (flock(storage->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return report_in_use(error);
     storage->lock_fd = file_open(storage->fd, LOCK_FILE, O_RDWR | O_CREAT);
     if (storage->lock_fd < 0)
         return open_fail(error, storage->lock_fd, "open " NAMES_FOLDER "/" LOCK_FILE);
     if (flock(storage->lock_fd, LOCK_EX | LOCK_NB) == 0)
         return 0;
-    if (errno != EWOULDBLOCK)
-        return open_fail(error, -errno, "lock it");
-    return error_set(error, -EBUSY,
-                     "another gpuoffloadd is using it; give each daemon its own, with "
-                     "--state-directory");
+    return errno == EWOULDBLOCK ? report_in_use(error) : open_fail(error, -errno, "lock it");
 }
 
 /* The count has a fixed width and is overwritten in place, so a crash cannot lose it. A daemon must

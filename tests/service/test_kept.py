@@ -107,8 +107,11 @@ def test_some_of_the_file_system_stays_free(service, tmp_path, config, size, fir
     assert [name["name"] for name in client.status()["names"]] == ["table"]
 
 
-def test_two_daemons_cannot_share_a_directory(service, tmp_path):
+@pytest.mark.parametrize("loses_lock", [False, True])
+def test_two_daemons_cannot_share_a_directory(service, tmp_path, loses_lock):
     start(service, tmp_path).connect().publish("table")
+    if loses_lock:
+        (tmp_path / "names/lock").unlink()
     result = run("--backend", "cpu", "--state-directory", tmp_path, "--", "true")
     assert result.returncode == 1 and "another gpuoffloadd" in result.stderr
     assert str(tmp_path) in result.stderr
