@@ -63,8 +63,8 @@ INLINE words deviations_are_in_doubt(const struct totals *totals, uint32_t dtype
 
 /*
  * With all RANGE_FAULTS, the opposite of state_is_ordinary() for a vector of tiles, with a bit for
- * each byte. It also finds integer products that the loops gave up, and exact sums that are not
- * finite.
+ * each byte. It also finds integer products that the loops gave up, and exact sums that are
+ * infinite.
  */
 INLINE uint64_t totals_find_doubts(const struct totals *totals, uint32_t needs, uint32_t dtype,
                                    size_t row, bool is_merged, int faults)
@@ -77,7 +77,7 @@ INLINE uint64_t totals_find_doubts(const struct totals *totals, uint32_t needs, 
     if (needs & NEED_INTEGER_PRODUCTS)
         doubts |= ~total_is_below(totals, TOTAL_PRODUCTS, row, ORDINARY_SUM_LIMIT);
     if (needs & NEED_EXACT && !is_merged)
-        doubts |= ~total_is_below(totals, TOTAL_HIGH, row, 1024);
+        doubts |= reals_abs(total_at(totals, TOTAL_HIGH, row)) == INFINITY;
     if (needs & NEED_SQUARES)
         doubts |= (total_is_large(totals, TOTAL_SQUARES, row, ORDINARY_SQUARES_LIMIT, faults) |
                    (total_is_below(totals, TOTAL_SQUARES, row, -SQUARES_LIMIT) &

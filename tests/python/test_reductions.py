@@ -290,3 +290,20 @@ def test_rows_of_a_matrix_large_enough_to_be_read_in_quarters(in_quarters, dtype
     assert_array_equal(x.mean(axis=1), host.sum(axis=1, dtype=float) / width)
     assert_array_equal(x.dot(host[0]), host @ host[0])
     assert_array_equal(x.argmax(axis=1), host.argmax(axis=1))
+
+
+@pytest.mark.parametrize("length", [4, 37, 300, 3000])
+@pytest.mark.parametrize("decades", [20, 100, 300])
+def test_the_least_value_of_an_exact_sum_decides_a_tie(sliced, length, decades):
+    rng = np.random.default_rng(length)
+    host = rng.standard_normal((24, length)) * 10 ** rng.uniform(-decades, 0, (24, length))
+    host[:16] *= 2.0**-110
+    host[:16, :2] = 1, 2.0**-53
+    host[8:16, 0] += 2.0**-52
+    host[22, 0], host[23, 0] = np.nan, -np.inf
+    host = rng.permuted(host, axis=1)
+    x, expected = sliced.to_device(host), [math.fsum(row) for row in host]
+    assert_array_equal(x.sum(axis=1, exact=True), expected)
+    segments = np.arange(25) * length
+    assert_array_equal(x.ravel().sum(segments=segments, exact=True), expected)
+    assert_array_equal(x[:22].sum(exact=True), math.fsum(host[:22].flat))

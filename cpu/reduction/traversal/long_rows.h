@@ -113,8 +113,8 @@ static void tiles_add_exactly(struct row_block *tiles, bool has_remainders)
     const double *values = has_remainders ? block_values(block) : NULL;
     for (size_t tile = 0; tile < tiles->rows; tile++) {
         if (values && block_row_has_remainder(block, tile))
-            exact_add_each(block->workspace->exacts, values + tile * TILE_LENGTH,
-                           row_block_length(tiles, tile), 1);
+            exact_add_tile(block->workspace->exacts, values + tile * TILE_LENGTH,
+                           row_block_length(tiles, tile));
         else
             block_add_parts(block, tile, block->workspace->exacts);
     }

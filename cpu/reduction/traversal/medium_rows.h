@@ -11,7 +11,8 @@ static void medium_rows_add_up(struct row_block *rows, const struct cpu_strategy
 {
     rows->rows = (uint32_t)list.count;
     rows->tiles = rows->length == TILE_LENGTH ? rows->rows : 0;
-    if (row_block_add_up(rows, strategy, first_row * rows->length)) {
+    if (row_block_add_up(rows, strategy, first_row * rows->length) &&
+        block_drop_remainders(&rows->block, rows->rows)) {
         const double *values = block_values(&rows->block);
         for (size_t row = 0; row < rows->rows; row++)
             if (block_row_has_remainder(&rows->block, row))

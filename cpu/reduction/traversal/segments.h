@@ -227,7 +227,8 @@ static void segments_reduce_block(struct slice_context *context, struct segments
         block,
         segments_read(&strategy->source, workspace, &job->source, first, count, workspace->source),
         segments_read(&strategy->mask, workspace, &job->mask, first, count, workspace->other));
-    if (block_add_up_rows(block, list->count, job->reduce.recipe.needs)) {
+    if (block_add_up_rows(block, list->count, job->reduce.recipe.needs) &&
+        block_drop_remainders(block, list->count)) {
         const double *values = block_values(block);
         for (size_t i = 0; i < list->count; i++)
             if (block_row_has_remainder(block, i))

@@ -84,7 +84,8 @@ static void short_rows_reduce_block(struct slice_context *context, struct short_
         short_rows_read(rows, &strategy->source, job->source.address, row, count, block->passes,
                         workspace->source),
         short_rows_read(rows, &strategy->mask, job->mask.address, row, count, 0, workspace->other));
-    if (block_add_up_rows(block, count, job->reduce.recipe.needs)) {
+    if (block_add_up_rows(block, count, job->reduce.recipe.needs) &&
+        block_drop_remainders(block, count)) {
         const double *values = block_values(block);
         for (size_t i = 0; i < count; i++)
             if (block_row_has_remainder(block, i))
