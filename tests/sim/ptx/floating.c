@@ -36,7 +36,7 @@ INLINE double double_result(enum opcode opcode, double a, double b, double c)
     case OP_SQRT:
         return sqrt(a);
     case OP_ABS:
-        return fabs(a);
+        return isnan(a) ? a : fabs(a);
     case OP_NEG:
         return -a;
     default:
