@@ -88,7 +88,7 @@ static void quantile_issue(struct gpu_job *gpu_job, struct gpu_slice *slice,
     const struct job *job = gpu_job->job;
     struct quantile_launch launch = {.quantile = *job->quantile};
     row_group_begin_slice(gpu_job, slice, scope, &launch.launch);
-    if (job->walk.rank == 1 && operand_is_contiguous(&job->source))
+    if (job->walk.rank == 1 && !job->source.host && operand_is_contiguous(&job->source))
         launch.launch.prefetches = PREFETCH_SOURCE;
     if (rows_are_long(&gpu_job->strategy, job)) {
         long_rows_issue(gpu_job, slice, scope, &launch);
