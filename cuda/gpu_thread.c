@@ -117,7 +117,7 @@ static bool channel_issue(struct gpu_thread *thread, enum channel channel)
 static bool scan_check(struct gpu_thread *thread, const struct gpu_job *gpu_job,
                        const struct gpu_slice *slice, const struct slice_scope *scope)
 {
-    if (!scope->scans_segments)
+    if (!scope->scans_segments || slice->result) /* A slice that was cut short has no report. */
         return true;
     const struct report *report = &slice->mailbox->report;
     uint64_t first = gpu_job->row - scope->rows, stop = ~report->unscanned;

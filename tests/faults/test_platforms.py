@@ -58,6 +58,30 @@ def test_an_unknown_error_that_a_query_confirms_is_fatal(start_daemon):
     assert_gives_up(daemon, "CUDA_ERROR_UNKNOWN")
 
 
+def test_a_launch_with_no_memory_fails_only_its_job(start_daemon, tmp_path):
+    switch = tmp_path / "switch"
+    daemon = start_daemon("cuda", env=simulator(LAUNCH_OOM=switch))
+    with gpuoffload.connect(daemon.socket) as gpu:
+        x = gpu.to_device(np.arange(6000.0))
+        many, one = gpu.to_device([0, 2000, 4000, 6000]), gpu.to_device([0, 10])
+        for job in (
+            lambda: x.sum(segments=one),
+            lambda: x.topk(2)[1],
+            lambda: x.quantile(0.5),
+            lambda: x.sum(by=x < 9, groups=2),
+            lambda: x[x < 3],
+            lambda: x.reshape(-1, 2).search(np.ones(2), 2).rows,
+        ):
+            expected = np.asarray(job())
+            for _ in range(5):  # Each slice's place then has some other job's report.
+                x.sum(segments=many)
+            switch.touch()
+            with pytest.raises(gpuoffload.OutOfMemoryError):
+                job()
+            switch.unlink()
+            assert np.array_equal(job(), expected)
+
+
 def test_clients_that_come_and_go_make_the_driver_free_nothing(start_daemon, tmp_path):
     statistics = tmp_path / "statistics"
     daemon = start_daemon("cuda", env=simulator(STATS=statistics))

@@ -231,6 +231,8 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
     if (!launch_fits(&launch, function->asked_shared_bytes) ||
         (!arguments && function->kernel->parameter_count))
         return CUDA_ERROR_INVALID_VALUE;
+    if (trigger_fires(&settings.launch_out_of_memory))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     function->launches++;
     launch_submit(stream, &launch, arguments);
     return CUDA_SUCCESS;

@@ -72,6 +72,7 @@ void settings_read(void)
         .statistics = text_read("STATS"),
         .pin_release = text_read("PIN_RELEASE"),
         .out_of_memory = trigger_read("OOM"),
+        .launch_out_of_memory = trigger_read("LAUNCH_OOM"),
         .pin_fail = trigger_read("PIN_FAIL"),
         .pin_hold = trigger_read("PIN_HOLD"),
         .unpin_hold = trigger_read("UNPIN_HOLD"),

@@ -17,7 +17,7 @@ struct settings {
     uint64_t kernel_us, float64_ratio;
     uint64_t pin_error, pin_error_sticks, host_addresses, host_page_tables, integrated;
     const char *statistics, *pin_release;
-    struct trigger out_of_memory, pin_fail, pin_hold, unpin_hold;
+    struct trigger out_of_memory, launch_out_of_memory, pin_fail, pin_hold, unpin_hold;
     struct trigger fault, hang, corrupt_kernel, corrupt_copy;
 };
 
