@@ -1,5 +1,6 @@
 """Histograms with several axes, against NumPy, exact arithmetic and boost-histogram."""
 
+import operator
 import pickle
 from fractions import Fraction
 
@@ -295,5 +296,18 @@ def test_scaling_squares_the_factor_in_the_variances(cpu):
     with pytest.raises(AttributeError, match="scale"):
         unknown.counts *= 2
     assert unknown.counts.tolist() == [0.5, 3]
+    for histogram in plain, x.histogram(2, (0, 2), out=cpu.device_zeros(5, int)):
+        for change in operator.iadd, operator.isub, operator.ifloordiv, operator.ipow:
+            with pytest.raises(AttributeError, match="scale"):
+                histogram.counts = change(histogram.counts, 2)
+            assert histogram.counts.tolist() == [1, 2]
     with pytest.raises(TypeError):
         plain / np.ones(2)
+
+
+def test_weights_in_a_series_are_added_up_exactly(cpu):
+    weights = pytest.importorskip("pandas").Series([1e17, 1, -1e17])
+    keys, x = cpu.to_device([0, 0, 0]), cpu.to_device([0.0, 1, 4])
+    assert np.bincount(keys, weights).tolist() == [1]
+    assert np.histogram(x, [0, 4], weights=weights)[0].tolist() == [1]
+    assert np.histogram2d(x, weights, 1, weights=weights)[0].tolist() == [[1]]

@@ -7,7 +7,7 @@ import itertools
 import numbers
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,18 @@ from numpy.typing import NDArray
 from . import _c
 from ._errors import ArgumentError
 
+_T = TypeVar("_T")
+_OPERATORS = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor"
 
+
+def _never_in_place(kind: type[_T]) -> type[_T]:
+    """`histogram.counts *= 2` raises, so it must not have changed them first."""
+    for name in _OPERATORS.split():
+        setattr(kind, f"__i{name}__", getattr(kind, f"__{name}__"))
+    return kind
+
+
+@_never_in_place
 class _CallableArray(np.ndarray):
     """The protocol calls `counts` and `variances`, which are arrays here."""
 
@@ -32,10 +43,6 @@ class _CallableArray(np.ndarray):
     def __getitem__(self, key: Any) -> Any:
         return np.asarray(self)[key]
 
-    # `histogram.counts *= 2` raises, so it must not have changed them first.
-    __imul__ = np.ndarray.__mul__  # type: ignore[assignment]
-    __itruediv__ = np.ndarray.__truediv__  # type: ignore[assignment]
-
     def __reduce__(self) -> Any:
         return np.asarray(self).__reduce__()
 
@@ -50,11 +57,7 @@ def _callable_kind(kind: Any) -> type:
     def call(self: Any, flow: object = False) -> Any:
         return self.call(flow) if isinstance(flow, (int, np.bool_)) else self
 
-    return type(
-        kind.__name__,
-        (kind,),
-        {"__call__": call, "__imul__": kind.__mul__, "__itruediv__": kind.__truediv__},
-    )
+    return _never_in_place(type(kind.__name__, (kind,), {"__call__": call}))
 
 
 def _are_same(first: Any, second: Any) -> bool:

@@ -14,12 +14,12 @@ from .._computations.histogramdd import columns_of, for_each_axis
 from .._dtypes import CODES
 from .._errors import ArgumentError
 from .._view import Viewed
-from .ufuncs import as_operands
+from .ufuncs import as_data
 
 
 def _vectors(*values: Any) -> list[Any] | None:
     """The values that are not None as Arrays, if they are vectors of one length, and not empty."""
-    operands = as_operands([value for value in values if value is not None])
+    operands = as_data([value for value in values if value is not None])
     owner: Any = next((each for each in operands or () if isinstance(each, Viewed)), None)
     if operands is None or owner is None or owner.ndim != 1 or not owner.size:
         return None

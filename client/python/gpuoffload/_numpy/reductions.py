@@ -14,7 +14,7 @@ import numpy as np
 
 from .._dtypes import CODES
 from .._view import Viewed, as_axes
-from .ufuncs import as_operands
+from .ufuncs import as_data, as_operands
 
 _ABSENT: Any = getattr(np, "_NoValue")  # noqa: B009 - NumPy's own default has no public name.
 
@@ -193,7 +193,7 @@ def _ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> An
 def _average(
     a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: Any = False
 ) -> Any:
-    operands = as_operands([1 if weights is None else weights])
+    operands = as_data([1 if weights is None else weights])
     if not is_reducible(a) or operands is None:
         return NotImplemented
     if weights is None:
@@ -260,7 +260,7 @@ def _histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
     """The daemon's weighted sums are float64, which cannot give every integer exactly."""
-    operands = as_operands([1.0 if weights is None else weights])
+    operands = as_data([1.0 if weights is None else weights])
     if not is_reducible(a) or isinstance(bins, str) or operands is None:
         return NotImplemented
     weights = weights if weights is None else operands[0]

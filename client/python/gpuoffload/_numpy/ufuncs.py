@@ -66,6 +66,11 @@ def as_operands(values: Any) -> tuple[Any, ...] | None:
     return operands if all(map(is_operand, operands)) else None
 
 
+def as_data(values: Any) -> tuple[Any, ...] | None:
+    """The same for arguments that NumPy makes arrays of whatever their class, such as weights."""
+    return as_operands(v if is_operand(v) else np.asanyarray(v) for v in values)
+
+
 def _with_casts(
     ufunc: np.ufunc, template: str, operands: tuple[Any, ...], dtype: Any, casting: Any
 ) -> str | None:
