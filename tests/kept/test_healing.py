@@ -54,6 +54,19 @@ def test_a_call_is_repeated_after_a_restart_but_not_for_ever(keeper, docs):
     assert len(calls) == 6
 
 
+def test_a_call_that_wrote_after_a_restart_reports_the_restart(keeper, docs):
+    def joined(table):
+        old = table["ids"]
+        keeper.restart()
+        fresh = docs.current()
+        docs.append({"ids": [3]})
+        return (old * fresh["ids"]).sum()
+
+    with pytest.raises(gpuoffload.DisconnectedError, match="restarted"):
+        docs.call(joined)
+    assert docs.call(total) == 6
+
+
 def test_a_call_is_repeated_if_another_handle_meets_the_restart(keeper, docs):
     calls = []
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .._connection import Connection, connect
-from .._errors import Error, is_loss
+from .._errors import ArgumentError, DisconnectedError, Error, is_loss
 from .._interchange import rereadable
 from .names import Data, changes
 
@@ -68,6 +68,8 @@ class Shared:
                 if _connections.get(self.socket) is gpu:
                     _connections.pop(self.socket, None)
                 if changes.sent != sent or losses == _MOST_LOSSES:
+                    if isinstance(error, ArgumentError):
+                        raise DisconnectedError(f"the daemon has restarted: {error}") from error
                     raise
             losses += 1
 
