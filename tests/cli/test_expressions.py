@@ -159,6 +159,7 @@ def test_a_date_is_not_taken_for_a_subtraction(cpu_ctl):
         "2024/1",
         "9999-12-31",
         "1850-1-1",
+        "1500/1/1",
         "2100-11",
         "11/15/2024",
     ):

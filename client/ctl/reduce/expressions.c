@@ -64,9 +64,10 @@ static bool operands_have_dates(const struct reduction *reduction)
 
 #define ISO_DATE "[0-9]{4}-[01][0-9]-[0-3][0-9]"
 #define LIKELY_YEAR "(1[6-9]|2[0-9]|99)[0-9]{2}"
+#define MONTH "[-/][01]?[0-9]"
 #define DAY "[0-3]?[0-9]"
 #define LOOSE_DATE                                                                                 \
-    ISO_DATE "|" LIKELY_YEAR "[-/][01]?[0-9]([-/]" DAY ")?|" DAY "[-/]" DAY "[-/]" LIKELY_YEAR
+    "[0-9]{4}" MONTH "[-/]" DAY "|" LIKELY_YEAR MONTH "|" DAY "[-/]" DAY "[-/]" LIKELY_YEAR
 
 /* The language would take 2024-11-15 for 1998. Only beside dates is 2024-11 or 2048/4/2 likely to
  * be one. */
