@@ -65,6 +65,9 @@ def test_every_kind_of_array_comes_back_and_numpy_can_read_its_files(each_keeper
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"?")
     with pytest.warns(UserWarning, match="'int8' is damaged"):
         rescue(folder)
+    damaged.write_bytes(damaged.read_bytes()[:-3])
+    with pytest.warns(UserWarning, match="'int8' is damaged"):
+        assert rescue(folder)["int8"].size == arrays["int8"].size - 3
 
 
 def test_an_array_of_several_pieces_comes_back(each_keeper):
