@@ -14,8 +14,11 @@ static uint64_t shape_reach(const struct shape *shape, const int64_t *strides)
 
 void reader_describe(struct reader *reader, const struct job *job, const struct operand *operand)
 {
-    reader->shape = job->walk;
-    memcpy(reader->strides, operand->strides, sizeof reader->strides);
+    reader->shape = (struct shape){job->walk.extents[0], {job->walk.extents[0], 1, 1, 1}, 1};
+    memset(reader->strides, 0, sizeof reader->strides);
+    reader->strides[0] = operand->strides[0];
+    for (uint32_t axis = 1; axis < job->walk.rank; axis++)
+        reader_append_axis(reader, job->walk.extents[axis], operand->strides[axis]);
     reader->dtype = operand->dtype;
     reader->end =
         operand->address + shape_reach(&job->walk, operand->strides) + dtype_size(operand->dtype);

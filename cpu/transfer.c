@@ -53,6 +53,13 @@ static uint64_t places_stream(struct walk_view to, struct walk_view from, uint64
 
 #endif
 
+static bool destination_is_dense(const struct job *job)
+{
+    struct reader joined;
+    reader_describe(&joined, job, &job->destination);
+    return joined.shape.rank == 1 && joined.strides[0] == dtype_size(joined.dtype);
+}
+
 static void transfer_run(struct slice_context *context, const struct region *region)
 {
     static const int64_t no_strides[MAX_RANK];
@@ -62,6 +69,11 @@ static void transfer_run(struct slice_context *context, const struct region *reg
     struct walk_view from = {job->source.address, job->source.strides, size};
     if (job->kind == JOB_FILL)
         from = (struct walk_view){(uintptr_t)&job->fill.value, no_strides, size};
+    if (job->walk.rank > 1 && destination_is_dense(job)) {
+        walk_gather(&job->walk, (void *)(to.address + region->first * size), from, region->first,
+                    region->length);
+        return;
+    }
     uint64_t done = 0;
     if (job->walk.count >= UNCACHED_MIN_BYTES / size && job->walk.rank == 1 &&
         to.strides[0] == size && (from.strides[0] == size || from.strides[0] == 0)) {
@@ -81,7 +93,16 @@ static void transfer_run_piece(struct slice_context *context, struct split_regio
 
 static void transfer_prepare(struct cpu_strategy *strategy)
 {
+    const struct job *job = strategy->job;
     strategy_cut_slices(strategy, strategy_place_bytes(strategy));
+    if (job->walk.rank == 1 || !strides_cross(job->source.strides) || !destination_is_dense(job) ||
+        job->walk.extents[0] > strategy->slice_work)
+        return;
+    /* A longer piece has several lines, and reads the cache lines that they share only once. */
+    uint64_t size = dtype_size(job->source.dtype);
+    uint64_t sharers = lesser(job->walk.extents[1],
+                              LINE_BYTES / greater(stride_distance(job->source.strides[1]), size));
+    strategy_cut_slices(strategy, size + lesser(2 * LINE_BYTES / sharers, LINE_BYTES));
 }
 
 const struct cpu_job_kind cpu_transfer_kind = {

@@ -8,6 +8,13 @@
 /* Small enough to stay in the nearest cache while it is copied over and over. */
 #define PATTERN_BYTES 16384
 
+/* Lines of up to this length are taken one place at a time, from so many lines. */
+#define SHORT_LINE 6
+#define ACROSS_LINES 128
+
+/* Lines that share cache lines are taken in turn, this many places of each. */
+#define STRIP 16
+
 struct walk_cursor {
     const struct shape *shape;
     uint64_t index[MAX_RANK];
@@ -104,15 +111,47 @@ void walk_copy(const struct shape *shape, struct walk_view to, struct walk_view 
 COMPUTE_INLINE void lines_gather_as(uint32_t size, uint64_t to, uint64_t from,
                                     const int64_t *strides, uint64_t length, uint64_t lines)
 {
-    int64_t stride = strides[0], line_stride = strides[1];
-    for (; lines > 0; lines--, to += length * size, from += (uint64_t)line_stride)
-        line_move(to, size, from, stride, length, size);
+    uint64_t stride = (uint64_t)strides[0], line_stride = (uint64_t)strides[1];
+    uint64_t bytes = length * size;
+    if (length <= SHORT_LINE && lines > SHORT_LINE) {
+        for (uint64_t line = 0; line < lines; line += ACROSS_LINES)
+            for (uint64_t i = 0; i < length; i++)
+                elements_move(to + line * bytes + i * size, (int64_t)bytes,
+                              from + line * line_stride + i * stride, strides[1],
+                              lesser(lines - line, ACROSS_LINES), size);
+        return;
+    }
+    uint64_t i = 0;
+    for (; lines > 1 && strides_cross(strides) && i + STRIP <= length; i += STRIP)
+        for (uint64_t line = 0; line < lines; line++)
+            elements_move(to + line * bytes + i * size, size,
+                          from + line * line_stride + i * stride, strides[0], STRIP, size);
+    for (uint64_t line = 0; line < lines && i < length; line++)
+        line_move(to + line * bytes + i * size, size, from + line * line_stride + i * stride,
+                  strides[0], length - i, size);
+}
+
+/* Moves `width` bytes of each shorter line, and lets later lines overwrite the excess. It stops
+ * before any would lie past the last. Returns how many lines are left. */
+COMPUTE_INLINE uint64_t lines_overlap(uint64_t *to, struct walk_view *from, uint64_t bytes,
+                                      uint64_t lines, uint64_t width)
+{
+    uint64_t step = (uint64_t)from->strides[1], left = lesser(lines, divide_up(width, bytes) - 1);
+#pragma GCC unroll 4
+    for (; lines > left; lines--, *to += bytes, from->address += step)
+        memcpy((void *)*to, (const void *)from->address, width);
+    return left;
 }
 
 /* Takes whole lines that are neighbours on the second axis. Broadcasting may make them all one. */
 static void lines_gather(uint64_t to, struct walk_view from, uint64_t length, uint64_t lines)
 {
     uint64_t distinct = from.strides[1] == 0 ? 1 : lines, bytes = length * from.size;
+    if (from.strides[0] == from.size && from.strides[1] >= (int64_t)bytes &&
+        bytes < LONG_LINE_BYTES)
+        distinct = lines = bytes <= 16   ? lines_overlap(&to, &from, bytes, lines, 16)
+                           : bytes <= 32 ? lines_overlap(&to, &from, bytes, lines, 32)
+                                         : lines_overlap(&to, &from, bytes, lines, 64);
     if (from.size == 1)
         lines_gather_as(1, to, from.address, from.strides, length, distinct);
     else if (from.size == 2)

@@ -2,7 +2,7 @@
 #ifndef CPU_WALK_H
 #define CPU_WALK_H
 
-#include "compute/job.h"
+#include "cpu/strategy.h"
 
 struct walk_view {
     uint64_t address;
@@ -20,5 +20,11 @@ void walk_scatter(const struct shape *shape, struct walk_view to, const uint64_t
                   uint64_t first, uint64_t count);
 void walk_offsets(const struct shape *shape, uint64_t *offsets, const int64_t *strides,
                   uint64_t first, uint64_t count);
+
+/* Whether neighbouring lines lie in the same cache lines, as neighbouring places do not. */
+static inline bool strides_cross(const int64_t *strides)
+{
+    return stride_distance(strides[0]) >= LINE_BYTES && stride_distance(strides[1]) < LINE_BYTES;
+}
 
 #endif

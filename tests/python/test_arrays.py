@@ -232,3 +232,20 @@ def test_errors_found_without_the_daemon_have_their_own_codes(cpu):
         with pytest.raises(gpuoffload.Error) as caught:
             call()
         assert caught.value.code == code
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("width", [2, 3, 7, 17, 70, 300])
+def test_copies_of_cropped_and_transposed_lines_stay_inside_their_destination(cpu, dtype, width):
+    host = np.random.default_rng(0).integers(1, 100, (2, 210, width)).astype(dtype)
+    x = cpu.to_device(host)
+    for layout in (
+        lambda a: a[..., 1:],
+        lambda a: a[..., ::-1],
+        lambda a: a.transpose(0, 2, 1),
+        lambda a: a.reshape(2, width, -1).transpose(0, 2, 1),
+    ):
+        expected = layout(host)
+        room = cpu.device_zeros(expected.size + 64, dtype)
+        cpu.stream().copy(room[:-64].reshape(expected.shape), layout(x)).result()
+        assert np.array_equal(room, [*expected.flat, *[0] * 64])
