@@ -97,7 +97,9 @@ struct fill_job {
 
 struct reduce_job {
     struct recipe recipe;
-    int64_t position_strides[MAX_RANK]; /* with JOB_TRANSPOSED */
+    /* With JOB_TRANSPOSED. Otherwise only the daemon reads them: unless they are zeros, they go
+     * with `rows`, and give each row's number in C order. */
+    int64_t position_strides[MAX_RANK];
     uint32_t output_count;
     struct output outputs[OP_END];
 };

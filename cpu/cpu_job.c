@@ -134,7 +134,7 @@ static bool region_take(struct slice_context *context, struct row_range *rows,
         .length = job->walk.count * strategy->place_length};
     if (job->rows.rank > 1 && region->rows > 1)
         region->rows =
-            lesser(region->rows, job->rows.extents[0] - region->row % job->rows.extents[0]);
+            lesser(region->rows, strategy->even_rows - region->row % strategy->even_rows);
     if (job->offsets.dtype) {
         region->start = segment_offset(&job->offsets, region->row);
         uint64_t end = segment_offset(&job->offsets, region->row + 1);

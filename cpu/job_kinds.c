@@ -26,6 +26,7 @@ void strategy_init(struct cpu_strategy *strategy, const struct job *job,
     strategy->kernels = kernels;
     strategy->settings = settings;
     strategy->group_rows = 1;
+    strategy->even_rows = job->rows.extents[0];
     strategy->band_groups = 1;
     strategy->place_length = 1;
     if (job->program)

@@ -77,7 +77,7 @@ struct cpu_settings {
     enum prefetcher prefetcher;
 };
 
-/* The same places of some rows that are neighbours along the fastest axis of the rows. */
+/* The same places of some rows that lie `row_strides[0]` apart. */
 struct region {
     uint64_t row, rows;
     uint64_t start;         /* where a segment begins in the walk; otherwise 0 */
@@ -116,6 +116,8 @@ struct cpu_strategy {
     uint64_t slice_work, row_cost;
     uint64_t place_length; /* what a place of the walk counts for in a region; 1 but in a gather */
     uint64_t group_rows;   /* how many rows make a region; 1 except for columns */
+    uint64_t
+        even_rows; /* the rows lie evenly apart in each run of this many; no region leaves one */
     uint64_t band_groups;  /* the groups whose pieces take turns; 1 if rows may be run whole */
     uint64_t slice_rows;   /* about a slice's worth */
     uint64_t piece_length; /* a longer row is cut into pieces of this power of two of places */
@@ -144,7 +146,7 @@ struct cpu_strategy {
     struct job numbered_job;
 };
 
-/* Gives the reader the job's walk, and the operand's type, strides and end. */
+/* Gives the reader the job's walk, joined where this operand allows, and its type and end. */
 void reader_describe(struct reader *reader, const struct job *job, const struct operand *operand);
 
 /* Adds an axis after the reader's others, joining it to the last if it follows without a gap. */

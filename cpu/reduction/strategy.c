@@ -29,7 +29,22 @@
  * would also make its slices too long. */
 #define COSTLIEST_COLUMN_PROGRAM 256
 
-static enum traversal traversal_choose(const struct job *job)
+/* Only the results' strides may have kept the job's rows from being joined into fewer axes. */
+static uint64_t even_rows_count(const struct job *job)
+{
+    const struct operand *operands[] = {&job->source, &job->second, &job->mask};
+    uint64_t count = job->rows.extents[0];
+    for (uint32_t axis = 1; axis < job->rows.rank && !job->program; axis++) {
+        for (size_t i = 0; i < RESULT_END; i++)
+            if ((uint64_t)operands[i]->row_strides[axis] !=
+                count * (uint64_t)operands[i]->row_strides[0])
+                return count;
+        count *= job->rows.extents[axis];
+    }
+    return count;
+}
+
+static enum traversal traversal_choose(const struct job *job, uint64_t even_rows)
 {
     const struct operand *source = job->program ? program_main_input(job) : &job->source;
     uint64_t length = job->walk.count, row_stride = stride_distance(source->row_strides[0]);
@@ -39,7 +54,7 @@ static enum traversal traversal_choose(const struct job *job)
     if (job->rows.count == 1 || length == 0)
         return TRAVERSAL_LONG_ROWS;
     /* Each column of an exact sum has a wide accumulator to clear and round. */
-    uint64_t width = needs & NEED_EXACT ? 1 : lesser(job->rows.extents[0], GROUP_ROWS);
+    uint64_t width = needs & NEED_EXACT ? 1 : lesser(even_rows, GROUP_ROWS);
     if (job->walk.rank == 1 && row_stride < stride_distance(source->strides[0]) &&
         row_stride < LINE_BYTES && length >= divide_up(LEAST_GROUP_LENGTH, width) &&
         (!job->program || job->program->cost <= COSTLIEST_COLUMN_PROGRAM))
@@ -162,7 +177,8 @@ static uint64_t group_rows_most(const struct cpu_strategy *strategy)
 
 void reduction_prepare(struct cpu_strategy *strategy)
 {
-    enum traversal traversal = strategy->traversal = traversal_choose(strategy->job);
+    uint64_t width = strategy->even_rows = even_rows_count(strategy->job);
+    enum traversal traversal = strategy->traversal = traversal_choose(strategy->job, width);
     if (traversal == TRAVERSAL_COLUMNS && strategy->job->program)
         strategy_number_places(strategy);
     const struct job *job = strategy->job;
@@ -179,10 +195,8 @@ void reduction_prepare(struct cpu_strategy *strategy)
         strategy->row_cost += traversal == TRAVERSAL_LONG_ROWS || traversal == TRAVERSAL_COLUMNS
                                   ? 4 * EXACT_LIMBS
                                   : 32;
-    if (traversal == TRAVERSAL_COLUMNS) {
-        uint64_t width = job->rows.extents[0];
+    if (traversal == TRAVERSAL_COLUMNS)
         strategy->group_rows = divide_up(width, divide_up(width, group_rows_most(strategy)));
-    }
     uint64_t arithmetic =
         2 * ((uint64_t)__builtin_popcount(job->reduce.recipe.needs) + strategy->selective);
     strategy_cut_slices(strategy, greater(greater(strategy_place_bytes(strategy), arithmetic), 1));

@@ -80,7 +80,7 @@ int rows_check(struct rows *rows, struct work *work, const struct rows_request *
     bool along_axis = request->flags & REDUCE_FLAG(ALONG_AXIS);
     rows->is_whole = !along_axis && !rows->segments.buffer;
     rows->rank = 0;
-    rows->position_strides = NULL;
+    rows->position_strides = rows->number_strides = NULL;
     if (along_axis)
         return rows_take_axis(rows, request->axis, error);
     if (request->axis != 0)
@@ -143,6 +143,13 @@ static void sources_bind(struct sources *sources, const struct rows *rows, struc
         sources_add(sources, work, &rows->further[i], &rows->further_operands[i]);
 }
 
+static void c_order_strides(const uint64_t *shape, uint32_t rank, int64_t *strides)
+{
+    int64_t step = 1;
+    for (uint32_t axis = rank; axis-- > 0; step *= (int64_t)shape[axis])
+        strides[axis] = step;
+}
+
 /* A whole array is walked in memory order. If that is not C order, positions need strides of their
  * own. */
 static void walk_lay_out(const struct rows *rows, const struct sources *sources, struct job *job)
@@ -159,9 +166,7 @@ static void walk_lay_out(const struct rows *rows, const struct sources *sources,
         for (uint32_t i = 0; i < source->rank; i++)
             axes[i] = source->rank - 1 - i;
     } else if (rows->is_whole && view_order_axes(source, axes) && rows->position_strides) {
-        int64_t step = 1;
-        for (uint32_t axis = source->rank; axis-- > 0; step *= (int64_t)source->shape[axis])
-            positions[axis] = step;
+        c_order_strides(source->shape, source->rank, positions);
         maps[count++] = (struct stride_map){positions, rows->position_strides};
         job->flags |= JOB_TRANSPOSED;
     }
@@ -195,7 +200,7 @@ void rows_lay_out(const struct rows *rows, struct work *work, const struct strid
     if (rows->is_whole)
         return;
 
-    struct stride_map maps[PROGRAM_MAX_INPUTS + OP_END];
+    struct stride_map maps[PROGRAM_MAX_INPUTS + OP_END + 1];
     int64_t kept_strides[PROGRAM_MAX_INPUTS][MAX_RANK];
     size_t count = 0;
     for (; !rows->segments.buffer && count < sources.count; count++) {
@@ -205,10 +210,17 @@ void rows_lay_out(const struct rows *rows, struct work *work, const struct strid
             (struct stride_map){kept_strides[count], sources.operands[count]->row_strides};
     }
     memcpy(maps + count, results, result_count * sizeof *results);
+    struct view kept = {.rank = rows->rank};
+    if (rows->number_strides && count > 0)
+        memcpy(kept.strides, kept_strides[0], rows->rank * sizeof *kept.strides);
+    count += result_count;
     uint32_t axes[MAX_RANK];
-    for (uint32_t i = 0; i < rows->rank; i++)
-        axes[i] = rows->rank - 1 - i;
-    shape_build(&job->rows, rows->shape, axes, rows->rank, maps, count + result_count);
+    int64_t numbers[MAX_RANK];
+    if (view_order_axes(&kept, axes)) {
+        c_order_strides(rows->shape, rows->rank, numbers);
+        maps[count++] = (struct stride_map){numbers, rows->number_strides};
+    }
+    shape_build(&job->rows, rows->shape, axes, rows->rank, maps, count);
     work_bind(work, &job->offsets, &rows->segments);
     if (rows->segments.buffer)
         job->offsets.row_strides[0] = rows->segments.strides[0];

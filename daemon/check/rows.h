@@ -25,6 +25,9 @@ struct rows {
     /* A kind of job that reports positions sets this after rows_check(), to where the job keeps the
      * strides that JOB_TRANSPOSED needs. Otherwise it is NULL. */
     int64_t *position_strides;
+    /* One that lets its rows be taken in the source's memory order sets this too, to zeros that
+     * become the strides of their numbers in C order if that is another. */
+    int64_t *number_strides;
     /* It may set these two in the same way. The first is needed only with further operands. */
     struct operand *further_operands;
     bool walks_in_c_order;

@@ -103,6 +103,14 @@ static struct recipe recipe_of_request(const WireReduce *reduce, const struct ro
     return recipe;
 }
 
+/* Besides positions, the sign of a zero and a partial result show which of the ties came first. */
+static bool reduce_shows_first_tie(const WireReduce *reduce, const struct recipe *recipe)
+{
+    if (reduce->flags & REDUCE_FLAG(PARTIAL))
+        return recipe->needs & (NEED_MIN | NEED_MAX);
+    return recipe->ops & (dtype_is_float(recipe->dtype) ? OPS_EXTREMA : OPS_POSITIONS);
+}
+
 static int reduce_prepare(struct work *work, const ProtobufCMessage *message, struct error *error)
 {
     const WireReduce *reduce = (const WireReduce *)message;
@@ -135,8 +143,9 @@ static int reduce_prepare(struct work *work, const ProtobufCMessage *message, st
     if (outputs_bind(work, &rows, outputs, reduce->n_outputs, maps, error) < 0)
         return error->code;
     job->flags |= rows.is_whole ? JOB_WHOLE : 0;
-    if (job->reduce.recipe.needs & (NEED_MIN | NEED_MAX))
+    if (reduce_shows_first_tie(reduce, &job->reduce.recipe))
         rows.position_strides = job->reduce.position_strides;
+    rows.number_strides = job->reduce.position_strides;
     rows_lay_out(&rows, work, maps, job->reduce.output_count);
     return 0;
 }
@@ -162,6 +171,12 @@ static bool reduce_can_fail_when_done(const struct work *work)
            summary_can_fail(&job->reduce.recipe, job->walk.count, may_skip);
 }
 
+static uint64_t row_number(const struct job *job, uint64_t row)
+{
+    const int64_t *strides = job->reduce.position_strides;
+    return strides[0] ? (uint64_t)shape_offset(&job->rows, strides, row) : row;
+}
+
 static void reduce_read_outcome(const struct work *work, const struct outcome *outcome,
                                 struct job_values *values, struct error *error)
 {
@@ -171,10 +186,10 @@ static void reduce_read_outcome(const struct work *work, const struct outcome *o
     if (outcome->code == OUTCOME_REFUSED_ROW && dtype_is_float(recipe->dtype)) {
         error_format(error, -EDOM, "%s is undefined: %s %" PRIu64 " has only NaNs",
                      op_name((uint32_t)__builtin_ctz(recipe->ops & OPS_POSITIONS)), row,
-                     outcome->index);
+                     row_number(job, outcome->index));
     } else if (outcome->code == OUTCOME_REFUSED_ROW) {
         error_format(error, -EOVERFLOW, "the sum of %s %" PRIu64 " does not fit %s", row,
-                     outcome->index, dtype_name(dtype_wide(recipe->dtype)));
+                     row_number(job, outcome->index), dtype_name(dtype_wide(recipe->dtype)));
     } else if (reduce_finishes_on_loop(work)) {
         int count = summary_finish(recipe, job->walk.count, &outcome->state, &outcome->exact,
                                    values->bits, error);

@@ -307,3 +307,38 @@ def test_the_least_value_of_an_exact_sum_decides_a_tie(sliced, length, decades):
     segments = np.arange(25) * length
     assert_array_equal(x.ravel().sum(segments=segments, exact=True), expected)
     assert_array_equal(x[:22].sum(exact=True), math.fsum(host[:22].flat))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_the_order_in_memory_changes_no_bit_of_a_line(sliced, order):
+    host = np.random.default_rng(0).standard_normal((7, 50, 300)).transpose(order)
+    x, packed = sliced.to_device(host.base).transpose(order), sliced.to_device(host.copy("C"))
+    for axis in 0, 1, 2, (0, 1), (0, 2), (1, 2):
+        ours, expected = (each.reduce("std", "argmax", axis=axis) for each in (x, packed))
+        assert_array_equal(ours.std, expected.std)
+        assert_array_equal(ours.argmax, expected.argmax)
+
+
+def test_a_refused_line_has_its_number_in_c_order(gpu):
+    host = np.zeros((3, 4, 5), order="F")
+    host[1, 2] = np.nan
+    with pytest.raises(ValueError, match="row 6 has only NaNs"):
+        gpu.to_device(host).argmax(axis=2, skip_nan=True)
+    with pytest.raises(OverflowError, match="row 6 does not fit"):
+        gpu.to_device(np.isnan(host) * 2**62).sum(axis=2)
+
+
+@pytest.mark.parametrize("shape", [(3, 9000), (9000, 3), (40, 30, 20)], ids=str)
+@pytest.mark.parametrize("share", [0.0005, 0.02, 0.9])
+def test_the_first_tie_in_c_order_wins_in_fortran_order(sliced, shape, share):
+    rng = np.random.default_rng(0)
+    zeros = np.copysign(0, rng.standard_normal(shape))
+    host = np.asfortranarray(np.where(rng.random(shape) < share, zeros, -1))
+    x, first = sliced.to_device(host), host.argmax()
+    assert x.argmax() == first and np.signbit(x.max()) == np.signbit(host.flat[first])
+    whole = sliced.to_device(host.astype("int8"))
+    assert (whole.max(), whole.argmax(), whole.partial("argmax").finish().argmax) == (
+        0,
+        first,
+        first,
+    )

@@ -18,6 +18,14 @@ struct best_block {
     int64_t position; /* -1 until the block has been searched */
 };
 
+/* In a transposed walk, no place from this one on has a lower position. */
+INLINE uint64_t position_floor(const struct job *job, uint64_t place)
+{
+    uint32_t slowest = job->walk.rank - 1;
+    return place / (job->walk.count / job->walk.extents[slowest]) *
+           (uint64_t)job->reduce.position_strides[slowest];
+}
+
 /* Finds where the open block, which must be the best, has its extremum. */
 static void best_block_search(struct best_block *best, const struct cpu_block *block)
 {
@@ -27,17 +35,20 @@ static void best_block_search(struct best_block *best, const struct cpu_block *b
     size_t index = elements_find(x, best->raw, block->selected);
     uint64_t position = best->first + index;
     if (job->flags & JOB_TRANSPOSED) {
-        uint64_t *positions = block->workspace->altered;
         x.ahead.pace = 0;
         const uint8_t *ties = elements_test(x, range_of_ties(x.dtype, best->raw), block->selected,
                                             block->workspace->flags);
-        walk_offsets(&job->walk, positions, job->reduce.position_strides, best->first, x.count);
-        position = positions[index];
-        for (size_t i = index + 1; i < x.count; i++) {
-            if ((positions[i] | (ties[i] - UINT64_C(1))) < position) {
-                position = positions[i];
-                index = i;
-            }
+        position = UINT64_MAX;
+        /* Positions rise along each line of the walk, so only its first tie can win. */
+        for (const uint8_t *tie = ties + index; tie;) {
+            uint64_t place = best->first + (uint64_t)(tie - ties), line = job->walk.extents[0];
+            uint64_t own = (uint64_t)shape_offset(&job->walk, job->reduce.position_strides, place);
+            index = own < position ? (size_t)(tie - ties) : index;
+            position = lesser(own, position);
+            uint64_t next = place - place % line + line - best->first;
+            if (next >= x.count || position_floor(job, best->first + next) >= position)
+                break;
+            tie = memchr(ties + next, 1, x.count - next);
         }
     }
     best->position = (int64_t)position;
@@ -46,7 +57,7 @@ static void best_block_search(struct best_block *best, const struct cpu_block *b
 
 /*
  * The best block is searched once the region is over. But in a transposed walk a later tie may have
- * a lower position, so each is searched at once.
+ * a lower position, so each that could is searched at once.
  */
 static void best_blocks_improve(struct best_block best[2], struct cpu_block *block, uint64_t first)
 {
@@ -62,11 +73,14 @@ static void best_blocks_improve(struct best_block best[2], struct cpu_block *blo
         uint64_t raw = bounds.of[maximum];
         uint64_t rank = extremum_from_wide(dtype, dtype_widen(dtype, raw), 0, maximum).rank;
         struct best_block rival = {rank, raw, first, block->elements.count, -1};
-        if (job->flags & JOB_TRANSPOSED && rank <= best->rank)
+        bool is_transposed = job->flags & JOB_TRANSPOSED;
+        bool is_better = best->count == 0 || rank < best->rank;
+        bool may_come_first = rank == best->rank &&
+                              (is_transposed ? position_floor(job, first) < (uint64_t)best->position
+                                             : first < best->first);
+        if (is_transposed && (is_better || may_come_first))
             best_block_search(&rival, block);
-        if (best->count == 0 || rank < best->rank ||
-            (rank == best->rank &&
-             (job->flags & JOB_TRANSPOSED ? rival.position < best->position : first < best->first)))
+        if (is_better || (may_come_first && (!is_transposed || rival.position < best->position)))
             *best = rival;
     }
 }
