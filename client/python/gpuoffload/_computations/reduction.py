@@ -218,7 +218,7 @@ def submit_reduction(
             axis=axis, segments=segments, keepdims=keepdims, other=other, dtype=dtype
         )
         return _submit_groups(Groups(work, source, by, groups, where), names, out, skip_nan, ddof)
-    rows = Rows(work, source, other, where, axis, segments, keepdims)
+    rows = Rows(work, source, other, where, axis, segments, keepdims, suits_columns=True)
     result_dtype = None if dtype is None else _cast_source(work, rows, names, supported(dtype))
     is_whole = rows.is_whole
     is_in_reply = is_whole and not rows.shape and work.queue.plan is None

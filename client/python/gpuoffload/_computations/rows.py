@@ -63,6 +63,7 @@ class Rows:
         *,
         second_role: str = "the second operand",
         further: Sequence[View] = (),
+        suits_columns: bool = False,
     ) -> None:
         self._work = work
         self.source = source if isinstance(source, View) else operand(work, source)
@@ -88,7 +89,7 @@ class Rows:
         if not kept and self.source.buffer.inputs and not is_in_c_order(self.source):
             self.source = in_memory(work, self.source)  # so that it is read in the same order
         if kept:
-            self._take_axes(kept, list(axes))
+            self._take_axes(kept, list(axes), suits_columns)
         elif len(shape) > _c.MAX_RANK:
             self._take_whole()
 
@@ -122,15 +123,28 @@ class Rows:
             shape = (self.source.size,)
         self._change_views(lambda view: reshaped(self._work, view, shape))
 
-    def _take_axes(self, kept: list[int], reduced: list[int]) -> None:
+    def _take_axes(self, kept: list[int], reduced: list[int], suits_columns: bool) -> None:
         shape = self.source.shape
         self.flags = _c.ALONG_AXIS
         self.sent_shape = tuple(shape[i] for i in kept)
         if len(kept) >= _c.MAX_RANK:
             cut = reduced[0] if reduced else 0
             self.sent_shape = (math.prod(self.sent_shape[:cut]), math.prod(self.sent_shape[cut:]))
-        sent = (*self.sent_shape, math.prod(shape[i] for i in reduced))
-        self._change_views(lambda view: reshaped(self._work, view.transpose(kept + reduced), sent))
+        length, work = math.prod(shape[i] for i in reduced), self._work
+        sent, strides = (*self.sent_shape, length), self.source.strides
+
+        def as_rows(view: View) -> View:
+            return reshaped(work, view.transpose(kept + reduced), sent)
+
+        def as_columns(view: View) -> View:
+            columns = reshaped(work, view.transpose(reduced + kept), (length, *self.sent_shape))
+            return columns.transpose([*range(1, len(sent)), 0])
+
+        # Any copy is quicker if the elements that are adjacent stay so.
+        is_adjacent = strides[kept[-1]] == self.source.dtype.itemsize and shape[kept[-1]] > 1
+        self._change_views(
+            as_columns if suits_columns and is_adjacent and len(reduced) > 1 else as_rows
+        )
 
     def send(self, submit: Callable[[], None]) -> None:
         """Calls `submit`. If the operands' expressions are too large together, stores some."""
