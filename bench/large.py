@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from measure import Row, Sampler, require, timed
@@ -111,6 +111,14 @@ class Large:
         require(close(interior.sum(), inside.sum(dtype=np.float64)), "interior")
         return timed(interior.sum), timed(inside.sum)
 
+    def cube(self, order: Literal["C", "F"], op: str, axis: int | tuple[int, ...] | None) -> Sides:
+        host, x = self.array("float32")
+        side = math.floor(len(host) ** (1 / 3))
+        cubes = [a[: side**3].reshape(side, side, side) for a in (x, host)]
+        ours, theirs = (partial(getattr(a.T if order == "F" else a, op), axis) for a in cubes)
+        require(close(ours(), theirs(), 1e-4), f"{op} of a cube")
+        return timed(ours), timed(theirs)
+
     def matrix_times_vector(self) -> Sides:
         host, x = self.array("float32")
         count = len(host) // 768
@@ -149,6 +157,11 @@ class Large:
             yield f"sum of (n, 16), axis {axis}", "NumPy", 6, partial(self.along, 16, axis)
         yield "sum of rows of 2", "our flat sum", 1 / 3, self.pairs
         yield "sum of a 3-D interior", "NumPy", 2, self.interior
+        cube = "of a cube in Fortran order"
+        yield f"max {cube}", "NumPy", 1, partial(self.cube, "F", "max", None)
+        for axis in range(3):
+            yield f"sum {cube}, axis {axis}", "NumPy", 1, partial(self.cube, "F", "sum", axis)
+        yield "sum of a cube, axes 0 and 2", "NumPy", 1, partial(self.cube, "C", "sum", (0, 2))
         yield "rows of 768 dotted with a vector", "OpenBLAS sgemv", 0.9, self.matrix_times_vector
         for dtype in ("float32", "int32", "float64"):
             for op in ("sum", "min", "argmax"):
