@@ -89,7 +89,7 @@ LIMITS = [
     ("Bins", binning, 5_000_000),
     ("Axes of a histogram", with_axes, 100),
     ("Groups", with_groups, 1 << 40),
-    ("`ddof`, where it is given as a whole number", with_ddof, TOP),
+    ("The whole number `ddof` of the C options", with_ddof, TOP),
 ]
 
 
