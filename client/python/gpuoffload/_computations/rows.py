@@ -30,6 +30,8 @@ from .._transfers.transfer import (
 )
 from .._view import Shape, ShapeLike, View, Viewed, as_axes, fold, is_in_c_order
 
+_LEAST_COLUMNS_BYTES = 32
+
 
 def _as_mask(where: ArrayLike | None) -> ArrayLike | None:
     """As in NumPy, numbers count by their truth, unless they are already in an array."""
@@ -140,8 +142,9 @@ class Rows:
             columns = reshaped(work, view.transpose(reduced + kept), (length, *self.sent_shape))
             return columns.transpose([*range(1, len(sent)), 0])
 
-        # Any copy is quicker if the elements that are adjacent stay so.
-        is_adjacent = strides[kept[-1]] == self.source.dtype.itemsize and shape[kept[-1]] > 1
+        # Any copy is quicker if the elements that are adjacent stay so, unless they are very few.
+        size = self.source.dtype.itemsize
+        is_adjacent = strides[kept[-1]] == size and shape[kept[-1]] * size >= _LEAST_COLUMNS_BYTES
         self._change_views(
             as_columns if suits_columns and is_adjacent and len(reduced) > 1 else as_rows
         )
