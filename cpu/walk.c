@@ -8,12 +8,14 @@
 /* Small enough to stay in the nearest cache while it is copied over and over. */
 #define PATTERN_BYTES 16384
 
-/* Lines of up to this length are taken one place at a time, from so many lines. */
+/* Close lines of up to this length are taken one place at a time, from so many lines. */
 #define SHORT_LINE 6
 #define ACROSS_LINES 128
 
-/* Lines that share cache lines are taken in turn, this many places of each. */
-#define STRIP 16
+/* Places whose distance is a multiple of this crowd each other out of the cache before the next
+ * line reads their neighbours. So such lines are taken in turn, a strip of each. */
+#define CROWDING_BYTES 512
+#define STRIP UINT64_C(16)
 
 struct walk_cursor {
     const struct shape *shape;
@@ -113,7 +115,7 @@ COMPUTE_INLINE void lines_gather_as(uint32_t size, uint64_t to, uint64_t from,
 {
     uint64_t stride = (uint64_t)strides[0], line_stride = (uint64_t)strides[1];
     uint64_t bytes = length * size;
-    if (length <= SHORT_LINE && lines > SHORT_LINE) {
+    if (length <= SHORT_LINE && lines > SHORT_LINE && stride_distance(strides[1]) < LINE_BYTES) {
         for (uint64_t line = 0; line < lines; line += ACROSS_LINES)
             for (uint64_t i = 0; i < length; i++)
                 elements_move(to + line * bytes + i * size, (int64_t)bytes,
@@ -121,14 +123,14 @@ COMPUTE_INLINE void lines_gather_as(uint32_t size, uint64_t to, uint64_t from,
                               lesser(lines - line, ACROSS_LINES), size);
         return;
     }
-    uint64_t i = 0;
-    for (; lines > 1 && strides_cross(strides) && i + STRIP <= length; i += STRIP)
+    bool has_strips = lines > 1 && strides_cross(strides) && stride % CROWDING_BYTES == 0;
+    for (; has_strips && length > STRIP;
+         length -= STRIP, to += STRIP * size, from += STRIP * stride)
         for (uint64_t line = 0; line < lines; line++)
-            elements_move(to + line * bytes + i * size, size,
-                          from + line * line_stride + i * stride, strides[0], STRIP, size);
-    for (uint64_t line = 0; line < lines && i < length; line++)
-        line_move(to + line * bytes + i * size, size, from + line * line_stride + i * stride,
-                  strides[0], length - i, size);
+            elements_move(to + line * bytes, size, from + line * line_stride, (int64_t)stride,
+                          STRIP, size);
+    for (; lines > 0; lines--, to += bytes, from += line_stride)
+        line_move(to, size, from, (int64_t)stride, length, size);
 }
 
 /* Moves `width` bytes of each shorter line, and lets later lines overwrite the excess. It stops
