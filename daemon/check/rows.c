@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/arithmetic.h"
+
+#define LEAST_SCATTERED_ROW_BYTES 64
+
 static int rows_take_axis(struct rows *rows, int32_t axis, struct error *error)
 {
     const struct view *source = &rows->source;
@@ -175,6 +179,40 @@ static void walk_lay_out(const struct rows *rows, const struct sources *sources,
         sources->operands[i]->strides[0] = dtype_size(sources->views[i]->dtype);
 }
 
+static bool axis_is_fastest(const int64_t *strides, uint32_t rank, uint32_t axis)
+{
+    for (uint32_t other = 0; other < rank; other++)
+        if (strides[other] && stride_distance(strides[other]) < stride_distance(strides[axis]))
+            return false;
+    return true;
+}
+
+/*
+ * Lists the axes of the rows, fastest first, and returns whether that is not C order. The first
+ * source's order is taken if it suits the others. It must suit the results too, unless each row is
+ * worth the cache line that its scattered result then takes.
+ */
+static bool rows_order_axes(const struct rows *rows, const struct stride_map *maps,
+                            size_t source_count, size_t result_count, uint32_t axes[MAX_RANK])
+{
+    bool is_reordered = rows->number_strides && rows->rank > 1 && source_count > 0;
+    if (is_reordered) {
+        struct view first = {.rank = rows->rank};
+        memcpy(first.strides, maps[0].by_axis, rows->rank * sizeof *first.strides);
+        bool is_long = rows->source.shape[rows->axis] * dtype_size(rows->source.dtype) >=
+                       LEAST_SCATTERED_ROW_BYTES;
+        is_reordered = view_order_axes(&first, axes);
+        uint32_t fastest = 0;
+        while (is_reordered && first.strides[axes[fastest]] == 0)
+            fastest++;
+        for (size_t i = 1; i < source_count + (is_long ? 0 : result_count); i++)
+            is_reordered &= axis_is_fastest(maps[i].by_axis, rows->rank, axes[fastest]);
+    }
+    for (uint32_t i = 0; i < rows->rank && !is_reordered; i++)
+        axes[i] = rows->rank - 1 - i;
+    return is_reordered;
+}
+
 /* The commonest request has nothing to order or join. */
 static void vector_lay_out(const struct view *source, struct work *work)
 {
@@ -210,13 +248,11 @@ void rows_lay_out(const struct rows *rows, struct work *work, const struct strid
             (struct stride_map){kept_strides[count], sources.operands[count]->row_strides};
     }
     memcpy(maps + count, results, result_count * sizeof *results);
-    struct view kept = {.rank = rows->rank};
-    if (rows->number_strides && count > 0)
-        memcpy(kept.strides, kept_strides[0], rows->rank * sizeof *kept.strides);
-    count += result_count;
     uint32_t axes[MAX_RANK];
     int64_t numbers[MAX_RANK];
-    if (view_order_axes(&kept, axes)) {
+    bool is_reordered = rows_order_axes(rows, maps, count, result_count, axes);
+    count += result_count;
+    if (is_reordered) {
         c_order_strides(rows->shape, rows->rank, numbers);
         maps[count++] = (struct stride_map){numbers, rows->number_strides};
     }

@@ -320,7 +320,7 @@ def test_the_order_in_memory_changes_no_bit_of_a_line(sliced, order):
 
 
 def test_a_refused_line_has_its_number_in_c_order(gpu):
-    host = np.zeros((3, 4, 5), order="F")
+    host = np.zeros((3, 4, 8), order="F")
     host[1, 2] = np.nan
     with pytest.raises(ValueError, match="row 6 has only NaNs"):
         gpu.to_device(host).argmax(axis=2, skip_nan=True)
