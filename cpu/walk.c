@@ -138,11 +138,11 @@ COMPUTE_INLINE void lines_gather_as(uint32_t size, uint64_t to, uint64_t from,
 COMPUTE_INLINE uint64_t lines_overlap(uint64_t *to, struct walk_view *from, uint64_t bytes,
                                       uint64_t lines, uint64_t width)
 {
-    uint64_t step = (uint64_t)from->strides[1], left = lesser(lines, divide_up(width, bytes) - 1);
+    uint64_t step = (uint64_t)from->strides[1];
 #pragma GCC unroll 4
-    for (; lines > left; lines--, *to += bytes, from->address += step)
+    for (; lines * bytes >= width; lines--, *to += bytes, from->address += step)
         memcpy((void *)*to, (const void *)from->address, width);
-    return left;
+    return lines;
 }
 
 /* Takes whole lines that are neighbours on the second axis. Broadcasting may make them all one. */
