@@ -26,6 +26,33 @@ INLINE uint64_t position_floor(const struct job *job, uint64_t place)
            (uint64_t)job->reduce.position_strides[slowest];
 }
 
+/*
+ * Moves `index` from the first tie of a transposed block to the one with the lowest position, which
+ * it returns. Positions rise along each line of the walk, so only a line's first tie can win. Most
+ * of those lose by their offset in the line alone, which takes no division.
+ */
+static uint64_t ties_find_lowest(const struct job *job, uint64_t first, const uint8_t *ties,
+                                 size_t count, size_t *index)
+{
+    const int64_t *strides = job->reduce.position_strides;
+    uint64_t line = job->walk.extents[0], lowest = UINT64_MAX, least_base = 0;
+    for (uint64_t at = *index, offset = (first + at) % line;;) {
+        uint64_t next = at - offset + line;
+        if (least_base + offset * (uint64_t)strides[0] < lowest) {
+            uint64_t own = (uint64_t)shape_offset(&job->walk, strides, first + at);
+            *index = own < lowest ? at : *index;
+            lowest = lesser(own, lowest);
+            least_base = position_floor(job, first + next);
+        }
+        const uint8_t *tie =
+            next < count && least_base < lowest ? memchr(ties + next, 1, count - next) : NULL;
+        if (!tie)
+            return lowest;
+        at = (uint64_t)(tie - ties);
+        offset = at - next < line ? at - next : (at - next) % line;
+    }
+}
+
 /* Finds where the open block, which must be the best, has its extremum. */
 static void best_block_search(struct best_block *best, const struct cpu_block *block)
 {
@@ -38,18 +65,7 @@ static void best_block_search(struct best_block *best, const struct cpu_block *b
         x.ahead.pace = 0;
         const uint8_t *ties = elements_test(x, range_of_ties(x.dtype, best->raw), block->selected,
                                             block->workspace->flags);
-        position = UINT64_MAX;
-        /* Positions rise along each line of the walk, so only its first tie can win. */
-        for (const uint8_t *tie = ties + index; tie;) {
-            uint64_t place = best->first + (uint64_t)(tie - ties), line = job->walk.extents[0];
-            uint64_t own = (uint64_t)shape_offset(&job->walk, job->reduce.position_strides, place);
-            index = own < position ? (size_t)(tie - ties) : index;
-            position = lesser(own, position);
-            uint64_t next = place - place % line + line - best->first;
-            if (next >= x.count || position_floor(job, best->first + next) >= position)
-                break;
-            tie = memchr(ties + next, 1, x.count - next);
-        }
+        position = ties_find_lowest(job, best->first, ties, x.count, &index);
     }
     best->position = (int64_t)position;
     best->raw = element_read((uintptr_t)x.bytes + index * dtype_size(x.dtype), dtype_size(x.dtype));
