@@ -19,7 +19,7 @@ struct stride_sum {
 bool view_may_overlap_itself(const struct view *view)
 {
     uint32_t axes[MAX_RANK];
-    view_order_axes(view, axes);
+    strides_order_axes(view->strides, view->rank, axes);
     uint64_t span = dtype_size(view->dtype);
     for (uint32_t i = 0; i < view->rank && view->count > 0; i++) {
         uint64_t length = view->shape[axes[i]], step = stride_distance(view->strides[axes[i]]);

@@ -169,7 +169,8 @@ static void walk_lay_out(const struct rows *rows, const struct sources *sources,
     if (rows->is_whole && rows->walks_in_c_order) {
         for (uint32_t i = 0; i < source->rank; i++)
             axes[i] = source->rank - 1 - i;
-    } else if (rows->is_whole && view_order_axes(source, axes) && rows->position_strides) {
+    } else if (rows->is_whole && strides_order_axes(source->strides, source->rank, axes) &&
+               rows->position_strides) {
         c_order_strides(source->shape, source->rank, positions);
         maps[count++] = (struct stride_map){positions, rows->position_strides};
         job->flags |= JOB_TRANSPOSED;
@@ -188,29 +189,25 @@ static bool axis_is_fastest(const int64_t *strides, uint32_t rank, uint32_t axis
 }
 
 /*
- * Lists the axes of the rows, fastest first, and returns whether that is not C order. The first
- * source's order is taken if it suits the others. It must suit the results too, unless each row is
+ * Lists the axes of the rows in the first source's order, and returns whether to take that instead
+ * of C order. It must suit the other sources. It must suit the results too, unless each row is
  * worth the cache line that its scattered result then takes.
  */
-static bool rows_order_axes(const struct rows *rows, const struct stride_map *maps,
-                            size_t source_count, size_t result_count, uint32_t axes[MAX_RANK])
+static bool rows_follow_source(const struct rows *rows, const struct stride_map *maps,
+                               size_t source_count, size_t result_count, uint32_t axes[MAX_RANK])
 {
-    bool is_reordered = rows->number_strides && rows->rank > 1 && source_count > 0;
-    if (is_reordered) {
-        struct view first = {.rank = rows->rank};
-        memcpy(first.strides, maps[0].by_axis, rows->rank * sizeof *first.strides);
-        bool is_long = rows->source.shape[rows->axis] * dtype_size(rows->source.dtype) >=
-                       LEAST_SCATTERED_ROW_BYTES;
-        is_reordered = view_order_axes(&first, axes);
-        uint32_t fastest = 0;
-        while (is_reordered && first.strides[axes[fastest]] == 0)
-            fastest++;
-        for (size_t i = 1; i < source_count + (is_long ? 0 : result_count); i++)
-            is_reordered &= axis_is_fastest(maps[i].by_axis, rows->rank, axes[fastest]);
-    }
-    for (uint32_t i = 0; i < rows->rank && !is_reordered; i++)
-        axes[i] = rows->rank - 1 - i;
-    return is_reordered;
+    if (!rows->number_strides || source_count == 0 ||
+        !strides_order_axes(maps[0].by_axis, rows->rank, axes))
+        return false;
+    uint32_t fastest = 0;
+    while (maps[0].by_axis[axes[fastest]] == 0)
+        fastest++;
+    bool is_long = rows->source.shape[rows->axis] * dtype_size(rows->source.dtype) >=
+                   LEAST_SCATTERED_ROW_BYTES;
+    for (size_t i = 1; i < source_count + (is_long ? 0 : result_count); i++)
+        if (!axis_is_fastest(maps[i].by_axis, rows->rank, axes[fastest]))
+            return false;
+    return true;
 }
 
 /* The commonest request has nothing to order or join. */
@@ -250,11 +247,14 @@ void rows_lay_out(const struct rows *rows, struct work *work, const struct strid
     memcpy(maps + count, results, result_count * sizeof *results);
     uint32_t axes[MAX_RANK];
     int64_t numbers[MAX_RANK];
-    bool is_reordered = rows_order_axes(rows, maps, count, result_count, axes);
+    bool is_reordered = rows_follow_source(rows, maps, count, result_count, axes);
     count += result_count;
     if (is_reordered) {
         c_order_strides(rows->shape, rows->rank, numbers);
         maps[count++] = (struct stride_map){numbers, rows->number_strides};
+    } else {
+        for (uint32_t i = 0; i < rows->rank; i++)
+            axes[i] = rows->rank - 1 - i;
     }
     shape_build(&job->rows, rows->shape, axes, rows->rank, maps, count);
     work_bind(work, &job->offsets, &rows->segments);

@@ -176,16 +176,16 @@ void view_flatten(struct view *view, uint64_t count)
     view->high = view->low + count * dtype_size(view->dtype);
 }
 
-bool view_order_axes(const struct view *view, uint32_t axes[MAX_RANK])
+bool strides_order_axes(const int64_t *strides, uint32_t rank, uint32_t axes[MAX_RANK])
 {
     bool reordered = false;
-    for (uint32_t i = 0; i < view->rank; i++) {
-        axes[i] = view->rank - 1 - i;
-        uint64_t size = stride_distance(view->strides[axes[i]]);
+    for (uint32_t i = 0; i < rank; i++) {
+        axes[i] = rank - 1 - i;
+        uint64_t size = stride_distance(strides[axes[i]]);
         /* This is a stable insertion sort that skips the axes with stride 0. */
         for (uint32_t at = i, before = i; size > 0 && before-- > 0;) {
             uint32_t other = axes[before];
-            if (stride_distance(view->strides[other]) <= size)
+            if (stride_distance(strides[other]) <= size)
                 continue;
             axes[before] = axes[at];
             axes[at] = other;

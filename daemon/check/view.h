@@ -48,6 +48,6 @@ void view_flatten(struct view *view, uint64_t count);
 
 /* Lists the axes fastest first, by the size of their strides. Axes with stride 0 keep their place
  * in C order. Returns whether the order differs from C order. */
-bool view_order_axes(const struct view *view, uint32_t axes[MAX_RANK]);
+bool strides_order_axes(const int64_t *strides, uint32_t rank, uint32_t axes[MAX_RANK]);
 
 #endif

@@ -205,7 +205,7 @@ void work_lay_out_elements(struct work *work, const struct view *destination,
 {
     struct job *job = &work->job;
     uint32_t axes[MAX_RANK];
-    view_order_axes(destination, axes);
+    strides_order_axes(destination->strides, destination->rank, axes);
     struct stride_map maps[] = {{destination->strides, job->destination.strides},
                                 {source ? source->strides : NULL, job->source.strides}};
     shape_build(&job->walk, destination->shape, axes, destination->rank, maps, source ? 2 : 1);

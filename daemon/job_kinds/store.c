@@ -49,7 +49,7 @@ static void store_lay_out(struct work *work, const struct view *destination,
         work_bind(work, operand, &inputs->views[i]);
     }
     uint32_t axes[MAX_RANK];
-    view_order_axes(destination, axes);
+    strides_order_axes(destination->strides, destination->rank, axes);
     shape_build(&job->walk, destination->shape, axes, destination->rank, maps, 1 + inputs->count);
     if (job->walk.count == 1)
         job->destination.strides[0] = dtype_size(destination->dtype);

@@ -136,7 +136,7 @@ static void test_axes_are_ordered_by_stride_around_those_that_have_none(void **s
         struct view view = view_draw(&random, true);
         uint32_t axes[MAX_RANK], seen = 0, previous_axis = MAX_RANK;
         uint64_t previous = 0;
-        bool reordered = view_order_axes(&view, axes), moved = false;
+        bool reordered = strides_order_axes(view.strides, view.rank, axes), moved = false;
         for (uint32_t i = 0; i < view.rank; i++) {
             uint64_t size = stride_distance(view.strides[axes[i]]);
             seen |= 1u << axes[i];
