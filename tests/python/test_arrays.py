@@ -235,7 +235,7 @@ def test_errors_found_without_the_daemon_have_their_own_codes(cpu):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
-@pytest.mark.parametrize("width", [2, 3, 7, 17, 70, 300])
+@pytest.mark.parametrize("width", [2, 3, 7, 17, 70, 300, 512])
 def test_copies_of_cropped_and_transposed_lines_stay_inside_their_destination(cpu, dtype, width):
     host = np.random.default_rng(0).integers(1, 100, (2, 210, width)).astype(dtype)
     x = cpu.to_device(host)
