@@ -119,8 +119,9 @@ class PendingWrites:
 
     def prune(self) -> None:
         """A stream that is dropped goes on writing, so its work is kept until that has ended."""
-        for writes, owner in list(self._streams.items()):
-            if owner() is None and all(work.is_done() for work in writes.works):
+        # Listing the items could start a collection, during which another thread may add one.
+        for writes, owner in self._streams.copy().items():
+            if owner() is None and all(work.is_done() for work in list(writes.works)):
                 self._streams.pop(writes, None)
 
     def wait_for(self, view: View) -> None:
