@@ -116,8 +116,7 @@ struct cpu_strategy {
     uint64_t slice_work, row_cost;
     uint64_t place_length; /* what a place of the walk counts for in a region; 1 but in a gather */
     uint64_t group_rows;   /* how many rows make a region; 1 except for columns */
-    uint64_t
-        even_rows; /* the rows lie evenly apart in each run of this many; no region leaves one */
+    uint64_t even_rows;    /* no region leaves a run of this many rows, which lie evenly apart */
     uint64_t band_groups;  /* the groups whose pieces take turns; 1 if rows may be run whole */
     uint64_t slice_rows;   /* about a slice's worth */
     uint64_t piece_length; /* a longer row is cut into pieces of this power of two of places */
