@@ -6,6 +6,7 @@ add_library(cpu_backend STATIC
     histogram/histogram.c
     job_kinds.c
     knobs.c
+    planes.c
     program/evaluator.c
     program/numbering.c
     quantile/quantile.c

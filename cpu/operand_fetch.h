@@ -18,6 +18,7 @@ static inline const void *operand_fetch(const struct job *job, struct evaluator 
         return evaluator_read(evaluator, job_result_of(job, operand), address, block->length);
     if (job->walk.rank == 1 && operand->strides[0] == view.size)
         return (const void *)address;
+    view.lead = walk_lead(&job->walk, view.strides, view.size);
     walk_gather(&job->walk, gathered, view, block->first, block->length);
     return gathered;
 }

@@ -101,9 +101,10 @@ enum traversal {
 struct reader {
     struct shape shape;
     int64_t strides[MAX_RANK];
-    uint64_t end;    /* just past the highest element */
-    uint32_t dtype;  /* DTYPE_NONE if the operand is absent */
-    uint32_t lead;   /* how many bytes ahead to prefetch; 0 if later blocks lie elsewhere */
+    uint64_t end;        /* just past the highest element */
+    uint32_t dtype;      /* DTYPE_NONE if the operand is absent */
+    uint32_t lead;       /* how many bytes ahead to prefetch; 0 if later blocks lie elsewhere */
+    int64_t gather_lead; /* the same while a block is gathered: see walk_lead() */
     uint32_t result; /* the enum program_result that it is, or RESULT_END if it lies in memory */
 };
 

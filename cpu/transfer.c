@@ -70,6 +70,9 @@ static void transfer_run(struct slice_context *context, const struct region *reg
     if (job->kind == JOB_FILL)
         from = (struct walk_view){(uintptr_t)&job->fill.value, no_strides, size};
     if (job->walk.rank > 1 && destination_is_dense(job)) {
+        /* The C library is quicker with long lines. */
+        if (from.strides[0] != size || job->walk.extents[0] * size < PAGE_BYTES)
+            from.lead = walk_lead(&job->walk, from.strides, size);
         walk_gather(&job->walk, (void *)(to.address + region->first * size), from, region->first,
                     region->length);
         return;

@@ -8,15 +8,24 @@ struct walk_view {
     uint64_t address;
     const int64_t *strides;
     uint32_t size; /* of an element */
+    int64_t lead;  /* a gather prefetches this far from what it reads, unless this is 0 */
 };
+
+/* The lead that suits gathering all of a view in order. The hardware follows a single line. */
+int64_t walk_lead(const struct shape *shape, const int64_t *strides, uint32_t size);
+
+static inline void reader_lead_gathers(struct reader *reader)
+{
+    reader->gather_lead = walk_lead(&reader->shape, reader->strides, dtype_size(reader->dtype));
+}
 
 /* These take places `first` to `first + count` of a view of this shape. */
 void walk_copy(const struct shape *shape, struct walk_view to, struct walk_view from,
                uint64_t first, uint64_t count);
 void walk_gather(const struct shape *shape, void *adjacent, struct walk_view from, uint64_t first,
                  uint64_t count);
-/* Each element is in the low bytes of a word. */
-void walk_scatter(const struct shape *shape, struct walk_view to, const uint64_t *words,
+/* Each element is in the low bytes of a value. */
+void walk_scatter(const struct shape *shape, struct walk_view to, const uint64_t *values,
                   uint64_t first, uint64_t count);
 void walk_offsets(const struct shape *shape, uint64_t *offsets, const int64_t *strides,
                   uint64_t first, uint64_t count);

@@ -143,7 +143,8 @@ static const void *input_read(const struct evaluator *evaluator, const struct ba
          batch->first % shape->extents[0] + batch->count <= shape->extents[0]) &&
         address + divide_up(batch->count, LOOP_STEP) * LOOP_STEP * size <= reader->end)
         return (const void *)address;
-    struct walk_view view = {evaluator->job->program->inputs[input].address, reader->strides, size};
+    struct walk_view view = {evaluator->job->program->inputs[input].address, reader->strides, size,
+                             reader->gather_lead};
     walk_gather(shape, copy, view, batch->first, batch->count);
     return copy;
 }
@@ -229,6 +230,7 @@ void evaluator_start(struct evaluator *evaluator, const struct cpu_strategy *str
     uint32_t batch_bytes = 0;
     for (uint32_t i = 0; i < program->input_count; i++) {
         reader_follow_numbering(&evaluator->inputs[i], strategy, &program->inputs[i]);
+        reader_lead_gathers(&evaluator->inputs[i]);
         batch_bytes += BATCH_LENGTH * dtype_size(program->inputs[i].dtype);
     }
     evaluator->lead = batch_bytes > SMALL_BATCH_BYTES ? BATCH_LENGTH : 2 * BATCH_LENGTH;

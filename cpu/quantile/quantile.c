@@ -47,6 +47,7 @@ static void reader_span_rows(struct reader *reader, const struct job *job,
     reader_describe(reader, job, operand);
     for (uint32_t i = 0; i < job->rows.rank && job->walk.count > 0; i++)
         reader_append_axis(reader, job->rows.extents[i], operand->row_strides[i]);
+    reader_lead_gathers(reader);
 }
 
 /* Whether neighbouring rows share their cache lines, as the columns of a C-order matrix do. */

@@ -15,7 +15,8 @@ static inline const void *places_fetch(const struct slice_context *context,
                                        uint64_t first, size_t count, void *gathered)
 {
     const struct job *job = context->strategy->job;
-    struct walk_view view = {operand->address, reader->strides, dtype_size(operand->dtype)};
+    struct walk_view view = {operand->address, reader->strides, dtype_size(operand->dtype),
+                             reader->gather_lead};
     uint64_t address = view.address + first * view.size;
     if (job->program)
         return evaluator_read(&context->workspace->evaluator, job_result_of(job, operand), address,
