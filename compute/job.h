@@ -11,7 +11,7 @@
  * Dimensions are listed fastest first. Those of length 1 are dropped and neighbours are joined
  * where every operand allows, so contiguous data has rank 1 and a stride of one element. Rank is
  * at least 1; extents beyond it are 1 and strides 0. `rows.count` is never 0; `walk.count` can
- * be, except in copies and fills.
+ * be, except in copies and fills. With several rows, the two ranks add up to at most MAX_RANK.
  */
 #ifndef COMPUTE_JOB_H
 #define COMPUTE_JOB_H

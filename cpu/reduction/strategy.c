@@ -1,6 +1,7 @@
 /* Chooses the traversal of a reduction, and how its operands are read. */
 #include "cpu/job_kind.h"
 #include "cpu/program/numbering.h"
+#include "cpu/walk.h"
 
 /* A block of rows that is read more than once stays in the nearest cache if it has this size. */
 #define BLOCK_BYTES 8192
@@ -55,11 +56,11 @@ static enum traversal traversal_choose(const struct job *job, uint64_t even_rows
         return TRAVERSAL_LONG_ROWS;
     /* Each column of an exact sum has a wide accumulator to clear and round. */
     uint64_t width = needs & NEED_EXACT ? 1 : lesser(even_rows, GROUP_ROWS);
-    if (job->walk.rank == 1 && row_stride < stride_distance(source->strides[0]) &&
-        row_stride < LINE_BYTES && length >= divide_up(LEAST_GROUP_LENGTH, width) &&
+    if (row_stride < stride_distance(source->strides[0]) && row_stride < LINE_BYTES &&
+        length >= divide_up(LEAST_GROUP_LENGTH, width) &&
         (!job->program || job->program->cost <= COSTLIEST_COLUMN_PROGRAM))
         return TRAVERSAL_COLUMNS;
-    if (length > TILE_LENGTH || job->walk.rank + job->rows.rank > MAX_RANK)
+    if (length > TILE_LENGTH)
         return TRAVERSAL_LONG_ROWS;
     uint64_t longest = needs & (NEEDS_OF_EXTREMA | NEED_EXACT) ? LONGEST_SHORT_ROW
                        : needs & NEED_DEVIATIONS               ? LONGEST_SHORT_VARIANCE
@@ -89,6 +90,7 @@ static void reader_init(struct reader *reader, const struct cpu_strategy *strate
     if (strategy->traversal == TRAVERSAL_SHORT_ROWS || strategy->traversal == TRAVERSAL_MEDIUM_ROWS)
         for (uint32_t axis = 0; axis < job->rows.rank; axis++)
             reader_append_axis(reader, job->rows.extents[axis], operand->row_strides[axis]);
+    reader_lead_gathers(reader);
 }
 
 static void strategy_operands(struct cpu_strategy *strategy)

@@ -223,9 +223,22 @@ static void outline_strided_rows(struct sketch *sketch, struct random *random)
     sketch->layout = (enum layout)random_between(random, LAYOUT_COLUMNS, LAYOUT_SCATTERED);
     sketch_set_rows(sketch, random, 1, 1);
     draw_extents(sketch->rows, (unsigned)random_between(random, 1, 3), bits, random);
-    draw_extents(sketch->walk, random_one_in(random, 5) ? 2 : 1, 14 - bits, random);
+    draw_extents(sketch->walk, random_one_in(random, 5) && !sketch->rows[2] ? 2 : 1, 14 - bits,
+                 random);
     if (random_one_in(random, 2))
         sketch->second_layout = LAYOUT_SCATTERED;
+}
+
+/* Each row has several axes, which may lie between those of the rows in memory. */
+static void outline_several_axes(struct sketch *sketch, struct random *random)
+{
+    unsigned bits = (unsigned)random_between(random, 1, 11),
+             rank = (unsigned)random_between(random, 2, 3);
+    sketch->layout = random_one_in(random, 4) ? LAYOUT_SCATTERED : LAYOUT_PERMUTED;
+    sketch_set_rows(sketch, random, 1, 1);
+    draw_extents(sketch->rows, MAX_RANK - rank, bits, random);
+    draw_extents(sketch->walk, rank, 15 - bits, random);
+    sketch->computed = random_one_in(random, 4);
 }
 
 static void outline_segments(struct sketch *sketch, struct random *random)
@@ -367,6 +380,15 @@ static void outline_copy(struct sketch *sketch, struct random *random)
     sketch->second_layout = layouts[random_between(random, 0, 2)];
 }
 
+static void outline_transposing_copy(struct sketch *sketch, struct random *random)
+{
+    outline_copy(sketch, random);
+    memset(sketch->walk, 0, sizeof sketch->walk);
+    draw_extents(sketch->walk, (unsigned)random_between(random, 2, MAX_RANK), 15, random);
+    sketch->layout = LAYOUT_PERMUTED;
+    sketch->second_layout = LAYOUT_DENSE;
+}
+
 static void outline_fill(struct sketch *sketch, struct random *random)
 {
     outline_copy(sketch, random);
@@ -495,4 +517,6 @@ const struct test_case test_cases[CASE_COUNT] = {
     {"integer_dots", outline_integer_dots},
     {"takes", outline_take},
     {"compresses", outline_compress},
+    {"several_axes", outline_several_axes},
+    {"transposing_copies", outline_transposing_copy},
 };

@@ -4,7 +4,7 @@
 
 #include "tests/backend/sketch.h"
 
-#define CASE_COUNT 40
+#define CASE_COUNT 42
 
 struct test_case {
     const char *name;

@@ -58,7 +58,7 @@ static uint64_t axes_place(struct axes *axes, struct trial *trial, uint32_t dtyp
     struct random *random = &trial->random;
     bool scattered = layout == LAYOUT_SCATTERED;
     uint64_t size = dtype_size(dtype), step = size, span = size, origin = 0;
-    if (scattered)
+    if (scattered || layout == LAYOUT_PERMUTED)
         axes_shuffle(axes, random);
     for (uint32_t i = 0; i < axes->count; i++) {
         if (scattered && !written && random_one_in(random, 7))
@@ -70,7 +70,10 @@ static uint64_t axes_place(struct axes *axes, struct trial *trial, uint32_t dtyp
         span += step * (axes->extents[i] - 1);
         origin += reversed ? step * (axes->extents[i] - 1) : 0;
         step *= axes->extents[i];
-        step += scattered || layout == LAYOUT_PADDED ? size * random_between(random, 1, 3) : 0;
+        bool is_cropped = layout == LAYOUT_PERMUTED && random_one_in(random, 4);
+        step += scattered || is_cropped || layout == LAYOUT_PADDED
+                    ? size * random_between(random, 1, 3)
+                    : 0;
     }
     uint64_t margin = written ? GUARD_BYTES : 0;
     if (random_one_in(random, 2))

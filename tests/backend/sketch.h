@@ -11,6 +11,7 @@ enum layout {
     LAYOUT_PADDED,    /* the interior of a larger dense array */
     LAYOUT_BROADCAST, /* one dense row for all */
     LAYOUT_SCATTERED, /* any order of axes, with steps, reversals and, if read only, zero strides */
+    LAYOUT_PERMUTED,  /* any order of axes, of which a few are cropped */
 };
 
 enum segments {

@@ -133,6 +133,12 @@ static void winners_fetch(const struct job *job, uint64_t origin, size_t rows,
         *(naturals *)(workspace->results + row) =
             origins + (naturals)(position & (position >= 0)) * stride;
     }
+    for (size_t row = 0; job->walk.rank > 1 && row < rows; row++) {
+        int64_t position = workspace->totals.positions[maximum][row];
+        workspace->results[row] = origin + row * row_stride +
+                                  (uint64_t)shape_offset(&job->walk, source->strides,
+                                                         position < 0 ? 0 : (uint64_t)position);
+    }
     if (job->program) {
         evaluator_pick(&workspace->evaluator, workspace->results, rows);
         memcpy(winners, workspace->evaluator.results[RESULT_SOURCE],

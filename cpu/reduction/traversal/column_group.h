@@ -15,6 +15,12 @@ enum factor_layout {
     FACTOR_FOR_EACH_STRIP, /* which has one place; the factor fills a vector */
 };
 
+/* A copy of a tile of the source, which all passes read as if it lay in place. */
+struct gathered_tile {
+    const char *copy; /* NULL if there is none */
+    uint64_t first, ahead;
+};
+
 struct column_group {
     struct cpu_block block;
     const struct cpu_strategy *strategy;
@@ -22,6 +28,8 @@ struct column_group {
     uint32_t columns;
     uint32_t depth; /* the places in a strip */
     uint32_t pitch; /* the elements in a strip, rounded up to a multiple of 8 */
+    int64_t step;   /* the bytes from one place to the next, in the source or its gathered tile */
+    struct gathered_tile tile;
     enum factor_layout factor_layout;
     bool strips_go_on; /* a strip is a whole row of the matrix, so the next block's starts where it
                           ends */
@@ -45,8 +53,68 @@ INLINE uint32_t strip_places(const struct column_group *group, size_t strip)
 INLINE bool strips_are_contiguous(const struct column_group *group, const struct operand *operand)
 {
     int64_t size = dtype_size(operand->dtype);
-    return operand->row_strides[0] == size &&
+    return operand->row_strides[0] == size && group->block.job->walk.rank == 1 &&
            (group->depth == 1 || operand->strides[0] == group->columns * size);
+}
+
+/* Describes all the group's elements of an operand, with those of each place together. */
+static struct reader group_describe(const struct column_group *group, const struct operand *operand,
+                                    const struct reader *reader)
+{
+    struct reader all = {{group->columns, {group->columns, 1, 1, 1}, 1}, {operand->row_strides[0]}};
+    for (uint32_t axis = 0; axis < reader->shape.rank; axis++)
+        reader_append_axis(&all, reader->shape.extents[axis], reader->strides[axis]);
+    return all;
+}
+
+INLINE int64_t places_distance(const struct reader *reader, uint64_t first, uint64_t count)
+{
+    return shape_offset(&reader->shape, reader->strides, first + count) -
+           shape_offset(&reader->shape, reader->strides, first);
+}
+
+static void strips_gather(const struct column_group *group, const struct operand *operand,
+                          const struct reader *reader, uint64_t origin, char *copy)
+{
+    struct reader all = group_describe(group, operand, reader);
+    struct walk_view view = {origin, all.strides, dtype_size(operand->dtype)};
+    for (size_t strip = 0; strip < group->strips; strip++) {
+        uint64_t first = group->first + strip * group->spacing;
+        view.lead = places_distance(reader, first, group->lead);
+        walk_gather(&all.shape, copy + strip * group->pitch * view.size, view,
+                    first * group->columns, (uint64_t)strip_places(group, strip) * group->columns);
+    }
+}
+
+/* Gathers the source's places from this one to the end of those in hand. If they lie fairly close,
+ * the passes over the copy prefetch the next ones. */
+static void tile_gather(struct column_group *group, uint64_t first)
+{
+    const struct reader *reader = &group->strategy->source;
+    struct reader all = group_describe(group, &group->block.job->source, reader);
+    uint32_t size = dtype_size(reader->dtype);
+    uint64_t length = group->end - first, bytes = length * group->columns * size;
+    struct walk_view view = {group->origins[0], all.strides, size,
+                             walk_lead(&all.shape, all.strides, size)};
+    void *copy = group->block.workspace->table;
+    walk_gather(&all.shape, copy, view, first * group->columns, length * group->columns);
+    bool is_close = (uint64_t)places_distance(reader, first, length) <= 2 * bytes;
+    group->tile = (struct gathered_tile){
+        copy, first,
+        is_close
+            ? view.address + (uint64_t)shape_offset(&reader->shape, reader->strides, group->end)
+            : (uintptr_t)copy};
+}
+
+INLINE struct elements tile_strips(const struct column_group *group)
+{
+    uint64_t offset = (group->first - group->tile.first) * (uint64_t)group->step;
+    return (struct elements){group->tile.copy + offset,
+                             group->block.job->source.dtype,
+                             group->pitch,
+                             group->strips,
+                             (int64_t)group->spacing * group->step,
+                             .ahead = {group->tile.ahead + offset, LINE_BYTES}};
 }
 
 /* Strips are read where they lie if they are contiguous, and loops cannot run off the operand. */
@@ -68,13 +136,7 @@ INLINE struct elements strips_read(const struct column_group *group, const struc
         x.ahead = (struct lookahead){address + group->lead * step, LINE_BYTES};
         return x;
     }
-    int64_t strides[MAX_RANK] = {operand->row_strides[0], operand->strides[0]};
-    for (size_t strip = 0; strip < x.strips; strip++, address += (uint64_t)x.stride) {
-        uint64_t places = strip_places(group, strip);
-        struct shape shape = {places * group->columns, {group->columns, places, 1, 1}, 2};
-        walk_gather(&shape, (char *)copy + strip * group->pitch * size,
-                    (struct walk_view){address, strides, size}, 0, shape.count);
-    }
+    strips_gather(group, operand, reader, origin, copy);
     return elements_copied(x, copy, x.dtype);
 }
 
@@ -97,7 +159,9 @@ static void columns_open(struct column_group *group, uint64_t first, uint32_t mo
     }
     block_open(
         &group->block,
-        strips_read(group, &job->source, &strategy->source, group->origins[0], workspace->table),
+        group->tile.copy ? tile_strips(group)
+                         : strips_read(group, &job->source, &strategy->source, group->origins[0],
+                                       workspace->table),
         strips_read(group, &job->mask, &strategy->mask, group->origins[2], workspace->other));
 }
 

@@ -28,6 +28,8 @@
  * the next tile. */
 #define SMALL_TILE_BYTES 65536
 
+#define GATHERED_TILE_BYTES (512 * 1024)
+
 /* ---- Sums ---- */
 
 /* A second operand that all columns share has one factor for each place. */
@@ -102,10 +104,9 @@ static void columns_fold(struct cpu_block *block, enum term term, struct element
     if (layout == FACTOR_FOR_EACH_PLACE)
         term = TERM_SPREAD_PRODUCT;
     if (group->run_blocks > 0) {
-        run_functions[x.dtype][term](
-            &(struct column_run){x, group->run_blocks, group->depth * block->job->source.strides[0],
-                                 group->depth, group->spacing, group->columns, block->factors,
-                                 block->workspace->strip_places, parameters, sums});
+        run_functions[x.dtype][term](&(struct column_run){
+            x, group->run_blocks, group->depth * group->step, group->depth, group->spacing,
+            group->columns, block->factors, block->workspace->strip_places, parameters, sums});
         return;
     }
     /* A strip seldom starts on a line, so the fold's prefetches end one line short. */
@@ -177,14 +178,16 @@ static bool columns_pass_is_light(const struct column_group *group, enum tile_pa
 static size_t columns_run_length(const struct column_group *group, size_t place)
 {
     struct elements x = group->block.elements;
-    int64_t step = group->block.job->source.strides[0];
+    int64_t step = group->step;
     if (x.ahead.pace == 0 || x.strips < FOLD_STRIPS || step <= 0)
         return 0;
     uint64_t reach = (uintptr_t)elements_strip(x, FOLD_STRIPS - 1).bytes +
                      (uint64_t)(x.count + BLOCK_STEP) * dtype_size(x.dtype);
     uint64_t places = lesser(group->end - group->first - (FOLD_STRIPS - 1) * group->spacing,
                              group->spacing - place);
-    return lesser(places, (group->strategy->source.end - reach) / (uint64_t)step) / group->depth;
+    if (!group->tile.copy)
+        places = lesser(places, (group->strategy->source.end - reach) / (uint64_t)step);
+    return places / group->depth;
 }
 
 /* Makes one pass over the tile that starts at this place. */
@@ -192,8 +195,7 @@ static void columns_pass(struct column_group *group, uint64_t first, enum tile_p
 {
     struct cpu_block *block = &group->block;
     bool is_light = columns_pass_is_light(group, pass);
-    bool is_small =
-        stride_distance(block->job->source.strides[0]) <= SMALL_TILE_BYTES / TILE_LENGTH;
+    bool is_small = stride_distance(group->step) <= SMALL_TILE_BYTES / TILE_LENGTH;
     for (size_t place = 0; place < group->spacing;
          place += greater(group->run_blocks, 1) * group->depth) {
         /* After a tile's last block comes the first of the next tile. */
@@ -220,6 +222,14 @@ static void columns_pass(struct column_group *group, uint64_t first, enum tile_p
     columns_finish_folds(group);
 }
 
+/* One long gather is quicker than one for each strip of each pass, if a cache holds its copy. */
+static bool columns_gather_tiles(const struct column_group *group)
+{
+    const struct job *job = group->block.job;
+    return !job->program && !strips_are_contiguous(group, &job->source) &&
+           group->columns * dtype_size(job->source.dtype) <= GATHERED_TILE_BYTES / TILE_LENGTH;
+}
+
 static void columns_add_up_tile(struct column_group *group, uint64_t first, uint32_t length)
 {
     struct cpu_block *block = &group->block;
@@ -227,11 +237,14 @@ static void columns_add_up_tile(struct column_group *group, uint64_t first, uint
     uint32_t needs = block->job->reduce.recipe.needs;
     group->end = first + length;
     group->spacing = greater(power_ceiling(length) / FOLD_STRIPS, group->depth);
+    block_set_counts(block, group->columns, length);
+    if (!(needs & ~NEEDS_OF_EXTREMA) && !group->strategy->selective)
+        return;
     if (columns_share_factors(block->job))
         columns_read_tile_factors(group, first, length);
-    block_set_counts(block, group->columns, length);
-    if (needs & ~NEEDS_OF_EXTREMA || group->strategy->selective)
-        columns_pass(group, first, PASS_FIRST);
+    if (columns_gather_tiles(group))
+        tile_gather(group, first);
+    columns_pass(group, first, PASS_FIRST);
     if (needs & NEED_DEVIATIONS) {
         block_find_means(block, group->columns);
         memcpy(workspace->parameters, block_totals(block, TOTAL_MEAN),
@@ -347,12 +360,15 @@ static enum held reduce_columns(struct slice_context *context, const struct regi
         (uint32_t)lesser(power_floor(greater(STRIP_LENGTH / region->rows, 1)),
                          power_ceiling(lesser(region->length, TILE_LENGTH) / FOLD_STRIPS));
     /* Places that do not follow one another are read where they lie only one to a strip. */
+    bool may_stay =
+        job->walk.rank == 1 && job->source.row_strides[0] == dtype_size(job->source.dtype);
     if (job->source.strides[0] != (int64_t)region->rows * job->source.row_strides[0] &&
-        (region->rows >= 32 || job->program))
+        ((may_stay && region->rows >= 32) || job->program))
         group.depth = 1;
     group.pitch = (uint32_t)divide_up(group.depth * region->rows, 8) * 8;
     int64_t bytes = (int64_t)region->rows * dtype_size(job->source.dtype);
-    group.strips_go_on = strategy->is_plain && group.depth == 1 &&
+    group.step = columns_gather_tiles(&group) ? bytes : job->source.strides[0];
+    group.strips_go_on = strategy->is_plain && may_stay && group.depth == 1 &&
                          bytes == job->source.strides[0] && bytes >= LEAST_ONGOING_STRIP_BYTES;
     group.factor_layout = columns_factor_layout(&group);
     for (uint32_t i = 0; columns_share_factors(job) && i < group.pitch; i++)
