@@ -37,6 +37,9 @@ enum need {
     NEED_INTEGER_PRODUCTS = 1 << 11,
 };
 
+/* The accumulators that depend on order. */
+#define FOLDED_NEEDS (NEED_SUM | NEED_DEVIATIONS | NEED_MAGNITUDES | NEED_SQUARES | NEED_PRODUCTS)
+
 /* The accumulators that have a scale. */
 #define SCALED_NEEDS (NEED_SUM | NEED_DEVIATIONS | NEED_SQUARES | NEED_PRODUCTS)
 

@@ -29,9 +29,6 @@
 /* How many elements a thread of the general loader, or of a copy, loads before it uses one. */
 #define BATCH_LENGTH 8
 
-/* The accumulators that depend on order. */
-#define FOLDED_NEEDS (NEED_SUM | NEED_DEVIATIONS | NEED_MAGNITUDES | NEED_SQUARES | NEED_PRODUCTS)
-
 /* Every accumulator that needs nothing but the source, and fits a state. */
 #define STATISTICS_NEEDS ((NEED_EXACT - 1) & ~NEED_PRODUCTS)
 

@@ -48,7 +48,7 @@ static uint8_t *request_pack(const WireRequest *request, uint8_t *at)
 {
     const WireReduce *reduce = request->reduce;
     if (request->kind_case != WIRE(REQUEST__KIND_REDUCE) || !reduce || !reduce->source ||
-        reduce->axis || reduce->correction != 0 || reduce->second || reduce->mask ||
+        reduce->axis || reduce->axes || reduce->correction != 0 || reduce->second || reduce->mask ||
         reduce->segments || reduce->n_outputs || reduce->program)
         return NULL;
     const WireView *source = reduce->source;

@@ -597,6 +597,9 @@ struct gpuoffload_reduce_options {
     const struct gpuoffload_output *outputs;
     size_t output_count;
     double correction; /* in place of `ddof`: any finite number, even fractional or negative */
+    /* In place of `axis`, to reduce several together: bit i stands for axis i. A line is then all
+     * their elements in C order, and an output has the other axes. */
+    uint64_t axes;
 };
 
 /*

@@ -6,19 +6,31 @@
 
 #define LEAST_SCATTERED_ROW_BYTES 64
 
-static int rows_take_axis(struct rows *rows, int32_t axis, struct error *error)
+static int rows_take_axes(struct rows *rows, const struct rows_request *request,
+                          struct error *error)
 {
     const struct view *source = &rows->source;
-    int32_t rank = (int32_t)source->rank;
+    int32_t rank = (int32_t)source->rank, axis = request->axis;
     if (rows->segments.buffer)
         return error_set(error, -EINVAL, "give an axis or segments, not both");
+    if (axis != 0 && request->axes)
+        return error_set(error, -EINVAL, "give either the axis, %d, or the axes, %#" PRIx64, axis,
+                         request->axes);
+    if (request->axes >> rank)
+        return error_set(error, -EINVAL,
+                         "axes %#" PRIx64 " are out of range for a source of rank %d",
+                         request->axes, rank);
     if (axis < -rank || axis >= rank)
         return error_set(error, -EINVAL, "axis %d is out of range for a source of rank %d", axis,
                          rank);
-    rows->axis = (uint32_t)(axis < 0 ? axis + rank : axis);
-    for (uint32_t kept = 0; kept < source->rank; kept++)
-        if (kept != rows->axis)
-            rows->shape[rows->rank++] = source->shape[kept];
+    rows->axes = (uint32_t)request->axes ?: 1u << (axis < 0 ? axis + rank : axis);
+    rows->length = 1;
+    for (uint32_t i = 0; i < source->rank; i++) {
+        if (rows->axes >> i & 1)
+            rows->length *= source->shape[i];
+        else
+            rows->shape[rows->rank++] = source->shape[i];
+    }
     return 0;
 }
 
@@ -34,7 +46,6 @@ static int rows_take_segments(struct rows *rows, struct error *error)
     if (offsets->rank != 1 || offsets->count == 0)
         return error_set(error, -EINVAL, "segments: n segments need shape (n + 1,), not %s",
                          shape_describe(offsets->shape, offsets->rank).text);
-    rows->axis = 0;
     rows->shape[rows->rank++] = offsets->count - 1;
     return 0;
 }
@@ -73,7 +84,6 @@ int rows_check(struct rows *rows, struct work *work, const struct rows_request *
     bool has_others = request->second || request->mask || request->segments || request->program ||
                       request->further[0];
     rows->inputs.count = rows->further_count = 0;
-    rows->walks_in_c_order = false;
     rows->second.buffer = rows->mask.buffer = rows->segments.buffer = NULL;
     if (work_add_operand(work, &rows->source, request->source, request->program,
                          request->source_role ?: "source", error) < 0 ||
@@ -83,10 +93,16 @@ int rows_check(struct rows *rows, struct work *work, const struct rows_request *
         work->job.flags |= JOB_SKIP_NAN;
     bool along_axis = request->flags & REDUCE_FLAG(ALONG_AXIS);
     rows->is_whole = !along_axis && !rows->segments.buffer;
+    rows->walks_in_c_order = !rows->is_whole;
+    rows->axes = (1u << rows->source.rank) - 1;
+    rows->length = rows->source.count;
     rows->rank = 0;
     rows->position_strides = rows->number_strides = NULL;
     if (along_axis)
-        return rows_take_axis(rows, request->axis, error);
+        return rows_take_axes(rows, request, error);
+    if (request->axes)
+        return error_set(error, -EINVAL, "axes %#" PRIx64 " are given without the ALONG_AXIS flag",
+                         request->axes);
     if (request->axis != 0)
         return error_set(error, -EINVAL, "axis %d is given without the ALONG_AXIS flag",
                          request->axis);
@@ -154,8 +170,7 @@ static void c_order_strides(const uint64_t *shape, uint32_t rank, int64_t *strid
         strides[axis] = step;
 }
 
-/* A whole array is walked in memory order. If that is not C order, positions need strides of their
- * own. */
+/* If a walk in memory order is not in C order, positions need strides of their own. */
 static void walk_lay_out(const struct rows *rows, const struct sources *sources, struct job *job)
 {
     const struct view *source = &rows->source;
@@ -164,18 +179,20 @@ static void walk_lay_out(const struct rows *rows, const struct sources *sources,
     for (; count < sources->count; count++)
         maps[count] =
             (struct stride_map){sources->views[count]->strides, sources->operands[count]->strides};
-    uint32_t axes[MAX_RANK] = {rows->is_whole ? 0 : rows->axis};
+    uint32_t axes[MAX_RANK], rank = 0;
     int64_t positions[MAX_RANK];
-    if (rows->is_whole && rows->walks_in_c_order) {
+    if (rows->walks_in_c_order) {
         for (uint32_t i = 0; i < source->rank; i++)
             axes[i] = source->rank - 1 - i;
-    } else if (rows->is_whole && strides_order_axes(source->strides, source->rank, axes) &&
-               rows->position_strides) {
+    } else if (strides_order_axes(source->strides, source->rank, axes) && rows->position_strides) {
         c_order_strides(source->shape, source->rank, positions);
         maps[count++] = (struct stride_map){positions, rows->position_strides};
         job->flags |= JOB_TRANSPOSED;
     }
-    shape_build(&job->walk, source->shape, axes, rows->is_whole ? source->rank : 1, maps, count);
+    for (uint32_t i = 0; i < source->rank; i++)
+        if (rows->axes >> axes[i] & 1)
+            axes[rank++] = axes[i];
+    shape_build(&job->walk, source->shape, axes, rank, maps, count);
     for (size_t i = 0; i < sources->count && job->walk.count <= 1; i++)
         sources->operands[i]->strides[0] = dtype_size(sources->views[i]->dtype);
 }
@@ -202,8 +219,7 @@ static bool rows_follow_source(const struct rows *rows, const struct stride_map 
     uint32_t fastest = 0;
     while (maps[0].by_axis[axes[fastest]] == 0)
         fastest++;
-    bool is_long = rows->source.shape[rows->axis] * dtype_size(rows->source.dtype) >=
-                   LEAST_SCATTERED_ROW_BYTES;
+    bool is_long = rows->length * dtype_size(rows->source.dtype) >= LEAST_SCATTERED_ROW_BYTES;
     for (size_t i = 1; i < source_count + (is_long ? 0 : result_count); i++)
         if (!axis_is_fastest(maps[i].by_axis, rows->rank, axes[fastest]))
             return false;
@@ -239,8 +255,9 @@ void rows_lay_out(const struct rows *rows, struct work *work, const struct strid
     int64_t kept_strides[PROGRAM_MAX_INPUTS][MAX_RANK];
     size_t count = 0;
     for (; !rows->segments.buffer && count < sources.count; count++) {
-        for (uint32_t axis = 0; axis < rows->rank; axis++)
-            kept_strides[count][axis] = sources.views[count]->strides[axis + (axis >= rows->axis)];
+        for (uint32_t axis = 0, kept = 0; axis < rows->source.rank; axis++)
+            if (!(rows->axes >> axis & 1))
+                kept_strides[count][kept++] = sources.views[count]->strides[axis];
         maps[count] =
             (struct stride_map){kept_strides[count], sources.operands[count]->row_strides};
     }

@@ -1,7 +1,7 @@
 /*
  * Checks the sources of a job that works row by row, as reductions and histograms do. The source
- * may come with a second operand and a mask. It is one row as a whole, or is cut into rows along an
- * axis or by segments.
+ * may come with a second operand and a mask. It is one row as a whole, or is cut into rows along
+ * some axes or by segments.
  */
 #ifndef DAEMON_CHECK_ROWS_H
 #define DAEMON_CHECK_ROWS_H
@@ -18,6 +18,7 @@ struct rows_request {
     const WireProgram *program; /* computes those of the first three views that name no buffer */
     const WireView *further[FURTHER_RESULTS]; /* more operands like the second, from the first on */
     const char *source_role;                  /* NULL for "source" */
+    uint64_t axes;                            /* in place of `axis`, a bit for each of several */
 };
 
 struct rows {
@@ -30,10 +31,11 @@ struct rows {
     int64_t *number_strides;
     /* It may set these two in the same way. The first is needed only with further operands. */
     struct operand *further_operands;
-    bool walks_in_c_order;
+    bool walks_in_c_order; /* not in memory order; rows_check() sets it unless the row is whole */
     bool is_whole;
-    uint32_t axis; /* the axis that each row runs along, unless it is whole */
-    uint32_t rank; /* with `shape`, the shape of the results: one for each row */
+    uint32_t axes;   /* a bit for each axis that a row runs along */
+    uint64_t length; /* how many places those axes have */
+    uint32_t rank;   /* with `shape`, the shape of the results: one for each row */
     uint64_t shape[MAX_RANK];
     uint32_t further_count;
     struct view further[FURTHER_RESULTS];

@@ -111,13 +111,25 @@ static bool reduce_shows_first_tie(const WireReduce *reduce, const struct recipe
     return recipe->ops & (dtype_is_float(recipe->dtype) ? OPS_EXTREMA : OPS_POSITIONS);
 }
 
+static int extrema_check_axes(const WireReduce *reduce, const struct rows *rows,
+                              struct error *error)
+{
+    for (int32_t axis = 0; axis < MAX_RANK; axis++)
+        if (rows->axes >> axis & 1 && rows->source.shape[axis] == 0)
+            return error_set(error, -EDOM, "%s is undefined: axis %d is empty",
+                             op_name((uint32_t)__builtin_ctz(reduce->ops & OPS_EXTREMA)),
+                             reduce->axes ? axis : reduce->axis);
+    return 0;
+}
+
 static int reduce_prepare(struct work *work, const ProtobufCMessage *message, struct error *error)
 {
     const WireReduce *reduce = (const WireReduce *)message;
     struct view outputs[OP_END];
     struct rows rows;
-    struct rows_request request = {reduce->source,   reduce->second, reduce->mask, reduce->segments,
-                                   "second operand", reduce->flags,  reduce->axis, reduce->program};
+    struct rows_request request = {reduce->source,   reduce->second,   reduce->mask,
+                                   reduce->segments, "second operand", reduce->flags,
+                                   reduce->axis,     reduce->program,  .axes = reduce->axes};
     struct outputs_request asked = {reduce->outputs, reduce->n_outputs, reduce->ops};
     int stored =
         asked.count ? outputs_add(work, outputs, work->job.reduce.outputs, &asked, error) : 0;
@@ -133,9 +145,8 @@ static int reduce_prepare(struct work *work, const ProtobufCMessage *message, st
         return error_set(error, -EINVAL, "along an axis or over segments, %s needs an output",
                          op_name((uint32_t)__builtin_ctz(unstored)));
     if (reduce->flags & REDUCE_FLAG(ALONG_AXIS) && reduce->ops & OPS_EXTREMA &&
-        rows.source.shape[rows.axis] == 0)
-        return error_set(error, -EDOM, "%s is undefined: axis %d is empty",
-                         op_name((uint32_t)__builtin_ctz(reduce->ops & OPS_EXTREMA)), reduce->axis);
+        extrema_check_axes(reduce, &rows, error) < 0)
+        return error->code;
 
     struct job *job = &work->job;
     struct stride_map maps[OP_END];
@@ -145,6 +156,8 @@ static int reduce_prepare(struct work *work, const ProtobufCMessage *message, st
     job->flags |= rows.is_whole ? JOB_WHOLE : 0;
     if (reduce_shows_first_tie(reduce, &job->reduce.recipe))
         rows.position_strides = job->reduce.position_strides;
+    else if (!(job->reduce.recipe.needs & FOLDED_NEEDS))
+        rows.walks_in_c_order = false;
     rows.number_strides = job->reduce.position_strides;
     rows_lay_out(&rows, work, maps, job->reduce.output_count);
     return 0;

@@ -100,6 +100,37 @@ static void test_an_interior_and_a_column_need_no_copy(void **state)
     assert_same(array_get(&request.source, 3), array_get(&field, (5 * 22 + 4) * 35 + 8));
 }
 
+static void test_several_axes_make_one_line_in_c_order(void **state)
+{
+    struct client *client = *state;
+    struct array cube =
+        array_new(client, client->device, GPUOFFLOAD_INT16, 3, (uint64_t[]){3, 2, 5});
+    array_set_all(&cube, 1);
+    array_set(&cube, (2 * 2 + 0) * 5 + 1, 7);
+    array_set(&cube, (1 * 2 + 1) * 5 + 4, 9);
+    array_store(client, &cube);
+    struct array sums = vector_new(client, GPUOFFLOAD_HOST, GPUOFFLOAD_INT64, 2);
+    struct array positions = vector_new(client, GPUOFFLOAD_HOST, GPUOFFLOAD_INT64, 2);
+    struct gpuoffload_output outputs[] = {{GPUOFFLOAD_SUM, sums.view},
+                                          {GPUOFFLOAD_ARGMAX, positions.view}};
+    struct gpuoffload_reduce_options options = {.size = sizeof options,
+                                                .flags = GPUOFFLOAD_ALONG_AXIS,
+                                                .axes = 1 << 0 | 1 << 2,
+                                                .outputs = outputs,
+                                                .output_count = 2};
+    uint32_t ops = GPUOFFLOAD_SUM | GPUOFFLOAD_ARGMAX;
+    assert_ok(gpuoffload_reduce_wait(client->stream, cube.view, ops, &options, NULL));
+    const int64_t *sum = gpuoffload_buffer_data(sums.view.buffer),
+                  *position = gpuoffload_buffer_data(positions.view.buffer);
+    assert_memory_equal((const char *)sum + sums.view.offset, ((int64_t[]){21, 23}),
+                        2 * sizeof *sum);
+    assert_memory_equal((const char *)position + positions.view.offset, ((int64_t[]){11, 9}),
+                        2 * sizeof *position);
+    assert_fails(gpuoffload_reduce_wait(client->stream, gpuoffload_slice(cube.view, 2, 0, 0, 1),
+                                        ops, &options, NULL),
+                 -EDOM, "axis 2 is empty");
+}
+
 static void test_results_chain_through_buffers(void **state)
 {
     struct client *client = *state;
@@ -164,6 +195,7 @@ int reduce_tests_run(void)
         CLIENT_TEST(test_a_long_array),
         CLIENT_TEST(test_many_short_rows_and_few_long_ones),
         CLIENT_TEST(test_an_interior_and_a_column_need_no_copy),
+        CLIENT_TEST(test_several_axes_make_one_line_in_c_order),
         CLIENT_TEST(test_results_chain_through_buffers),
         CLIENT_TEST(test_result_types),
     };

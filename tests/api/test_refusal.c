@@ -126,6 +126,14 @@ static void test_reductions_with_bad_options(void **state)
     struct gpuoffload_view short_mask = view_new(client, GPUOFFLOAD_BOOL, 19);
     assert_fails(reduce(client, matrix, GPUOFFLOAD_SUM, WITH(.axis = 1)), -EINVAL, "axis 1",
                  "ALONG_AXIS");
+    assert_fails(reduce(client, matrix, GPUOFFLOAD_SUM, WITH(.axes = 3)), -EINVAL, "axes 0x3",
+                 "ALONG_AXIS");
+    assert_fails(
+        reduce(client, matrix, GPUOFFLOAD_SUM, WITH(.flags = GPUOFFLOAD_ALONG_AXIS, .axes = 5)),
+        -EINVAL, "axes 0x5", "rank 2");
+    assert_fails(reduce(client, matrix, GPUOFFLOAD_SUM,
+                        WITH(.flags = GPUOFFLOAD_ALONG_AXIS, .axis = 1, .axes = 3)),
+                 -EINVAL, "either", "0x3");
     assert_fails(reduce(client, matrix, 0, WITH(0)), -EINVAL, "operation");
     assert_fails(reduce(client, matrix, 1u << 31, WITH(0)), -EOPNOTSUPP, "0x80000000");
     assert_fails(reduce(client, matrix, GPUOFFLOAD_SUM, WITH(.flags = 1 << 20)), -EOPNOTSUPP,

@@ -233,6 +233,14 @@ void choose_reduce(struct choices *choices, WireReduce *reduce, bool needs_outpu
     uint32_t options = choose(choices, 16);
     reduce->flags = rows.flags | (options & 1 && reduce->ops & 1u << OP_SUM ? FLAG(EXACT) : 0);
     reduce->ddof = options >> 1 & 1;
+    if (rows.flags & FLAG(ALONG_AXIS) && options & 8) {
+        reduce->axis = 0;
+        reduce->axes = 1 + choose(choices, 1u << rows.source->n_shape);
+        rows.shape.rank = 0;
+        for (size_t axis = 0; axis < rows.source->n_shape; axis++)
+            if (!(reduce->axes >> axis & 1))
+                rows.shape.lengths[rows.shape.rank++] = rows.source->shape[axis];
+    }
     if (needs_outputs || rows.segments || rows.flags & FLAG(ALONG_AXIS) || options & 4)
         reduce->outputs = choose_outputs(choices, reduce->ops, rows.source->dtype, rows.shape,
                                          &reduce->n_outputs);

@@ -95,6 +95,7 @@ static void test_requests(void **state)
         reduce.program = one_in(20) ? &program : NULL;
         reduce.ddof = number_draw();
         reduce.correction = one_in(20) ? -1.5 : 0;
+        reduce.axes = one_in(20) ? 5 : 0;
         *(one_in(2)   ? &reduce.mask
           : one_in(2) ? &reduce.second
                       : &reduce.segments) = one_in(10) ? &view : NULL;
@@ -146,7 +147,7 @@ static void test_knows_every_field(void **state)
             plain += !(outer[i]->fields[field].flags & PROTOBUF_C_FIELD_FLAG_ONEOF);
         assert_int_equal(plain, i == 0 ? 3 : 5);
     }
-    assert_int_equal(gpuoffload__wire__reduce__descriptor.n_fields, 11);
+    assert_int_equal(gpuoffload__wire__reduce__descriptor.n_fields, 12);
     assert_int_equal(gpuoffload__wire__view__descriptor.n_fields, 5);
     assert_int_equal(gpuoffload__wire__results__descriptor.n_fields, 2);
 }

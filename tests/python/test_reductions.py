@@ -48,6 +48,36 @@ def test_every_set_of_axes(cpu, shape):
             assert_same(x.argmax(axis), a.argmax(axis and axis[0]))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)])
+@pytest.mark.parametrize("axes", [(0, 2), (1, 2), (1, 3), (0, 2, 3)])
+def test_several_axes_need_no_copy_and_have_the_bits_of_one(gpu, dtype, order, axes):
+    data = (np.random.default_rng(2).lognormal(0, 2, (7, 5, 12, 40)) % 999).astype(dtype)
+    x, a = (each.transpose(order)[:, :, 1:] for each in (gpu.to_device(data), data))
+    kept = [axis for axis in range(4) if axis not in axes]
+    lines = a.transpose(*kept, *axes).reshape(*(a.shape[axis] for axis in kept), -1)
+    joined = gpu.to_device(np.ascontiguousarray(lines))
+    for names in ["sum"], ["max"], ["std", "argmin"]:
+        before = gpu.status()["operations"]
+        actual = [x.reduce(*names, axis=axes), (x * 2).reduce(*names, axis=axes, where=x > 0)]
+        after = gpu.status()["operations"]
+        assert [kind for kind in after if after[kind]["done"] > before[kind]["done"]] == ["reduce"]
+        expected = [joined.reduce(*names, axis=-1)]
+        expected.append((joined * 2).reduce(*names, axis=-1, where=joined > 0))
+        for ours, theirs in zip(actual, expected):
+            for name in names:
+                assert_array_equal(ours[name], theirs[name])
+
+
+def test_several_axes_that_where_leaves_empty_have_no_extremum(cpu):
+    x = cpu.to_device(DATA, "int8")
+    where = np.arange(5)[:, None] + np.arange(6) > 5
+    expected = DATA[:, 1:].max((0, 2), where=where[1:], initial=-9)
+    assert_array_equal(x[:, 1:].max((0, 2), where=where[1:]), expected)
+    with pytest.raises(ValueError, match="nothing is selected"):
+        x.max((0, 2), where=where)
+
+
 def test_several_results_from_one_pass(gpu):
     results = gpu.to_device(DATA).reduce("max", "min", "mean", where=DATA > 0)
     expected = {"max": 8, "min": 1, "mean": DATA[DATA > 0].mean()}

@@ -49,6 +49,7 @@ int gpuoffload_reduce(struct gpuoffload_stream *stream, struct gpuoffload_view s
     reduce.ops = ops;
     reduce.flags = settings.flags >> REDUCE_FLAGS_SHIFT;
     reduce.axis = settings.axis;
+    reduce.axes = settings.axes;
     reduce.ddof = settings.ddof;
     reduce.correction = settings.correction;
     reduce.second = program_add_operand(&program, &submission, RESULT_SECOND, &settings.second,

@@ -223,7 +223,7 @@ class Work:
         source: View,
         ops: int,
         flags: int,
-        axis: int,
+        last_axes: int,
         ddof: float,
         second: View | None,
         mask: View | None,

@@ -91,7 +91,7 @@ def _options_of(
 ) -> tuple[int, int, float, View | None, View | None, View | None]:
     """The arguments of Work.reduce() between the operations and the outputs."""
     flags |= rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.EXACT if exact else 0)
-    return flags, rows.axis, ddof, rows.second, rows.mask, rows.segments
+    return flags, rows.last_axes, ddof, rows.second, rows.mask, rows.segments
 
 
 def _result_dtype(name: str, source: View) -> np.dtype[Any]:
@@ -120,27 +120,28 @@ def _outs_of(out: Any, names: Sequence[str]) -> Sequence[Any]:
     return outs
 
 
-def _require_selections(work: Work, mask: View, names: Sequence[str], dtype: np.dtype[Any]) -> None:
+def _require_selections(work: Work, rows: Rows, names: Sequence[str]) -> None:
     """Fails the work if a line's result would be a placeholder that passes for a number.
 
     The daemon refuses only a whole array's extremum of nothing. So this asks for that of one
     element, selected if every line has a selection, which works in a stream or a plan as well.
     """
-    at_risk = ("argmin", "argmax", "min", "max") if dtype.kind in "biu" else ("argmin", "argmax")
+    is_integer = rows.source.dtype.kind in "biu"
+    at_risk = ("argmin", "argmax", "min", "max") if is_integer else ("argmin", "argmax")
     extremum = next((name for name in names if name in at_risk), None)
-    if extremum is None:
+    if extremum is None or rows.mask is None:
         return
 
     def reduce(name: str, source: View, out: View, where: View | None = None) -> None:
-        flags, axis = (_c.ALONG_AXIS, -1) if out.shape else (0, 0)
-        work.reduce(source, OPS[name], flags, axis, 0, None, where, None, ((OPS[name], out),))
+        last_axes = rows.last_axes if out.shape else 0
+        work.reduce(source, OPS[name], 0, last_axes, 0, None, where, None, ((OPS[name], out),))
 
-    lines, word, flag = mask.shape[:-1], np.dtype(np.int64), np.dtype(bool)
+    lines, word, flag = rows.sent_shape, np.dtype(np.int64), np.dtype(bool)
     # One buffer holds a flag for each line, and then two words for the other results.
     end = (math.prod(lines) // word.itemsize + 1) * word.itemsize
     scratch = _c.Buffer(work.link, work.queue.device, end + 2 * word.itemsize)
     each_line, every_line = View.packed(scratch, flag, lines), View(scratch, end, flag, (), ())
-    reduce("any", mask, each_line)
+    reduce("any", rows.mask, each_line)
     reduce("all", each_line, every_line)
     reduce(extremum, every_line, View(scratch, end + word.itemsize, word, (), ()), every_line)
 
@@ -218,7 +219,7 @@ def submit_reduction(
             axis=axis, segments=segments, keepdims=keepdims, other=other, dtype=dtype
         )
         return _submit_groups(Groups(work, source, by, groups, where), names, out, skip_nan, ddof)
-    rows = Rows(work, source, other, where, axis, segments, keepdims, suits_columns=True)
+    rows = Rows(work, source, other, where, axis, segments, keepdims, is_reduction=True)
     result_dtype = None if dtype is None else _cast_source(work, rows, names, supported(dtype))
     is_whole = rows.is_whole
     is_in_reply = is_whole and not rows.shape and work.queue.plan is None
@@ -227,8 +228,8 @@ def submit_reduction(
         for name, given in zip(names, _outs_of(out, names))
         if given is not None or not is_in_reply
     }
-    if rows.mask is not None and rows.flags & _c.ALONG_AXIS and not allow_empty:
-        _require_selections(work, rows.mask, names, rows.source.dtype)
+    if rows.last_axes and not allow_empty:
+        _require_selections(work, rows, names)
     places = tuple((OPS[name], view) for name, (view, _) in outputs.items())
     rows.send(
         lambda: work.reduce(rows.source, ops, *_options_of(rows, skip_nan, exact, ddof), places)

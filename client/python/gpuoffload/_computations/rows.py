@@ -1,7 +1,7 @@
 """What reductions and histograms share: operands cut into rows, and a place for each result.
 
-The library reduces a whole array, one axis or segments, in up to four axes. Any other choice of
-axes is moved to the back and joined into one.
+The library takes a whole array, segments or some axes, of up to four in all. The chosen axes are
+moved to the back. They are joined into one, by a copy if need be, unless a reduction can take them.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ class Rows:
         *,
         second_role: str = "the second operand",
         further: Sequence[View] = (),
-        suits_columns: bool = False,
+        is_reduction: bool = False,
     ) -> None:
         self._work = work
         self.source = source if isinstance(source, View) else operand(work, source)
@@ -91,7 +91,7 @@ class Rows:
         if not kept and self.source.buffer.inputs and not is_in_c_order(self.source):
             self.source = in_memory(work, self.source)  # so that it is read in the same order
         if kept:
-            self._take_axes(kept, list(axes), suits_columns)
+            self._take_axes(kept, list(axes), is_reduction)
         elif len(shape) > _c.MAX_RANK:
             self._take_whole()
 
@@ -99,6 +99,10 @@ class Rows:
         if value is None:
             return None
         return operand(self._work, value).broadcast(self.source.shape, role)
+
+    def _views(self) -> list[View]:
+        views = self.source, self.second, self.mask, *self.further
+        return [view for view in views if view is not None]
 
     def _change_views(self, change: Callable[[View], View]) -> None:
         self.source = change(self.source)
@@ -115,17 +119,18 @@ class Rows:
         self.shape = self.sent_shape = (max(offsets.size - 1, 0),)
 
     def _take_whole(self) -> None:
-        views = [
-            view
-            for view in (self.source, self.second, self.mask, *self.further)
-            if view is not None
-        ]
-        shape = fold(*views)[0].shape
+        shape = fold(*self._views())[0].shape
         if len(shape) > _c.MAX_RANK:
             shape = (self.source.size,)
         self._change_views(lambda view: reshaped(self._work, view, shape))
 
-    def _take_axes(self, kept: list[int], reduced: list[int], suits_columns: bool) -> None:
+    def _line_shape(self, reduced: list[int]) -> Shape:
+        """The fewest axes that can stand for these in every operand."""
+        shape = [self.source.shape[i] for i in reduced]
+        lines = (view.restride(shape, [view.strides[i] for i in reduced]) for view in self._views())
+        return fold(*lines)[0].shape
+
+    def _take_axes(self, kept: list[int], reduced: list[int], is_reduction: bool) -> None:
         shape = self.source.shape
         self.flags = _c.ALONG_AXIS
         self.sent_shape = tuple(shape[i] for i in kept)
@@ -134,6 +139,10 @@ class Rows:
             self.sent_shape = (math.prod(self.sent_shape[:cut]), math.prod(self.sent_shape[cut:]))
         length, work = math.prod(shape[i] for i in reduced), self._work
         sent, strides = (*self.sent_shape, length), self.source.strides
+        if is_reduction and len(reduced) > 1 and self.source.size:
+            line = self._line_shape(reduced)
+            if 1 < len(line) <= _c.MAX_RANK - len(kept):
+                sent = (*self.sent_shape, *line)
 
         def as_rows(view: View) -> View:
             return reshaped(work, view.transpose(kept + reduced), sent)
@@ -145,9 +154,8 @@ class Rows:
         # Any copy is quicker if the elements that are adjacent stay so, unless they are very few.
         size = self.source.dtype.itemsize
         is_adjacent = strides[kept[-1]] == size and shape[kept[-1]] * size >= _LEAST_COLUMNS_BYTES
-        self._change_views(
-            as_columns if suits_columns and is_adjacent and len(reduced) > 1 else as_rows
-        )
+        is_joined = len(reduced) > 1 and len(sent) == len(self.sent_shape) + 1
+        self._change_views(as_columns if is_reduction and is_adjacent and is_joined else as_rows)
 
     def send(self, submit: Callable[[], None]) -> None:
         """Calls `submit`. If the operands' expressions are too large together, stores some."""
@@ -165,6 +173,11 @@ class Rows:
     @property
     def axis(self) -> int:
         return len(self.sent_shape) if self.flags & _c.ALONG_AXIS else 0
+
+    @property
+    def last_axes(self) -> int:
+        """How many of the source's axes each row runs along, or 0 if it is not cut that way."""
+        return len(self.source.shape) - self.axis if self.flags & _c.ALONG_AXIS else 0
 
     @property
     def is_whole(self) -> bool:
