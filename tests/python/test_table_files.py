@@ -236,6 +236,8 @@ def test_two_stray_quotes_merge_no_rows(put, case):
 def test_stray_quotes_in_a_compressed_file(put, tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b'n,c\n-1,"a\n2,"b\n'))
     assert "quote in line 2 " in put("a.csv.gz", status=1)
+    (tmp_path / "b.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * 300000 + b'3,"4.2'))
+    assert "quote in line 300002 " in put("b.csv.gz", status=1)
 
 
 def test_quotes_that_may_have_merged_rows_are_pointed_out(put):

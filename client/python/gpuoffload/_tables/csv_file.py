@@ -313,7 +313,7 @@ class CsvSource(Source):
             self._drop_empty_rows()
         if negative:
             self._find_late_hexadecimals(sorted(negative))
-        if has_breaks or csv_quotes.may_end_in_a_quote(self.path, self.separator):
+        if has_breaks or csv_quotes.may_end_in_a_quote(self._stream(), self.separator):
             self._check_quotes()
         for text in [cell.as_py() for cell in last_row if cell.type in _TEXTS]:
             self._check_is_no_total(text.decode("latin-1") if isinstance(text, bytes) else text)

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import csv
 import itertools
-import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from .source import LoadError
+
+_TAIL_BYTES = 4096
 
 
 def has_line_break(texts: Any) -> bool:
@@ -24,11 +25,14 @@ def has_line_break(texts: Any) -> bool:
     return b"\n" in raw or b"\r" in raw
 
 
-def may_end_in_a_quote(path: str, separator: str) -> bool:
+def may_end_in_a_quote(stream: Any, separator: str) -> bool:
     """Whether the last value starts with a quote, and has no other. A download may stop there."""
-    with open(path, "rb") as file:
-        file.seek(max(os.path.getsize(path) - 4096, 0))
-        tail = file.read().replace(b"\0", b"")  # Those are the other halves in UTF-16.
+    if stream.seekable():
+        stream.seek(max(stream.size() - _TAIL_BYTES, 0))
+    tail = b""
+    while block := stream.read(1 << 20):
+        tail = (tail + block)[-_TAIL_BYTES:]
+    tail = tail.replace(b"\0", b"")  # Those are the other halves in UTF-16.
     return bool(re.search(f'[\\r\\n{re.escape(separator)}]"([^"]|"")*$', tail.decode("latin-1")))
 
 
