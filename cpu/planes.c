@@ -110,7 +110,7 @@ struct short_lines {
 COMPUTE_INLINE struct short_lines lines_overlap_as(uint64_t width, bool prefetches,
                                                    struct short_lines x)
 {
-    uint64_t left = lesser((width - 1) / x.bytes, x.count);
+    uint64_t left = lesser((width - 1) / greater(x.bytes, 1), x.count);
 #pragma GCC unroll 4
     for (; x.count > left; x.count--, x.from += (uint64_t)x.step) {
         for (uint64_t line = 0, at = x.from; line < x.lines;
