@@ -54,8 +54,8 @@ COMPUTE_INLINE void lines_transpose(uint32_t size, uint64_t to, struct walk_view
             for (uint64_t next = first; next < end; next += places) {
                 uint64_t i = lesser(next, length - places);
                 chunks_transpose(size, (const char *)(from.address + i * stride + line * size),
-                                 stride, NULL, across, (char *)(to + (line * length + i) * size),
-                                 length * size);
+                                 from.strides[0], NULL, across,
+                                 (char *)(to + (line * length + i) * size), length * size);
             }
         }
     }

@@ -10,7 +10,7 @@
 #define CHUNK_BYTES 16
 
 /* Reads each 16 bytes of a vector from an address `stride` after that of the last. */
-INLINE words chunks_load(const char *first, size_t stride)
+INLINE words chunks_load(const char *first, int64_t stride)
 {
 #if LANES == 8
     __m512i vector = _mm512_castsi128_si512(_mm_loadu_si128((const void *)first));
@@ -63,14 +63,14 @@ INLINE words chunks_interleave(uint32_t size, bool upper, words a, words b)
 }
 
 /* Transposes up to 16 bytes of as many rows as a vector has elements. */
-INLINE void chunks_transpose(uint32_t size, const char *from, size_t row_bytes, const words *order,
+INLINE void chunks_transpose(uint32_t size, const char *from, int64_t row_bytes, const words *order,
                              size_t places, char *to, size_t place_bytes)
 {
     const size_t count = CHUNK_BYTES / size;
     words vectors[CHUNK_BYTES], next[CHUNK_BYTES];
     UNROLLED
     for (size_t i = 0; i < count; i++) {
-        vectors[i] = chunks_load(from + i * row_bytes, count * row_bytes);
+        vectors[i] = chunks_load(from + (int64_t)i * row_bytes, (int64_t)count * row_bytes);
         if (order)
             vectors[i] = chunks_reorder(vectors[i], *order);
     }

@@ -15,8 +15,9 @@ INLINE void elements_transpose_as(uint32_t size, struct elements x, size_t lengt
     for (size_t row = 0; row < rows; row += VECTOR_BYTES / size) {
         for (size_t place = 0; place < length; place += count) {
             lookahead_step(&x.ahead, count * VECTOR_BYTES);
-            chunks_transpose(size, x.bytes + (row * length + place) * size, length * size, NULL,
-                             length - place, copy + (place * rows + row) * size, rows * size);
+            chunks_transpose(size, x.bytes + (row * length + place) * size,
+                             (int64_t)(length * size), NULL, length - place,
+                             copy + (place * rows + row) * size, rows * size);
         }
     }
 }
@@ -37,8 +38,8 @@ INLINE void groups_transpose_as(uint32_t size, struct elements x, size_t length,
     x.ahead.pace = divide_up(x.ahead.pace * length * size, CHUNK_BYTES);
     for (size_t row = 0; row < rows; row += group * (VECTOR_BYTES / size)) {
         lookahead_step(&x.ahead, CHUNK_BYTES / size * VECTOR_BYTES);
-        chunks_transpose(size, x.bytes + row * length * own, length * size, &orders, length,
-                         copy + row * own, rows * own);
+        chunks_transpose(size, x.bytes + row * length * own, (int64_t)(length * size), &orders,
+                         length, copy + row * own, rows * own);
     }
 }
 
