@@ -99,14 +99,15 @@ COMPUTE_INLINE void lines_gather_as(uint32_t size, uint64_t to, struct walk_view
     }
 }
 
-/* Short lines of adjacent elements, in `count` planes that lie `step` apart. */
+/* Short lines of adjacent elements, in `count` planes that lie `step` apart, which is at least a
+ * line's `bytes`. */
 struct short_lines {
     uint64_t to, from, bytes, lines, count;
     int64_t line_step, step, lead;
 };
 
-/* Moves `width` bytes of each line, and lets later lines overwrite the excess. It stops before any
- * would lie past the last, and leaves the planes that remain. */
+/* Moves `width` bytes of each line, and lets later lines overwrite the excess. The planes that it
+ * leaves reach at least as far as the excess, both where it reads and where it writes. */
 COMPUTE_INLINE struct short_lines lines_overlap_as(uint64_t width, bool prefetches,
                                                    struct short_lines x)
 {
@@ -140,7 +141,7 @@ COMPUTE_INLINE uint64_t lines_overlap(uint64_t *to, struct walk_view *from, uint
     return x.count;
 }
 
-/* Broadcasting may make all the lines one. */
+/* To overlap, each line counts as a plane. Broadcasting may make all the lines one. */
 COMPUTE_INLINE void lines_gather(uint64_t to, struct walk_view from, uint64_t length,
                                  uint64_t lines)
 {

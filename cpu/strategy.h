@@ -29,6 +29,9 @@
 #define WIDE_STRIP_BYTES 4096
 #define WIDEST_STRIP_BYTES 16384
 
+/* The most bytes in a copy of a tile of columns, which must stay in a core's own caches. */
+#define GATHERED_TILE_BYTES (512 * 1024)
+
 /* Quarters slow down work on narrower elements, unless it only compares a long row. */
 #define LEAST_SIZE_FOR_QUARTERS 4
 
@@ -163,6 +166,13 @@ void strategy_cut_slices(struct cpu_strategy *strategy, uint64_t place_weight);
 
 /* The work in the whole job, or UINT64_MAX if it is more. */
 uint64_t strategy_work(const struct cpu_strategy *strategy);
+
+/* How many columns can be gathered a tile at a time. */
+static inline uint64_t gathered_columns_most(const struct job *job)
+{
+    uint64_t bytes = lesser(job->walk.count, TILE_LENGTH) * dtype_size(job->source.dtype);
+    return GATHERED_TILE_BYTES / greater(bytes, 1);
+}
 
 /* Where an operand's walk begins for this region. */
 static inline uint64_t region_origin(const struct region *region, const struct job *job,

@@ -10,6 +10,11 @@
 /* Columns with fewer elements in a group than this are gathered as short rows instead. */
 #define LEAST_GROUP_LENGTH 256
 
+/* Long rows of lines this short each read the cache lines of their neighbours too. So they are
+ * columns instead, if an element of each neighbour makes up so many bytes. */
+#define TINY_LINE_BYTES 16
+#define LEAST_SHARING_BYTES 32
+
 /* Sums are quicker if neighbouring groups of columns are read at about the same time; extrema are
  * not. Each group holds its unmerged pieces meanwhile. */
 #define BAND_GROUPS 4
@@ -45,6 +50,16 @@ static uint64_t even_rows_count(const struct job *job)
     return count;
 }
 
+/* How far apart a row's places are, for choosing columns. */
+static uint64_t walk_stride(const struct job *job, const struct operand *source)
+{
+    uint64_t stride = stride_distance(source->strides[0]);
+    bool has_tiny_lines = job->walk.count > TILE_LENGTH && job->walk.rank > 1 &&
+                          job->walk.extents[0] * stride <= TINY_LINE_BYTES &&
+                          job->rows.extents[0] * dtype_size(source->dtype) >= LEAST_SHARING_BYTES;
+    return has_tiny_lines ? greater(stride, stride_distance(source->strides[1])) : stride;
+}
+
 static enum traversal traversal_choose(const struct job *job, uint64_t even_rows)
 {
     const struct operand *source = job->program ? program_main_input(job) : &job->source;
@@ -56,7 +71,7 @@ static enum traversal traversal_choose(const struct job *job, uint64_t even_rows
         return TRAVERSAL_LONG_ROWS;
     /* Each column of an exact sum has a wide accumulator to clear and round. */
     uint64_t width = needs & NEED_EXACT ? 1 : lesser(even_rows, GROUP_ROWS);
-    if (row_stride < stride_distance(source->strides[0]) && row_stride < LINE_BYTES &&
+    if (row_stride < walk_stride(job, source) && row_stride < LINE_BYTES &&
         length >= divide_up(LEAST_GROUP_LENGTH, width) &&
         (!job->program || job->program->cost <= COSTLIEST_COLUMN_PROGRAM))
         return TRAVERSAL_COLUMNS;
@@ -169,6 +184,8 @@ static uint64_t group_rows_most(const struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
     uint32_t needs = job->reduce.recipe.needs, size = dtype_size(job->source.dtype);
+    if (job->source.row_strides[0] != size)
+        return lesser(gathered_columns_most(job), GROUP_ROWS);
     if (!strategy->is_plain || needs & NEED_EXACT)
         return GROUP_ROWS;
     if (needs & ~NEEDS_OF_EXTREMA)

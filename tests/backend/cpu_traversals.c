@@ -168,6 +168,18 @@ static void outline_pieces_of_columns(struct sketch *sketch, struct random *rand
         sketch->dtype = DTYPE_FLOAT64;
 }
 
+/* Wider than a tile that is gathered at once, or rows whose tiny lines lie between each other's. */
+static void outline_gathered_columns(struct sketch *sketch, struct random *random)
+{
+    sketch->layout = random_one_in(random, 3) ? LAYOUT_SCATTERED : LAYOUT_PERMUTED;
+    sketch->second_layout = random_one_in(random, 2) ? LAYOUT_BROADCAST : sketch->layout;
+    sketch->flags &= ~(uint32_t)JOB_WHOLE;
+    sketch->rows[0] = random_between(random, 8, 200);
+    sketch->walk[0] = random_between(random, 2, 4);
+    sketch->walk[1] = random_between(random, 200, 900);
+    sketch->computed = random_one_in(random, 5);
+}
+
 static void outline_many_segments(struct sketch *sketch, struct random *random)
 {
     uint64_t mean = UINT64_C(1) << random_between(random, 0, 8), count = 20 + 1500 / mean;
@@ -268,6 +280,7 @@ int main(int argc, char **argv)
         {{"bands_of_columns", outline_bands_of_columns}, 3},
         {{"wide_extrema", outline_wide_extrema}, 18},
         {{"pieces_of_columns", outline_pieces_of_columns}, 10},
+        {{"gathered_columns", outline_gathered_columns}, 40},
         {{"many_segments", outline_many_segments}, 120},
         {{"longest_pieces", outline_longest_pieces}, 2},
         {{"integer_edges", outline_integer_edges}, 300},

@@ -130,14 +130,10 @@ static void winners_fetch(const struct job *job, uint64_t origin, size_t rows,
     naturals origins = (naturals)words_counting() * row_stride + origin;
     for (size_t row = 0; row < rows; row += LANES, origins += LANES * row_stride) {
         words position = *(const words *)(workspace->totals.positions[maximum] + row);
-        *(naturals *)(workspace->results + row) =
-            origins + (naturals)(position & (position >= 0)) * stride;
-    }
-    for (size_t row = 0; job->walk.rank > 1 && row < rows; row++) {
-        int64_t position = workspace->totals.positions[maximum][row];
-        workspace->results[row] = origin + row * row_stride +
-                                  (uint64_t)shape_offset(&job->walk, source->strides,
-                                                         position < 0 ? 0 : (uint64_t)position);
+        naturals places = (naturals)(position & (position >= 0)), offsets = places * stride;
+        for (size_t i = 0; job->walk.rank > 1 && i < LANES; i++)
+            offsets[i] = (uint64_t)shape_offset(&job->walk, source->strides, places[i]);
+        *(naturals *)(workspace->results + row) = origins + offsets;
     }
     if (job->program) {
         evaluator_pick(&workspace->evaluator, workspace->results, rows);

@@ -15,7 +15,9 @@ enum factor_layout {
     FACTOR_FOR_EACH_STRIP, /* which has one place; the factor fills a vector */
 };
 
-/* A copy of a tile of the source, which all passes read as if it lay in place. */
+_Static_assert(GATHERED_TILE_BYTES <= PRIVATE_GROUPS_BYTES, "a workspace's table holds the copy");
+
+/* A copy of up to a tile of the source, which all passes read as if it lay in place. */
 struct gathered_tile {
     const char *copy; /* NULL if there is none */
     uint64_t first, ahead;
@@ -28,7 +30,6 @@ struct column_group {
     uint32_t columns;
     uint32_t depth; /* the places in a strip */
     uint32_t pitch; /* the elements in a strip, rounded up to a multiple of 8 */
-    int64_t step;   /* the bytes from one place to the next, in the source or its gathered tile */
     struct gathered_tile tile;
     enum factor_layout factor_layout;
     bool strips_go_on; /* a strip is a whole row of the matrix, so the next block's starts where it
@@ -86,14 +87,13 @@ static void strips_gather(const struct column_group *group, const struct operand
     }
 }
 
-/* Gathers the source's places from this one to the end of those in hand. If they lie fairly close,
- * the passes over the copy prefetch the next ones. */
-static void tile_gather(struct column_group *group, uint64_t first)
+/* If the places lie fairly close, the passes over their copy prefetch the next ones. */
+static void tile_gather(struct column_group *group, uint64_t first, uint64_t length)
 {
     const struct reader *reader = &group->strategy->source;
     struct reader all = group_describe(group, &group->block.job->source, reader);
     uint32_t size = dtype_size(reader->dtype);
-    uint64_t length = group->end - first, bytes = length * group->columns * size;
+    uint64_t bytes = length * group->columns * size;
     struct walk_view view = {group->origins[0], all.strides, size,
                              walk_lead(&all.shape, all.strides, size)};
     void *copy = group->block.workspace->table;
@@ -102,18 +102,26 @@ static void tile_gather(struct column_group *group, uint64_t first)
     group->tile = (struct gathered_tile){
         copy, first,
         is_close
-            ? view.address + (uint64_t)shape_offset(&reader->shape, reader->strides, group->end)
+            ? view.address + (uint64_t)shape_offset(&reader->shape, reader->strides, first + length)
             : (uintptr_t)copy};
+}
+
+/* The bytes from one place to the next, in the source or its gathered tile. */
+INLINE int64_t group_step(const struct column_group *group)
+{
+    const struct operand *source = &group->block.job->source;
+    return group->tile.copy ? (int64_t)group->columns * dtype_size(source->dtype)
+                            : source->strides[0];
 }
 
 INLINE struct elements tile_strips(const struct column_group *group)
 {
-    uint64_t offset = (group->first - group->tile.first) * (uint64_t)group->step;
+    uint64_t offset = (group->first - group->tile.first) * (uint64_t)group_step(group);
     return (struct elements){group->tile.copy + offset,
                              group->block.job->source.dtype,
                              group->pitch,
                              group->strips,
-                             (int64_t)group->spacing * group->step,
+                             (int64_t)group->spacing * group_step(group),
                              .ahead = {group->tile.ahead + offset, LINE_BYTES}};
 }
 

@@ -19,6 +19,8 @@
 /* The strips of a block whose extrema are sought, unless it is plain and read where it lies. */
 #define COMPARED_STRIPS 16
 
+_Static_assert(COMPARED_STRIPS *WIDEST_STRIP_BYTES <= GATHERED_TILE_BYTES, "they can be gathered");
+
 /* The hardware follows strips that each go on where they ended, and prefetching far ahead hinders
  * it. */
 #define ONGOING_STRIP_LEAD 256
@@ -27,8 +29,6 @@
 /* A tile of this size has too few blocks for each to prefetch the next, so light work prefetches
  * the next tile. */
 #define SMALL_TILE_BYTES 65536
-
-#define GATHERED_TILE_BYTES (512 * 1024)
 
 /* ---- Sums ---- */
 
@@ -105,7 +105,7 @@ static void columns_fold(struct cpu_block *block, enum term term, struct element
         term = TERM_SPREAD_PRODUCT;
     if (group->run_blocks > 0) {
         run_functions[x.dtype][term](&(struct column_run){
-            x, group->run_blocks, group->depth * group->step, group->depth, group->spacing,
+            x, group->run_blocks, group->depth * group_step(group), group->depth, group->spacing,
             group->columns, block->factors, block->workspace->strip_places, parameters, sums});
         return;
     }
@@ -178,7 +178,7 @@ static bool columns_pass_is_light(const struct column_group *group, enum tile_pa
 static size_t columns_run_length(const struct column_group *group, size_t place)
 {
     struct elements x = group->block.elements;
-    int64_t step = group->step;
+    int64_t step = group_step(group);
     if (x.ahead.pace == 0 || x.strips < FOLD_STRIPS || step <= 0)
         return 0;
     uint64_t reach = (uintptr_t)elements_strip(x, FOLD_STRIPS - 1).bytes +
@@ -195,7 +195,7 @@ static void columns_pass(struct column_group *group, uint64_t first, enum tile_p
 {
     struct cpu_block *block = &group->block;
     bool is_light = columns_pass_is_light(group, pass);
-    bool is_small = stride_distance(group->step) <= SMALL_TILE_BYTES / TILE_LENGTH;
+    bool is_small = stride_distance(group_step(group)) <= SMALL_TILE_BYTES / TILE_LENGTH;
     for (size_t place = 0; place < group->spacing;
          place += greater(group->run_blocks, 1) * group->depth) {
         /* After a tile's last block comes the first of the next tile. */
@@ -227,7 +227,7 @@ static bool columns_gather_tiles(const struct column_group *group)
 {
     const struct job *job = group->block.job;
     return !job->program && !strips_are_contiguous(group, &job->source) &&
-           group->columns * dtype_size(job->source.dtype) <= GATHERED_TILE_BYTES / TILE_LENGTH;
+           group->columns <= gathered_columns_most(job);
 }
 
 static void columns_add_up_tile(struct column_group *group, uint64_t first, uint32_t length)
@@ -243,7 +243,7 @@ static void columns_add_up_tile(struct column_group *group, uint64_t first, uint
     if (columns_share_factors(block->job))
         columns_read_tile_factors(group, first, length);
     if (columns_gather_tiles(group))
-        tile_gather(group, first);
+        tile_gather(group, first, length);
     columns_pass(group, first, PASS_FIRST);
     if (needs & NEED_DEVIATIONS) {
         block_find_means(block, group->columns);
@@ -335,9 +335,12 @@ static void columns_find_extrema(struct column_group *group, const struct region
     for (uint64_t first = region->first; first < group->end; first += group->lead) {
         uint32_t strips = columns_compared_strips(group, first);
         group->lead = strips * group->spacing;
+        if (!job->program && !strips_are_contiguous(group, &job->source))
+            tile_gather(group, first, lesser(group->lead, group->end - first));
         columns_open(group, first, strips);
         columns_improve_leaders(group, &leaders);
     }
+    group->tile.copy = NULL;
     for (size_t i = 0; i < leaders.count; i++)
         columns_choose_leaders(group, leaders.of[i]);
 }
@@ -367,7 +370,6 @@ static enum held reduce_columns(struct slice_context *context, const struct regi
         group.depth = 1;
     group.pitch = (uint32_t)divide_up(group.depth * region->rows, 8) * 8;
     int64_t bytes = (int64_t)region->rows * dtype_size(job->source.dtype);
-    group.step = columns_gather_tiles(&group) ? bytes : job->source.strides[0];
     group.strips_go_on = strategy->is_plain && may_stay && group.depth == 1 &&
                          bytes == job->source.strides[0] && bytes >= LEAST_ONGOING_STRIP_BYTES;
     group.factor_layout = columns_factor_layout(&group);
