@@ -124,10 +124,9 @@ class Rows:
             shape = (self.source.size,)
         self._change_views(lambda view: reshaped(self._work, view, shape))
 
-    def _line_shape(self, reduced: list[int]) -> Shape:
-        """The fewest axes that can stand for these in every operand."""
-        shape = [self.source.shape[i] for i in reduced]
-        lines = (view.restride(shape, [view.strides[i] for i in reduced]) for view in self._views())
+    def _line_shape(self, first: int) -> Shape:
+        """The fewest axes that can stand for those from this one on, in every operand."""
+        lines = (view.restride(view.shape[first:], view.strides[first:]) for view in self._views())
         return fold(*lines)[0].shape
 
     def _take_axes(self, kept: list[int], reduced: list[int], is_reduction: bool) -> None:
@@ -137,25 +136,27 @@ class Rows:
         if len(kept) >= _c.MAX_RANK:
             cut = reduced[0] if reduced else 0
             self.sent_shape = (math.prod(self.sent_shape[:cut]), math.prod(self.sent_shape[cut:]))
-        length, work = math.prod(shape[i] for i in reduced), self._work
-        sent, strides = (*self.sent_shape, length), self.source.strides
-        if is_reduction and len(reduced) > 1 and self.source.size:
-            line = self._line_shape(reduced)
-            if 1 < len(line) <= _c.MAX_RANK - len(kept):
+        sent = (*self.sent_shape, math.prod(shape[i] for i in reduced))
+        self._change_views(lambda view: view.transpose(kept + reduced))
+        has_choice = is_reduction and len(reduced) > 1
+        if has_choice and any(view.reshape(sent) is None for view in self._views()):
+            line = self._line_shape(len(kept))
+            if len(kept) + len(line) <= _c.MAX_RANK:
                 sent = (*self.sent_shape, *line)
+            elif self._suits_columns(len(kept) - 1):
+                self._change_views(lambda view: self._as_columns(view, len(kept), sent[-1]))
+        self._change_views(lambda view: reshaped(self._work, view, sent))
 
-        def as_rows(view: View) -> View:
-            return reshaped(work, view.transpose(kept + reduced), sent)
-
-        def as_columns(view: View) -> View:
-            columns = reshaped(work, view.transpose(reduced + kept), (length, *self.sent_shape))
-            return columns.transpose([*range(1, len(sent)), 0])
-
-        # Any copy is quicker if the elements that are adjacent stay so, unless they are very few.
+    def _suits_columns(self, axis: int) -> bool:
+        """A copy is quicker if the elements that are adjacent stay so, unless they are few."""
         size = self.source.dtype.itemsize
-        is_adjacent = strides[kept[-1]] == size and shape[kept[-1]] * size >= _LEAST_COLUMNS_BYTES
-        is_joined = len(reduced) > 1 and len(sent) == len(self.sent_shape) + 1
-        self._change_views(as_columns if is_reduction and is_adjacent and is_joined else as_rows)
+        is_adjacent = self.source.strides[axis] == size
+        return is_adjacent and self.source.shape[axis] * size >= _LEAST_COLUMNS_BYTES
+
+    def _as_columns(self, view: View, kept: int, length: int) -> View:
+        turned = view.transpose([*range(kept, view.rank), *range(kept)])
+        columns = reshaped(self._work, turned, (length, *self.sent_shape))
+        return columns.transpose([*range(1, columns.rank), 0])
 
     def send(self, submit: Callable[[], None]) -> None:
         """Calls `submit`. If the operands' expressions are too large together, stores some."""
