@@ -134,6 +134,10 @@ static void test_reductions_with_bad_options(void **state)
     assert_fails(reduce(client, matrix, GPUOFFLOAD_SUM,
                         WITH(.flags = GPUOFFLOAD_ALONG_AXIS, .axis = 1, .axes = 3)),
                  -EINVAL, "either", "0x3");
+    struct gpuoffload_quantile_options newer = {.size = sizeof newer, .method = 99};
+    assert_fails(gpuoffload_quantile(client->stream, view_new(client, GPUOFFLOAD_FLOAT64, 1),
+                                     matrix, &(double){0.5}, 1, &newer, &blocking),
+                 -EOPNOTSUPP, "method 99", "daemon is older");
     assert_fails(reduce(client, matrix, 0, WITH(0)), -EINVAL, "operation");
     assert_fails(reduce(client, matrix, 1u << 31, WITH(0)), -EOPNOTSUPP, "0x80000000");
     assert_fails(reduce(client, matrix, GPUOFFLOAD_SUM, WITH(.flags = 1 << 20)), -EOPNOTSUPP,

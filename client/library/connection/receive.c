@@ -15,7 +15,10 @@ static int reply_status(const WireReply *reply, struct error *error)
     if (status == 0)
         return 0;
     if (*reply->message)
-        return error_set(error, status, "%s", reply->message);
+        return error_set(error, status, "%s%s", reply->message,
+                         status == -EOPNOTSUPP
+                             ? "; if the daemon is older than this library, upgrade and restart it"
+                             : "");
     return error_set(error, status, "the daemon answered with code %u: %s", (unsigned)reply->code,
                      strerror(-status));
 }
