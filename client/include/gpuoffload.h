@@ -559,7 +559,7 @@ enum gpuoffload_dtype gpuoffload_op_dtype(enum gpuoffload_op op, enum gpuoffload
  */
 enum gpuoffload_reduce_flag {
     GPUOFFLOAD_SKIP_NAN = 1 << 21,
-    /* One result for each line along `axis`, rather than one for the whole array. */
+    /* One result for each line along `axis` or `axes`, rather than one for the whole array. */
     GPUOFFLOAD_ALONG_AXIS = 1 << 22,
     /* Reductions only. The sum of floats is correctly rounded, and the mean is taken from it. */
     GPUOFFLOAD_EXACT = 1 << 23,
@@ -571,8 +571,8 @@ enum gpuoffload_reduce_flag {
 
 /*
  * A place for one operation's results, whose type must be gpuoffload_op_dtype(). Along an axis, its
- * shape is the source's without that axis. Over segments, it is a vector with one element for each
- * segment. For a whole array, it is any view of one element.
+ * shape is the source's without the reduced axes. Over segments, it is a vector with one element
+ * for each segment. For a whole array, it is any view of one element.
  *
  * The dot of two integer types may also go to int64 or uint64, which gets its value modulo 2^64.
  */
@@ -597,8 +597,8 @@ struct gpuoffload_reduce_options {
     const struct gpuoffload_output *outputs;
     size_t output_count;
     double correction; /* in place of `ddof`: any finite number, even fractional or negative */
-    /* In place of `axis`, to reduce several together: bit i stands for axis i. A line is then all
-     * their elements in C order, and an output has the other axes. */
+    /* Unless this is 0, GPUOFFLOAD_ALONG_AXIS takes these axes instead of `axis`: bit i stands for
+     * axis i. A line is then all their elements in C order, and an output has the other axes. */
     uint64_t axes;
 };
 

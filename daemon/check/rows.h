@@ -34,7 +34,7 @@ struct rows {
     bool walks_in_c_order; /* not in memory order; rows_check() sets it unless the row is whole */
     bool is_whole;
     uint32_t axes;   /* a bit for each axis that a row runs along */
-    uint64_t length; /* how many places those axes have */
+    uint64_t length; /* how many places those axes have; all of them, for segments */
     uint32_t rank;   /* with `shape`, the shape of the results: one for each row */
     uint64_t shape[MAX_RANK];
     uint32_t further_count;

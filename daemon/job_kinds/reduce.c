@@ -127,9 +127,15 @@ static int reduce_prepare(struct work *work, const ProtobufCMessage *message, st
     const WireReduce *reduce = (const WireReduce *)message;
     struct view outputs[OP_END];
     struct rows rows;
-    struct rows_request request = {reduce->source,   reduce->second,   reduce->mask,
-                                   reduce->segments, "second operand", reduce->flags,
-                                   reduce->axis,     reduce->program,  .axes = reduce->axes};
+    struct rows_request request = {.source = reduce->source,
+                                   .second = reduce->second,
+                                   .mask = reduce->mask,
+                                   .segments = reduce->segments,
+                                   .second_role = "second operand",
+                                   .flags = reduce->flags,
+                                   .axis = reduce->axis,
+                                   .axes = reduce->axes,
+                                   .program = reduce->program};
     struct outputs_request asked = {reduce->outputs, reduce->n_outputs, reduce->ops};
     int stored =
         asked.count ? outputs_add(work, outputs, work->job.reduce.outputs, &asked, error) : 0;

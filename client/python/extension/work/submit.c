@@ -146,21 +146,20 @@ PyObject *submit_reduce(struct work *work, PyObject *arguments)
     struct gpuoffload_reduce_options options = {.size = sizeof options, .outputs = outputs};
     struct operand source, second, mask, segments;
     uint32_t ops;
-    int axis_count;
+    int last_axes;
     PyObject *pairs;
     if (!PyArg_ParseTuple(arguments, "O&IIidO&O&O&O!", operand_convert, &source, &ops,
-                          &options.flags, &axis_count, &options.correction, operand_convert,
-                          &second, operand_convert, &mask, operand_convert, &segments,
-                          &PyTuple_Type, &pairs) ||
+                          &options.flags, &last_axes, &options.correction, operand_convert, &second,
+                          operand_convert, &mask, operand_convert, &segments, &PyTuple_Type,
+                          &pairs) ||
         outputs_read(work, pairs, outputs) < 0)
         return NULL;
-    /* One axis goes as such, which any daemon understands. */
     int rank = (int)source.sent.rank;
-    if (axis_count > 1 && axis_count <= rank)
-        options.axes = (1u << rank) - (1u << (rank - axis_count));
-    else if (axis_count > 0)
-        options.axis = rank - axis_count;
-    options.flags |= axis_count > 0 ? GPUOFFLOAD_ALONG_AXIS : 0;
+    if (last_axes > 1 && last_axes <= rank)
+        options.axes = (1u << rank) - (1u << (rank - last_axes));
+    else if (last_axes > 0)
+        options.axis = rank - last_axes;
+    options.flags |= last_axes > 0 ? GPUOFFLOAD_ALONG_AXIS : 0;
     options.second = second.sent;
     options.mask = mask.sent;
     options.segments = segments.sent;
