@@ -125,7 +125,9 @@ class Rows:
         self._change_views(lambda view: reshaped(self._work, view, shape))
 
     def _line_shape(self, first: int) -> Shape:
-        """The fewest axes that can stand for those from this one on, in every operand."""
+        """The axes from this one on, joined where every operand allows if there are too many."""
+        if self.source.rank <= _c.MAX_RANK:
+            return self.source.shape[first:]
         lines = (view.restride(view.shape[first:], view.strides[first:]) for view in self._views())
         return fold(*lines)[0].shape
 
