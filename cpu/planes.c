@@ -39,9 +39,10 @@ COMPUTE_INLINE void line_stream(uint64_t to, uint64_t from, int64_t lead, uint64
     memcpy((void *)(to + last), (const void *)(from + last), LINE_BYTES);
 }
 
-/* For lines whose same places are adjacent. Chunks at the ends overlap those before them. */
+/* For lines whose same places are adjacent, and go `pitch` elements apart. Chunks at the ends
+ * overlap those before them. */
 COMPUTE_INLINE void lines_transpose(uint32_t size, uint64_t to, struct walk_view from,
-                                    uint64_t length, uint64_t lines)
+                                    uint64_t length, uint64_t lines, uint64_t pitch)
 {
     uint64_t stride = (uint64_t)from.strides[0], strip = greater(LINE_BYTES / size, STRIP);
     uint64_t places = VECTOR_BYTES / size, across = CHUNK_BYTES / size;
@@ -55,7 +56,7 @@ COMPUTE_INLINE void lines_transpose(uint32_t size, uint64_t to, struct walk_view
                 uint64_t i = lesser(next, length - places);
                 chunks_transpose(size, (const char *)(from.address + i * stride + line * size),
                                  from.strides[0], NULL, across,
-                                 (char *)(to + (line * length + i) * size), length * size);
+                                 (char *)(to + (line * pitch + i) * size), pitch * size);
             }
         }
     }
@@ -84,10 +85,11 @@ COMPUTE_INLINE void lines_gather_as(uint32_t size, uint64_t to, struct walk_view
     }
     if (line_stride == size && lines * size >= CHUNK_BYTES && bytes >= VECTOR_BYTES &&
         (size < 8 || stride_distance(strides[0]) >= LEAST_TRANSPOSED_WORD_STRIDE)) {
-        lines_transpose(size, to, view, length, lines);
+        lines_transpose(size, to, view, length, lines, length);
         return;
     }
-    bool has_strips = lines > 1 && strides_cross(strides) && stride % CROWDING_BYTES == 0;
+    bool has_strips = lines > 1 && stride_distance(strides[1]) < LINE_BYTES && stride &&
+                      stride % CROWDING_BYTES == 0;
     for (; has_strips && length > STRIP;
          length -= STRIP, to += STRIP * size, from += STRIP * stride)
         for (uint64_t line = 0; line < lines; line++)
@@ -159,11 +161,24 @@ COMPUTE_INLINE void lines_gather(uint64_t to, struct walk_view from, uint64_t le
         memcpy((char *)to + done * bytes, (const char *)to, lesser(done, lines - done) * bytes);
 }
 
+COMPUTE_INLINE void planes_transpose(uint32_t size, uint64_t to, struct walk_view from,
+                                     uint64_t length, uint64_t lines, uint64_t planes)
+{
+    for (uint64_t line = 0; line < lines;
+         line++, to += length * size, from.address += (uint64_t)from.strides[1])
+        lines_transpose(size, to, from, length, planes, lines * length);
+}
+
 void planes_gather(uint64_t to, const struct walk_view *view, uint64_t offset, uint64_t length,
                    uint64_t lines, uint64_t planes)
 {
     struct walk_view from = {view->address + offset, view->strides, view->size, view->lead};
     int64_t step = from.strides[2];
+    if (step == from.size && planes * from.size >= CHUNK_BYTES &&
+        length * from.size >= VECTOR_BYTES) {
+        WITH_SIZE(from.size, planes_transpose, to, from, length, lines, planes);
+        return;
+    }
     if (planes > 1)
         planes = lines_overlap(&to, &from, length, lines, planes, step);
     for (; planes > 0; planes--, to += lines * length * from.size, from.address += (uint64_t)step)

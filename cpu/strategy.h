@@ -29,7 +29,8 @@
 #define WIDE_STRIP_BYTES 4096
 #define WIDEST_STRIP_BYTES 16384
 
-/* The most bytes in a copy of a tile of columns, which must stay in a core's own caches. */
+/* The most bytes in a copy of a tile of columns or a region of a row, which must stay in a core's
+ * own caches. */
 #define GATHERED_TILE_BYTES (512 * 1024)
 
 /* Quarters slow down work on narrower elements, unless it only compares a long row. */
@@ -129,6 +130,9 @@ struct cpu_strategy {
     /* Reductions. */
     enum traversal traversal;
     struct reader source, second, mask;
+    /* These read the copies of the operands whose regions long rows gather whole. The others have
+     * no type. */
+    struct reader gathered[RESULT_END];
     bool selective;              /* a mask or NaN skipping can leave elements out */
     bool is_plain;               /* no element is left out or computed, and none is a bool */
     bool shares_second;          /* every row has the same second operand */

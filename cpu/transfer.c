@@ -98,14 +98,13 @@ static void transfer_prepare(struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
     strategy_cut_slices(strategy, strategy_place_bytes(strategy));
-    if (job->walk.rank == 1 || !strides_cross(job->source.strides) || !destination_is_dense(job) ||
-        job->walk.extents[0] > strategy->slice_work)
+    uint32_t size = dtype_size(job->source.dtype);
+    struct crossing crossing = walk_crossing(&job->walk, job->source.strides, size);
+    if (crossing.sharers == 1 || !destination_is_dense(job) ||
+        crossing.period > strategy->slice_work)
         return;
     /* A longer piece has several lines, and reads the cache lines that they share only once. */
-    uint64_t size = dtype_size(job->source.dtype);
-    uint64_t sharers = lesser(job->walk.extents[1],
-                              LINE_BYTES / greater(stride_distance(job->source.strides[1]), size));
-    strategy_cut_slices(strategy, size + lesser(2 * LINE_BYTES / sharers, LINE_BYTES));
+    strategy_cut_slices(strategy, size + lesser(2 * LINE_BYTES / crossing.sharers, LINE_BYTES));
 }
 
 const struct cpu_job_kind cpu_transfer_kind = {

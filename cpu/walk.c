@@ -83,12 +83,26 @@ void walk_gather(const struct shape *shape, void *adjacent, struct walk_view fro
     }
 }
 
+struct crossing walk_crossing(const struct shape *shape, const int64_t *strides, uint32_t size)
+{
+    uint64_t period = 1;
+    for (uint32_t axis = 0; axis < lesser(shape->rank, 3); period *= shape->extents[axis++]) {
+        uint64_t distance = stride_distance(strides[axis]);
+        if (distance >= LINE_BYTES)
+            continue;
+        uint64_t sharers = lesser(shape->extents[axis], LINE_BYTES / greater(distance, size));
+        return (struct crossing){period, axis == 0 ? 1 : sharers, strides[axis]};
+    }
+    return (struct crossing){period, 1};
+}
+
 int64_t walk_lead(const struct shape *shape, const int64_t *strides, uint32_t size)
 {
     if (shape->rank == 1)
         return 0;
-    if (strides_cross(strides))
-        return strides[1] < 0 ? -CROSSING_LEAD : CROSSING_LEAD;
+    struct crossing crossing = walk_crossing(shape, strides, size);
+    if (crossing.sharers > 1)
+        return crossing.stride < 0 ? -CROSSING_LEAD : CROSSING_LEAD;
     uint32_t axis = 0;
     uint64_t steps =
         divide_up(LEAD_BYTES, greater(size, lesser(stride_distance(strides[0]), LINE_BYTES)));

@@ -30,10 +30,14 @@ void walk_scatter(const struct shape *shape, struct walk_view to, const uint64_t
 void walk_offsets(const struct shape *shape, uint64_t *offsets, const int64_t *strides,
                   uint64_t first, uint64_t count);
 
-/* Whether neighbouring lines lie in the same cache lines, as neighbouring places do not. */
-static inline bool strides_cross(const int64_t *strides)
-{
-    return stride_distance(strides[0]) >= LINE_BYTES && stride_distance(strides[1]) < LINE_BYTES;
-}
+/* A walk crosses its memory if neighbouring places have cache lines of their own, which
+ * neighbouring lines or planes share. */
+struct crossing {
+    uint64_t period;  /* the places until the walk is back at a cache line */
+    uint64_t sharers; /* how many times it comes to each; 1 if it does not cross */
+    int64_t stride;   /* how far it has moved on by then */
+};
+
+struct crossing walk_crossing(const struct shape *shape, const int64_t *strides, uint32_t size);
 
 #endif

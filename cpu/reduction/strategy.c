@@ -194,6 +194,29 @@ static uint64_t group_rows_most(const struct cpu_strategy *strategy)
     return lesser(bytes / size, COMPARED_GROUP_ROWS);
 }
 
+/* Lines that share their cache lines are best transposed together, and a block has too few. */
+static void strategy_gather_regions(struct cpu_strategy *strategy, uint64_t arithmetic)
+{
+    const struct reader *readers[] = {&strategy->source, &strategy->second, &strategy->mask};
+    uint64_t weight = strategy_place_bytes(strategy), longest = UINT64_MAX,
+             count = strategy->job->walk.count;
+    for (size_t i = 0; i < RESULT_END; i++) {
+        uint32_t dtype = readers[i]->dtype, size = dtype_size(dtype);
+        if (!dtype || (i == RESULT_SECOND && strategy->keeps_factors))
+            continue;
+        struct crossing crossing = walk_crossing(&readers[i]->shape, readers[i]->strides, size);
+        if (crossing.sharers == 1 || crossing.period * crossing.sharers <= strategy->block_length ||
+            crossing.period > GATHERED_TILE_BYTES / size / 2)
+            continue;
+        weight -= LINE_BYTES - lesser(size + 2 * LINE_BYTES / crossing.sharers, LINE_BYTES);
+        longest = lesser(longest, GATHERED_TILE_BYTES / size);
+        strategy->gathered[i] = (struct reader){
+            {count, {count, 1, 1, 1}, 1}, {size}, UINT64_MAX, dtype, .result = RESULT_END};
+    }
+    strategy_cut_slices(strategy, greater(weight, arithmetic));
+    strategy->piece_length = lesser(strategy->piece_length, longest);
+}
+
 void reduction_prepare(struct cpu_strategy *strategy)
 {
     uint64_t width = strategy->even_rows = even_rows_count(strategy->job);
@@ -219,6 +242,8 @@ void reduction_prepare(struct cpu_strategy *strategy)
     uint64_t arithmetic =
         2 * ((uint64_t)__builtin_popcount(job->reduce.recipe.needs) + strategy->selective);
     strategy_cut_slices(strategy, greater(greater(strategy_place_bytes(strategy), arithmetic), 1));
+    if (traversal == TRAVERSAL_LONG_ROWS && job->walk.rank > 1 && !job->program)
+        strategy_gather_regions(strategy, arithmetic);
     strategy->piece_length =
         lesser(strategy->piece_length,
                power_floor(greater(MAX_TOTALS / strategy->group_rows, 1)) * TILE_LENGTH);

@@ -180,6 +180,19 @@ static void outline_gathered_columns(struct sketch *sketch, struct random *rando
     sketch->computed = random_one_in(random, 5);
 }
 
+/* Long rows whose places cross their memory, in any operand, and may fill several copies. */
+static void outline_gathered_regions(struct sketch *sketch, struct random *random)
+{
+    sketch->layout = random_one_in(random, 4) ? LAYOUT_DENSE : LAYOUT_PERMUTED;
+    sketch->second_layout = LAYOUT_PERMUTED;
+    for (size_t axis = 0; axis < 3; axis++)
+        sketch->walk[axis] = random_between(random, 17, 70);
+    if (random_one_in(random, 2)) {
+        sketch->flags &= ~(uint32_t)JOB_WHOLE;
+        sketch->rows[0] = 2;
+    }
+}
+
 static void outline_many_segments(struct sketch *sketch, struct random *random)
 {
     uint64_t mean = UINT64_C(1) << random_between(random, 0, 8), count = 20 + 1500 / mean;
@@ -281,6 +294,7 @@ int main(int argc, char **argv)
         {{"wide_extrema", outline_wide_extrema}, 18},
         {{"pieces_of_columns", outline_pieces_of_columns}, 10},
         {{"gathered_columns", outline_gathered_columns}, 40},
+        {{"gathered_regions", outline_gathered_regions}, 25},
         {{"many_segments", outline_many_segments}, 120},
         {{"longest_pieces", outline_longest_pieces}, 2},
         {{"integer_edges", outline_integer_edges}, 300},

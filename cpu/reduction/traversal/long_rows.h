@@ -122,7 +122,7 @@ INLINE void best_blocks_conclude(struct best_block best[2], struct row_block *ti
         if (best_block_needs_search(best, strategy->job, maximum)) {
             if (best->first != open) {
                 struct cpu_block last = tiles->block;
-                row_block_open(tiles, strategy, open = best->first, best->count);
+                row_block_open(tiles, open = best->first, best->count);
                 tiles->block.ahead = last.ahead;
                 tiles->block.passes = last.passes;
             }
@@ -150,6 +150,26 @@ static void tiles_add_exactly(struct row_block *tiles, bool has_remainders)
     }
 }
 
+_Static_assert(RESULT_END *GATHERED_TILE_BYTES <= PRIVATE_GROUPS_BYTES, "the table has room");
+
+/* Copies the region of those operands that the strategy gathers whole, and reads them there. */
+static void long_row_gather(struct row_block *tiles, const struct cpu_strategy *strategy,
+                            const struct region *region)
+{
+    const struct reader *readers[] = {&strategy->source, &strategy->second, &strategy->mask};
+    for (size_t i = 0; i < RESULT_END; i++) {
+        if (!strategy->gathered[i].dtype)
+            continue;
+        const struct reader *reader = readers[i];
+        struct walk_view view = {tiles->origins[i], reader->strides, dtype_size(reader->dtype),
+                                 reader->gather_lead};
+        char *copy = (char *)tiles->block.workspace->table + i * GATHERED_TILE_BYTES;
+        walk_gather(&reader->shape, copy, view, region->first, region->length);
+        tiles->readers[i] = &strategy->gathered[i];
+        tiles->origins[i] = (uintptr_t)copy - region->first * view.size;
+    }
+}
+
 /* Leaves the totals of the region's tiles from index `at` on, and its extrema at that index. */
 static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *strategy,
                             const struct region *region, size_t at)
@@ -161,6 +181,8 @@ static void long_row_add_up(struct row_block *tiles, const struct cpu_strategy *
     tiles->origins[0] = region_origin(region, job, &job->source);
     tiles->origins[1] = region_origin(region, job, &job->second);
     tiles->origins[2] = region_origin(region, job, &job->mask);
+    if (job->walk.rank > 1)
+        long_row_gather(tiles, strategy, region);
     /* A last tile that is not whole joins the block before it. */
     uint64_t length = strategy->block_length;
     uint64_t blocks = region->length < length + TILE_LENGTH

@@ -19,6 +19,7 @@ struct row_block {
     bool has_factors;        /* the block's factors are in the workspace already */
     const char *kept_second; /* and here in their own type, if that is the source's */
     uint64_t origins[3];     /* of the source, the second operand and the mask */
+    const struct reader *readers[3];
     struct quarters quarters;
 };
 
@@ -69,25 +70,25 @@ INLINE struct row_block row_block_make(const struct slice_context *context)
     return (struct row_block){
         {job, context->workspace, row_block_fold, row_block_count,
          .factors = context->workspace->factors},
-        .origins = {job->source.address, job->second.address, job->mask.address}};
+        .origins = {job->source.address, job->second.address, job->mask.address},
+        .readers = {&context->strategy->source, &context->strategy->second,
+                    &context->strategy->mask}};
 }
 
-INLINE struct elements row_block_read(const struct row_block *rows, const struct reader *reader,
-                                      size_t operand, uint64_t first, uint32_t count, void *copy)
+INLINE struct elements row_block_read(const struct row_block *rows, size_t operand, uint64_t first,
+                                      uint32_t count, void *copy)
 {
     return quarters_look_ahead(rows->quarters,
-                               reader_read(reader, rows->block.workspace, rows->origins[operand],
-                                           first, count, count, copy));
+                               reader_read(rows->readers[operand], rows->block.workspace,
+                                           rows->origins[operand], first, count, count, copy));
 }
 
 /* Opens `count` elements at this place of the readers. */
-INLINE void row_block_open(struct row_block *rows, const struct cpu_strategy *strategy,
-                           uint64_t first, uint32_t count)
+INLINE void row_block_open(struct row_block *rows, uint64_t first, uint32_t count)
 {
     struct workspace *workspace = rows->block.workspace;
-    block_open(&rows->block,
-               row_block_read(rows, &strategy->source, 0, first, count, workspace->source),
-               row_block_read(rows, &strategy->mask, 2, first, count, workspace->other));
+    block_open(&rows->block, row_block_read(rows, 0, first, count, workspace->source),
+               row_block_read(rows, 2, first, count, workspace->other));
 }
 
 /* Finds each tile's sum and then its deviations, while it is in the nearest cache. */
@@ -140,13 +141,13 @@ static bool row_block_add_up(struct row_block *rows, const struct cpu_strategy *
     uint32_t needs = strategy->job->reduce.recipe.needs;
     uint32_t count = rows->tiles * TILE_LENGTH + (rows->rows - rows->tiles) * rows->length;
     uint32_t factors = rows->shares_factors ? row_block_length(rows, 0) : count;
-    row_block_open(rows, strategy, first, count);
+    row_block_open(rows, first, count);
     /* Blocks may come out of order, so nothing may spoil the totals of later rows. */
     for (size_t row = 0; row < rows->rows; row++)
         block_totals(block, TOTAL_COUNT)[row] = row_block_length(rows, row);
     struct elements second = {rows->kept_second};
     if (!rows->has_factors)
-        second = row_block_read(rows, &strategy->second, 1, first, factors, workspace->other);
+        second = row_block_read(rows, 1, first, factors, workspace->other);
     if (strategy->factors_have_same_type) {
         tiles_add_up_products(rows, second);
         needs &= ~(uint32_t)NEEDS_OF_PRODUCTS;
