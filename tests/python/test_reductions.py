@@ -69,6 +69,11 @@ def test_several_axes_need_no_copy_and_have_the_bits_of_one(gpu, dtype, order, a
                 assert_array_equal(ours[name], theirs[name])
 
 
+def test_several_axes_of_length_one_beside_four_others(cpu):
+    data = DATA.reshape(2, 2, 5, 6, 1, 1)
+    assert_same(cpu.to_device(data)[:, :, :, :5].sum((4, 5)), data[:, :, :, :5].sum((4, 5)))
+
+
 def test_several_axes_that_where_leaves_empty_have_no_extremum(cpu):
     x = cpu.to_device(DATA, "int8")
     where = np.arange(5)[:, None] + np.arange(6) > 5

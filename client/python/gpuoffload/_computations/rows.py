@@ -143,7 +143,7 @@ class Rows:
         has_choice = is_reduction and len(reduced) > 1
         if has_choice and any(view.reshape(sent) is None for view in self._views()):
             line = self._line_shape(len(kept))
-            if len(kept) + len(line) <= _c.MAX_RANK:
+            if 0 < len(line) <= _c.MAX_RANK - len(kept):
                 sent = (*self.sent_shape, *line)
             elif self._suits_columns(len(kept) - 1):
                 self._change_views(lambda view: self._as_columns(view, len(kept), sent[-1]))
