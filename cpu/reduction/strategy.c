@@ -184,7 +184,7 @@ static uint64_t group_rows_most(const struct cpu_strategy *strategy)
 {
     const struct job *job = strategy->job;
     uint32_t needs = job->reduce.recipe.needs, size = dtype_size(job->source.dtype);
-    if (job->source.row_strides[0] != size)
+    if (job->source.row_strides[0] != size && job->source.row_strides[0] != 0)
         return lesser(gathered_columns_most(job), GROUP_ROWS);
     if (!strategy->is_plain || needs & NEED_EXACT)
         return GROUP_ROWS;
