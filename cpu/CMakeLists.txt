@@ -35,6 +35,9 @@ endif()
 # These loops are vectors already. Vectorising their bookkeeping makes loads wait for stores.
 set_property(SOURCE kernels.c PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
+# These loops are so short that one which straddles a cache line loses a sixth of its speed.
+set_property(SOURCE planes.c PROPERTY COMPILE_OPTIONS -falign-loops=64)
+
 # These checks would double the time to compile the loops. ASan still checks every access.
 if(GPUOFFLOAD_SANITIZE MATCHES "address.*undefined" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
     set_property(SOURCE kernels.c program/instruction_loops.c search/loops.c

@@ -27,17 +27,7 @@ static inline void line_fill(char *to, const char *element, uint64_t bytes, uint
 COMPUTE_INLINE void elements_move(uint64_t to, int64_t to_stride, uint64_t from,
                                   int64_t from_stride, uint64_t count, uint32_t size)
 {
-    /* Some processors hold up a load that closely follows a store. */
-    for (; count >= 4;
-         count -= 4, to += 4 * (uint64_t)to_stride, from += 4 * (uint64_t)from_stride) {
-        uint64_t held[4];
 #pragma GCC unroll 4
-        for (int i = 0; i < 4; i++)
-            held[i] = element_read(from + (uint64_t)(i * from_stride), size);
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; i++)
-            element_write(to + (uint64_t)(i * to_stride), size, held[i]);
-    }
     for (; count > 0; count--, to += (uint64_t)to_stride, from += (uint64_t)from_stride)
         memcpy((void *)to, (const void *)from, size);
 }
