@@ -149,14 +149,7 @@ COMPUTE_INLINE void lines_gather(uint64_t to, struct walk_view from, uint64_t le
 {
     lines = lines_overlap(&to, &from, length, 1, lines, from.strides[1]);
     uint64_t distinct = from.strides[1] == 0 ? 1 : lines, bytes = length * from.size;
-    if (from.size == 1)
-        lines_gather_as(1, to, from, length, distinct);
-    else if (from.size == 2)
-        lines_gather_as(2, to, from, length, distinct);
-    else if (from.size == 4)
-        lines_gather_as(4, to, from, length, distinct);
-    else
-        lines_gather_as(8, to, from, length, distinct);
+    WITH_SIZE(from.size, lines_gather_as, to, from, length, distinct);
     for (uint64_t done = distinct; done < lines; done *= 2)
         memcpy((char *)to + done * bytes, (const char *)to, lesser(done, lines - done) * bytes);
 }

@@ -24,6 +24,15 @@ void walk_copy(const struct shape *shape, struct walk_view to, struct walk_view 
                uint64_t first, uint64_t count);
 void walk_gather(const struct shape *shape, void *adjacent, struct walk_view from, uint64_t first,
                  uint64_t count);
+/* The same for a reader whose places are counted from `origin`. */
+static inline void reader_gather(const struct reader *reader, void *adjacent, uint64_t origin,
+                                 uint64_t first, uint64_t count)
+{
+    struct walk_view from = {origin, reader->strides, dtype_size(reader->dtype),
+                             reader->gather_lead};
+    walk_gather(&reader->shape, adjacent, from, first, count);
+}
+
 /* Each element is in the low bytes of a value. */
 void walk_scatter(const struct shape *shape, struct walk_view to, const uint64_t *values,
                   uint64_t first, uint64_t count);

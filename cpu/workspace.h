@@ -27,6 +27,8 @@
 #define FOLDED_ROOM (TILE_LENGTH / FOLD_STRIPS * PLAIN_GROUP_ROWS + BLOCK_STEP)
 
 _Static_assert(PLAIN_GROUP_ROWS <= MAX_BLOCK_LENGTH / FOLD_STRIPS, "a block of columns fits");
+_Static_assert(GATHERED_TILE_BYTES <= PRIVATE_GROUPS_BYTES / RESULT_END,
+               "the table holds a copy of each operand");
 
 /* What is added up over at most a tile of a row. Each is exact, or follows compute/tile.h. */
 enum total {
@@ -91,8 +93,9 @@ struct workspace {
     struct evaluator evaluator;
 
     /* A histogram's cells, and the index for a row that is not cut into pieces. A compress
-     * keeps what it selects in the table, and columns copy their source there. A grouped job has
-     * its cells or buckets there, and a small one has all its state in the index. */
+     * keeps what it selects in the table, and columns and long rows gather operands there. A
+     * grouped job has its cells or buckets there, and a small one has all its state in the index.
+     */
     _Alignas(64) uint64_t table[PRIVATE_GROUPS_BYTES / 8 + BLOCK_STEP];
     _Alignas(64) uint64_t index[2 * PRIVATE_TABLE_BYTES / 8];
 };

@@ -143,9 +143,8 @@ static const void *input_read(const struct evaluator *evaluator, const struct ba
          batch->first % shape->extents[0] + batch->count <= shape->extents[0]) &&
         address + divide_up(batch->count, LOOP_STEP) * LOOP_STEP * size <= reader->end)
         return (const void *)address;
-    struct walk_view view = {evaluator->job->program->inputs[input].address, reader->strides, size,
-                             reader->gather_lead};
-    walk_gather(shape, copy, view, batch->first, batch->count);
+    reader_gather(reader, copy, evaluator->job->program->inputs[input].address, batch->first,
+                  batch->count);
     return copy;
 }
 

@@ -15,15 +15,14 @@ static inline const void *places_fetch(const struct slice_context *context,
                                        uint64_t first, size_t count, void *gathered)
 {
     const struct job *job = context->strategy->job;
-    struct walk_view view = {operand->address, reader->strides, dtype_size(operand->dtype),
-                             reader->gather_lead};
-    uint64_t address = view.address + first * view.size;
+    uint32_t size = dtype_size(operand->dtype);
+    uint64_t address = operand->address + first * size;
     if (job->program)
         return evaluator_read(&context->workspace->evaluator, job_result_of(job, operand), address,
                               count);
-    if (reader->shape.rank == 1 && reader->strides[0] == view.size)
+    if (reader->shape.rank == 1 && reader->strides[0] == size)
         return (const void *)address;
-    walk_gather(&reader->shape, gathered, view, first, count);
+    reader_gather(reader, gathered, operand->address, first, count);
     return gathered;
 }
 

@@ -30,9 +30,7 @@ INLINE struct elements reader_read(const struct reader *reader, struct workspace
         (shape->rank == 1 || first % shape->extents[0] + count <= shape->extents[0]) &&
         address + (reach + BLOCK_STEP) * size <= reader->end)
         return x;
-    walk_gather(shape, copy,
-                (struct walk_view){origin, reader->strides, (uint32_t)size, reader->gather_lead},
-                first, count);
+    reader_gather(reader, copy, origin, first, count);
     x.bytes = copy;
     return x;
 }

@@ -15,8 +15,6 @@ enum factor_layout {
     FACTOR_FOR_EACH_STRIP, /* which has one place; the factor fills a vector */
 };
 
-_Static_assert(GATHERED_TILE_BYTES <= PRIVATE_GROUPS_BYTES, "a workspace's table holds the copy");
-
 /* A copy of up to a tile of the source, which all passes read as if it lay in place. */
 struct gathered_tile {
     const char *copy; /* NULL if there is none */
@@ -62,7 +60,9 @@ INLINE bool strips_are_contiguous(const struct column_group *group, const struct
 static struct reader group_describe(const struct column_group *group, const struct operand *operand,
                                     const struct reader *reader)
 {
-    struct reader all = {{group->columns, {group->columns, 1, 1, 1}, 1}, {operand->row_strides[0]}};
+    struct reader all = {{group->columns, {group->columns, 1, 1, 1}, 1},
+                         {operand->row_strides[0]},
+                         .dtype = operand->dtype};
     for (uint32_t axis = 0; axis < reader->shape.rank; axis++)
         reader_append_axis(&all, reader->shape.extents[axis], reader->strides[axis]);
     return all;
@@ -78,12 +78,12 @@ static void strips_gather(const struct column_group *group, const struct operand
                           const struct reader *reader, uint64_t origin, char *copy)
 {
     struct reader all = group_describe(group, operand, reader);
-    struct walk_view view = {origin, all.strides, dtype_size(operand->dtype)};
     for (size_t strip = 0; strip < group->strips; strip++) {
         uint64_t first = group->first + strip * group->spacing;
-        view.lead = places_distance(reader, first, group->lead);
-        walk_gather(&all.shape, copy + strip * group->pitch * view.size, view,
-                    first * group->columns, (uint64_t)strip_places(group, strip) * group->columns);
+        all.gather_lead = places_distance(reader, first, group->lead);
+        reader_gather(&all, copy + strip * group->pitch * dtype_size(all.dtype), origin,
+                      first * group->columns,
+                      (uint64_t)strip_places(group, strip) * group->columns);
     }
 }
 
@@ -92,18 +92,13 @@ static void tile_gather(struct column_group *group, uint64_t first, uint64_t len
 {
     const struct reader *reader = &group->strategy->source;
     struct reader all = group_describe(group, &group->block.job->source, reader);
-    uint32_t size = dtype_size(reader->dtype);
-    uint64_t bytes = length * group->columns * size;
-    struct walk_view view = {group->origins[0], all.strides, size,
-                             walk_lead(&all.shape, all.strides, size)};
     void *copy = group->block.workspace->table;
-    walk_gather(&all.shape, copy, view, first * group->columns, length * group->columns);
+    reader_lead_gathers(&all);
+    reader_gather(&all, copy, group->origins[0], first * group->columns, length * group->columns);
+    uint64_t bytes = length * group->columns * dtype_size(all.dtype);
+    uint64_t next = group->origins[0] + (uint64_t)places_distance(reader, 0, first + length);
     bool is_close = (uint64_t)places_distance(reader, first, length) <= 2 * bytes;
-    group->tile = (struct gathered_tile){
-        copy, first,
-        is_close
-            ? view.address + (uint64_t)shape_offset(&reader->shape, reader->strides, first + length)
-            : (uintptr_t)copy};
+    group->tile = (struct gathered_tile){copy, first, is_close ? next : (uintptr_t)copy};
 }
 
 /* The bytes from one place to the next, in the source or its gathered tile. */

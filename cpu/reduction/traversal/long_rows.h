@@ -150,8 +150,6 @@ static void tiles_add_exactly(struct row_block *tiles, bool has_remainders)
     }
 }
 
-_Static_assert(RESULT_END *GATHERED_TILE_BYTES <= PRIVATE_GROUPS_BYTES, "the table has room");
-
 /* Copies the region of those operands that the strategy gathers whole, and reads them there. */
 static void long_row_gather(struct row_block *tiles, const struct cpu_strategy *strategy,
                             const struct region *region)
@@ -160,13 +158,10 @@ static void long_row_gather(struct row_block *tiles, const struct cpu_strategy *
     for (size_t i = 0; i < RESULT_END; i++) {
         if (!strategy->gathered[i].dtype)
             continue;
-        const struct reader *reader = readers[i];
-        struct walk_view view = {tiles->origins[i], reader->strides, dtype_size(reader->dtype),
-                                 reader->gather_lead};
         char *copy = (char *)tiles->block.workspace->table + i * GATHERED_TILE_BYTES;
-        walk_gather(&reader->shape, copy, view, region->first, region->length);
+        reader_gather(readers[i], copy, tiles->origins[i], region->first, region->length);
         tiles->readers[i] = &strategy->gathered[i];
-        tiles->origins[i] = (uintptr_t)copy - region->first * view.size;
+        tiles->origins[i] = (uintptr_t)copy - region->first * dtype_size(readers[i]->dtype);
     }
 }
 
