@@ -90,7 +90,7 @@ def _options_of(
     rows: Rows, skip_nan: bool, exact: bool, ddof: float, flags: int = 0
 ) -> tuple[int, int, float, View | None, View | None, View | None]:
     """The arguments of Work.reduce() between the operations and the outputs."""
-    flags |= rows.flags | (_c.SKIP_NAN if skip_nan else 0) | (_c.EXACT if exact else 0)
+    flags |= (_c.SKIP_NAN if skip_nan else 0) | (_c.EXACT if exact else 0)
     return flags, rows.last_axes, ddof, rows.second, rows.mask, rows.segments
 
 
